@@ -1,0 +1,1 @@
+"""Files to workspaces, one module per format."""

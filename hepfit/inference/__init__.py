@@ -1,0 +1,1 @@
+"""Test statistics, their distributions, limits and intervals."""

@@ -1,0 +1,113 @@
+"""Find where functions of profile likelihoods cross zero, all in one batch."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hepfit.errors import ComputationError
+from hepfit.inference.profile import Profile, Request, evaluate, verify
+from hepfit.minimize.ladder import LOOSE
+
+# Newton's method converges quadratically, so a last step of this relative size leaves about 1e-6.
+LAST_STEP = 1e-3
+# A crossing further out than this many times the first guess is taken not to exist.
+FARTHEST = 1e6
+
+
+@dataclass
+class Crossing:
+    """A zero of `goal`, which takes the profiles' signed roots and is negative at `origin`."""
+
+    name: str
+    profiles: Sequence[Profile]
+    goal: Callable[..., float]
+    origin: float
+    distance: float  # from the origin, with a sign: the first guess, then the next trial
+    bound: float = math.inf  # μ may not go beyond this
+    reported: bool = False  # whether the first profile is of observed data
+
+    def __post_init__(self) -> None:
+        self.sign, self.distance = math.copysign(1.0, self.distance), abs(self.distance)
+        self.room = abs(self.bound - self.origin)
+        self.farthest = FARTHEST * self.distance
+        self.distance = min(self.distance, self.room)
+        self.at_bound = False
+        self.reopen()
+
+    @property
+    def mu(self) -> float:
+        return self.bound if self.distance >= self.room else self.origin + self.sign * self.distance
+
+    def reopen(self) -> None:
+        self.inside, self.outside, self.done = 0.0, math.inf, False
+
+    def requests(self) -> list[Request]:
+        return [(profile, self.mu) for profile in self.profiles]
+
+    def update(self, exact: bool) -> None:
+        """Take a Newton step from the fits at `mu`, kept inside the bracket."""
+        mu, here = self.mu, self.distance
+        value, moved = (
+            self.goal(*(profile.root(mu, shift) for profile in self.profiles))
+            for shift in (0.0, 1e-6 * self.sign * here)
+        )
+        if exact or abs(value) > 0.1:
+            self.inside, self.outside = (here, self.outside) if value < 0 else (self.inside, here)
+        step = 1e-6 * here * value / (value - moved) if moved > value else math.inf
+        self.at_bound = here >= self.room and value < 0
+        near = abs(step) < LAST_STEP * here and abs(value) < 0.01
+        self.done = exact and (near or self.at_bound or self.inside > self.outside * (1 - 1e-7))
+        trial = here + step
+        if not (near or max(self.inside, here / 30) < trial < min(self.outside, here * 8)):
+            if self.outside == math.inf:
+                trial = here * 8
+            else:
+                trial = math.sqrt(max(self.inside, self.outside / 100) * self.outside)
+        self.distance = min(trial, self.room)
+        if self.inside > self.farthest:
+            raise self.missing()
+
+    def missing(self) -> ComputationError:
+        name = self.profiles[0].fitter.name
+        return ComputationError(
+            f"the {self.name} does not exist: the data still allow {name} = {self.mu:.3g}. Some "
+            "nuisance parameter can absorb or cancel any signal; fix or bound it "
+            "(`hepfit inspect` lists free factors and huge variations)"
+        )
+
+
+def solve(crossings: Sequence[Crossing]) -> None:
+    """Advance all the crossings together until each is found, on the lowest minima."""
+    profiles = {profile for crossing in crossings for profile in crossing.profiles}
+    reported = next((crossing.profiles[0] for crossing in crossings if crossing.reported), None)
+    _round(crossings, LOOSE)
+    unverified = list(crossings)
+    for _ in range(20):
+        best = [profile.best.value for profile in profiles]
+        for _ in range(100):
+            if not (open_ := [crossing for crossing in unverified if not crossing.done]):
+                break
+            _round(open_, LOOSE**2)
+        else:
+            break
+        lowered = verify(
+            [pair for crossing in unverified for pair in crossing.requests()], reported
+        )
+        if best != [profile.best.value for profile in profiles]:
+            unverified = list(crossings)
+        else:
+            unverified = [item for item in unverified if set(item.requests()) & set(lowered)]
+        if not unverified:
+            return
+        for crossing in unverified:
+            crossing.reopen()
+    raise ComputationError(
+        f"the search for the {unverified[0].name} did not settle, because the likelihood has many "
+        "minima; symmetrise the one-sided templates that `hepfit inspect` lists"
+    )
+
+
+def _round(crossings: Sequence[Crossing], tolerance: float) -> None:
+    evaluate([pair for crossing in crossings for pair in crossing.requests()], tolerance)
+    for crossing in crossings:
+        crossing.update(exact=tolerance < LOOSE)

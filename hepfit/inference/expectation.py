@@ -1,0 +1,102 @@
+"""The data sets behind observed and expected results."""
+
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError, check_choice
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.profile import Profile, knots
+from hepfit.inference.statistics import check_mu
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.model.rates import Rates
+
+AsimovKind = Literal["postfit", "prefit"]
+
+# Below this many events, asymptotic p-values are off by tens of percent.
+FEW_EVENTS = 10.0
+
+
+class Experiment:
+    """A model's observed data and Asimov data, each as a profile, made on first use."""
+
+    def __init__(
+        self, model: Model, asimov: AsimovKind | None, inject: float, minimizer: MinimizerName
+    ) -> None:
+        self.blind = model.options.blind
+        self.kind = asimov or ("prefit" if self.blind else "postfit")
+        check_choice("kind of Asimov data", self.kind, get_args(AsimovKind))
+        check_mu("the injected signal", inject)
+        if self.blind and self.kind == "postfit":
+            raise InputError("post-fit Asimov data need the observations, but the model is blind")
+        self.model, self.inject = model, float(inject)
+        self.fitter = Fitter.for_tests(model, minimizer)
+
+    @cached_property
+    def observed(self) -> Profile | None:
+        """The profile of the data, with its fit at μ = 0; None if blind."""
+        if self.blind:
+            return None
+        fitter, data = self.fitter, self.model.data
+        null = fitter.conditional(data, 0.0)
+        best = fitter.finish(fitter.free(data, null.theta))[0]
+        if self.model.likelihood.kernel.is_curved:
+            null = (
+                fitter.conditional(data, 0.0, best.theta, null.theta) if fitter.mu(best) else best
+            )
+        profile = Profile(fitter, data, knots(fitter, best)[0])
+        profile.add(knots(fitter, null)[0])
+        return profile
+
+    def truth(self, mu: float) -> Floats:
+        """Return the parameters from which the Asimov data for this μ are made."""
+        if self.observed is None or self.kind == "prefit":
+            return self.fitter.with_mu(self.model.nominal, mu)
+        if mu not in self.observed.knots:
+            self.observed.verify(mu)
+        return self.observed.knots[mu].theta[:, None]
+
+    @cached_property
+    def background(self) -> Profile:
+        """The profile of the background's Asimov data."""
+        return Profile.asimov(self.fitter, self.truth(0.0))
+
+    @cached_property
+    def injected(self) -> tuple[Profile, Profile]:
+        """The profile of the Asimov data with the injected signal, and the background's Asimov
+        data as they would be made if those were observed."""
+        if not self.inject:
+            return self.background, self.background
+        signal = Profile.asimov(self.fitter, self.truth(self.inject))
+        if self.kind == "prefit":
+            return signal, self.background
+        signal.verify(0.0)
+        return signal, Profile.asimov(self.fitter, signal.knots[0.0].theta[:, None])
+
+    def record(self, method: str, notes: list[str]) -> dict[str, Any]:
+        """Return the fields that every result of a test has."""
+        theta = self.truth(0.0)
+        settings = {"method": method, "asimov": self.kind, "inject": self.inject}
+        return self.fitter.record(notes + self.fitter.bound_notes(theta)) | settings
+
+    def few_events(self, mu: float, share: float) -> list[str]:
+        """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal.
+
+        The count is that of a single bin whose score has the same skewness as the model's.
+        """
+        theta = np.hstack([self.truth(0.0), self.fitter.with_mu(self.truth(0.0), mu)])
+        background, total = np.maximum(Rates(self.model.likelihood.kernel, theta).total.T, 1e-30)
+        purity = abs(total - background) / np.maximum(total, background)
+        rate = background + share * (total - background)
+        if (
+            not purity.any()
+            or (count := (rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) >= FEW_EVENTS
+        ):
+            return []
+        return [
+            f"only about {max(count, 0.1):.1f} events carry the sensitivity, so the asymptotic "
+            "formulas are unreliable here; toys are the better method"
+        ]

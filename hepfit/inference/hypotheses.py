@@ -1,0 +1,70 @@
+"""Tests of one hypothesis: CLs and the discovery significance."""
+
+import math
+
+from hepfit.inference.asymptotics import deficit, log_cdf, log_clb, log_cls, log_clsb
+from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.profile import Profile, verify
+from hepfit.inference.statistics import check_mu
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.results.hypotheses import BANDS, CLs, Significance
+
+
+def cls(
+    model: Model,
+    mu: float = 1.0,
+    *,
+    asimov: AsimovKind | None = None,
+    inject: float = 0.0,
+    minimizer: MinimizerName = "newton",
+) -> CLs:
+    """Test the signal strength `mu` with q̃_μ. The other options are those of `limit`."""
+    check_mu("the tested signal strength", mu)
+    experiment, mu = Experiment(model, asimov, inject, minimizer), float(mu)
+    observed, background = experiment.observed, experiment.background
+    profiles = dict.fromkeys([observed, background, *experiment.injected])
+    verify([(profile, mu) for profile in profiles if profile], reported=observed)
+    values: list[float | None] = [None] * 3
+    if observed:
+        separation = background.root(mu)
+        found = deficit(max(observed.root(mu), 0.0), separation)
+        logs = log_cls(found, separation), log_clsb(found), log_clb(found, separation)
+        values = [math.exp(log) for log in logs]
+    root, separation = (profile.root(mu) for profile in experiment.injected)
+    return CLs(
+        CLs_obs=values[0],
+        CLsb=values[1],
+        CLb=values[2],
+        CLs_exp=[math.exp(log_cls(deficit(root, separation) - n, separation)) for n in BANDS],
+        mu=mu,
+        **experiment.record("asymptotic", experiment.few_events(mu, share=0.5)),
+    )
+
+
+def significance(
+    model: Model,
+    *,
+    asimov: AsimovKind | None = None,
+    inject: float = 1.0,
+    minimizer: MinimizerName = "newton",
+) -> Significance:
+    """Test the background-only hypothesis with q₀.
+
+    The expected significance is that of Asimov data with the signal strength `inject`.
+    """
+    experiment = Experiment(model, asimov, inject, minimizer)
+    observed = experiment.observed
+    signal = Profile.asimov(experiment.fitter, experiment.truth(experiment.inject))
+    profiles = [profile for profile in (observed, signal) if profile]
+    verify([(profile, 0.0) for profile in profiles], reported=observed)
+    for profile in profiles:
+        profile.check_possible(0.0)
+    z = abs(observed.root(0.0)) if observed else None
+    return Significance(
+        observed=z,
+        expected=abs(signal.root(0.0)),
+        p_value=None if z is None else math.exp(log_cdf(-z)),
+        log10_p_value=None if z is None else log_cdf(-z) / math.log(10),
+        **experiment.record("asymptotic", experiment.few_events(inject or 1.0, share=0.0)),
+    )

@@ -1,0 +1,94 @@
+"""The profile likelihood scan, and the interval that Wilks's theorem reads from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hepfit.errors import InputError
+from hepfit.inference.asymptotics import check_level, quantile
+from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.profile import Profile, evaluate, verify
+from hepfit.minimize.ladder import LOOSE, MinimizerName
+from hepfit.model.model import Model
+from hepfit.results.fits import Interval, Scan
+
+ONE_SIGMA = math.erf(math.sqrt(0.5))
+MOST_POINTS = 10_000
+
+
+def interval(
+    model: Model, cl: float = ONE_SIGMA, *, minimizer: MinimizerName = "newton"
+) -> Interval:
+    """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
+    check_level(cl)
+    fitter = Fitter.for_intervals(model, minimizer)
+    profile = Profile.fitted(fitter, model.data)
+    lower, upper = ends(profile, -quantile((1 - cl) / 2))
+    return Interval(
+        lower=lower,
+        upper=upper,
+        best_fit=profile.best.mu,
+        lower_at_bound=lower == fitter.lowest,
+        upper_at_bound=upper == fitter.highest,
+        cl=float(cl),
+        method="wilks",
+        **fitter.record(fitter.fit_notes(profile.best.theta[:, None])),
+    )
+
+
+def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
+    """Return where −2 ln λ reaches sigmas² on each side of the best fit, or the POI's bound."""
+    fitter, best = profile.fitter, profile.best
+    guess = sigmas * fitter.width(best.theta, profile.data)
+    bounds = {"lower end": (-1, fitter.lowest), "upper end": (1, fitter.highest)}
+    crossings = {
+        name: Crossing(
+            name, [profile], lambda root: abs(root) / sigmas - 1, best.mu, sign * guess, bound, True
+        )
+        for name, (sign, bound) in bounds.items()
+        if bound != best.mu
+    }
+    solve(list(crossings.values()))
+    if profile.best is not best:  # the search met a lower minimum
+        return ends(profile, sigmas)
+    lower, upper = (crossings[name].mu if name in crossings else best.mu for name in bounds)
+    return lower, upper
+
+
+def scan(
+    model: Model,
+    values: Sequence[float] | None = None,
+    *,
+    points: int = 41,
+    minimizer: MinimizerName = "newton",
+) -> Scan:
+    """Profile the likelihood at the given `values` of the POI, or at `points` across ±3σ."""
+    grid = np.zeros(0) if values is None else np.array(values, dtype=float).ravel()
+    if not 1 + (values is None) <= (points if values is None else len(grid)) <= MOST_POINTS:
+        raise InputError(f"a scan takes from 2 to {MOST_POINTS} points")
+    if not (abs(grid) < 1e30).all():
+        raise InputError("the values of a scan must be finite")
+    fitter = Fitter.for_intervals(model, minimizer)
+    # The best fit is sought over the whole scan, so that no point lies below it.
+    span = grid.min(initial=fitter.lowest), grid.max(initial=fitter.highest)
+    fitter = Fitter(model, minimizer, fitter.index, span)
+    profile = Profile.fitted(fitter, model.data)
+    mus: list[float] = (
+        np.linspace(*ends(profile, 3.0), points) if values is None else grid
+    ).tolist()
+    requests = [(profile, mu) for mu in dict.fromkeys(mus)]
+    evaluate(requests, LOOSE)
+    # A lower branch that one point finds spreads to its neighbours in the next pass.
+    for _ in requests:
+        if not verify(requests):
+            break
+    for mu in mus:
+        profile.check_possible(mu)
+    return Scan(
+        values=mus,
+        twice_delta_nll=[profile.ratio(mu) for mu in mus],
+        best_fit=profile.best.mu,
+        **fitter.record(fitter.fit_notes(profile.best.theta[:, None])),
+    )

@@ -1,0 +1,129 @@
+"""Upper limits: the signal strength at which a p-value falls to 1 − CL."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, get_args
+
+import numpy as np
+
+from hepfit.errors import check_choice
+from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
+from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.profile import evaluate
+from hepfit.minimize.ladder import LOOSE, MinimizerName
+from hepfit.model.model import Model
+from hepfit.results.hypotheses import BAND_NAMES, BANDS, Curve, Limit
+
+LimitMethod = Literal["asymptotic", "wilks"]
+
+
+def limit(
+    model: Model,
+    cl: float = 0.95,
+    *,
+    method: LimitMethod = "asymptotic",
+    asimov: AsimovKind | None = None,
+    inject: float = 0.0,
+    minimizer: MinimizerName = "newton",
+) -> Limit:
+    """Set the observed and expected upper limits on the parameter of interest.
+
+    Parameters
+    ----------
+    cl
+        The confidence level.
+    method
+        "asymptotic" for CLs with q̃_μ, or "wilks" for q̃_μ = Φ⁻¹(CL)².
+    asimov
+        Whether the Asimov data take their nuisance parameters from the fit to the data
+        ("postfit", the default) or from their nominal values ("prefit", the default if blind).
+    inject
+        The true signal strength behind the expected limits.
+    minimizer
+        "newton" for Newton steps that MIGRAD finishes, or "migrad" for MIGRAD throughout.
+    """
+    check_choice("method", method, get_args(LimitMethod))
+    check_level(cl, lowest=0.5 if method == "wilks" else 0.0)
+    experiment, criterion = Experiment(model, asimov, inject, minimizer), CRITERIA[method]
+    limits = asymptotic_limits(experiment, criterion, cl)
+    return Limit(
+        observed=limits[5] if experiment.observed else None,
+        expected=limits[:5],
+        cl=float(cl),
+        curve=_curve(experiment, criterion, limits),
+        **experiment.record(method, experiment.few_events(limits[2], share=0.5)),
+    )
+
+
+def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
+    """Return the five expected limits, then the observed one if there are data."""
+    fitter, background = experiment.fitter, experiment.background
+    sigma = fitter.width(background.best.theta, background.data)
+
+    def goal(log_p: Callable[[float, float], float]) -> Callable[[float, float], float]:
+        # √(−2 ln p) is close to linear in μ, which suits Newton's method.
+        target = math.sqrt(-2 * math.log1p(-cl))
+        return lambda *roots: math.sqrt(max(-2 * log_p(*roots), 0.0)) - target
+
+    crossings = []
+    for band, name in zip(BANDS, BAND_NAMES, strict=True):
+        needed = criterion.band(band, cl)
+        guess = experiment.inject + needed * sigma
+        if experiment.inject:
+            function = goal(partial(_log_p, criterion, band))
+            crossings.append(Crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
+        else:
+            function = partial(lambda needed, root: root / needed - 1, needed)
+            crossings.append(Crossing(f"{name} limit", [background], function, 0.0, guess))
+    if observed := experiment.observed:
+        best = observed.best.mu
+        width = fitter.width(observed.best.theta, observed.data) if best else sigma
+        guess = best + criterion.band(0, cl) * width
+        function = goal(partial(_log_p, criterion, None))
+        crossings.append(
+            Crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
+        )
+    solve(crossings)
+    return [crossing.mu for crossing in crossings]
+
+
+def _log_p(criterion: Criterion, band: int | None, root: float, separation: float) -> float:
+    """Return the log p-value of a band, or of the data if `band` is None."""
+    if band is None:
+        return criterion.log_p(deficit(max(root, 0.0), separation), separation)
+    return criterion.log_p(deficit(root, separation) - band, separation)
+
+
+def _curve(experiment: Experiment, criterion: Criterion, limits: list[float]) -> Curve:
+    """Interpolate the p-values between the fits that the search made, and a few more."""
+    observed, background = experiment.observed, experiment.background
+    end = 1.25 * max(limits)
+    profiles = [
+        item for item in dict.fromkeys([observed, background, *experiment.injected]) if item
+    ]
+    requests = [(profile, mu) for profile in profiles for mu in profile.gaps(end)]
+    if requests:
+        evaluate(requests, LOOSE)
+    # The points lie closer where the bands fall, which may be far below the observed limit.
+    mu = np.unique_all(
+        [*np.linspace(0, end, 25), *np.linspace(0, 1.25 * limits[4], 25), *limits]
+    ).values
+
+    def p_values(bands: list[int | None], *pair: list[float]) -> list[list[float]]:
+        # Each curve is cut off far below any plot, where it would need SciPy's tails.
+        return [
+            [
+                math.exp(_log_p(criterion, band, root, separation)) if root < 30 else 0.0
+                for root, separation in zip(*pair, strict=True)
+            ]
+            for band in bands
+        ]
+
+    roots = {profile: profile.interpolated(mu).tolist() for profile in profiles}
+    return Curve(
+        mu=mu.tolist(),
+        observed=p_values([None], roots[observed], roots[background])[0] if observed else None,
+        expected=p_values(list(BANDS), *(roots[profile] for profile in experiment.injected)),
+    )

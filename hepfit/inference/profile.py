@@ -1,0 +1,155 @@
+"""The profile likelihood of a data set, evaluated at many μ in one batch."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.inference.fitter import Fitter
+from hepfit.minimize.ladder import DISTINCT, LOOSE, TIGHT
+from hepfit.minimize.problems import Minima
+from hepfit.model.likelihood import Data
+
+
+class Knot(NamedTuple):
+    """A conditional minimum: −2 ln L less a constant, its slope in μ, and the parameters."""
+
+    mu: float
+    value: float
+    slope: float
+    theta: Floats
+
+
+class Profile:
+    """−2 ln λ(μ) for one data set. It remembers its fits, so that each starts near its end."""
+
+    def __init__(self, fitter: Fitter, data: Data, best: Knot) -> None:
+        self.fitter, self.data, self.best = fitter, data, best
+        self.knots = {best.mu: best}
+
+    @classmethod
+    def fitted(cls, fitter: Fitter, data: Data, *starts: Floats) -> Self:
+        """Return the profile of data whose best fit has to be found."""
+        return cls(fitter, data, knots(fitter, fitter.finish(fitter.free(data, *starts))[0])[0])
+
+    @classmethod
+    def asimov(cls, fitter: Fitter, theta: Floats) -> Self:
+        """Return the profile of the Asimov data of `theta`, which is their best fit."""
+        data = fitter.model.asimov(theta)
+        # Signal in a bin with no background gives the likelihood a slope even at its maximum.
+        slope = 2 * float(fitter.model.likelihood.at(theta, data).gradient[fitter.index, 0])
+        return cls(fitter, data, Knot(float(theta[fitter.index, 0]), 0.0, slope, theta[:, 0]))
+
+    def ratio(self, mu: float) -> float:
+        """Return −2 ln λ at a μ that has been evaluated."""
+        return max(self.knots[mu].value - self.best.value, 0.0)
+
+    def root(self, mu: float, shift: float = 0.0) -> float:
+        """Return √(−2 ln λ), signed like μ − μ̂, and extrapolated from `mu` by `shift`."""
+        root = math.copysign(math.sqrt(self.ratio(mu)), mu - self.best.mu)
+        return root + shift * self.knots[mu].slope / (2 * root) if root else 0.0
+
+    def start(self, mu: float) -> Floats:
+        """Predict the conditional minimum at `mu` along the line through two known ones."""
+        near, *others = sorted(self.knots.values(), key=lambda knot: abs(knot.mu - mu))
+        for other in others:
+            # The line may be followed for twice the distance between its two points.
+            if abs(mu - near.mu) <= 2 * abs(other.mu - near.mu):
+                return near.theta + (other.theta - near.theta) * (mu - near.mu) / (
+                    other.mu - near.mu
+                )
+        return near.theta
+
+    def add(self, knot: Knot) -> None:
+        """Remember a fit. One that beats the free fit restarts it."""
+        self.knots[knot.mu] = knot
+        inside = self.fitter.lowest <= knot.mu <= self.fitter.highest
+        if inside and knot.value < self.best.value - 2 * DISTINCT:
+            self.best = self.fitted(self.fitter, self.data, knot.theta[:, None]).best
+            self.knots[self.best.mu] = self.best
+
+    def verify(self, mu: float) -> None:
+        """Fit at one μ, with care."""
+        verify([(self, mu)])
+
+    def check_possible(self, mu: float) -> None:
+        self.fitter.check_possible(self.knots[mu].theta[:, None], self.data)
+
+    def gaps(self, end: float) -> list[float]:
+        """Return where more fits are needed to interpolate from the best fit to `end`."""
+        grid = [self.best.mu + (end - self.best.mu) * share for share in (0.1, 0.3, 0.6)]
+        reach = [abs(mu - self.best.mu) / 3 for mu in grid]
+        missing = [
+            mu
+            for mu, near in zip(grid, reach, strict=True)
+            if all(abs(known - mu) > near for known in self.knots)
+        ]
+        return missing + [end] * (max(self.knots) < end) + [0.0] * (min(self.knots) > 0)
+
+    def interpolated(self, mu: Floats) -> Floats:
+        """Return the signed root between the knots, by cubic Hermite interpolation of −2 ln λ."""
+        x, y, slope = np.array(sorted(knot[:3] for knot in self.knots.values())).T
+        left = (x.searchsorted(mu) - 1).clip(0, len(x) - 2)
+        width, rise = x[left + 1] - x[left], y[left + 1] - y[left]
+        t = (mu - x[left]) / width
+        bow = (1 - t) * (slope[left] * width - rise) - t * (slope[left + 1] * width - rise)
+        ratio = y[left] + t * rise + t * (1 - t) * bow - self.best.value
+        result: Floats = np.copysign(np.sqrt(np.maximum(ratio, 0)), mu - self.best.mu)
+        return result
+
+
+Request = tuple[Profile, float]
+
+
+def knots(fitter: Fitter, minima: Minima) -> list[Knot]:
+    columns = (minima.theta[fitter.index], 2 * minima.value, 2 * minima.gradient[fitter.index])
+    return list(map(Knot, *(column.tolist() for column in columns), minima.theta.T.copy()))
+
+
+def evaluate(requests: Sequence[Request], tolerance: float = TIGHT) -> None:
+    """Fit each profile at its μ, all in one batch."""
+    _remember(requests, _minimize(requests, tolerance))
+
+
+def verify(requests: Sequence[Request], reported: Profile | None = None) -> list[Request]:
+    """Fit with care: from other starts too, and for the `reported` profile with MIGRAD at the end.
+
+    Returns the requests for which that found a lower minimum than the profile's own branch.
+    """
+    fitter = requests[0][0].fitter
+    minima = _minimize(requests, TIGHT)
+    before = minima.value.copy()
+    if fitter.model.likelihood.kernel.is_curved:
+        rows = np.arange(len(requests))
+        cold = minima.restart(fitter.model.start.repeat(len(rows), axis=1))
+        fitter.minimizer.retry(minima, rows, cold)
+        minima = fitter.minimizer.search(minima)
+    for row, (profile, _) in enumerate(requests):
+        if profile is reported:
+            minima.put([row], fitter.finish(minima.take([row]))[0])
+    lowered = [requests[row] for row in np.flatnonzero(minima.value < before - DISTINCT).tolist()]
+    for profile, mu in lowered:
+        # The neighbours lie on the wrong branch, and would lead later fits back to it.
+        reach = abs(mu - profile.best.mu) / 4
+        profile.knots = {key: knot for key, knot in profile.knots.items() if abs(key - mu) >= reach}
+    _remember(requests, minima)
+    return lowered
+
+
+def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
+    fitter = requests[0][0].fitter
+    data = Data.join([profile.data for profile, _ in requests])
+    start = np.array([profile.start(mu) for profile, mu in requests]).T
+    fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
+    minima = fitter.minimizer.minimize(fits, tolerance)
+    if len(failed := (~minima.converged).nonzero()[0]):
+        cold = minima.take(failed).restart(fitter.model.start.repeat(len(failed), axis=1))
+        fitter.minimizer.retry(minima, failed, cold, min(tolerance, LOOSE))
+    return fitter.checked(minima)
+
+
+def _remember(requests: Sequence[Request], minima: Minima) -> None:
+    for (profile, _), knot in zip(requests, knots(requests[0][0].fitter, minima), strict=True):
+        profile.add(knot)

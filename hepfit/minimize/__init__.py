@@ -1,0 +1,1 @@
+"""Newton steps, iminuit, and the retry ladder that joins them."""

@@ -1,0 +1,145 @@
+"""iminuit: MIGRAD to finish a fit or to do all of it, and MINOS."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from iminuit import Minuit
+
+from hepfit.arrays import Floats, Ints
+from hepfit.minimize.curvature import Curvature
+from hepfit.minimize.descent import FIRST_BARRIER, descend, enter_domain
+from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize.steps import gauss_newton
+from hepfit.model.likelihood import Likelihood, Point
+
+# iminuit's bookkeeping grows with the square of this, and soon outweighs a whole fit.
+MOST_COORDINATES = 12
+# Outside the domain MIGRAD needs a finite value to back away from.
+OUTSIDE = 1e4
+
+
+class _Objective:
+    """One fit as a function of MIGRAD's coordinates x, with θ = origin + directions · x."""
+
+    errordef = Minuit.LIKELIHOOD
+
+    def __init__(self, likelihood: Likelihood, start: Minima, directions: Floats) -> None:
+        self.likelihood, self.start, self.directions = likelihood, start, directions
+        self.x = np.full(directions.shape[1], np.nan)
+        self.met_wall = np.zeros(start.counts.shape, dtype=bool)
+
+    def at(self, x: Floats) -> Point:
+        if not (x == self.x).all():
+            start, self.x = self.start, np.array(x)
+            theta = (start.theta + self.directions @ self.x[:, None]).clip(start.lower, start.upper)
+            self.point = Point(self.likelihood, theta, start.barrier, start.auxiliary)
+        return self.point
+
+    def __call__(self, x: Floats) -> float:
+        point = self.at(x)
+        if np.isfinite(rise := float(point.value[0] - self.start.value[0])):
+            return rise
+        self.met_wall |= point.rates.total < 0
+        return OUTSIDE
+
+    def grad(self, x: Floats) -> Floats:
+        return self.at(x).gradient[:, 0] @ self.directions
+
+
+def _migrad(objective: _Objective, minuit: Minuit, tolerance: float) -> Point:
+    minuit.strategy, minuit.errors = 0, 1.0
+    minuit.tol = tolerance / 2e-3  # MIGRAD stops when its EDM, half of g·d, is below tol/1000
+    with np.errstate(all="ignore"):
+        minuit.migrad(ncall=100_000, iterate=1, use_simplex=False)
+        return objective.at(np.array(minuit.values))
+
+
+def polish(
+    likelihood: Likelihood, minimum: Minima, curvature: Curvature, tolerance: float
+) -> Minima:
+    """Run MIGRAD from a minimum, in coordinates that whiten its Hessian."""
+    directions = curvature.whitened(MOST_COORDINATES)
+    if not (count := directions.shape[1]):
+        return minimum
+    objective = _Objective(likelihood, minimum, directions)
+    objective.x, objective.point = np.zeros(count), curvature.point
+    minuit = Minuit(objective, np.zeros(count), g2=lambda _: np.ones(count))
+    point = _migrad(objective, minuit, tolerance)
+    fall = curvature.point.value - point.value
+    if not fall[0] > 0:
+        return minimum
+    return replace(minimum, theta=point.theta, value=minimum.value - fall, gradient=point.gradient)
+
+
+def migrad(likelihood: Likelihood, fits: Fits, tolerance: float) -> Minima:
+    """Minimise each row by MIGRAD alone, with the exact gradient."""
+    with np.errstate(all="ignore"):
+        rows = [_migrad_row(likelihood, fits.take([row]), tolerance) for row in range(len(fits))]
+    return Minima.join(rows)
+
+
+def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float) -> Minima:
+    def assess(theta: Floats, counts: Floats) -> Minima:
+        """MIGRAD's own verdict trusts its estimate of the Hessian; a Newton decrement does not."""
+        problem = Fits(theta, fit.lower, fit.upper, counts, fit.auxiliary)
+        return descend(likelihood, problem, gauss_newton, max(1e-5, 10 * tolerance), patience=1)
+
+    state = assess(fit.theta, fit.counts)
+    floating = (fit.lower < fit.upper)[:, 0].nonzero()[0]
+    walled, epsilon = state.barrier > fit.counts, FIRST_BARRIER
+    for _ in range(30 if len(floating) and np.isfinite(state.value[0]) else 0):
+        state.barrier = np.maximum(fit.counts, walled * epsilon)
+        state.theta = enter_domain(likelihood, state)
+        objective, point = _run_with_limits(likelihood, state, floating, min(tolerance, 1e-8))
+        state = assess(point.theta, state.barrier)
+        met = objective.met_wall & ~walled & (fit.counts < FIRST_BARRIER)
+        if met.any() and not state.converged[0]:
+            walled, epsilon = walled | met, FIRST_BARRIER
+        elif walled.any() and epsilon > 1e-6:
+            epsilon /= 10
+        elif state.converged[0]:
+            break
+    state.counts = fit.counts
+    state.value = Point(likelihood, state.theta, fit.counts, fit.auxiliary).value
+    return state
+
+
+def _run_with_limits(
+    likelihood: Likelihood, start: Minima, floating: Ints, tolerance: float
+) -> tuple[_Objective, Point]:
+    """Run MIGRAD on the floating parameters, each in units of its own width."""
+    point = Point(likelihood, start.theta, start.barrier, start.auxiliary)
+    start.value = point.value
+    bend = abs(point.hessian((point.ratio + 1) / (2 * point.positive_rates + 1e-6)).diagonal())
+    width = np.where(bend > 1e-30, bend, 1.0)[floating] ** -0.5
+    directions = np.zeros((len(bend), len(floating)))
+    directions[floating, np.arange(len(floating))] = width
+    lower, upper = (
+        (bound - start.theta)[floating, 0] / width for bound in (start.lower, start.upper)
+    )
+    objective = _Objective(likelihood, start, directions)
+    # On a limit, Minuit's transformation has no slope and the parameter could never leave.
+    margin = np.minimum(1e-2, (upper - lower) / 4)
+    x = np.clip(0.0, lower + margin, upper - margin)
+    minuit = Minuit(objective, x if objective(x) < OUTSIDE else 0 * x)
+    minuit.limits = list(zip(lower, upper, strict=True))
+    return objective, _migrad(objective, minuit, tolerance)
+
+
+def minos(
+    profile: Callable[[float], float], best: float, sigma: float, bounds: tuple[float, float]
+) -> tuple[float, float] | None:
+    """Return MINOS's errors on a profile of −2 ln L, or None where it finds none."""
+
+    def cost(x: float) -> float:
+        # Beyond a bound the profile goes on rising, so that MINOS needs no limits of its own.
+        inside = min(max(best + sigma * x, bounds[0]), bounds[1])
+        return profile(inside) + ((best - inside) / sigma + x) ** 2
+
+    minuit = Minuit(cost, 0.0, grad=lambda x: [2 * x], g2=lambda _: [2.0])
+    minuit.strategy, minuit.errors = 0, 1.0
+    error = minuit.migrad().minos().merrors[0]
+    if not error.is_valid:
+        return None
+    return max(sigma * error.lower, bounds[0] - best), min(sigma * error.upper, bounds[1] - best)

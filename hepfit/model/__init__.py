@@ -1,0 +1,1 @@
+"""A workspace as arrays: rates, likelihood and derivatives, over a batch axis."""

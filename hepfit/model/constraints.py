@@ -1,0 +1,88 @@
+"""The Poisson term of a count, and each kind of constraint, as half a deviance."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hepfit.arrays import Floats, Ints, column_dot
+
+# A rate is raised to this before a division, so that 0/0 in an empty bin is 0.
+SMALLEST_RATE = 1e-130
+
+
+def poisson_deviance(counts: Floats, rates: Floats) -> Floats:
+    """Return Σ ν − n − n ln(ν/n) for each row, or ∞ where a rate is outside the domain.
+
+    It is summed as n (r − 1 − ln r) with r = ν/n, which loses no precision at large n.
+    """
+    filled = counts > 0
+    scale = counts + ~filled
+    ratio = rates / scale
+    terms = np.log(np.maximum(ratio, SMALLEST_RATE))
+    terms *= filled
+    ratio -= filled
+    ratio -= terms
+    total = column_dot(scale, ratio)
+    total[~(rates.min(axis=0, initial=0.0) >= 0)] = np.inf
+    return total
+
+
+def poisson_constant(counts: Floats) -> float:
+    """Return −ln Poisson(n | n), summed: what the deviance leaves out."""
+    return sum(
+        # Stirling's series avoids the cancellation at large n.
+        math.lgamma(n + 1) + n - n * math.log(n)
+        if n < 1e4
+        else math.log(2 * math.pi * n) / 2 + 1 / (12 * n)
+        for n in counts.tolist()
+        if n > 0
+    )
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Auxiliary data a ~ Normal(θ, σ)."""
+
+    columns: slice | Ints
+    sigma: Floats  # (P, 1)
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self.sigma**-2
+
+    def terms(self, theta: Floats, auxiliary: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the summed term of each row, and its first and second derivatives."""
+        distance = theta - auxiliary
+        slope = distance * self.precision
+        return column_dot(distance, slope) / 2, slope, self.precision
+
+    def constant(self, auxiliary: Floats) -> float:
+        return float(np.log(self.sigma * math.sqrt(2 * math.pi)).sum())
+
+    def expected(self, theta: Floats) -> Floats:
+        return theta
+
+
+@dataclass(frozen=True)
+class Poisson:
+    """Auxiliary data a ~ Poisson(τθ)."""
+
+    columns: slice | Ints
+    tau: Floats  # (P, 1)
+
+    def terms(self, theta: Floats, auxiliary: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the summed term of each row, and its first and second derivatives."""
+        positive = np.maximum(theta, SMALLEST_RATE)
+        ratio = auxiliary / positive
+        return poisson_deviance(auxiliary, self.tau * theta), self.tau - ratio, ratio / positive
+
+    def constant(self, auxiliary: Floats) -> float:
+        return poisson_constant(auxiliary)
+
+    def expected(self, theta: Floats) -> Floats:
+        return self.tau * theta
+
+
+Constraint = Gaussian | Poisson

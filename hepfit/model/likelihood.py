@@ -1,0 +1,99 @@
+"""The likelihood of counts and auxiliary data, over a batch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hepfit.arrays import Batch, Floats
+from hepfit.model.arrow import Arrow
+from hepfit.model.constraints import SMALLEST_RATE, Constraint, poisson_constant, poisson_deviance
+from hepfit.model.rates import Kernel, Rates
+
+
+@dataclass
+class Data(Batch):
+    """Data sets: observed, Asimov or toys."""
+
+    counts: Floats  # (bins, R)
+    auxiliary: Floats  # (parameters, R); 0 for a parameter with no constraint
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Poisson terms for the bins, times the constraints."""
+
+    kernel: Kernel
+    constraints: tuple[Constraint, ...]
+
+    def at(self, theta: Floats, data: Data) -> "Point":
+        return Point(self, theta, data.counts, data.auxiliary)
+
+    def asimov(self, theta: Floats) -> Data:
+        """Return the data sets that equal their expectations at `theta`."""
+        auxiliary = np.zeros(theta.shape)
+        for constraint in self.constraints:
+            auxiliary[constraint.columns] = constraint.expected(theta[constraint.columns])
+        rates = Rates(self.kernel, theta).total
+        # Below this, a rate is what remains of a factor of 0.
+        return Data(np.where(abs(rates) > 1e-40, rates, 0.0), auxiliary)
+
+    def constant(self, data: Data) -> float:
+        """Return what turns `Point.value` into −ln L, for one data set."""
+        return poisson_constant(data.counts[:, 0]) + sum(
+            constraint.constant(data.auxiliary[constraint.columns, 0])
+            for constraint in self.constraints
+        )
+
+
+class Point:
+    """−ln L less its saturated value (half the deviance), at a batch of parameter points."""
+
+    def __init__(
+        self, likelihood: Likelihood, theta: Floats, counts: Floats, auxiliary: Floats
+    ) -> None:
+        self.likelihood, self.theta = likelihood, theta
+        self.counts, self.auxiliary = counts, auxiliary
+        self.rates = Rates(likelihood.kernel, theta)
+        self.penalty = np.zeros(theta.shape[1])
+        self.penalty_slope, self.penalty_bend = np.zeros((2, *theta.shape))
+        for constraint in likelihood.constraints:
+            own = constraint.columns
+            value, self.penalty_slope[own], self.penalty_bend[own] = constraint.terms(
+                theta[own], auxiliary[own]
+            )
+            self.penalty += value
+
+    def value_for(self, counts: Floats) -> Floats:
+        """Return the value if the bins held these counts."""
+        return poisson_deviance(counts, self.rates.total) + self.penalty
+
+    @property
+    def value(self) -> Floats:
+        return self.value_for(self.counts)
+
+    @cached_property
+    def positive_rates(self) -> Floats:
+        return np.maximum(self.rates.total, SMALLEST_RATE)
+
+    @cached_property
+    def ratio(self) -> Floats:
+        """n/ν in each bin."""
+        return self.counts / self.positive_rates
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.rates.jacobian.pull_back(1 - self.ratio) + self.penalty_slope
+
+    def hessian(self, weight: Floats | None = None) -> Arrow:
+        """Return the exact Hessian in a batch of one row. `weight` replaces the bins' n/ν²."""
+        bend = self.ratio / self.positive_rates if weight is None else weight
+        hessian = self.rates.hessian(1 - self.ratio, bend)
+        hessian.add_to_diagonal(self.penalty_bend[:, 0])
+        return hessian
+
+    def row(self, index: int) -> "Point":
+        if self.theta.shape[1] == 1:
+            return self
+        arrays = (self.theta, self.counts, self.auxiliary)
+        return Point(self.likelihood, *(array[:, [index]] for array in arrays))

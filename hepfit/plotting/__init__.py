@@ -1,0 +1,1 @@
+"""Results to figures. Nothing here fits."""

@@ -1,0 +1,1 @@
+"""The frozen records that users get, and their text and JSON forms."""

@@ -1,0 +1,67 @@
+"""What every result has: its origin, its text and its saved form."""
+
+from typing import Any
+
+import msgspec
+
+from hepfit.files import PathLike, replacing
+from hepfit.results.tables import Table, printable
+from hepfit.version import __version__
+
+FORMAT = 1
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """A part of a result."""
+
+
+class Origin(Record, frozen=True, kw_only=True):
+    """The model that a result came from: the workspace's digest, and the options of `load`."""
+
+    digest: str
+    measurement: str
+    fix: dict[str, float | None]
+    bounds: dict[str, tuple[float | None, float | None]]  # None where there is no bound
+    stat_only: bool
+    blind: bool
+
+
+class Result(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
+    """A frozen record that prints as tables and saves as JSON."""
+
+    format: int = FORMAT
+    hepfit_version: str = __version__
+    origin: Origin
+    poi: str
+    notes: list[str] = []
+
+    def tables(self) -> list[Table]:
+        raise NotImplementedError
+
+    def text(self) -> str:
+        """Return the tables as text, without the notes."""
+        return "\n\n".join(table.text() for table in self.tables())
+
+    def __repr__(self) -> str:
+        return "\n".join([self.text(), *(f"Note: {printable(note)}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        notes = "".join(f"<p><i>Note: {escape(note)}</i></p>" for note in self.notes)
+        tables = "".join(table.html() for table in self.tables())
+        # These classes keep notebooks from reading a $ in a name as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}{notes}</div>'
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain JSON values."""
+        return msgspec.json.decode(self.to_json(), type=dict)
+
+    def to_json(self) -> str:
+        """Return the result as strict JSON."""
+        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode()
+
+    def save(self, path: PathLike) -> None:
+        """Write the result as JSON. `hepfit.load_result` reads it back."""
+        with replacing(path) as scratch:
+            scratch.write_text(self.to_json() + "\n", encoding="utf-8")

@@ -1,0 +1,97 @@
+"""Results that describe the likelihood around its maximum."""
+
+from hepfit.results.base import Record, Result
+from hepfit.results.tables import Table, measured, number, percent
+
+
+class Correlations(Record, frozen=True, kw_only=True):
+    """The correlation matrix. Index it with two labels: `correlations["mu", "lumi"]`."""
+
+    labels: list[str]
+    matrix: list[list[float]]
+
+    def __getitem__(self, pair: tuple[str, str]) -> float:
+        return self.matrix[self.labels.index(pair[0])][self.labels.index(pair[1])]
+
+
+class Fit(Result, frozen=True, kw_only=True):
+    """The maximum-likelihood fit."""
+
+    mle_parameters: dict[str, list[float]]
+    uncertainties: dict[str, list[float | None]]  # 0 if fixed, None if undetermined
+    twice_nll: float
+    labels: list[str]  # of the entries of `mle_parameters`, flattened
+    fixed: list[str]
+    at_bound: list[str]
+    correlations: Correlations
+    minos: dict[str, tuple[float, float]]  # the signed errors below and above, by label
+    minimizer: str
+
+    def tables(self) -> list[Table]:
+        values = (value for group in self.mle_parameters.values() for value in group)
+        errors = (error for group in self.uncertainties.values() for error in group)
+        states = dict.fromkeys(self.fixed, "fixed") | dict.fromkeys(self.at_bound, "at bound")
+        rows = []
+        for label, value, error in zip(self.labels, values, errors, strict=True):
+            minos = "{:+.3g} {:+.3g}".format(*self.minos[label]) if label in self.minos else ""
+            state = states.get(label, "undetermined" if error is None else "")
+            rows.append([label, *measured(value, error), *[minos] * bool(self.minos), state])
+        header = ["parameter", "value", "uncertainty", *["MINOS"] * bool(self.minos), ""]
+        return [
+            Table(f"Best fit, −2 ln L = {self.twice_nll:.3f}", header, rows),
+            *self._strongest(),
+        ]
+
+    def _strongest(self) -> list[Table]:
+        labels = self.correlations.labels
+        if self.poi not in labels:
+            return []
+        pairs = zip(labels, self.correlations.matrix[labels.index(self.poi)], strict=True)
+        rows = [
+            [label, f"{value:+.2f}"]
+            for label, value in sorted(pairs, key=lambda pair: -abs(pair[1]))[:6]
+            if label != self.poi and abs(value) >= 0.05
+        ]
+        return [Table(f"Strongest correlations with {self.poi}", [], rows)] if rows else []
+
+
+class Scan(Result, frozen=True, kw_only=True):
+    """The profile likelihood: −2 ln λ at each value of the POI."""
+
+    values: list[float]
+    twice_delta_nll: list[float]
+    best_fit: float
+    minimizer: str
+
+    def tables(self) -> list[Table]:
+        pairs = zip(self.values, self.twice_delta_nll, strict=True)
+        rows = [[f"{value:.6g}", f"{delta:.4f}"] for value, delta in pairs]
+        title = f"Profile likelihood, best fit {self.poi} = {number(self.best_fit)}"
+        return [Table(title, [self.poi, "−2 ln λ"], rows)]
+
+
+class Interval(Result, frozen=True, kw_only=True):
+    """A two-sided confidence interval on the POI."""
+
+    lower: float
+    upper: float
+    best_fit: float
+    lower_at_bound: bool
+    upper_at_bound: bool
+    cl: float
+    method: str
+    minimizer: str
+
+    def tables(self) -> list[Table]:
+        half = (self.upper - self.lower) / 2
+        rows = [
+            [name, measured(value, half)[0], "at bound" * flag]
+            for name, value, flag in (
+                ("lower", self.lower, self.lower_at_bound),
+                ("best fit", self.best_fit, False),
+                ("upper", self.upper, self.upper_at_bound),
+            )
+        ]
+        return [
+            Table(f"{percent(self.cl)} interval on {self.poi} ({self.method.title()})", [], rows)
+        ]

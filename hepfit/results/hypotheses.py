@@ -1,0 +1,82 @@
+"""Results of hypothesis tests, and the limits that invert them."""
+
+import math
+
+from hepfit.results.base import Record, Result
+from hepfit.results.tables import Table, number, percent, probability
+
+BANDS = (-2, -1, 0, 1, 2)
+BAND_NAMES = ("expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
+
+
+class Test(Result, frozen=True, kw_only=True):
+    """A result with expected values, and the settings that define them."""
+
+    method: str
+    asimov: str  # "postfit" or "prefit"
+    inject: float  # the signal strength behind the expected values
+    minimizer: str
+
+    def describe(self, method: str) -> str:
+        """Name the method with its settings."""
+        injected = f", signal of {self.inject:g} injected" if self.inject else ""
+        blind = ", blind" if self.origin.blind else ""
+        return f"{method}, {self.asimov.replace('fit', '-fit')} Asimov data{injected}{blind}"
+
+
+class Curve(Record, frozen=True, kw_only=True):
+    """The p-value that a limit inverts, against the POI: what the Brazil plot draws."""
+
+    mu: list[float]
+    observed: list[float] | None
+    expected: list[list[float]]  # five curves, from −2σ to +2σ
+
+
+class Limit(Test, frozen=True, kw_only=True):
+    """Upper limits on the POI. `expected` runs from −2σ to +2σ."""
+
+    observed: float | None  # None if blind
+    expected: list[float]
+    cl: float
+    curve: Curve
+
+    def tables(self) -> list[Table]:
+        method = self.describe({"asymptotic": "asymptotic CLs", "wilks": "Wilks"}[self.method])
+        rows = [["observed", number(self.observed)]] * (self.observed is not None)
+        rows += [
+            [name, number(value)] for name, value in zip(BAND_NAMES, self.expected, strict=True)
+        ]
+        return [Table(f"{percent(self.cl)} upper limit on {self.poi} ({method})", [], rows)]
+
+
+class CLs(Test, frozen=True, kw_only=True):
+    """The test of one signal strength. `CLs_exp` runs from −2σ to +2σ."""
+
+    CLs_obs: float | None  # None if blind
+    CLs_exp: list[float]
+    CLsb: float | None
+    CLb: float | None
+    mu: float
+
+    def tables(self) -> list[Table]:
+        observed = [("observed", self.CLs_obs), ("  CLs+b", self.CLsb), ("  CLb", self.CLb)]
+        pairs = [*observed, *zip(BAND_NAMES, self.CLs_exp, strict=True)]
+        rows = [[name, probability(value)] for name, value in pairs if value is not None]
+        return [Table(f"CLs at {self.poi} = {self.mu:g} ({self.describe(self.method)})", [], rows)]
+
+
+class Significance(Test, frozen=True, kw_only=True):
+    """The discovery significance, in standard deviations."""
+
+    observed: float | None  # None if blind
+    expected: float
+    p_value: float | None
+    log10_p_value: float | None  # holds where `p_value` underflows
+
+    def tables(self) -> list[Table]:
+        rows = [["expected", f"{self.expected:.3f}σ"]]
+        if (log := self.log10_p_value) is not None:
+            tiny = f"{10 ** (log % 1):.2f}e{math.floor(log)}"
+            p_value = number(self.p_value) if log > -300 else tiny
+            rows = [["observed", f"{self.observed:.3f}σ"], ["  p-value", p_value], *rows]
+        return [Table(f"Significance of {self.poi} > 0 ({self.describe(self.method)})", [], rows)]

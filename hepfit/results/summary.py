@@ -1,0 +1,98 @@
+"""The summary of a model."""
+
+from collections import Counter
+
+from hepfit.results.base import Record, Result
+from hepfit.results.tables import Table, number
+
+# The text shows this many suspects of each kind, the largest first.
+SHOWN = 8
+
+
+class ChannelSummary(Record, frozen=True, kw_only=True):
+    name: str
+    bins: int
+    samples: list[str]
+    expected: float  # the pre-fit total
+    observed: float | None
+
+
+class ParameterSummary(Record, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    size: int
+    floating: int
+    constraint: str | None
+
+
+class Suspect(Record, frozen=True, kw_only=True):
+    """A variation that deserves a look. `up` and `down` are relative to the nominal yield."""
+
+    problem: str  # "negative", "huge" or "one-sided"
+    channel: str
+    sample: str
+    modifier: str
+    kind: str
+    bin: int | None
+    up: float
+    down: float
+    weight: float  # the larger shift over √(the bin's total): how much it can matter
+
+
+class Summary(Result, frozen=True, kw_only=True):
+    """What a workspace holds, and its suspect templates."""
+
+    measurements: list[str]
+    channels: list[ChannelSummary]
+    parameters: list[ParameterSummary]
+    suspects: list[Suspect]
+
+    def tables(self) -> list[Table]:
+        sizes, floating = Counter[str](), Counter[str]()
+        for item in self.parameters:
+            sizes[item.kind] += item.size
+            floating[item.kind] += item.floating
+        channels = [
+            [
+                item.name,
+                str(item.bins),
+                str(len(item.samples)),
+                *map(number, (item.expected, item.observed)),
+            ]
+            for item in self.channels
+        ]
+        free = [item.name for item in self.parameters if item.floating and not item.constraint]
+        overview = [
+            ["measurement", self.origin.measurement],
+            *(["  also", name] for name in self.measurements if name != self.origin.measurement),
+            ["parameter of interest", self.poi],
+            *(["free factor", name] for name in free if name != self.poi),
+        ]
+        return [
+            Table("Model", [], overview),
+            Table("Channels", ["name", "bins", "samples", "pre-fit", "observed"], channels),
+            Table(
+                "Parameters",
+                ["type", "number", "floating"],
+                [[kind, str(size), str(floating[kind])] for kind, size in sorted(sizes.items())],
+            ),
+            *self._suspects(),
+        ]
+
+    def _suspects(self) -> list[Table]:
+        tables = []
+        for problem, count in sorted(Counter(item.problem for item in self.suspects).items()):
+            rows = [
+                [
+                    f"{item.channel} / {item.sample} / {item.modifier}",
+                    item.kind,
+                    "all" if item.bin is None else str(item.bin),
+                    f"{item.up:+.1%}",
+                    f"{item.down:+.1%}",
+                ]
+                for item in [item for item in self.suspects if item.problem == problem][:SHOWN]
+            ]
+            more = f", of which the {SHOWN} that matter most" if count > SHOWN else ""
+            header = ["channel / sample / modifier", "type", "bin", "up", "down"]
+            tables.append(Table(f"Suspect templates: {count} {problem}{more}", header, rows))
+        return tables or [Table("No suspect templates", [], [])]

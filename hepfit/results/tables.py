@@ -1,0 +1,66 @@
+"""Tables, and their forms as text and HTML."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """Text in rows. The first column names things, and the others are aligned right."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows) if row]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+            for first, *rest in rows
+        ]
+        return "\n".join([printable(self.title), *lines])
+
+    def html(self) -> str:
+        from html import escape
+
+        def line(cells: Sequence[str], tag: str) -> str:
+            sides = ["left", *["right"] * len(cells)]
+            return "<tr>{}</tr>".format(
+                "".join(
+                    f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                    for cell, side in zip(cells, sides, strict=False)
+                )
+            )
+
+        body = line(self.header, "th") + "".join(line(row, "td") for row in self.rows)
+        return f"<p><b>{escape(self.title)}</b></p><table>{body}</table>"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value + 0:#.4g}".removesuffix(".")
+
+
+def probability(value: float | None) -> str:
+    """Format a tail probability, which is never exactly 0."""
+    return "< 1e-308" if value is not None and value < 1e-308 else number(value)
+
+
+def measured(value: float, uncertainty: float | None) -> tuple[str, str]:
+    """Round an uncertainty to three digits, and its value to the same place."""
+    if not uncertainty:
+        return number(value), "–"
+    place = math.floor(math.log10(uncertainty)) - 2
+    if -8 <= place <= 0:
+        return f"{round(value, -place) + 0:.{-place}f}", f"{uncertainty:.{-place}f}"
+    digits = math.floor(math.log10(max(abs(value), uncertainty))) - place
+    return f"{value:.{min(digits, 16)}e}", f"{uncertainty:.2e}"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.{4 if level < 0.999 else 10}g}%"

@@ -1,0 +1,101 @@
+"""Summarise a model, and point out templates that may be mistakes."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from hepfit.inference.fitter import origin
+from hepfit.model.model import Model
+from hepfit.model.rates import Rates
+from hepfit.results.summary import ChannelSummary, ParameterSummary, Summary, Suspect
+from hepfit.workspace.spec import Channel, HistoSys, Modifier, NormSys, Sample
+
+# Shifts the same way are ignored unless both exceed this share of the yield.
+NEGLIGIBLE = 0.005
+
+
+def inspect(model: Model) -> Summary:
+    """Return the model's channels and parameters, and its suspect templates."""
+    channels = model.workspace.channels
+    edges = np.cumsum([0, *(channel.bins for channel in channels[:-1])])
+    expected = np.add.reduceat(Rates(model.likelihood.kernel, model.nominal).total[:, 0], edges)
+    observed = np.add.reduceat(model.data.counts[:, 0], edges)
+    listed = (model.parameters[index] for index in model.listing)
+    groups = [list(group) for _, group in groupby(listed, lambda item: item.name)]
+    suspects = [suspect for channel in channels for suspect in _suspects(channel)]
+    return Summary(
+        origin=origin(model),
+        poi=model.poi,
+        measurements=[item.name for item in model.workspace.measurements],
+        channels=[
+            ChannelSummary(
+                name=channel.name,
+                bins=channel.bins,
+                samples=[sample.name for sample in channel.samples],
+                expected=float(expected[index]),
+                observed=None if model.options.blind else float(observed[index]),
+            )
+            for index, channel in enumerate(channels)
+        ],
+        parameters=[
+            ParameterSummary(
+                name=group[0].name,
+                kind=group[0].kind,
+                size=len(group),
+                floating=sum(not item.fixed for item in group),
+                constraint=group[0].constraint,
+            )
+            for group in groups
+        ],
+        suspects=sorted(suspects, key=lambda item: -item.weight),
+    )
+
+
+def _suspects(channel: Channel) -> Iterator[Suspect]:
+    """Yield the worst bin of each problem of each variation."""
+    totals = [sum(column) for column in zip(*(item.data for item in channel.samples), strict=True)]
+    for sample in channel.samples:
+        for modifier in sample.modifiers:
+            worst: dict[str, Suspect] = {}
+            for index, nominal, hi, lo in _variations(sample, modifier):
+                if not nominal or not (problem := _problem(hi / nominal, lo / nominal, nominal)):
+                    continue
+                total = sum(totals) if index is None else totals[index]
+                weight = max(abs(hi - nominal), abs(lo - nominal)) / math.sqrt(max(total, 1.0))
+                if problem not in worst or weight > worst[problem].weight:
+                    worst[problem] = Suspect(
+                        problem=problem,
+                        channel=channel.name,
+                        sample=sample.name,
+                        modifier=modifier.name,
+                        kind=modifier.kind,
+                        bin=index,
+                        up=hi / nominal - 1,
+                        down=lo / nominal - 1,
+                        weight=weight,
+                    )
+            yield from worst.values()
+
+
+def _variations(
+    sample: Sample, modifier: Modifier
+) -> Iterator[tuple[int | None, float, float, float]]:
+    """Yield the bin, and the yields at α = 0, +1 and −1."""
+    if isinstance(modifier, NormSys):
+        total = sum(sample.data)
+        yield None, total, total * modifier.data.hi, total * modifier.data.lo
+    elif isinstance(modifier, HistoSys):
+        templates = sample.data, modifier.data.hi_data, modifier.data.lo_data
+        yield from zip(range(len(sample.data)), *templates, strict=True)
+
+
+def _problem(hi: float, lo: float, nominal: float) -> str | None:
+    if min(hi, lo) < 0 < nominal:
+        return "negative"
+    if max(hi, lo) >= 2 or min(hi, lo) <= 0.1:
+        return "huge"
+    if (hi - 1) * (lo - 1) > 0 and min(abs(hi - 1), abs(lo - 1)) > NEGLIGIBLE:
+        return "one-sided"
+    return None

@@ -1,0 +1,1 @@
+"""The typed description of a model, and its checks."""

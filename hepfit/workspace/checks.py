@@ -1,0 +1,131 @@
+"""Refuse a workspace that has no meaning, and name the place."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from hepfit.errors import InputError
+from hepfit.workspace.spec import (
+    Channel,
+    HistoSys,
+    Modifier,
+    NormSys,
+    Sample,
+    ShapeSys,
+    StatError,
+    Workspace,
+    place,
+)
+
+# Products and squares of numbers below this stay far from overflow.
+LARGEST = 1e30
+
+
+def check_model(workspace: Workspace) -> None:
+    """Check everything but the observations and the parameter settings."""
+    for what, items in (("channel", workspace.channels), ("measurement", workspace.measurements)):
+        if not items:
+            raise InputError(f"the workspace has no {what}s")
+        check_unique("the workspace", what, (item.name for item in items))
+    for channel in workspace.channels:
+        if not channel.samples or not channel.bins:
+            raise InputError(f"{place(channel)} has no {'bins' if channel.samples else 'samples'}")
+        check_unique(place(channel), "sample", (sample.name for sample in channel.samples))
+        for sample in channel.samples:
+            _check_sample(channel, sample)
+        for index in _unfillable(channel):
+            if sum(sample.data[index] for sample in channel.samples) < 0:
+                raise InputError(
+                    f"{place(channel)}, bin {index}: the total yield is negative, and no "
+                    "parameter can raise it; merge the bin with a neighbour"
+                )
+
+
+def observed_counts(workspace: Workspace) -> list[float]:
+    """Return the checked observations, in the order of the channels."""
+    check_unique("the workspace", "observation", (item.name for item in workspace.observations))
+    by_name = {item.name: item.data for item in workspace.observations}
+    for channel in workspace.channels:
+        if channel.name not in by_name:
+            raise InputError(
+                f"{place(channel)} has no observation of that name; add one, "
+                "or use --blind to work without data"
+            )
+        counts, where = by_name[channel.name], f"observation of {place(channel)}"
+        if fault := _fault(counts, channel.bins):
+            raise InputError(where + fault)
+        if min(counts) < 0:
+            index = counts.index(min(counts))
+            raise InputError(f"{where}, bin {index}: the count {counts[index]:g} is negative")
+        for index in _unfillable(channel):
+            if counts[index] > 0:
+                raise InputError(
+                    f"{place(channel)}, bin {index}: events are observed, but no sample can "
+                    "fill the bin; merge it with a neighbour or give it a background"
+                )
+    return [count for channel in workspace.channels for count in by_name[channel.name]]
+
+
+def check_unique(where: str, what: str, names: Iterable[str]) -> None:
+    """Refuse a repeated name."""
+    names = list(names)
+    if len(set(names)) < len(names):
+        name, times = Counter(names).most_common(1)[0]
+        raise InputError(f"{where} has the {what} {name!r} {times} times; names must be unique")
+
+
+def _check_sample(channel: Channel, sample: Sample) -> None:
+    bins = channel.bins
+    if fault := _fault(sample.data, bins):
+        raise InputError(place(channel, sample) + fault)
+    for modifier in sample.modifiers:
+        if fault := _modifier_fault(modifier, sample.data):
+            raise InputError(place(channel, sample, modifier) + fault)
+    if len({(type(item), item.name) for item in sample.modifiers}) < len(sample.modifiers):
+        for kind in sorted({item.kind for item in sample.modifiers}):
+            names = (item.name for item in sample.modifiers if item.kind == kind)
+            check_unique(place(channel, sample), kind, names)
+
+
+def _modifier_fault(modifier: Modifier, yields: list[float]) -> str | None:
+    if type(modifier) is NormSys:
+        hi, lo = modifier.data.hi, modifier.data.lo
+        if not (0 <= hi < LARGEST and 0 <= lo < LARGEST):
+            return f": hi = {hi:g} and lo = {lo:g}, but a factor must be finite and not negative"
+    elif type(modifier) is HistoSys:
+        if fault := _fault(modifier.data.hi_data, len(yields)):
+            return ", hi_data" + fault
+        if fault := _fault(modifier.data.lo_data, len(yields)):
+            return ", lo_data" + fault
+    elif isinstance(modifier, StatError | ShapeSys):
+        if fault := _fault(modifier.data, len(yields)):
+            return fault
+        # Converters multiply a relative uncertainty by the yield, so it may share its sign.
+        for index, uncertainty in enumerate(modifier.data):
+            if uncertainty < 0 < yields[index]:
+                return f", bin {index}: the uncertainty {uncertainty:g} is negative"
+    return None
+
+
+def _fault(values: list[float], bins: int) -> str | None:
+    if len(values) != bins:
+        return f": the length is {len(values)}, but the channel's first sample has length {bins}"
+    for value in values:
+        if not -LARGEST < value < LARGEST:
+            return f", bin {values.index(value)}: {value} is not a finite number below {LARGEST:g}"
+    return None
+
+
+def _unfillable(channel: Channel) -> list[int]:
+    """Return the bins in which no sample is positive, and no template moves one."""
+    columns = zip(*(sample.data for sample in channel.samples), strict=True)
+    return [
+        index
+        for index, yields in enumerate(columns)
+        if max(yields) <= 0
+        and all(
+            item.data.hi_data[index] == sample.data[index] == item.data.lo_data[index]
+            for sample in channel.samples
+            for item in sample.modifiers
+            if type(item) is HistoSys
+        )
+    ]
