@@ -1,0 +1,59 @@
+"""The scan of the profile likelihood."""
+
+from matplotlib.axes import Axes
+
+from hepfit.plotting.legends import add_legend
+from hepfit.plotting.style import GREY, poi_axis, rounded
+from hepfit.results.fits import Scan
+
+_LEVEL = "_level"  # the leading underscore keeps a line out of legends
+_COLOURS = ("black", "#3f90da", "#bd1f01", "#ffa90e", "#832db6")
+
+
+def draw_scan(ax: Axes, result: Scan, log: bool | None) -> None:
+    """Draw −2 ln λ with its 1σ and 2σ levels. Further scans on the same axes are overlaid."""
+    values, ratios = zip(
+        *sorted(zip(result.values, result.twice_delta_nll, strict=True)), strict=True
+    )
+    earlier = len(ax.get_legend_handles_labels()[0])
+    name = "Expected" if result.origin.blind else "Observed"
+    ax.plot(
+        values,
+        ratios,
+        color=_COLOURS[earlier % len(_COLOURS)],
+        linestyle="--" if result.origin.blind else "-",
+        marker="o" if len(values) < 15 else "",  # so that few points do not pass for a curve
+        label=f"{name}: best fit {rounded(result.best_fit, _digits(result))}",
+    )
+    low, high, top = values[0], values[-1], 1.05 * max(*ratios, 4.5)
+    if any(line.get_label() == _LEVEL for line in ax.lines):
+        low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
+        top = max(top, ax.get_ylim()[1])
+    else:
+        _levels(ax)
+    if log is not None:
+        ax.set_yscale("log" if log else "linear")
+    ax.set_ylim(0.01 if ax.get_yscale() == "log" else 0.0, top)
+    ax.set_ylabel("−2 ln λ")
+    poi_axis(ax, result.poi, low, high)
+    add_legend(ax, ax.get_legend_handles_labels()[0], ["upper center", "upper left", "upper right"])
+
+
+def _levels(ax: Axes) -> None:
+    for sigmas in (1, 2):
+        ax.axhline(sigmas**2, color=GREY, linestyle=":", linewidth=1.3, label=_LEVEL)
+        # Outside the frame, no curve can run through the text.
+        ax.text(
+            1.01,
+            sigmas**2,
+            f"{sigmas}σ",
+            color=GREY,
+            va="center",
+            transform=ax.get_yaxis_transform(),
+        )
+
+
+def _digits(result: Scan) -> int:
+    """Give the best fit as many digits as place it within a hundredth of the scan."""
+    span = max(result.values) - min(result.values)
+    return 3 + sum(0 < span * 10**extra < abs(result.best_fit) for extra in range(8))

@@ -1,0 +1,107 @@
+"""What every picture shares: mplhep's styles, the labels and the axis of the POI."""
+
+import math
+from typing import Any
+
+import mplhep
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, ScalarFormatter
+
+from hepfit.results.tables import printable
+
+GREEN, YELLOW, RED, GREY = "#4daf4a", "#ffdf55", "#bd1f01", "#666666"
+
+# TeX would read a name such as mu_SIG as a formula.
+NO_TEX: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
+
+_STYLES = {"alice": "ALICE", "atlas": "ATLAS", "cms": "CMS", "dune": "DUNE", "lhcb": "LHCb2"}
+
+# Each of mplhep's styles assumes its own size of figure. These stay legible in one column.
+_SIZES = {
+    "font.size": 17,
+    "axes.labelsize": 20,
+    "axes.labelpad": 6,
+    "axes.linewidth": 1.3,
+    "axes.unicode_minus": True,
+    "legend.fontsize": 16,
+    "legend.title_fontsize": 16,
+    "lines.linewidth": 2.2,
+    "lines.markersize": 8,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in {"labelsize": 17, "major.size": 9, "minor.size": 4.5}.items()
+    },
+}
+
+
+def settings(experiment: str | None) -> dict[Any, Any]:
+    """Return the rcParams of an experiment's style, or of a neutral one."""
+    style = dict(getattr(mplhep.style, _STYLES.get((experiment or "").lower(), "ROOT")))
+    # A family such as "serif" is looked up on drawing, when these settings no longer hold.
+    fonts = [style[f"font.{style['font.family']}"][0], "DejaVu Sans"]
+    return style | _SIZES | NO_TEX | {"font.family": fonts, "svg.hashsalt": "hepfit"}
+
+
+def new_axes(figure: Figure) -> Axes:
+    """Fill a figure with axes. The margins are fixed, so a legend stays where it was measured."""
+    figure.set_size_inches(8, 6)
+    figure.set_layout_engine("none")
+    return figure.add_axes((0.13, 0.14, 0.81, 0.78))
+
+
+def literal(text: str) -> str:
+    """Keep matplotlib from reading the user's text as a formula."""
+    return printable(text).replace("$", r"\$")
+
+
+def sign(ax: Axes, experiment: str | None, label: str | None) -> None:
+    """Write the experiment's name and the label above the axes."""
+    name = (experiment or "").lower()
+    slanted = {"atlas": (True, False), "cms": (False, True)}.get(name, (False, False))
+    weights = "normal" if name in ("alice", "lhcb") else "bold", "normal"
+    # Each text hangs on the one before it, so they stay together if the figure is resized.
+    anchor: Any = "axes fraction"
+    corner, offset = (0, 1), (0, 4)
+    for text, italic, weight in zip((experiment, label), slanted, weights, strict=True):
+        if text:
+            anchor = ax.annotate(
+                literal(text),
+                corner,
+                offset,
+                xycoords=anchor,
+                textcoords="offset points",
+                va="bottom",
+                fontsize="large",
+                fontstyle="italic" if italic else "normal",
+                fontweight=weight,
+                annotation_clip=False,
+            )
+            corner, offset = (1, 0), (6, 0)
+
+
+def poi_axis(ax: Axes, poi: str, low: float, high: float) -> None:
+    """Set the horizontal axis. A power of ten goes in the label, on which it would else lie."""
+    name = "μ" if poi == "mu" else literal(poi)
+    if low < high:
+        ax.set_xlim(low, high)
+    power = math.floor(math.log10(max(abs(low), abs(high)) or 1))
+    if -3 < power < 4:
+        ax.xaxis.set_major_formatter(ScalarFormatter(useOffset=False))
+        ax.set_xlabel(name)
+    else:
+        ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
+        ax.xaxis.set_major_formatter(ticks)
+        ax.set_xlabel(f"{name}  [{_power_of_ten(power)}]")
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """Format a number for a legend."""
+    mantissa, _, power = f"{value + 0:#.{digits}g}".partition("e")
+    mantissa = mantissa.removesuffix(".").replace("-", "−")
+    return mantissa + (_power_of_ten(int(power)) if power else "")
+
+
+def _power_of_ten(power: int) -> str:
+    return rf"$\mathdefault{{\times 10^{{{power}}}}}$"
