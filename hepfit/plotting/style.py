@@ -41,7 +41,10 @@ def settings(experiment: str | None) -> dict[Any, Any]:
     style = dict(getattr(mplhep.style, _STYLES.get((experiment or "").lower(), "ROOT")))
     # A family such as "serif" is looked up on drawing, when these settings no longer hold.
     fonts = [style[f"font.{style['font.family']}"][0], "DejaVu Sans"]
-    return style | _SIZES | NO_TEX | {"font.family": fonts, "svg.hashsalt": "hepfit"}
+    # So are the fonts of mplhep's custom set for formulas, which would then warn in a notebook.
+    formulas = "stix" if style["font.family"] == "serif" else "stixsans"
+    own = {"font.family": fonts, "mathtext.fontset": formulas, "svg.hashsalt": "hepfit"}
+    return style | _SIZES | NO_TEX | own
 
 
 def new_axes(figure: Figure) -> Axes:

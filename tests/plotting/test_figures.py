@@ -106,6 +106,11 @@ def test_without_a_path_the_figure_is_pyplots(limit):
     assert hepfit.plot("limit.json").figure is plt.gcf()
 
 
+def test_drawing_later_as_a_notebook_does_needs_no_missing_font(limit, caplog):
+    hepfit.plot(limit, log=True, experiment="CMS").figure.savefig("later.png", dpi=71)
+    assert "findfont" not in caplog.text
+
+
 def test_users_axes_keep_their_figure(limit):
     figure = Figure((5, 4))
     left, right = figure.subplots(1, 2)
