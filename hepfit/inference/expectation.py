@@ -8,7 +8,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import Profile, knots
+from hepfit.inference.profile import Profile
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
@@ -37,27 +37,14 @@ class Experiment:
 
     @cached_property
     def observed(self) -> Profile | None:
-        """The profile of the data, with its fit at μ = 0; None if blind."""
-        if self.blind:
-            return None
-        fitter, data = self.fitter, self.model.data
-        null = fitter.conditional(data, 0.0)
-        best = fitter.finish(fitter.free(data, null.theta))[0]
-        if self.model.likelihood.kernel.is_curved:
-            null = (
-                fitter.conditional(data, 0.0, best.theta, null.theta) if fitter.mu(best) else best
-            )
-        profile = Profile(fitter, data, knots(fitter, best)[0])
-        profile.add(knots(fitter, null)[0])
-        return profile
+        """The profile of the data; None if blind."""
+        return None if self.blind else Profile.fitted(self.fitter, self.model.data)
 
     def truth(self, mu: float) -> Floats:
         """Return the parameters from which the Asimov data for this μ are made."""
         if self.observed is None or self.kind == "prefit":
             return self.fitter.with_mu(self.model.nominal, mu)
-        if mu not in self.observed.knots:
-            self.observed.verify(mu)
-        return self.observed.knots[mu].theta[:, None]
+        return self.observed.anchor(mu)
 
     @cached_property
     def background(self) -> Profile:
@@ -73,8 +60,7 @@ class Experiment:
         signal = Profile.asimov(self.fitter, self.truth(self.inject))
         if self.kind == "prefit":
             return signal, self.background
-        signal.verify(0.0)
-        return signal, Profile.asimov(self.fitter, signal.knots[0.0].theta[:, None])
+        return signal, Profile.asimov(self.fitter, signal.anchor(0.0))
 
     def record(self, method: str, notes: list[str]) -> dict[str, Any]:
         """Return the fields that every result of a test has."""

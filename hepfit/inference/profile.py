@@ -28,6 +28,7 @@ class Profile:
     def __init__(self, fitter: Fitter, data: Data, best: Knot) -> None:
         self.fitter, self.data, self.best = fitter, data, best
         self.knots = {best.mu: best}
+        self.anchors: dict[float, Floats] = {}
 
     @classmethod
     def fitted(cls, fitter: Fitter, data: Data, *starts: Floats) -> Self:
@@ -70,9 +71,14 @@ class Profile:
             self.best = self.fitted(self.fitter, self.data, knot.theta[:, None]).best
             self.knots[self.best.mu] = self.best
 
-    def verify(self, mu: float) -> None:
-        """Fit at one μ, with care."""
-        verify([(self, mu)])
+    def anchor(self, mu: float) -> Floats:
+        """Return the conditional minimum that Asimov data or toys are made from."""
+        if mu not in self.anchors:
+            if mu != self.best.mu:
+                minimum = self.fitter.conditional(self.data, mu, self.best.theta[:, None])
+                self.add(knots(self.fitter, minimum)[0])
+            self.anchors[mu] = self.knots[mu].theta[:, None]
+        return self.anchors[mu]
 
     def check_possible(self, mu: float) -> None:
         self.fitter.check_possible(self.knots[mu].theta[:, None], self.data)
@@ -123,8 +129,7 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
     before = minima.value.copy()
     if fitter.model.likelihood.kernel.is_curved:
         rows = np.arange(len(requests))
-        cold = minima.restart(fitter.model.start.repeat(len(rows), axis=1))
-        fitter.minimizer.retry(minima, rows, cold)
+        fitter.minimizer.retry(minima, rows, fitter.model.start.repeat(len(rows), axis=1))
         minima = fitter.minimizer.search(minima)
     for row, (profile, _) in enumerate(requests):
         if profile is reported:
@@ -145,7 +150,7 @@ def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
     fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
     minima = fitter.minimizer.minimize(fits, tolerance)
     if len(failed := (~minima.converged).nonzero()[0]):
-        cold = minima.take(failed).restart(fitter.model.start.repeat(len(failed), axis=1))
+        cold = fitter.model.start.repeat(len(failed), axis=1)
         fitter.minimizer.retry(minima, failed, cold, min(tolerance, LOOSE))
     return fitter.checked(minima)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints, column_dot
 from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.steps import StepRule, bound_stiffness, gauss_newton, solve_normal
+from hepfit.minimize.steps import FLOOR, StepRule, bound_stiffness, gauss_newton, solve_normal
 from hepfit.model.likelihood import Likelihood, Point
 
 FIRST_BARRIER = 0.02
@@ -34,7 +34,11 @@ class _State(Minima):
     epsilon: Floats  # the count that a walled bin is given
     walled: Floats  # 1 in those bins
     step: Floats
-    length: Floats  # the trial point is θ − length × step
+    bow: Floats
+    length: Floats  # the trial point is θ − length × step − length² × bow
+    rates: Floats
+    fall: Floats  # of the rates over a full step, to first order
+    mismatch: Floats  # what the rates' departure from that cost in the last trial
     decrement: Floats  # g·step: twice the fall that a full step should bring
     ratio: Floats  # n/ν in each bin, and how a full step should change it
     ratio_step: Floats
@@ -90,7 +94,11 @@ def _begin(fits: Fits, first: int, stop: int, memory: int) -> _State:
         epsilon=np.full(len(row), FIRST_BARRIER),
         walled=np.zeros(part.counts.shape),
         step=np.zeros(part.theta.shape),
+        bow=np.zeros(part.theta.shape),
         length=np.ones(len(row)),
+        rates=np.ones(part.counts.shape),
+        fall=np.zeros(part.counts.shape),
+        mismatch=np.zeros(len(row)),
         decrement=np.zeros(len(row)),
         ratio=np.ones(part.counts.shape),
         ratio_step=np.zeros(part.counts.shape),
@@ -103,9 +111,8 @@ def _begin(fits: Fits, first: int, stop: int, memory: int) -> _State:
 def _advance(likelihood: Likelihood, state: _State, rule: StepRule, tolerance: float) -> None:
     """Try each row's step. Where it lowers the value, move and plan the next; else shorten it."""
     state.age += 1
-    trial = np.minimum(
-        np.maximum(state.theta - state.length * state.step, state.lower), state.upper
-    )
+    trial = state.theta - state.length * (state.step + state.length * state.bow)
+    trial = np.minimum(np.maximum(trial, state.lower), state.upper)
     point = Point(likelihood, trial, state.barrier, state.auxiliary)
     value = point.value
     if not np.isfinite(value).all():
@@ -128,11 +135,44 @@ def _advance(likelihood: Likelihood, state: _State, rule: StepRule, tolerance: f
             return
         for name, array in planned.items():
             np.copyto(getattr(state, name), array, where=accepted)
+    _revise(state, point, rise, ~accepted)
+
+
+def _revise(state: _State, trial: Point, rise: Floats, rejected: Bools) -> None:
+    """Shorten the steps that failed, or bend them where that is enough.
+
+    With many events, or at a wall, the likelihood is a narrow curved valley, which a straight
+    step leaves. A second-order correction brings the rates back to their linear prediction.
+    """
+    expected = state.length * state.decrement
     # The minimum of the parabola through the two values and the slope.
-    fall = state.length * state.decrement
-    shrink = np.where(np.isfinite(rise), (fall / (2 * (rise + fall))).clip(0.1, 0.5), 0.35)
+    shrink = np.where(np.isfinite(rise), (expected / (2 * (rise + expected))).clip(0.1, 0.5), 0.35)
     shrink[state.value == np.inf] = 0.0
-    state.length[~accepted] *= shrink[~accepted]
+    weight = state.ratio / state.rates
+    error = trial.rates.total - state.rates + state.length * state.fall
+    mismatch = column_dot(weight * error, error) / 2
+    curved = rejected & (mismatch > expected / 2) & (mismatch < state.mismatch / 4) & (shrink > 0)
+    state.mismatch = np.where(rejected, mismatch * curved, state.mismatch)
+    if len(rows := curved.nonzero()[0]):
+        point, weight = trial.take(rows), weight[:, rows]
+        held = (point.theta <= state.lower[:, rows]) | (point.theta >= state.upper[:, rows])
+        curvature = np.where(
+            held,
+            np.inf,
+            point.penalty_bend + 1 / (point.theta**2 + FLOOR) * (point.penalty_bend == 0),
+        )
+        jacobian = point.rates.jacobian
+        back = solve_normal(
+            jacobian, weight, curvature, jacobian.pull_back(weight * error[:, rows])
+        )
+        # The correction must be small beside the step, or the step is too long to be bent.
+        step = point.theta - state.theta[:, rows]
+        sizes = [column_dot(np.where(held, 0.0, curvature) * move, move) for move in (back, step)]
+        small = sizes[0] < sizes[1] / 4
+        state.bow[:, rows] += np.nan_to_num(back / state.length[rows] ** 2)
+        shrink[rows[small]] = 1.0
+        state.mismatch[rows[~small]] = np.inf
+    state.length[rejected] *= shrink[rejected]
 
 
 def _plan(state: _State, point: Point, rule: StepRule) -> dict[str, Floats]:
@@ -157,7 +197,6 @@ def _plan(state: _State, point: Point, rule: StepRule) -> dict[str, Floats]:
         return step, abs(own / (theta - bound))
 
     step, overshoot = solve()
-    decrement = column_dot(point.gradient, step)
     # The gradient may point away from a bound while the step, through correlations, does not.
     while (blocked := overshoot == np.inf).any():
         stiffness[: kernel.shared][blocked] = np.inf
@@ -173,8 +212,12 @@ def _plan(state: _State, point: Point, rule: StepRule) -> dict[str, Floats]:
     return planned | {
         "gradient": point.gradient,
         "step": step,
+        "bow": np.zeros(step.shape),
+        "rates": rates,
+        "fall": fall,
+        "mismatch": np.full(len(excess), np.inf),
         "length": 1 / np.maximum(excess, 1.0),
-        "decrement": decrement,
+        "decrement": column_dot(point.gradient, step),
         "ratio": ratio,
         "ratio_step": exact - ratio + weight * fall,
     }

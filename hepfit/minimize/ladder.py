@@ -5,13 +5,13 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from hepfit.arrays import Ints
+from hepfit.arrays import Floats, Ints
 from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.descent import descend
 from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.restarts import other_starts
+from hepfit.minimize.restarts import other_starts, scattered_starts
 from hepfit.minimize.steps import gauss_newton, newton
 from hepfit.model.likelihood import Likelihood
 
@@ -34,41 +34,62 @@ class Minimizer:
     def __post_init__(self) -> None:
         check_choice("minimizer", self.name, get_args(MinimizerName))
 
-    def minimize(self, fits: Fits, tolerance: float = TIGHT) -> Minima:
-        """Find a local minimum of each row: Gauss-Newton, then exact Newton, then MIGRAD."""
+    def minimize(self, fits: Fits, tolerance: float = TIGHT, hope: Floats | None = None) -> Minima:
+        """Find a local minimum of each row: Gauss-Newton, then exact Newton, then MIGRAD.
+
+        A slow row is given up after the first rung if it is still above its `hope`.
+        """
         likelihood = self.likelihood
         if self.name == "migrad":
             return minuit.migrad(likelihood, fits, tolerance)
-        minima = descend(likelihood, fits, gauss_newton, tolerance, patience=50)
-        if len(rows := _stuck(minima)):
+        minima = descend(likelihood, fits, gauss_newton, tolerance, patience=40)
+        if len(rows := _stuck(minima, hope)):
             rest = minima.take(rows).restart()
-            minima.put(rows, descend(likelihood, rest, newton, tolerance, patience=200))
-        if len(rows := _stuck(minima)):
+            minima.put(rows, descend(likelihood, rest, newton, tolerance, patience=300))
+        if len(rows := _stuck(minima, hope)):
             minima.put(rows, minuit.migrad(likelihood, minima.take(rows).restart(), tolerance))
         return minima
 
-    def search(self, minima: Minima, tolerance: float = TIGHT, most: int = 6) -> Minima:
-        """Restart from the other side of each parameter that may have two, and keep the lowest."""
-        rows = minima.converged.nonzero()[0]
+    def search(self, minima: Minima, tolerance: float = TIGHT, effort: int = 6) -> Minima:
+        """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
+
+        A reported fit that proves to have several minima is also restarted from random points.
+        """
+        rows, several = minima.converged.nonzero()[0], np.zeros(len(minima), dtype=bool)
+        scattered = several | (tolerance > TIGHT)
         while len(rows):
-            owners, starts = other_starts(self.likelihood, minima.take(rows), most)
-            rows = rows[owners]
-            rows = self.retry(minima, rows, minima.take(rows).restart(starts), tolerance)
+            owners, starts = other_starts(self.likelihood, minima.take(rows), effort)
+            rows, different = self.retry(minima, rows[owners], starts, tolerance)
+            several[different] = True
+            if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
+                scattered[rows] = True
+                count = min(4 * effort, self.likelihood.kernel.batch_size)
+                starts = scattered_starts(self.likelihood, minima.theta[:, rows], count)
+                rows, _ = self.retry(minima, rows.repeat(count), starts, tolerance)
         return minima
 
-    def retry(self, minima: Minima, rows: Ints, fits: Fits, tolerance: float = TIGHT) -> Ints:
-        """Run other fits of some rows, keep those that end lower, and return their rows."""
+    def retry(
+        self, minima: Minima, rows: Ints, starts: Floats, tolerance: float = TIGHT
+    ) -> tuple[Ints, Ints]:
+        """Fit some rows again from other starts, and keep the results that are lower.
+
+        Returns the rows that improved, and those in which any other minimum appeared.
+        """
         if not len(rows):
-            return rows
-        trials = self.minimize(fits, max(tolerance, LOOSE))
+            return rows, rows
         known = np.where(minima.converged, minima.value, np.inf)[rows]
-        lower = (trials.converged & (trials.value < known - DISTINCT)).nonzero()[0]
+        trials = self.minimize(minima.take(rows).restart(starts), max(tolerance, LOOSE), hope=known)
+        different = rows[trials.converged & (abs(trials.value - known) > 30 * LOOSE)]
+        lower = (trials.converged & (trials.value < known - DISTINCT - tolerance)).nonzero()[0]
+        if not len(lower):
+            return lower, different
         lower = lower[trials.value[lower].argsort()]
-        improved, first = np.unique_all(rows[lower])[:2] if len(lower) else (lower, lower)
-        if len(improved):
-            best = trials.take(lower[first])
-            minima.put(improved, best if tolerance >= LOOSE else self.minimize(best.restart()))
-        return improved
+        improved, first, *_ = np.unique_all(rows[lower])
+        best = trials.take(lower[first])
+        if tolerance < LOOSE:
+            best = self.minimize(best.restart(), tolerance)
+        minima.put(improved, best)
+        return improved[best.converged], different
 
     def finish(self, minimum: Minima) -> tuple[Minima, Curvature]:
         """Make sure that one fit is no saddle point, and let MIGRAD have the last word."""
@@ -77,7 +98,7 @@ class Minimizer:
             curvature = Curvature(self.likelihood, minimum)
             if (direction := curvature.downhill()) is not None:
                 starts = minimum.theta + np.outer(direction, [1, -1])
-                if len(self.retry(minimum, twice, minimum.take(twice).restart(starts))):
+                if len(self.retry(minimum, twice, starts)[0]):
                     minimum = self.search(minimum)
                     continue
             if self.name == "migrad":
@@ -90,6 +111,8 @@ class Minimizer:
         return minimum, curvature
 
 
-def _stuck(minima: Minima) -> Ints:
+def _stuck(minima: Minima, hope: Floats | None) -> Ints:
     """Return the rows that are inside the domain, but short of a minimum."""
-    return (~minima.converged & np.isfinite(minima.value)).nonzero()[0]
+    return (~minima.converged & (minima.value < (np.inf if hope is None else hope + 1))).nonzero()[
+        0
+    ]

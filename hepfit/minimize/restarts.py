@@ -43,15 +43,25 @@ def _other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[In
     move = grid - alpha
     change = point.rates.sweep(1 - point.ratio) + move * (slope + move * bend / 2)
     change = np.where((lower <= grid) & (grid <= upper) & (abs(move) > 0.1), change, 0.0)
-    gain = -change.min(axis=1)
-    parameter = (-gain).argsort(axis=0)[:most]
-    rank, row = (np.take_along_axis(gain, parameter, axis=0) > 1e-3).nonzero()
-    parameter = parameter[rank, row]
-    target, now = SWEEP[change[parameter, :, row].argmin(axis=1)], alpha[parameter, 0, row]
+    # Each parameter offers its best point to the left, and its best to the right.
+    sides = np.concatenate([change * (move < 0), change * (move > 0)])
+    gain = -sides.min(axis=1)
+    best = (-gain).argsort(axis=0)[:most]
+    rank, row = (np.take_along_axis(gain, best, axis=0) > 1e-3).nonzero()
+    parameter = best[rank, row] % len(alpha)
+    target, now = SWEEP[sides[best[rank, row], :, row].argmin(axis=1)], alpha[parameter, 0, row]
     # The Lagrangian ignores how the data resist, and overshoots: the mirror image starts better.
-    reach = np.maximum(abs(now), 0.7)
+    reach = np.maximum(abs(now), 0.7) + (target * now > 0)
     start = minima.theta[:, row]
-    start[curved][parameter, np.arange(len(row))] = np.where(
-        target * now <= 0, target.clip(-reach, reach), target
-    )
+    start[curved][parameter, np.arange(len(row))] = target.clip(-reach, reach)
     return row, start
+
+
+def scattered_starts(likelihood: Likelihood, theta: Floats, count: int) -> Floats:
+    """Return `count` starts for each row, with the curved parameters mirrored and shaken."""
+    starts = theta.repeat(count, axis=1)
+    alpha = starts[likelihood.kernel.curved]
+    generator = np.random.default_rng(0)  # a fit must give the same result every time
+    alpha *= generator.integers(-1, 2, alpha.shape)
+    alpha += generator.normal(size=alpha.shape) * generator.uniform(0.2, 1.0, alpha.shape[1])
+    return starts

@@ -90,7 +90,9 @@ def newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> F
     """Use the exact Hessian, damped until it is positive definite. This goes row by row."""
     step = np.empty_like(vector)
     for row in range(step.shape[1]):
-        hessian, scale = equilibrated(point.row(row).hessian(weight[:, [row]]), stiffness[:, row])
+        hessian, scale = equilibrated(
+            point.take([row]).hessian(weight[:, [row]]), stiffness[:, row]
+        )
         hessian = damped(hessian, point.penalty_bend[:, row] * scale**2)
         step[:, row] = scale * hessian.solve((vector[:, row] * scale)[:, None])[:, 0]
     return step

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hepfit.arrays import Batch, Floats
+from hepfit.arrays import Batch, Floats, Ints
 from hepfit.model.arrow import Arrow
 from hepfit.model.constraints import SMALLEST_RATE, Constraint, poisson_constant, poisson_deviance
 from hepfit.model.rates import Kernel, Rates
@@ -83,7 +83,9 @@ class Point:
 
     @cached_property
     def gradient(self) -> Floats:
-        return self.rates.jacobian.pull_back(1 - self.ratio) + self.penalty_slope
+        gradient = self.rates.jacobian.pull_back(1 - self.ratio)
+        gradient += self.penalty_slope
+        return gradient
 
     def hessian(self, weight: Floats | None = None) -> Arrow:
         """Return the exact Hessian in a batch of one row. `weight` replaces the bins' n/ν²."""
@@ -92,8 +94,9 @@ class Point:
         hessian.add_to_diagonal(self.penalty_bend[:, 0])
         return hessian
 
-    def row(self, index: int) -> "Point":
-        if self.theta.shape[1] == 1:
+    def take(self, rows: Ints | list[int]) -> "Point":
+        """Return the point of some rows, given in rising order."""
+        if len(rows) == self.theta.shape[1]:
             return self
         arrays = (self.theta, self.counts, self.auxiliary)
-        return Point(self.likelihood, *(array[:, [index]] for array in arrays))
+        return Point(self.likelihood, *(array.take(rows, axis=1) for array in arrays))

@@ -36,7 +36,7 @@ def _powers(x: Floats) -> Floats:
 
 def nonzero(theta: Floats) -> Floats:
     """Return factors that can be divided by."""
-    return theta + ALMOST_ZERO
+    return np.add(theta, ALMOST_ZERO)
 
 
 class LinearFactors:
