@@ -25,6 +25,14 @@ def unknown(what: str, name: object, known: Collection[str]) -> InputError:
     return InputError(f"there is no {what} {name!r}{hint if offered else ''}")
 
 
+def require(module: str, extra: str) -> None:
+    """Say how to install an optional library that is missing."""
+    from importlib.util import find_spec
+
+    if not find_spec(module):
+        raise InputError(f'this needs {module}: run pip install ".[{extra}]" in hepfit\'s checkout')
+
+
 def check_choice(what: str, name: str, known: Collection[str]) -> None:
     """Refuse an option whose value is not one of the known ones."""
     if name not in known:

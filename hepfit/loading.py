@@ -18,6 +18,7 @@ def load(
     bounds: Mapping[str, tuple[float, float]] | None = None,
     stat_only: bool = False,
     blind: bool = False,
+    mask: str | Sequence[str] = (),
 ) -> Model:
     """Read, check and compile a workspace.
 
@@ -41,12 +42,16 @@ def load(
         Hold every constrained parameter at its pre-fit value. Free factors still float.
     blind
         Discard the observations unread. Pre-fit Asimov data take their place.
+    mask
+        Channels (with * and ?) or bins (as "SR[2]" or "SR[2:5]") to leave out of the likelihood.
+        Their counts are discarded.
     """
     if not isinstance(fix, Mapping):
         fix = dict.fromkeys([fix] if isinstance(fix, str) else fix)
     if isinstance(patches, str):
         patches = [patches]
-    options = Options(measurement, poi, dict(fix), dict(bounds or {}), stat_only, blind)
+    masks = [mask] if isinstance(mask, str) else list(mask)
+    options = Options(measurement, poi, dict(fix), dict(bounds or {}), stat_only, blind, masks)
     with _collector_paused():
         return Model(pyhf_json.read(workspace, patches, blind=blind), options)
 

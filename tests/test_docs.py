@@ -18,9 +18,9 @@ import pytest
 from support import EXAMPLES, ROOT
 
 import hepfit
-from hepfit.cli.commands import cli
+from hepfit.cli.group import cli
 
-PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 # The tests already run in an installation, so only what follows the README's is repeated.
 INSTALL = re.compile(r"^python3 -m venv .* pip install [^&]*&& ", re.MULTILINE)
@@ -120,6 +120,7 @@ def anchors(page):
 
 def test_reference_pages_are_complete():
     pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    options = [flag for item in cli.commands.values() for p in item.params for flag in p.opts]
-    words = {*cli.commands, *hepfit.__all__, *(flag for flag in options if flag[0] == "-")}
+    commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
+    options = [flag for item in commands.values() for p in item.params for flag in p.opts]
+    words = {*commands, *hepfit.__all__, *(flag for flag in options if flag[0] == "-")}
     assert [word for word in words - {"__version__"} if not re.search(rf"`{word}\b", pages)] == []

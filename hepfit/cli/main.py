@@ -16,7 +16,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    from hepfit.cli.commands import cli
+    from hepfit.cli.group import cli
 
     try:
         cli(prog_name="hepfit")

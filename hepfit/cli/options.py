@@ -50,8 +50,7 @@ def _parse_bounds(
     return {name: number_pair(pair) for name, _, pair in (item.rpartition("=") for item in items)}
 
 
-_MODEL = together(
-    click.argument("workspace"),
+MODEL = together(
     click.option("--measurement", metavar="NAME", help="The measurement [default: the first]."),
     click.option(
         "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON patch."
@@ -72,16 +71,23 @@ _MODEL = together(
         help="Set the bounds of a parameter.",
     ),
     click.option("--stat-only", is_flag=True, help="Hold every constrained parameter."),
+    click.option(
+        "--mask",
+        metavar="CHANNEL",
+        multiple=True,
+        help="Leave channels (* and ?) or bins (SR[2], SR[2:5]) out, and discard their counts.",
+    ),
     click.option("--blind", is_flag=True, help="Never read the observations; use Asimov data."),
 )
-_MODEL_KEYS = ("measurement", "patches", "poi", "fix", "bounds", "stat_only", "blind")
+MODEL_KEYS = ("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind")
 
-_OUTPUT = together(
+OUTPUT = together(
     click.option("--json", "as_json", is_flag=True, help="Print only JSON."),
     click.option("-o", "--output", metavar="FILE", help="Save the result as JSON."),
 )
 
 STYLE = together(
+    click.option("--picture", metavar="NAME", help="Which picture, where a result has several."),
     click.option("--experiment", metavar="NAME", help="The style and label of a plot, as ATLAS."),
     click.option("--label", metavar="TEXT", help="Text after the experiment's name, as Internal."),
     click.option("--log/--linear", default=None, help="The scale of a plot's vertical axis."),
@@ -90,7 +96,7 @@ PLOT = together(
     click.option("--plot", "figure", metavar="FILE", help="Draw the result: PDF, PNG or SVG."),
     STYLE,
 )
-_STYLE_KEYS = ("experiment", "label", "log")
+STYLE_KEYS = ("picture", "experiment", "label", "log")
 
 MINIMIZER = click.option(
     "--minimizer",
@@ -100,25 +106,45 @@ MINIMIZER = click.option(
 )
 
 
+SEED = click.option("--seed", type=int, help="The seed of the random numbers [default: 0].")
+WORKERS = together(
+    click.option("--workers", type=int, help="The number of processes [default: all cores]."),
+    click.option("--scheduler", metavar="ADDRESS", help="Send the work to a Dask cluster."),
+)
+STORE = click.option("--store", metavar="DIR", help="Keep finished work here, and resume from it.")
+
+
 def on_model(function: Callable[..., Result]) -> Command:
     """Turn a function from a model to a result into a command on a workspace file."""
 
     @functools.wraps(function)
     def command(workspace: str, as_json: bool, output: str | None, **options: Any) -> None:
-        shaping = {key: options.pop(key) for key in _MODEL_KEYS}
-        style = {key: options.pop(key, None) for key in _STYLE_KEYS}
+        shaping = {key: options.pop(key) for key in MODEL_KEYS}
+        style = {key: options.pop(key, None) for key in STYLE_KEYS}
         figure = options.pop("figure", None)
         check_outputs(output, figure, inputs=[workspace, *shaping["patches"]])
-        result = function(hepfit.load(workspace, **shaping), **options)
-        if output:
-            result.save(output)
-        if figure:
-            hepfit.plot(result, figure, **style)
-        click.echo(result.to_json().encode() if as_json else result.text())
-        for note in result.notes:
-            click.echo(f"Note: {printable(note)}", err=True)
+        result = function(hepfit.load(workspace, **shaping), **given(options))
+        deliver(result, as_json, output, figure, style)
 
-    return together(_MODEL, _OUTPUT)(command)
+    return together(click.argument("workspace"), MODEL, OUTPUT)(command)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the options that the user did not set, so that the functions' defaults hold."""
+    return {key: value for key, value in options.items() if value is not None and value != ()}
+
+
+def deliver(
+    result: Result, as_json: bool, output: str | None, figure: str | None, style: dict[str, Any]
+) -> None:
+    """Save, print and draw a result. The picture comes last: a fault in it loses nothing."""
+    if output:
+        result.save(output)
+    click.echo(result.to_json().encode() if as_json else result.text())
+    for note in result.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    if figure:
+        hepfit.plot(result, figure, **style)
 
 
 def check_outputs(output: str | None, figure: str | None, inputs: Sequence[str]) -> None:

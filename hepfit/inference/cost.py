@@ -37,7 +37,8 @@ class Cost:
 
     def grad(self, values: ArrayLike) -> Floats:
         """Return the gradient."""
-        return 2 * self._at(values).gradient[self._floating, 0]
+        gradient: Floats = 2 * self._at(values).gradient[self._floating, 0]
+        return gradient
 
     def hessian_matrix(self, values: ArrayLike) -> Floats:
         """Return the matrix of second derivatives."""

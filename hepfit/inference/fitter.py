@@ -171,6 +171,7 @@ def origin(model: Model) -> Origin:
         bounds={key: (_finite(lo), _finite(hi)) for key, (lo, hi) in options.bounds.items()},
         stat_only=options.stat_only,
         blind=options.blind,
+        mask=list(options.mask),
     )
 
 

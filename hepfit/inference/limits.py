@@ -107,9 +107,8 @@ def _curve(experiment: Experiment, criterion: Criterion, limits: list[float]) ->
     if requests:
         evaluate(requests, LOOSE)
     # The points lie closer where the bands fall, which may be far below the observed limit.
-    mu = np.unique_all(
-        [*np.linspace(0, end, 25), *np.linspace(0, 1.25 * limits[4], 25), *limits]
-    ).values
+    spans = [(0.0, end), (0.0, 1.25 * limits[4]), (observed.best.mu if observed else 0.0, end)]
+    mu = np.unique_all([*(x for span in spans for x in np.linspace(*span, 31)), *limits]).values
 
     def p_values(bands: list[int | None], *pair: list[float]) -> list[list[float]]:
         # Each curve is cut off far below any plot, where it would need SciPy's tails.

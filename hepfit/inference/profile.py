@@ -85,7 +85,7 @@ class Profile:
 
     def gaps(self, end: float) -> list[float]:
         """Return where more fits are needed to interpolate from the best fit to `end`."""
-        grid = [self.best.mu + (end - self.best.mu) * share for share in (0.1, 0.3, 0.6)]
+        grid = [self.best.mu + (end - self.best.mu) * share for share in (0.03, 0.1, 0.3, 0.6)]
         reach = [abs(mu - self.best.mu) / 3 for mu in grid]
         missing = [
             mu

@@ -69,7 +69,7 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
         spread = diagonal(matrix)
         spread += 1e-14 * spread + variance[..., 0]
         force = _solve(matrix, scaled @ right + pushed)
-        step = (right - flipped @ force) / own[..., None]
+        step = np.divide(right - flipped @ force, own[..., None])
     own_force = force[..., 0].T.take(layout.bins, axis=0)
     return np.concatenate([step[..., 0].T, freedom * vector[count:] - reach * own_force])
 

@@ -1,5 +1,7 @@
 """The Poisson term of a count, and each kind of constraint, as half a deviance."""
 
+from __future__ import annotations  # naming np.random would import it
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +43,14 @@ def poisson_constant(counts: Floats) -> float:
     )
 
 
+def poisson_counts(rates: Floats, generator: np.random.Generator) -> Floats:
+    """Draw counts. NumPy's sampler ends near 1e19, and long before that a Gaussian is as good."""
+    huge = rates > 1e15
+    counts = generator.poisson(np.where(huge, 0.0, rates)).astype(float)
+    counts[huge] = generator.normal(rates[huge], np.sqrt(rates[huge]))
+    return counts
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """Auxiliary data a ~ Normal(θ, σ)."""
@@ -64,6 +74,13 @@ class Gaussian:
     def expected(self, theta: Floats) -> Floats:
         return theta
 
+    def draw_auxiliary(self, theta: Floats, generator: np.random.Generator) -> Floats:
+        return theta + self.sigma * generator.standard_normal(theta.shape)
+
+    def draw_parameters(self, auxiliary: Floats, generator: np.random.Generator) -> Floats:
+        """Draw from the constraint, read as a density of the parameter."""
+        return self.draw_auxiliary(auxiliary, generator)
+
 
 @dataclass(frozen=True)
 class Poisson:
@@ -83,6 +100,13 @@ class Poisson:
 
     def expected(self, theta: Floats) -> Floats:
         return self.tau * theta
+
+    def draw_auxiliary(self, theta: Floats, generator: np.random.Generator) -> Floats:
+        return poisson_counts(self.tau * theta, generator)
+
+    def draw_parameters(self, auxiliary: Floats, generator: np.random.Generator) -> Floats:
+        """Draw from the constraint, read as a density of the parameter."""
+        return generator.standard_gamma(auxiliary + 1) / self.tau
 
 
 Constraint = Gaussian | Poisson

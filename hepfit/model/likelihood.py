@@ -1,5 +1,7 @@
 """The likelihood of counts and auxiliary data, over a batch."""
 
+from __future__ import annotations  # naming np.random would import it
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +9,13 @@ import numpy as np
 
 from hepfit.arrays import Batch, Floats, Ints
 from hepfit.model.arrow import Arrow
-from hepfit.model.constraints import SMALLEST_RATE, Constraint, poisson_constant, poisson_deviance
+from hepfit.model.constraints import (
+    SMALLEST_RATE,
+    Constraint,
+    poisson_constant,
+    poisson_counts,
+    poisson_deviance,
+)
 from hepfit.model.rates import Kernel, Rates
 
 
@@ -26,7 +34,7 @@ class Likelihood:
     kernel: Kernel
     constraints: tuple[Constraint, ...]
 
-    def at(self, theta: Floats, data: Data) -> "Point":
+    def at(self, theta: Floats, data: Data) -> Point:
         return Point(self, theta, data.counts, data.auxiliary)
 
     def asimov(self, theta: Floats) -> Data:
@@ -37,6 +45,17 @@ class Likelihood:
         rates = Rates(self.kernel, theta).total
         # Below this, a rate is what remains of a factor of 0.
         return Data(np.where(abs(rates) > 1e-40, rates, 0.0), auxiliary)
+
+    def sample(self, theta: Floats, count: int, generator: np.random.Generator) -> Data:
+        """Draw `count` toys, counts and auxiliary data, at one point or at one point each."""
+        rates = self.asimov(theta).counts
+        counts = poisson_counts(np.broadcast_to(rates, (len(rates), count)), generator)
+        auxiliary = np.zeros((len(theta), count))
+        theta = np.broadcast_to(theta, auxiliary.shape)
+        for constraint in self.constraints:
+            own = constraint.columns
+            auxiliary[own] = constraint.draw_auxiliary(theta[own], generator)
+        return Data(counts, auxiliary)
 
     def constant(self, data: Data) -> float:
         """Return what turns `Point.value` into −ln L, for one data set."""
@@ -94,7 +113,7 @@ class Point:
         hessian.add_to_diagonal(self.penalty_bend[:, 0])
         return hessian
 
-    def take(self, rows: Ints | list[int]) -> "Point":
+    def take(self, rows: Ints | list[int]) -> Point:
         """Return the point of some rows, given in rising order."""
         if len(rows) == self.theta.shape[1]:
             return self

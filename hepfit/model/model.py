@@ -1,21 +1,23 @@
 """A compiled workspace, with the choices that shape it."""
 
+import copy
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.errors import InputError, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.workspace.checks import check_model, observed_counts
+from hepfit.workspace.masks import select_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
 from hepfit.workspace.spec import Measurement, Workspace
 
@@ -30,6 +32,7 @@ class Options:
     bounds: Mapping[str, tuple[float, float]]
     stat_only: bool
     blind: bool
+    mask: Sequence[str]
 
 
 class Model:
@@ -37,11 +40,18 @@ class Model:
 
     def __init__(self, workspace: Workspace, options: Options) -> None:
         check_model(workspace)
+        mask = select_bins(workspace, options.mask)
+        workspace = without_counts(workspace, mask) if mask else workspace
         self.workspace, self.options = workspace, options
+        self.masked: Bools = np.array(
+            [i in mask.get(item.name, ()) for item in workspace.channels for i in range(item.bins)]
+        )
         self.measurement = _measurement(workspace, options.measurement)
         counts = None if options.blind else np.array(observed_counts(workspace))[:, None]
         compiled = compile_likelihood(workspace.channels, declare(workspace, self.measurement))
-        self.likelihood: Likelihood = compiled[0]
+        self.unmasked: Likelihood = compiled[0]  # predicts the masked bins too
+        kernel = replace(self.unmasked.kernel, mask=self.masked.nonzero()[0])
+        self.likelihood = replace(self.unmasked, kernel=kernel) if mask else self.unmasked
         self.parameters: list[Parameter] = compiled[1]
         self.labels = [parameter.label for parameter in self.parameters]
         self.poi = options.poi or self.measurement.config.poi
@@ -54,6 +64,12 @@ class Model:
             f"<hepfit.Model: {len(self.workspace.channels)} channels, {self.likelihood.kernel.bins}"
             f" bins, {len(self.parameters)} parameters, POI {self.poi!r}>"
         )
+
+    def with_data(self, data: Data) -> Self:
+        """Return the same model, had these data been observed."""
+        model = copy.copy(self)
+        model.data, model.options = data, replace(self.options, blind=False)
+        return model
 
     def _apply_options(self) -> None:
         options = self.options

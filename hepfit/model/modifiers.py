@@ -36,7 +36,7 @@ def _powers(x: Floats) -> Floats:
 
 def nonzero(theta: Floats) -> Floats:
     """Return factors that can be divided by."""
-    return np.add(theta, ALMOST_ZERO)
+    return np.asarray(theta + ALMOST_ZERO)
 
 
 class LinearFactors:
@@ -158,7 +158,8 @@ class NormSysAt:
 
 
 def _differentiated(powers: Floats) -> Floats:
-    return (powers.reshape(-1, 7) @ _DIFFERENTIATE).reshape(powers.shape)
+    slopes: Floats = powers.reshape(-1, 7) @ _DIFFERENTIATE
+    return slopes.reshape(powers.shape)
 
 
 class HistoSysShifts:

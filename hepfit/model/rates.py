@@ -33,6 +33,7 @@ class Kernel:
     normsys: NormSysFactors | None
     histosys: HistoSysShifts | None
     local: BinFactors
+    mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters
 
     @property
     def bins(self) -> int:
@@ -107,6 +108,8 @@ class Rates:
             factors *= self.normsys.value
         self.factors = factors.reshape(-1, *shape[1:]).repeat(kernel.segments, axis=0)
         self.factors *= kernel.local.value(theta[kernel.shared :]).reshape(shape)
+        if kernel.mask is not None:
+            self.factors[kernel.mask] = 0.0
         yields = kernel.nominal
         if kernel.histosys:
             self.histosys = HistoSysAt(kernel.histosys, theta[kernel.histosys.columns])

@@ -4,6 +4,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
+from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import GREEN, RED, YELLOW, poi_axis, rounded
 from hepfit.results.hypotheses import Curve, Limit
 from hepfit.results.tables import percent
@@ -66,3 +67,6 @@ def _hide_ticks_above_one(ax: Axes) -> None:
     for minor in (False, True) if top > 1.5 or ax.get_yscale() == "linear" else ():
         ticks = ax.get_yticks(minor=minor)
         ax.set_yticks(ticks[(bottom <= ticks) & (ticks < 1.001)], minor=minor)
+
+
+PICTURES = [Picture(Limit, "brazil", draw_limit)]

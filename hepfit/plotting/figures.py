@@ -1,7 +1,6 @@
 """The one entry to every picture."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +8,12 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_choice
 from hepfit.files import FIGURE_FORMATS, PathLike, replacing
 from hepfit.plotting import style
-from hepfit.plotting.brazil import draw_limit
-from hepfit.plotting.likelihood import draw_scan
+from hepfit.plotting.pictures import pictures_of
 from hepfit.results.base import Result
-from hepfit.results.fits import Scan
-from hepfit.results.hypotheses import Limit
 from hepfit.results.saved import load_result
-
-# Each takes the axes, the result and `log`.
-PICTURES: dict[type[Result], Callable[[Axes, Any, bool | None], None]] = {
-    Limit: draw_limit,
-    Scan: draw_scan,
-}
 
 # Without a date, the same result gives the same file.
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
@@ -34,9 +24,11 @@ def plot(
     path: PathLike | None = None,
     *,
     ax: Axes | None = None,
+    picture: str | None = None,
     experiment: str | None = None,
     label: str | None = None,
     log: bool | None = None,
+    **options: Any,
 ) -> Axes:
     """Draw a result, and return the axes.
 
@@ -49,6 +41,8 @@ def plot(
         figure, which a notebook shows.
     ax
         Axes to draw on. They keep their own style.
+    picture
+        Which picture, where the result has several. `options` go to that picture.
     experiment
         A name to write above the axes. ALICE, ATLAS, CMS, DUNE and LHCb bring mplhep's styles.
     label
@@ -58,16 +52,17 @@ def plot(
     """
     if isinstance(result, str | os.PathLike):
         result = load_result(result)
-    if type(result) not in PICTURES:
-        known = ", ".join(kind.__name__.lower() for kind in PICTURES)
-        kind = type(result).__name__.lower()
-        raise InputError(f"there is no picture of a {kind!r} result; these have one: {known}")
+    if not (pictures := pictures_of(result)):
+        raise InputError(f"there is no picture of a {type(result).__name__.lower()!r} result")
+    check_choice("picture", picture := picture or next(iter(pictures)), pictures)
+    chosen = pictures[picture]
     if path is not None and Path(path).suffix.lower() not in FIGURE_FORMATS:
         raise InputError(f"cannot draw {path}: its name must end in {', '.join(FIGURE_FORMATS)}")
     target = _new_figure(shown=path is None) if ax is None else ax
     with mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX):
-        axes = style.new_axes(target) if isinstance(target, Figure) else target
-        PICTURES[type(result)](axes, result, log)
+        if isinstance(target, Figure):
+            target = style.new_axes(target, chosen.size(result, **options))
+        axes = chosen.draw(target, result, log, **options) or target
         style.sign(axes, experiment, label)
         if path is not None:
             _save(axes, path)

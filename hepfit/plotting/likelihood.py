@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
+from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import GREY, poi_axis, rounded
 from hepfit.results.fits import Scan
 
@@ -57,3 +58,6 @@ def _digits(result: Scan) -> int:
     """Give the best fit as many digits as place it within a hundredth of the scan."""
     span = max(result.values) - min(result.values)
     return 3 + sum(0 < span * 10**extra < abs(result.best_fit) for extra in range(8))
+
+
+PICTURES = [Picture(Scan, "scan", draw_scan)]

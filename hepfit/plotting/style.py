@@ -47,9 +47,9 @@ def settings(experiment: str | None) -> dict[Any, Any]:
     return style | _SIZES | NO_TEX | own
 
 
-def new_axes(figure: Figure) -> Axes:
+def new_axes(figure: Figure, size: tuple[float, float]) -> Axes:
     """Fill a figure with axes. The margins are fixed, so a legend stays where it was measured."""
-    figure.set_size_inches(8, 6)
+    figure.set_size_inches(size)
     figure.set_layout_engine("none")
     return figure.add_axes((0.13, 0.14, 0.81, 0.78))
 

@@ -24,6 +24,7 @@ class Origin(Record, frozen=True, kw_only=True):
     bounds: dict[str, tuple[float | None, float | None]]  # None where there is no bound
     stat_only: bool
     blind: bool
+    mask: list[str]
 
 
 class Result(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):

@@ -1,15 +1,15 @@
 """Read a saved result."""
 
+import importlib
+import pkgutil
+from collections.abc import Iterator
+
 import msgspec
 
+from hepfit import results
 from hepfit.errors import InputError
 from hepfit.files import PathLike, describe, read_json
 from hepfit.results.base import FORMAT, Result
-from hepfit.results.fits import Fit, Interval, Scan
-from hepfit.results.hypotheses import CLs, Limit, Significance
-from hepfit.results.summary import Summary
-
-Saved = CLs | Fit | Interval | Limit | Scan | Significance | Summary
 
 
 def load_result(path: PathLike) -> Result:
@@ -20,8 +20,18 @@ def load_result(path: PathLike) -> Result:
         raise InputError(f"{describe(path)} is not a hepfit result: it has no format number")
     if version > FORMAT:
         raise InputError(f"{describe(path)} has format {version}; upgrade hepfit to read it")
+    for module in pkgutil.iter_modules(results.__path__):
+        importlib.import_module(f"{results.__name__}.{module.name}")
+    kinds = {kind.__struct_config__.tag: kind for kind in _descendants(Result)}
+    if (tag := str(document.get("kind"))) not in kinds:
+        raise InputError(f"{describe(path)} holds the unknown kind of result {tag!r}")
     try:
-        result: Result = msgspec.convert(document, Saved)
+        return msgspec.convert(document, kinds[tag])
     except msgspec.ValidationError as error:
         raise InputError(f"{describe(path)} is a damaged result: {error}") from None
-    return result
+
+
+def _descendants(kind: type[Result]) -> Iterator[type[Result]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)

@@ -137,7 +137,7 @@ def test_users_text_stays_text(spec, text):
 
 
 def test_result_without_a_picture(search):
-    with pytest.raises(hepfit.InputError, match=r"'significance'.*limit, scan"):
+    with pytest.raises(hepfit.InputError, match=r"no picture of a 'significance'"):
         hepfit.plot(hepfit.significance(search))
     assert plt.get_fignums() == []
 

@@ -1,0 +1,1 @@
+"""One module for each command, which is the public function of the same name."""

@@ -1,0 +1,53 @@
+"""Bins that take no part in a likelihood."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from hepfit.errors import InputError, unknown
+from hepfit.workspace.spec import Observation, Workspace
+
+Mask = dict[str, set[int]]
+
+_BINS = re.compile(r"(.*)\[(?:(\d{1,9})|(\d{0,9}):(\d{0,9}))\]", re.DOTALL)
+
+
+def select_bins(workspace: Workspace, patterns: Sequence[str]) -> Mask:
+    """Return the bins of each channel that patterns such as SR*, SR[2] and SR[2:5] name."""
+    sizes = {channel.name: channel.bins for channel in workspace.channels}
+    mask: Mask = {}
+    for pattern in patterns:
+        parts = None if pattern in sizes else _BINS.fullmatch(pattern)
+        stem, single, first, stop = parts.groups() if parts else (pattern, None, None, None)
+        wildcard = stem.replace("[", "[[]")
+        names = [stem] if stem in sizes else [name for name in sizes if fnmatchcase(name, wildcard)]
+        if not names:
+            raise unknown("channel", stem, list(sizes))
+        for name in names:
+            bins = range(int(single or first or 0), int(stop or sizes[name]))
+            bins = range(bins.start, bins.start + 1) if single else bins
+            if not bins or bins.stop > sizes[name]:
+                raise InputError(
+                    f"cannot mask {pattern!r}: channel {name!r} has the bins 0 to {sizes[name] - 1}"
+                )
+            mask.setdefault(name, set()).update(bins)
+    if sum(map(len, mask.values())) == sum(sizes.values()):
+        raise InputError("every bin is masked, so no data are left")
+    return mask
+
+
+def without_counts(workspace: Workspace, mask: Mask) -> Workspace:
+    """Put 0 for each masked count. A channel that is masked whole needs no observation."""
+    whole = {item.name: item.bins for item in workspace.channels}
+    whole = {name: bins for name, bins in whole.items() if len(mask.get(name, ())) == bins}
+    observations = [
+        replace(item, data=[0.0 if i in mask[item.name] else n for i, n in enumerate(item.data)])
+        if item.name in mask
+        else item
+        for item in workspace.observations
+        if item.name not in whole
+    ]
+    observations += [Observation(name, [0.0] * bins) for name, bins in whole.items()]
+    return replace(workspace, observations=observations)
