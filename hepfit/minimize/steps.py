@@ -53,6 +53,7 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
     variance = (1 / (weight + FLOOR**2) + layout.by_bin(reach * local)).T[..., None]
     right = vector[:count].T[..., None]
     flipped = shared.transpose(0, 2, 1)
+    matrix: Floats
     if count <= bins:
         weighted = shared / variance
         matrix = flipped @ weighted
@@ -69,7 +70,7 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
         spread = diagonal(matrix)
         spread += 1e-14 * spread + variance[..., 0]
         force = _solve(matrix, scaled @ right + pushed)
-        step = np.divide(right - flipped @ force, own[..., None])
+        step = (right - flipped @ force) / own[..., None]
     own_force = force[..., 0].T.take(layout.bins, axis=0)
     return np.concatenate([step[..., 0].T, freedom * vector[count:] - reach * own_force])
 

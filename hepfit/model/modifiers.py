@@ -36,7 +36,8 @@ def _powers(x: Floats) -> Floats:
 
 def nonzero(theta: Floats) -> Floats:
     """Return factors that can be divided by."""
-    return np.asarray(theta + ALMOST_ZERO)
+    factors: Floats = theta + ALMOST_ZERO
+    return factors
 
 
 class LinearFactors:
