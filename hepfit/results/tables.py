@@ -1,5 +1,6 @@
-"""Tables, and their forms as text and HTML."""
+"""Tables, and their forms as text, HTML, Markdown, LaTeX and CSV."""
 
+import io
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,6 +36,49 @@ class Table(NamedTuple):
 
         body = line(self.header, "th") + "".join(line(row, "td") for row in self.rows)
         return f"<p><b>{escape(self.title)}</b></p><table>{body}</table>"
+
+    def markdown(self) -> str:
+        from hepfit.results.escapes import for_markdown
+
+        lines = [f"**{for_markdown(printable(self.title))}**"]
+        if width := self._width():
+            header, *rows = (
+                [for_markdown(printable(cell)) for cell in row]
+                for row in (self.header or [""] * width, *self.rows)
+            )
+            rule = [":--", *["--:"] * (width - 1)]
+            lines += ["", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
+        return "\n".join(lines)
+
+    def latex(self) -> str:
+        """Return a `tabular` that needs no package, under a comment with the title."""
+        from hepfit.results.escapes import for_latex
+
+        def line(cells: Sequence[str]) -> str:
+            return " & ".join(for_latex(printable(cell)) for cell in cells) + r" \\"
+
+        lines = [f"% {printable(self.title)}"]
+        if width := self._width():
+            header = [line(self.header), r"\hline"] if self.header else []
+            lines += [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\hline", *header]
+            lines += [*map(line, self.rows), r"\hline", r"\end{tabular}"]
+        return "\n".join(lines)
+
+    def csv(self) -> str:
+        """Return the header and the rows. As in the other forms, no newline follows the last."""
+        import csv
+
+        from hepfit.results.escapes import for_spreadsheet
+
+        stream = io.StringIO()
+        rows = (
+            [for_spreadsheet(printable(cell)) for cell in row] for row in (self.header, *self.rows)
+        )
+        csv.writer(stream, lineterminator="\n").writerows(filter(None, rows))
+        return stream.getvalue().removesuffix("\n")
+
+    def _width(self) -> int:
+        return max(map(len, (self.header, *self.rows)))
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,51 @@
+"""Keep a name as text where Markdown, LaTeX or a spreadsheet would read it as a command."""
+
+import re
+import unicodedata
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
+
+# These work in every font encoding. A bare [ or * after the \\ of a row would be its option.
+_LATEX = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},
+    **{char: f"${char}$" for char in "<>|"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "-": "-{}",  # so that two do not join into a dash
+    "–": "--",
+    "−": "$-$",
+    "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "→": r"$\to$",
+    "∞": r"$\infty$",
+    "√": r"$\surd$",
+    "ℓ": r"$\ell$",
+    "²": "$^2$",
+    "λ": r"$\lambda$",  # Unicode spells it "lamda"
+    "Λ": r"$\Lambda$",
+    **{
+        char: f"$\\{spell(unicodedata.name(char).split()[-1])}$"
+        for letters, spell in (("αβγδεζηθικμνξπρστυφχψω", str.lower), ("ΓΔΘΞΠΣΥΦΨΩ", str.title))
+        for char in letters
+    },
+}
+
+
+def for_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", text)
+
+
+def for_latex(text: str) -> str:
+    signed = re.sub(r"^-(?=\d)", "−", text)
+    return "".join(_LATEX.get(char, char) for char in signed)
+
+
+def for_spreadsheet(text: str) -> str:
+    """Put an apostrophe before what would run as a formula. Numbers stay numbers."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return "'" + text if risky else text
