@@ -1,4 +1,4 @@
-"""What every result has: its origin, its text and its saved form."""
+"""What every result has: its text, its saved form and, if it is of a model, its origin."""
 
 from typing import Any
 
@@ -27,13 +27,11 @@ class Origin(Record, frozen=True, kw_only=True):
     mask: list[str]
 
 
-class Result(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
+class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
     """A frozen record that prints as tables and saves as JSON."""
 
     format: int = FORMAT
     hepfit_version: str = __version__
-    origin: Origin
-    poi: str
     notes: list[str] = []
 
     def tables(self) -> list[Table]:
@@ -66,3 +64,10 @@ class Result(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower)
         """Write the result as JSON. `hepfit.load_result` reads it back."""
         with replacing(path) as scratch:
             scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+
+
+class Result(Outcome, frozen=True, kw_only=True):
+    """The outcome of a calculation on a model."""
+
+    origin: Origin
+    poi: str
