@@ -19,7 +19,7 @@ from hepfit.model.likelihood import Data, Likelihood
 from hepfit.workspace.checks import check_model, observed_counts
 from hepfit.workspace.masks import select_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.spec import Measurement, Workspace
+from hepfit.workspace.spec import Channel, Measurement, Workspace
 
 
 @dataclass(frozen=True)
@@ -160,6 +160,20 @@ class Model:
                 "so these parameter values give no Asimov data"
             )
         return data
+
+    def edges(self, channel: str) -> list[float] | None:
+        """Return the edges of a channel's bins, where its histograms gave them."""
+        return self._channel(channel).edges
+
+    def axis_label(self, channel: str) -> str | None:
+        """Return the label of a channel's axis, where its histograms gave one."""
+        return self._channel(channel).label
+
+    def _channel(self, name: str) -> Channel:
+        channels = {item.name: item for item in self.workspace.channels}
+        if name not in channels:
+            raise unknown("channel", name, channels)
+        return channels[name]
 
     def bin_name(self, index: int) -> str:
         """Name a bin for a message."""

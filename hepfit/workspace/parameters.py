@@ -49,6 +49,13 @@ class Parameter(msgspec.Struct):
     idle: bool = False  # a γ with no yield or no uncertainty, which stays at 1
 
     @property
+    def sigma(self) -> float | None:
+        """The width of the constraint, in the parameter's own units."""
+        if self.constraint == "poisson":
+            return math.sqrt(max(self.auxdata, 1.0)) / self.width
+        return self.width if self.constraint else None
+
+    @property
     def label(self) -> str:
         return self.name if self.index is None else f"{self.name}[{self.index}]"
 

@@ -81,6 +81,8 @@ class Sample(_Record, frozen=True):
 class Channel(_Record, frozen=True):
     name: str
     samples: list[Sample]
+    edges: list[float] | None = None
+    label: str | None = None  # of the axis
 
     @property
     def bins(self) -> int:
