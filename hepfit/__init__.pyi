@@ -3,11 +3,11 @@ from .errors import HepfitError as HepfitError
 from .errors import InputError as InputError
 from .inference.cost import Cost as Cost
 from .inference.fitting import fit as fit
-from .inference.hypotheses import cls as cls
-from .inference.hypotheses import significance as significance
-from .inference.intervals import interval as interval
 from .inference.intervals import scan as scan
-from .inference.limits import limit as limit
+from .inference.methods import cls as cls
+from .inference.methods import interval as interval
+from .inference.methods import limit as limit
+from .inference.methods import significance as significance
 from .inference.statistics import q_0 as q_0
 from .inference.statistics import q_mu as q_mu
 from .inference.statistics import q_mu_tilde as q_mu_tilde
@@ -17,5 +17,6 @@ from .loading import load as load
 from .model.model import Model as Model
 from .plotting.figures import plot as plot
 from .results.saved import load_result as load_result
+from .store import merge as merge
 from .studies.inspection import inspect as inspect
 from .version import __version__ as __version__

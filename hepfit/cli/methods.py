@@ -2,7 +2,13 @@
 
 import click
 
-from hepfit.cli.options import Decorator, together
+from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, Decorator, together
+from hepfit.inference.methods import INTERVALS, LIMITS, Method
+
+
+def method(methods: dict[str, Method], text: str) -> Decorator:
+    choice = click.Choice(list(methods))
+    return click.option("--method", type=choice, default=next(iter(methods)), help=text)
 
 
 def asimov(inject: float) -> Decorator:
@@ -10,9 +16,50 @@ def asimov(inject: float) -> Decorator:
         click.option(
             "--asimov",
             type=click.Choice(["postfit", "prefit"]),
-            help="The nuisance parameters of the Asimov data [default: postfit, unless blind].",
+            help="Nuisance parameters of Asimov data and toys [default: postfit, unless blind].",
         ),
         click.option(
-            "--inject", metavar="MU", default=inject, help="The true signal behind expected values."
+            "--inject",
+            metavar="MU",
+            type=float,
+            help=f"The true signal behind expected values [default: {inject:g}].",
         ),
     )
+
+
+TOYS = together(
+    click.option(
+        "--precision", type=float, help="The relative uncertainty that toys reach [default: 0.02]."
+    ),
+    click.option(
+        "--toys", metavar="N", type=int, help="Throw exactly N for each hypothesis and μ instead."
+    ),
+    click.option(
+        "--ensemble",
+        type=click.Choice(["frequentist", "hybrid"]),
+        help="Toys vary the auxiliary data, or the nuisance parameters [default: frequentist].",
+    ),
+    SEED,
+    WORKERS,
+    STORE,
+)
+
+LIMIT = together(
+    click.option("--cl", default=0.95, help="The confidence level."),
+    method(LIMITS, "CLs from asymptotic formulas or toys, or a threshold on the likelihood ratio."),
+    asimov(0.0),
+    click.option(
+        "--criterion",
+        type=click.Choice(["cls", "clsb"]),
+        help="The p-value that toys invert: CLs or CLs+b [default: cls].",
+    ),
+    TOYS,
+    MINIMIZER,
+)
+
+INTERVAL = together(
+    click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),
+    method(INTERVALS, "A threshold on the likelihood ratio, or its distribution from toys."),
+    TOYS,
+    MINIMIZER,
+)

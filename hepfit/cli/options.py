@@ -101,8 +101,7 @@ STYLE_KEYS = ("picture", "experiment", "label", "log")
 MINIMIZER = click.option(
     "--minimizer",
     type=click.Choice(["newton", "migrad"]),
-    default="newton",
-    help="Newton steps that MIGRAD finishes, or plain MIGRAD throughout.",
+    help="Newton steps that MIGRAD finishes, or plain MIGRAD throughout [default: newton].",
 )
 
 

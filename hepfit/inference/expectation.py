@@ -84,5 +84,5 @@ class Experiment:
             return []
         return [
             f"only about {max(count, 0.1):.1f} events carry the sensitivity, so the asymptotic "
-            "formulas are unreliable here; toys are the better method"
+            "formulas are unreliable here; toys are the better method (--method toys)"
         ]

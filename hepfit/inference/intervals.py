@@ -1,6 +1,5 @@
 """The profile likelihood scan, and the interval that Wilks's theorem reads from it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,15 +11,13 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, verify
 from hepfit.minimize.ladder import LOOSE, MinimizerName
 from hepfit.model.model import Model
-from hepfit.results.fits import Interval, Scan
+from hepfit.results.fits import Scan
+from hepfit.results.intervals import Interval
 
-ONE_SIGMA = math.erf(math.sqrt(0.5))
 MOST_POINTS = 10_000
 
 
-def interval(
-    model: Model, cl: float = ONE_SIGMA, *, minimizer: MinimizerName = "newton"
-) -> Interval:
+def wilks_interval(model: Model, cl: float, *, minimizer: MinimizerName = "newton") -> Interval:
     """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
     check_level(cl)
     fitter = Fitter.for_intervals(model, minimizer)

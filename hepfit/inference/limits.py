@@ -3,11 +3,9 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, get_args
 
 import numpy as np
 
-from hepfit.errors import check_choice
 from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.expectation import AsimovKind, Experiment
@@ -16,35 +14,16 @@ from hepfit.minimize.ladder import LOOSE, MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS, Curve, Limit
 
-LimitMethod = Literal["asymptotic", "wilks"]
 
-
-def limit(
+def _limit(
+    method: str,
     model: Model,
-    cl: float = 0.95,
+    cl: float,
     *,
-    method: LimitMethod = "asymptotic",
     asimov: AsimovKind | None = None,
     inject: float = 0.0,
     minimizer: MinimizerName = "newton",
 ) -> Limit:
-    """Set the observed and expected upper limits on the parameter of interest.
-
-    Parameters
-    ----------
-    cl
-        The confidence level.
-    method
-        "asymptotic" for CLs with q̃_μ, or "wilks" for q̃_μ = Φ⁻¹(CL)².
-    asimov
-        Whether the Asimov data take their nuisance parameters from the fit to the data
-        ("postfit", the default) or from their nominal values ("prefit", the default if blind).
-    inject
-        The true signal strength behind the expected limits.
-    minimizer
-        "newton" for Newton steps that MIGRAD finishes, or "migrad" for MIGRAD throughout.
-    """
-    check_choice("method", method, get_args(LimitMethod))
     check_level(cl, lowest=0.5 if method == "wilks" else 0.0)
     experiment, criterion = Experiment(model, asimov, inject, minimizer), CRITERIA[method]
     limits = asymptotic_limits(experiment, criterion, cl)
@@ -55,6 +34,9 @@ def limit(
         curve=_curve(experiment, criterion, limits),
         **experiment.record(method, experiment.few_events(limits[2], share=0.5)),
     )
+
+
+cls_limit, wilks_limit = partial(_limit, "asymptotic"), partial(_limit, "wilks")
 
 
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:

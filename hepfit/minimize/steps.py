@@ -53,7 +53,8 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
     variance = (1 / (weight + FLOOR**2) + layout.by_bin(reach * local)).T[..., None]
     right = vector[:count].T[..., None]
     flipped = shared.transpose(0, 2, 1)
-    matrix: Floats
+    force: Floats
+    step: Floats
     if count <= bins:
         weighted = shared / variance
         matrix = flipped @ weighted

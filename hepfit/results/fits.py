@@ -1,7 +1,7 @@
 """Results that describe the likelihood around its maximum."""
 
 from hepfit.results.base import Record, Result
-from hepfit.results.tables import Table, measured, number, percent
+from hepfit.results.tables import Table, measured, number
 
 
 class Correlations(Record, frozen=True, kw_only=True):
@@ -68,30 +68,3 @@ class Scan(Result, frozen=True, kw_only=True):
         rows = [[f"{value:.6g}", f"{delta:.4f}"] for value, delta in pairs]
         title = f"Profile likelihood, best fit {self.poi} = {number(self.best_fit)}"
         return [Table(title, [self.poi, "−2 ln λ"], rows)]
-
-
-class Interval(Result, frozen=True, kw_only=True):
-    """A two-sided confidence interval on the POI."""
-
-    lower: float
-    upper: float
-    best_fit: float
-    lower_at_bound: bool
-    upper_at_bound: bool
-    cl: float
-    method: str
-    minimizer: str
-
-    def tables(self) -> list[Table]:
-        half = (self.upper - self.lower) / 2
-        rows = [
-            [name, measured(value, half)[0], "at bound" * flag]
-            for name, value, flag in (
-                ("lower", self.lower, self.lower_at_bound),
-                ("best fit", self.best_fit, False),
-                ("upper", self.upper, self.upper_at_bound),
-            )
-        ]
-        return [
-            Table(f"{percent(self.cl)} interval on {self.poi} ({self.method.title()})", [], rows)
-        ]

@@ -40,8 +40,13 @@ class Limit(Test, frozen=True, kw_only=True):
     cl: float
     curve: Curve
 
+    @property
+    def method_name(self) -> str:
+        """The method, for a table or a legend."""
+        return {"asymptotic": "asymptotic CLs", "wilks": "Wilks"}[self.method]
+
     def tables(self) -> list[Table]:
-        method = self.describe({"asymptotic": "asymptotic CLs", "wilks": "Wilks"}[self.method])
+        method = self.describe(self.method_name)
         rows = [["observed", number(self.observed)]] * (self.observed is not None)
         rows += [
             [name, number(value)] for name, value in zip(BAND_NAMES, self.expected, strict=True)

@@ -5,16 +5,13 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import (
-    MINIMIZER,
-    on_model,
-)
+from hepfit.cli.methods import INTERVAL
+from hepfit.cli.options import PLOT, on_model, together
 from hepfit.results.base import Result
 
 
 @click.command()
-@click.option("--cl", type=float, help="The confidence level [default: 0.6827].")
-@MINIMIZER
+@together(INTERVAL, PLOT)
 @on_model
 def interval(model: hepfit.Model, **options: Any) -> Result:
     """Give a two-sided interval on the POI."""

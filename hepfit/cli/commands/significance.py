@@ -5,17 +5,15 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.methods import asimov
-from hepfit.cli.options import (
-    MINIMIZER,
-    on_model,
-    together,
-)
+from hepfit.cli.methods import TOYS, asimov, method
+from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.inference.methods import DISCOVERIES
 from hepfit.results.base import Result
 
 
 @click.command()
-@together(asimov(1.0), MINIMIZER)
+@method(DISCOVERIES, "Where the distributions of the test statistic come from.")
+@together(asimov(1.0), TOYS, MINIMIZER, PLOT)
 @on_model
 def significance(model: hepfit.Model, **options: Any) -> Result:
     """Give the observed and expected discovery significance."""

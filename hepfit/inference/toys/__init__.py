@@ -1,0 +1,1 @@
+"""The distributions of test statistics from pseudo-experiments, and what inverts them."""
