@@ -21,7 +21,8 @@ class Test(Result, frozen=True, kw_only=True):
         """Name the method with its settings."""
         injected = f", signal of {self.inject:g} injected" if self.inject else ""
         blind = ", blind" if self.origin.blind else ""
-        return f"{method}, {self.asimov.replace('fit', '-fit')} Asimov data{injected}{blind}"
+        data = "" if self.method == "toys" else " Asimov data"
+        return f"{method}, {self.asimov.replace('fit', '-fit')}{data}{injected}{blind}"
 
 
 class Curve(Record, frozen=True, kw_only=True):

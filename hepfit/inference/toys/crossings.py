@@ -1,0 +1,171 @@
+"""Find where p-values from toys cross 1 − CL, spending the toys near the crossings.
+
+Every μ lies on a lattice, so that separate jobs with one workspace test the same values.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import ComputationError
+from hepfit.inference.toys.tails import Estimate
+
+# A crossing is not sought beyond these multiples of its first guess.
+NEAREST, FARTHEST = 1 / 50, 1000.0
+
+
+class Finding(NamedTuple):
+    """What the toys so far say of a crossing."""
+
+    mu: float
+    error: float = 0.0
+    doubt: float = 0.0
+    beyond: bool = False  # the crossing lies outside the range that can be tested
+    tests: Sequence[float] = ()  # values of μ to test next
+    refine: Sequence[float] = ()  # tested values that need more toys
+    growth: float = 1.0
+
+    @property
+    def uncertainty(self) -> float:
+        return math.hypot(self.error, self.doubt)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Multiples of `unit` by a few binary digits."""
+
+    unit: float
+    precision: float
+
+    def around(self, mu: float, scale: float) -> tuple[float, float]:
+        """Return the neighbours of μ. They are so close that even a p-value that jumps between
+        them leaves an uncertainty below precision × scale."""
+        step = self.unit * 2.0 ** math.floor(math.log2(3 * self.precision * scale / self.unit))
+        below = math.floor(mu / step)
+        return float(f"{below * step:.12g}"), float(f"{(below + 1) * step:.12g}")
+
+
+@dataclass(frozen=True)
+class ToyCrossing:
+    """The outermost μ, seen from `origin` towards `guess`, whose p-value is above `alpha`."""
+
+    name: str
+    p_value: Callable[[float], Estimate]
+    alpha: float
+    origin: float
+    guess: float
+    lattice: Lattice
+    scale: Callable[[float], float]  # the precision at μ is relative to this
+    bound: float = math.inf
+
+    @property
+    def sign(self) -> float:
+        return math.copysign(1.0, self.guess - self.origin)
+
+    def near(self, distance: float) -> list[float]:
+        """Return the values to test at a distance from the origin, the inner one first."""
+        mu = self.origin + self.sign * distance
+        pair = self.lattice.around(mu, min(self.scale(mu), distance))[:: int(self.sign)]
+        return [item if self.sign * (item - self.bound) < 0 else self.bound for item in pair]
+
+    def assess(self, tested: Sequence[float]) -> Finding:
+        """Estimate the crossing, and say which toys would improve it."""
+        mus = sorted(
+            (mu for mu in tested if self.sign * (mu - self.origin) > 0), reverse=self.sign < 0
+        )
+        first = abs(self.guess - self.origin)
+        if not mus:
+            return Finding(self.guess, tests=self.near(first)[1:])
+        x = abs(np.array(mus) - self.origin)
+        y, error, doubt = np.array([self._height(self.p_value(mu)) for mu in mus]).T
+        if not len(inside := (y < 0).nonzero()[0]):
+            closer = self.near(x[0] / (1.5 if x[0] > first / 2 else 3))[:1]
+            return Finding(mus[0], beyond=True, tests=closer * bool(x[0] > NEAREST * first))
+        if (last := inside[-1]) == len(mus) - 1:
+            if x[last] > FARTHEST * first:
+                raise ComputationError(
+                    f"the {self.name} does not exist: toys still allow {mus[last]:.3g}; fix or "
+                    "bound the nuisance parameters that can absorb any signal"
+                )
+            farther = self.near(x[last] * (1.3 if x[last] < 2 * first else 2))[1:]
+            return Finding(mus[last], beyond=True, tests=farther * (mus[last] != self.bound))
+        distance, spread, slope = _root(x, y, error, last, self._target)
+        mu = self.origin + self.sign * distance
+        # Both the estimate and the last change of sign must lie between neighbours.
+        between = min(max(distance, 1.0001 * x[last]), 0.9999 * x[last + 1])
+        tests = dict.fromkeys([*self.near(distance), *self.near(between)])
+        shortfall = spread / (self.lattice.precision * self.scale(mu))
+        return Finding(
+            mu,
+            spread,
+            float(doubt[last : last + 2].max() / slope),
+            tests=[item for item in tests if item not in mus and item != self.origin],
+            refine=[item for item in tests if item in mus] * (shortfall > 1),
+            growth=min(max(1.2 * shortfall**2, 1.5), 4.0),
+        )
+
+    @property
+    def _target(self) -> float:
+        return math.sqrt(-2 * math.log(self.alpha))
+
+    def _height(self, p: Estimate) -> tuple[float, float, float]:
+        """Return √(−2 ln p) less its target, which is nearly linear in μ, and its errors."""
+        root = math.sqrt(max(-2 * math.log(p.value), 0.0))
+        gain = 1 / (p.value * max(root, 0.5))
+        return root - self._target, max(gain * p.error, 1e-4), gain * p.doubt
+
+
+def _root(x: Floats, y: Floats, error: Floats, last: int, target: float) -> tuple[float, ...]:
+    """Return the zero of a line fitted near a change of sign, its uncertainty, and the slope."""
+    used = abs(y) < 0.4 * target
+    used[last : last + 2] = True
+    # The curve bends, so far points are trusted less: they set the slope, near ones the zero.
+    weight = 1 / np.hypot(error, 0.5 * y**2 / target)[used]
+    width, rise = x[last + 1] - x[last], y[last + 1] - y[last]
+    between = x[last] - y[last] * width / rise
+    design = np.stack([weight, weight * (x[used] - between) / width], axis=1)
+    covariance = np.linalg.inv(design.T @ design)
+    offset, slope = fitted = covariance @ design.T @ (weight * y[used])
+    chi2, freedom = np.sum((design @ fitted - weight * y[used]) ** 2), used.sum() - 2
+    shift = -offset / slope if slope > 0 else math.inf
+    if chi2 < freedom + 3 * math.sqrt(2 * freedom) + 1 and abs(shift) * width < between / 3:
+        spread = math.sqrt(np.array([1, shift]) @ covariance @ [1, shift]) / slope
+        return float(between + shift * width), float(spread * width), float(slope / width)
+    # No line fits: whole counts make the p-value jump. Is either end in doubt?
+    near = abs(y[last : last + 2]) < 2 * error[last : last + 2]
+    noise = error[last : last + 2][near].max(initial=0.0) * between / target
+    return float(between), math.hypot(width / math.sqrt(12), noise), float(rise / width)
+
+
+def solve(
+    crossings: Sequence[ToyCrossing],
+    throw: Callable[[dict[float, float]], None],
+    can_grow: Callable[[float], bool],
+    first: Sequence[float],
+) -> list[Finding]:
+    """Throw toys at `first`, then wherever the crossings ask, until none asks for more."""
+    tested: set[float] = set()
+    growth = dict.fromkeys(first, 1.0)
+    for _ in range(200):
+        throw(dict(sorted(growth.items())))
+        tested |= growth.keys()
+        findings = [crossing.assess(sorted(tested)) for crossing in crossings]
+        growth = {mu: 1.0 for finding in findings for mu in finding.tests if mu not in tested}
+        for finding in findings:
+            for mu in filter(can_grow, () if set(finding.tests) - tested else finding.refine):
+                growth[mu] = max(growth.get(mu, 1.0), finding.growth)
+        if not growth:
+            return findings
+    raise ComputationError("the search with toys did not settle; throw more of them, with --toys")
+
+
+def imprecise(crossings: Sequence[ToyCrossing], findings: Sequence[Finding]) -> list[str]:
+    """Return a note if the toys ran out before they reached their precision."""
+    names = [item.name for item, found in zip(crossings, findings, strict=True) if found.refine]
+    return [
+        f"toys do not reach the precision for the {', '.join(names)}; the uncertainty shown holds"
+    ] * bool(names)

@@ -1,0 +1,131 @@
+"""How toys are drawn, and what is kept of each."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Batch, Floats, Ints
+from hepfit.errors import ComputationError
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.toys.blocks import block_size, generator
+from hepfit.inference.toys.fits import signed_roots
+from hepfit.model.constraints import poisson_deviance
+from hepfit.model.likelihood import Data, Likelihood
+from hepfit.model.rates import Rates
+
+EnsembleKind = Literal["frequentist", "hybrid"]
+Statistic = Literal["q_mu_tilde", "q_0", "t_mu_tilde"]
+
+# The sign of μ − μ̂ that counts as disagreement; 0 for both.
+SIDES: dict[Statistic, int] = {"q_mu_tilde": 1, "q_0": -1, "t_mu_tilde": 0}
+
+
+class Test(NamedTuple):
+    """A statistic, and the μ of each hypothesis: first the tested one, then any alternative."""
+
+    statistic: Statistic
+    hypotheses: tuple[float, ...]
+
+    @property
+    def mu(self) -> float:
+        return self.hypotheses[0]
+
+
+class Block(NamedTuple):
+    """The first `size` toys of a block."""
+
+    test: Test
+    truths: list[Floats]  # the parameters of each hypothesis
+    hypothesis: int
+    seed: int
+    number: int
+    size: int
+
+
+@dataclass
+class Outcomes(Batch):
+    """What is kept of toys."""
+
+    statistic: Floats  # NaN where a fit failed
+    log_ratio: Floats  # of the toy's probabilities under the first and the last hypothesis
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Draws and fits blocks of toys."""
+
+    fitter: Fitter
+    kind: EnsembleKind
+
+    def __call__(self, block: Block) -> Outcomes:
+        likelihood, test = self.fitter.model.likelihood, block.test
+        # Only the digits of μ name the stream, so a signal in other units gives the same toys.
+        digits = int(f"{abs(max(test.hypotheses)):.9e}"[:11].replace(".", ""))
+        random = generator(block.seed, block.hypothesis, digits, block.number)
+        data, truths = self.draw(block.truths, block.hypothesis, block_size(likelihood), random)
+        ratio = _half_deviance(likelihood, truths[-1], data)
+        ratio -= _half_deviance(likelihood, truths[0], data)
+        distinct, copies = distinct_rows(data.take(np.arange(block.size)))
+        side = SIDES[test.statistic]
+        roots = signed_roots(self.fitter, distinct, block.truths[0], test.mu, side)
+        return Outcomes(roots[copies] ** 2, ratio[: block.size])
+
+    def draw(
+        self, truths: list[Floats], hypothesis: int, count: int, random: np.random.Generator
+    ) -> tuple[Data, list[Floats]]:
+        """Return toys of one hypothesis, and the parameters that each hypothesis has for them."""
+        model = self.fitter.model
+        if self.kind == "hybrid":
+            truths = self._smeared(truths, count, random)
+        data = model.likelihood.sample(truths[hypothesis], count, random)
+        # The auxiliary datum of a fixed parameter enters no ratio, and would hide equal toys.
+        kept = (self.fitter.bounds[0] == self.fitter.bounds[1]) | (self.kind == "hybrid")
+        np.copyto(data.auxiliary, model.data.auxiliary, where=kept)
+        return data, truths
+
+    def _smeared(
+        self, truths: list[Floats], count: int, random: np.random.Generator
+    ) -> list[Floats]:
+        """Draw the nuisance parameters from their constraints, within bounds and the domain."""
+        model, (lower, upper) = self.fitter.model, self.fitter.bounds
+        varied = np.array([[item.constraint is not None] for item in model.parameters])
+        varied &= lower < upper
+        varied[self.fitter.index] = False
+        values = np.zeros((len(varied), count))
+        auxiliary = model.data.auxiliary.repeat(count, axis=1)
+        again = varied.repeat(count, axis=1)
+        for _ in range(1000):
+            for constraint in model.likelihood.constraints:
+                own = constraint.columns
+                drawn = constraint.draw_parameters(auxiliary[own], random)
+                values[own] = np.where(again[own], drawn, values[own])
+            if (again := varied & ((values < lower) | (values > upper))).any():
+                continue
+            points = [np.where(varied, values, truth) for truth in truths]
+            rates = np.vstack([Rates(model.likelihood.kernel, point).total for point in points])
+            if not (again := varied & (rates.min(axis=0) < -1e-40)).any():
+                return points
+        raise ComputationError(
+            "nearly every draw from the constraints leaves a bound or makes a rate negative; "
+            "use the frequentist ensemble"
+        )
+
+
+def distinct_rows(data: Data) -> tuple[Data, Ints]:
+    """Return each different data set once, and the index of each original among them."""
+    if (data.auxiliary % 1 != data.auxiliary[:, :1] % 1).any():  # continuous data never repeat
+        return data, np.arange(len(data))
+    numbers = np.ascontiguousarray(np.vstack([data.counts, data.auxiliary]).T)
+    found = np.unique_all(numbers.view(f"V{numbers[0].nbytes}")[:, 0])
+    return data.take(found.indices), found.inverse_indices
+
+
+def _half_deviance(likelihood: Likelihood, theta: Floats, data: Data) -> Floats:
+    """Return `Point.value` of many data sets, computing the rates of a common point once."""
+    rates = np.broadcast_to(likelihood.asimov(theta).counts, data.counts.shape)
+    theta = np.broadcast_to(theta, data.auxiliary.shape)
+    value = poisson_deviance(data.counts, rates)
+    for constraint in likelihood.constraints:
+        value += constraint.terms(theta[constraint.columns], data.auxiliary[constraint.columns])[0]
+    return value

@@ -1,0 +1,136 @@
+"""Results from toys. Each `_error` is a Monte Carlo standard deviation, or None for a bound."""
+
+from hepfit.results.base import Record
+from hepfit.results.hypotheses import BAND_NAMES, CLs, Curve, Limit, Significance
+from hepfit.results.intervals import Interval
+from hepfit.results.tables import Table, measured, number, percent
+
+
+class Toys(Record, frozen=True, kw_only=True):
+    """The toys behind a result."""
+
+    ensemble: str
+    seed: int
+    merged_seeds: list[int]  # of the toys that came from a merged store
+    each: int | None  # for each hypothesis and μ, if that was fixed
+    precision: float | None  # the goal, if it was not
+    thrown: int
+    failed: int  # toys with a fit that did not converge; they widen the uncertainties
+
+    def describe(self) -> str:
+        failed = f", of which {self.failed:,} failed" if self.failed else ""
+        return f"{self.thrown:,} {self.ensemble} toys{failed}, seed {self.seed}"
+
+
+class Distributions(Record, frozen=True, kw_only=True):
+    """The share of each hypothesis's statistic in each bin, from toys and from the formulas."""
+
+    statistic: str
+    hypotheses: list[float]  # the μ of each: the tested one, then the alternative
+    observed: float | None
+    edges: list[float]
+    toys: list[list[float]]
+    asymptotic: list[list[float]]
+
+
+def _rows(
+    entries: list[tuple[str, float | None, float | None]], relation: str = "<"
+) -> list[list[str]]:
+    """Format values with their errors, and those without one as bounds."""
+    rows = []
+    for name, value, error in entries:
+        if value is not None and error is None:
+            rows.append([name, f"{relation} {value:.3g}", ""])
+        elif value is not None:
+            text, spread = measured(value, error and 10 * error)[0], f"{error:#.2g}"
+            rows.append([name, text, f"± {spread}" if error else ""])
+    return rows
+
+
+class ToyCLs(CLs, frozen=True, kw_only=True):
+    """The test of one signal strength by toys."""
+
+    CLs_obs_error: float | None
+    CLs_exp_error: list[float | None]
+    CLsb_error: float | None
+    CLb_error: float | None
+    bounds: list[str]  # the rows of the table that are upper bounds
+    toys: Toys
+    distributions: Distributions
+
+    def tables(self) -> list[Table]:
+        entries = [
+            ("observed", self.CLs_obs, self.CLs_obs_error),
+            ("  CLs+b", self.CLsb, self.CLsb_error),
+            ("  CLb", self.CLb, self.CLb_error),
+            *zip(BAND_NAMES, self.CLs_exp, self.CLs_exp_error, strict=True),
+        ]
+        method = self.describe(self.toys.describe())
+        return [Table(f"CLs at {self.poi} = {self.mu:g} ({method})", [], _rows(entries))]
+
+
+class ToySignificance(Significance, frozen=True, kw_only=True):
+    """The discovery significance from toys."""
+
+    observed_error: float | None
+    expected_error: float | None
+    p_value_error: float | None
+    bounds: list[str]  # the significances that are lower bounds
+    toys: Toys
+    distributions: Distributions
+
+    def tables(self) -> list[Table]:
+        rows = [
+            *_rows([("observed (σ)", self.observed, self.observed_error)], ">"),
+            *_rows([("  p-value", self.p_value, self.p_value_error)]),
+            *_rows([("expected (σ)", self.expected, self.expected_error)], ">"),
+        ]
+        method = self.describe(self.toys.describe())
+        return [Table(f"Significance of {self.poi} > 0 ({method})", [], rows)]
+
+
+class ToyLimit(Limit, frozen=True, kw_only=True):
+    """Upper limits from toys. `curve` holds the values of μ that were tested."""
+
+    observed_error: float | None
+    expected_error: list[float | None]
+    bounds: list[str]  # the limits that lie below every μ that was tested
+    criterion: str
+    curve_error: Curve
+    toys: Toys
+
+    @property
+    def method_name(self) -> str:
+        return f"toy {'CLs' if self.criterion == 'cls' else 'CLs+b'}"
+
+    def tables(self) -> list[Table]:
+        entries = [
+            ("observed", self.observed, self.observed_error),
+            *zip(BAND_NAMES, self.expected, self.expected_error, strict=True),
+        ]
+        method = self.describe(f"{self.method_name}, {self.toys.describe()}")
+        title = f"{percent(self.cl)} upper limit on {self.poi} ({method})"
+        return [Table(title, [], _rows(entries))]
+
+
+class ToyInterval(Interval, frozen=True, kw_only=True):
+    """A Feldman-Cousins interval, with the p-value at each μ that was tested."""
+
+    lower_error: float
+    upper_error: float
+    tested: list[float]
+    p_values: list[float]
+    p_value_errors: list[float]
+    toys: Toys
+
+    def tables(self) -> list[Table]:
+        lower, upper = _rows(
+            [("lower", self.lower, self.lower_error), ("upper", self.upper, self.upper_error)]
+        )
+        rows = [
+            [*lower, "at bound" * self.lower_at_bound],
+            ["best fit", number(self.best_fit), "", ""],
+            [*upper, "at bound" * self.upper_at_bound],
+        ]
+        method = f"Feldman-Cousins, {self.toys.describe()}"
+        return [Table(f"{percent(self.cl)} interval on {self.poi} ({method})", [], rows)]
