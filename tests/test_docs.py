@@ -77,7 +77,7 @@ def examples(page):
     return [
         (language, code)
         for skipped, language, code in blocks
-        if not skipped and language not in ("json", "math", "text")
+        if not skipped and language not in ("json", "math", "text", "toml")
     ]
 
 

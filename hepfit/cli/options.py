@@ -11,7 +11,7 @@ import click
 import hepfit
 from hepfit.errors import InputError
 from hepfit.files import FIGURE_FORMATS, check_writable
-from hepfit.results.base import Result
+from hepfit.results.base import Outcome, Result
 from hepfit.results.tables import printable
 
 Command = Callable[..., Any]
@@ -83,11 +83,20 @@ MODEL_KEYS = ("measurement", "patches", "poi", "fix", "bounds", "stat_only", "ma
 
 OUTPUT = together(
     click.option("--json", "as_json", is_flag=True, help="Print only JSON."),
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice(["text", "markdown", "latex", "csv"]),
+        default="text",
+        help="The form of the tables.",
+    ),
     click.option("-o", "--output", metavar="FILE", help="Save the result as JSON."),
 )
 
 STYLE = together(
     click.option("--picture", metavar="NAME", help="Which picture, where a result has several."),
+    click.option("--channel", metavar="NAME", help="The channel to draw [default: a summary]."),
+    click.option("--top", type=click.IntRange(1, 1000), help="How many rows to draw."),
     click.option("--experiment", metavar="NAME", help="The style and label of a plot, as ATLAS."),
     click.option("--label", metavar="TEXT", help="Text after the experiment's name, as Internal."),
     click.option("--log/--linear", default=None, help="The scale of a plot's vertical axis."),
@@ -96,7 +105,7 @@ PLOT = together(
     click.option("--plot", "figure", metavar="FILE", help="Draw the result: PDF, PNG or SVG."),
     STYLE,
 )
-STYLE_KEYS = ("picture", "experiment", "label", "log")
+STYLE_KEYS = ("picture", "channel", "top", "experiment", "label", "log")
 
 MINIMIZER = click.option(
     "--minimizer",
@@ -117,13 +126,10 @@ def on_model(function: Callable[..., Result]) -> Command:
     """Turn a function from a model to a result into a command on a workspace file."""
 
     @functools.wraps(function)
-    def command(workspace: str, as_json: bool, output: str | None, **options: Any) -> None:
+    def command(workspace: str, **options: Any) -> None:
         shaping = {key: options.pop(key) for key in MODEL_KEYS}
-        style = {key: options.pop(key, None) for key in STYLE_KEYS}
-        figure = options.pop("figure", None)
-        check_outputs(output, figure, inputs=[workspace, *shaping["patches"]])
-        result = function(hepfit.load(workspace, **shaping), **given(options))
-        deliver(result, as_json, output, figure, style)
+        deliver = delivery(options, inputs=[workspace, *shaping["patches"]])
+        deliver(function(hepfit.load(workspace, **shaping), **given(options)))
 
     return together(click.argument("workspace"), MODEL, OUTPUT)(command)
 
@@ -133,17 +139,26 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None and value != ()}
 
 
-def deliver(
-    result: Result, as_json: bool, output: str | None, figure: str | None, style: dict[str, Any]
-) -> None:
-    """Save, print and draw a result. The picture comes last: a fault in it loses nothing."""
-    if output:
-        result.save(output)
-    click.echo(result.to_json().encode() if as_json else result.text())
-    for note in result.notes:
-        click.echo(f"Note: {printable(note)}", err=True)
-    if figure:
-        hepfit.plot(result, figure, **style)
+def delivery(options: dict[str, Any], inputs: Sequence[str]) -> Callable[[Outcome], None]:
+    """Take the options of OUTPUT and PLOT out of `options`, and check their files.
+
+    Returns what saves, prints and draws a result.
+    """
+    as_json, form, output = (options.pop(key) for key in ("as_json", "form", "output"))
+    style = given({key: options.pop(key, None) for key in STYLE_KEYS})
+    figure = options.pop("figure", None)
+    check_outputs(output, figure, inputs)
+
+    def deliver(result: Outcome) -> None:
+        if output:
+            result.save(output)
+        click.echo(result.to_json().encode() if as_json else getattr(result, form)())
+        for note in result.notes:
+            click.echo(f"Note: {printable(note)}", err=True)
+        if figure:  # last, so that a fault in it loses nothing
+            hepfit.plot(result, figure, **style)
+
+    return deliver
 
 
 def check_outputs(output: str | None, figure: str | None, inputs: Sequence[str]) -> None:

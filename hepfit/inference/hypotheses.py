@@ -21,7 +21,10 @@ def cls(
 ) -> CLs:
     """Test the signal strength `mu` with q̃_μ. The other options are those of `limit`."""
     check_mu("the tested signal strength", mu)
-    experiment, mu = Experiment(model, asimov, inject, minimizer), float(mu)
+    return cls_at(Experiment(model, asimov, inject, minimizer), float(mu))
+
+
+def cls_at(experiment: Experiment, mu: float) -> CLs:
     observed, background = experiment.observed, experiment.background
     profiles = dict.fromkeys([observed, background, *experiment.injected])
     verify([(profile, mu) for profile in profiles if profile], reported=observed)

@@ -63,7 +63,7 @@ class Curvature:
         return result
 
     @cached_property
-    def _determined(self) -> tuple[Arrow, Floats, Floats, Bools]:
+    def determined(self) -> tuple[Arrow, Floats, Floats, Bools]:
         """The Hessian without its flat directions, its scale and inverse's diagonal, and the
         parameters that take part in those directions."""
         flat = np.zeros_like(self.held)
@@ -88,12 +88,12 @@ class Curvature:
     @property
     def undetermined(self) -> Bools:
         """The floating parameters that have no uncertainty: the likelihood is flat along them."""
-        scaled, _, _, flat = self._determined
+        scaled, _, _, flat = self.determined
         return flat if scaled.positive_definite else ~self.held
 
     def uncertainties(self) -> Floats:
         """Return standard deviations: 0 if fixed, NaN if undetermined, one-sided on a bound."""
-        scaled, scale, inflation, _ = self._determined
+        scaled, scale, inflation, _ = self.determined
         sigma: Floats = scale * np.sqrt(abs(inflation))
         if len(bound := self.at_bound.nonzero()[0]):
             # Solve g·d + h·d²/2 = 1/2, where h is the curvature with the others profiled.
@@ -107,7 +107,7 @@ class Curvature:
 
     def covariance(self, local: bool) -> Floats:
         """Return the covariance of the shared parameters, and of the local ones if asked."""
-        scaled, scale, _, _ = self._determined
+        scaled, scale, _, _ = self.determined
         inverse = scaled.inverse(local)
         scale = scale[: len(inverse)]
         return inverse * scale * scale[:, None]

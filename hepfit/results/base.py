@@ -41,6 +41,16 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
         """Return the tables as text, without the notes."""
         return "\n\n".join(table.text() for table in self.tables())
 
+    def markdown(self) -> str:
+        return "\n\n".join(table.markdown() for table in self.tables())
+
+    def latex(self) -> str:
+        return "\n\n".join(table.latex() for table in self.tables())
+
+    def csv(self) -> str:
+        """Return the first table, which is the main one, as CSV."""
+        return self.tables()[0].csv()
+
     def __repr__(self) -> str:
         return "\n".join([self.text(), *(f"Note: {printable(note)}" for note in self.notes)])
 

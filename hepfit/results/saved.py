@@ -9,10 +9,10 @@ import msgspec
 from hepfit import results
 from hepfit.errors import InputError
 from hepfit.files import PathLike, describe, read_json
-from hepfit.results.base import FORMAT, Result
+from hepfit.results.base import FORMAT, Outcome
 
 
-def load_result(path: PathLike) -> Result:
+def load_result(path: PathLike) -> Outcome:
     """Read a result that `save`, `-o` or `--json` wrote."""
     document = read_json(path)
     version = document.get("format") if isinstance(document, dict) else None
@@ -22,7 +22,7 @@ def load_result(path: PathLike) -> Result:
         raise InputError(f"{describe(path)} has format {version}; upgrade hepfit to read it")
     for module in pkgutil.iter_modules(results.__path__):
         importlib.import_module(f"{results.__name__}.{module.name}")
-    kinds = {kind.__struct_config__.tag: kind for kind in _descendants(Result)}
+    kinds = {kind.__struct_config__.tag: kind for kind in _descendants(Outcome)}
     if (tag := str(document.get("kind"))) not in kinds:
         raise InputError(f"{describe(path)} holds the unknown kind of result {tag!r}")
     try:
@@ -31,7 +31,7 @@ def load_result(path: PathLike) -> Result:
         raise InputError(f"{describe(path)} is a damaged result: {error}") from None
 
 
-def _descendants(kind: type[Result]) -> Iterator[type[Result]]:
+def _descendants(kind: type[Outcome]) -> Iterator[type[Outcome]]:
     for child in kind.__subclasses__():
         yield child
         yield from _descendants(child)
