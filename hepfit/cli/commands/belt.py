@@ -1,0 +1,54 @@
+"""`hepfit belt`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.options import OUTPUT, PLOT, STYLE_KEYS, check_outputs, deliver, given, number_pair
+
+
+def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -> dict[str, str]:
+    parameters = {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
+    if len(parameters) < len(items) or not all(parameters.values()):
+        raise click.BadParameter("write each once and without spaces, as in scale=0.1*mu")
+    return parameters
+
+
+@click.command()
+@click.argument("family")
+@click.argument("parameters", metavar="[NAME=VALUE]...", nargs=-1, callback=_parse_parameters)
+@click.option("--observed", type=float, required=True, help="The value of the observable.")
+@click.option("--background", type=float, help="The known background of poisson.")
+@click.option("--cl", default=0.9, help="The confidence level.")
+@click.option(
+    "--ordering",
+    type=click.Choice(["feldman-cousins", "upper", "central", "ciampolillo"]),
+    default="feldman-cousins",
+    help="Which outcomes each mu accepts.",
+)
+@click.option("--bounds", metavar="mu=LO,HI", default="mu=0,inf", help="The physical range of mu.")
+@click.option(
+    "--monotonic",
+    is_flag=True,
+    help="Never let poisson's Feldman-Cousins limit rise with the background, as published.",
+)
+@OUTPUT
+@PLOT
+def belt(
+    bounds: str, as_json: bool, output: str | None, figure: str | None, **options: Any
+) -> None:
+    """Give an exact Neyman interval from one observation.
+
+    FAMILY is a distribution of scipy.stats, and its parameters are numbers or linear in mu.
+
+    \b
+    hepfit belt poisson --observed 5 --background 1.2
+    hepfit belt norm loc=mu scale=0.1*mu --observed 100 --ordering central
+    hepfit belt binom n=20 p=mu --observed 3
+    """
+    style = {key: options.pop(key) for key in STYLE_KEYS}
+    check_outputs(output, figure, inputs=[])
+    result = hepfit.belt(bounds=number_pair(bounds.removeprefix("mu=")), **given(options))
+    deliver(result, as_json, output, figure, style)

@@ -1,0 +1,1 @@
+"""Exact Neyman constructions for one observable."""

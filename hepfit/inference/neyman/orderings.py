@@ -1,0 +1,76 @@
+"""The rules that choose which outcomes each μ accepts."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.inference.neyman.family import Family
+
+Region = list[tuple[float, float]]
+
+
+class Ordering(Protocol):
+    def ceilings(self, mu: Floats) -> Floats:
+        """Return the highest p-value of the observation between each μ and the next."""
+
+    def regions(self, mu: Floats) -> list[Region]:
+        """Return the ranges of outcomes that each μ accepts, well enough for a picture."""
+
+
+def higher(values: Floats) -> Floats:
+    """Return the higher of each value and the next."""
+    return np.fmax(values[:-1], values[1:])
+
+
+class Central:
+    """Leave out at most α/2 in each tail."""
+
+    def __init__(self, family: Family, alpha: float) -> None:
+        self.family, self.alpha = family, alpha
+
+    def ceilings(self, mu: Floats) -> Floats:
+        frozen, x = self.family.at(mu), np.full(len(mu), self.family.observed)
+        return 2 * np.minimum(higher(frozen.cdf(x)), higher(frozen.sf(x - self.family.step)))
+
+    def regions(self, mu: Floats) -> list[Region]:
+        frozen, tail = self.family.at(mu), np.full(len(mu), self.alpha / 2)
+        return [[ends] for ends in zip(frozen.ppf(tail), frozen.isf(tail), strict=True)]
+
+
+class Upper:
+    """Leave out at most α in the tail that speaks for a smaller μ."""
+
+    def __init__(self, family: Family, alpha: float) -> None:
+        self.family, self.alpha = family, alpha
+        mu = family.within(family.estimate + family.width * np.array([-1.0, 1.0]))[[0, -1], None]
+        quantiles = family.at(mu).ppf(np.tile([0.01, 0.5, 0.99], (2, 1)))
+        shifts = quantiles[1] - quantiles[0]
+        self.rising = shifts.sum() >= -1e-9 * abs(shifts).sum()
+        # Outcomes up to this one, on the side of small μ, rank alike.
+        self.floor = -math.inf if self.rising else math.inf
+
+    def ceilings(self, mu: Floats) -> Floats:
+        frozen, x = self.family.at(mu), np.full(len(mu), self.family.observed)
+        if self.rising:
+            return higher(frozen.cdf(x.clip(min=self.floor)))
+        return higher(frozen.sf(x.clip(max=self.floor) - self.family.step))
+
+    def regions(self, mu: Floats) -> list[Region]:
+        frozen, tail = self.family.at(mu), np.full(len(mu), self.alpha)
+        if self.rising:
+            return [[(x if x > self.floor else -math.inf, math.inf)] for x in frozen.ppf(tail)]
+        return [[(-math.inf, x if x < self.floor else math.inf)] for x in frozen.isf(tail)]
+
+
+class Ciampolillo(Upper):
+    """Rank by an estimate of μ that stops at the bound, as max(0, n − b) does."""
+
+    def __init__(self, family: Family, alpha: float) -> None:
+        super().__init__(family, alpha)
+        if math.isfinite(family.lowest):
+            frozen = family.at(np.array(family.lowest))
+            self.floor = float(mean if np.isfinite(mean := frozen.mean()) else frozen.median())
+        if family.discrete and math.isfinite(self.floor):
+            self.floor = (math.floor if self.rising else math.ceil)(round(self.floor, 9))
