@@ -30,7 +30,7 @@ def draw_belt(ax: Axes, result: Belt, log: bool | None) -> None:
     observed = f"Observed: {name} = {result.observed:.12g}".replace("-", "−")
     handles: list[Artist] = [
         ax.hlines(mu, starts, stops, color=BLUE, linewidth=2, zorder=0.3, label="Accepted"),
-        ax.vlines(result.observed, bottom, top, "black", "--", observed, linewidth=1.3),
+        ax.vlines(result.observed, bottom, top, "black", "--", label=observed, linewidth=1.3),
         _interval(ax, result, bottom, top),
     ]
     ax.set_yscale("log" if log else "linear")

@@ -168,6 +168,18 @@ def test_large_counts_become_gaussian():
     assert hepfit.belt("poisson", 1e8, background=1e8).upper == close(16448.5, 2e-4)
 
 
+def test_heavy_tail_that_scipy_must_sum():
+    lower, upper = ends("zipf", 2, ordering="central", parameters={"a": "mu"})
+    assert (stats.zipf.cdf(2, lower), stats.zipf.sf(1, upper)) == exactly(0.05, 0.05)
+    with pytest.raises(hepfit.ComputationError, match="cannot sum"):
+        hepfit.belt("zipf", 2, parameters={"a": "mu"})
+
+
+def test_likelihood_without_a_maximum():
+    with pytest.raises(hepfit.ComputationError, match="unbounded"):
+        hepfit.belt("beta", 0.97, parameters={"a": 2.3, "b": 0.6, "scale": "mu"})
+
+
 def test_unbounded_intervals():
     wide = hepfit.belt(lambda mu: stats.norm(mu, mu), 100, ordering="central")
     assert (wide.lower,) == exactly(100 / (1 + stats.norm.ppf(0.95)))
@@ -226,6 +238,7 @@ def test_stored_belt_is_that_of_the_plain_construction():
         (("norm", 1), {"parameters": {"sigma": 1}}, "choose from 'loc', 'scale'"),
         (("norm", 1), {"parameters": {"scale": -1}}, "invalid for every mu"),
         (("norm", 1), {"parameters": {"loc": 1}}, "depends on mu"),
+        (("binom", 1), {"parameters": {"n": "mu", "p": 0.5}}, "whole number there"),
         (("binom", 1), {"parameters": {"p": "mu"}}, "needs a value for n"),
         ((lambda mu: stats.norm(mu, math.sqrt(mu)), 1), {}, "NumPy array"),
         ((stats.poisson, 1), {"background": 1}, "not a function"),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import OUTPUT, PLOT, STYLE_KEYS, check_outputs, deliver, given, number_pair
+from hepfit.cli.options import OUTPUT, PLOT, delivery, given, number_pair
 
 
 def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -> dict[str, str]:
@@ -36,9 +36,7 @@ def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -
 )
 @OUTPUT
 @PLOT
-def belt(
-    bounds: str, as_json: bool, output: str | None, figure: str | None, **options: Any
-) -> None:
+def belt(bounds: str, **options: Any) -> None:
     """Give an exact Neyman interval from one observation.
 
     FAMILY is a distribution of scipy.stats, and its parameters are numbers or linear in mu.
@@ -48,7 +46,5 @@ def belt(
     hepfit belt norm loc=mu scale=0.1*mu --observed 100 --ordering central
     hepfit belt binom n=20 p=mu --observed 3
     """
-    style = {key: options.pop(key) for key in STYLE_KEYS}
-    check_outputs(output, figure, inputs=[])
-    result = hepfit.belt(bounds=number_pair(bounds.removeprefix("mu=")), **given(options))
-    deliver(result, as_json, output, figure, style)
+    deliver = delivery(options, inputs=[])
+    deliver(hepfit.belt(bounds=number_pair(bounds.removeprefix("mu=")), **given(options)))

@@ -73,6 +73,8 @@ def belt(
         model = Family(family, float(observed), bounds)
         rule = ORDERINGS[ordering](model, 1 - cl)
         lower, upper = _ends(model, rule, 1 - cl)
+        if isinstance(rule, FeldmanCousins):
+            rule.check_reach(np.array([lower, upper], dtype=float))
         if mean and upper is not None:
             upper = max(upper, highest_island(observed, mean.offset, 1 - cl) / mean.slope)
         acceptance = _acceptance(model, rule, [lower, upper])

@@ -15,9 +15,9 @@ Freeze = Callable[[Any], Any]
 DECADES = 10.0 ** np.arange(-30, 30.1, 0.5)
 
 
-def last(holds: Callable[[Floats], Bools], inside: Any, outside: Any) -> Floats:
+def last(holds: Callable[[Floats], Bools], inside: Any, outside: Any, steps: int = 64) -> Floats:
     """Return the last point on the way from `inside` to `outside` at which a condition holds."""
-    for _ in range(64):
+    for _ in range(steps):
         middle = np.asarray((inside + outside) / 2)
         good = holds(middle)
         inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
@@ -39,7 +39,11 @@ class Family:
     def __init__(self, freeze: Freeze, observed: float, bounds: tuple[float, float]) -> None:
         self.at, self.observed = freeze, observed
         trials = _ladder(bounds)
-        self.discrete = isinstance(self._generator(trials), stats.rv_discrete)
+        generator = self._generator(trials)
+        self.discrete = isinstance(generator, stats.rv_discrete)
+        # Where SciPy has no formula, it sums a distribution function term by term.
+        summed = self.discrete and "_cdf" not in vars(type(generator))
+        self.farthest = 2 * abs(observed) + (1e4 if summed else 1e15) if self.discrete else np.inf
         self.step = float(self.discrete)  # between neighbouring outcomes
         self.lowest, self.highest = self._range(trials, bounds)
         self.trials = _ladder((self.lowest, self.highest))
@@ -57,6 +61,12 @@ class Family:
         frozen = self.at(mu)
         x = np.broadcast_arrays(x, mu)[0]
         return np.asarray(np.fmax((frozen.logpmf if self.discrete else frozen.logpdf)(x), -np.inf))
+
+    def quantile(self, probability: float, mu: Floats) -> Floats:
+        """Return an outcome for each μ, or the end of the support if that is out of reach."""
+        frozen = self.at(mu)
+        near = frozen.cdf(np.full(mu.shape, self.farthest)) >= probability
+        return np.asarray(frozen.ppf(np.where(near, probability, 1.0)))
 
     def best(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the μ that is most likely for each outcome, and the log-likelihood there.
@@ -101,6 +111,11 @@ class Family:
                 f"the parameters are invalid for every mu in [{bounds[0]:g}, {bounds[1]:g}]"
             )
         inside = valid[[0, -1]]
+        if not exists(trials[valid[1:]] - np.diff(trials[valid]) / np.pi).all() or len(valid) < 2:
+            raise InputError(
+                "mu must vary freely, but the family has gaps in it or needs a whole number there; "
+                "put mu in another parameter, or keep to one stretch with bounds"
+            )
         outside = (inside + np.array([-1, 1])).clip(0, len(trials) - 1)
         edges = last(exists, trials[inside], trials[outside])
         lowest, highest = np.where(inside == outside, bounds, edges)

@@ -35,8 +35,8 @@ class Central:
         return 2 * np.minimum(higher(frozen.cdf(x)), higher(frozen.sf(x - self.family.step)))
 
     def regions(self, mu: Floats) -> list[Region]:
-        frozen, tail = self.family.at(mu), np.full(len(mu), self.alpha / 2)
-        return [[ends] for ends in zip(frozen.ppf(tail), frozen.isf(tail), strict=True)]
+        edges = (self.family.quantile(p, mu) for p in (self.alpha / 2, 1 - self.alpha / 2))
+        return [[(start, stop)] for start, stop in zip(*edges, strict=True)]
 
 
 class Upper:
@@ -44,9 +44,8 @@ class Upper:
 
     def __init__(self, family: Family, alpha: float) -> None:
         self.family, self.alpha = family, alpha
-        mu = family.within(family.estimate + family.width * np.array([-1.0, 1.0]))[[0, -1], None]
-        quantiles = family.at(mu).ppf(np.tile([0.01, 0.5, 0.99], (2, 1)))
-        shifts = quantiles[1] - quantiles[0]
+        mu = family.within(family.estimate + family.width * np.array([-1.0, 1.0]))[[0, -1]]
+        shifts = np.diff(np.minimum([family.quantile(p, mu) for p in (0.01, 0.5, 0.99)], 1e300))
         self.rising = shifts.sum() >= -1e-9 * abs(shifts).sum()
         # Outcomes up to this one, on the side of small μ, rank alike.
         self.floor = -math.inf if self.rising else math.inf
@@ -58,10 +57,10 @@ class Upper:
         return higher(frozen.sf(x.clip(max=self.floor) - self.family.step))
 
     def regions(self, mu: Floats) -> list[Region]:
-        frozen, tail = self.family.at(mu), np.full(len(mu), self.alpha)
+        edges = self.family.quantile(self.alpha if self.rising else 1 - self.alpha, mu)
         if self.rising:
-            return [[(x if x > self.floor else -math.inf, math.inf)] for x in frozen.ppf(tail)]
-        return [[(-math.inf, x if x < self.floor else math.inf)] for x in frozen.isf(tail)]
+            return [[(x if x > self.floor else -math.inf, math.inf)] for x in edges]
+        return [[(-math.inf, x if x < self.floor else math.inf)] for x in edges]
 
 
 class Ciampolillo(Upper):

@@ -12,6 +12,10 @@ OFFSETS = np.exp(np.sinh(np.linspace(-3.3, 4.2, 90)))
 # Log-likelihood ratios this close are tied, and ties are accepted.
 TIE = 1e-10
 MOST_OUTCOMES = 20_000
+UNRANKED = (
+    "the likelihood ratio does not rank this family's outcomes, because its density is unbounded "
+    "or too noisy; use the central or the upper ordering"
+)
 
 
 class FeldmanCousins:
@@ -23,8 +27,12 @@ class FeldmanCousins:
 
     def __init__(self, family: Family, alpha: float) -> None:
         self.family, self.alpha = family, alpha
+        near = family.within(family.estimate + family.width * np.array([-1e-6, 1e-6]))
+        if family.peak > family.log_density(family.observed, near).max() + 0.01:
+            raise ComputationError(UNRANKED)
         self.x, self.peaks = np.array([family.observed]), np.array([family.peak])
-        (spread,) = np.diff(family.at(np.array(family.estimate)).ppf([0.25, 0.75]))
+        spread = np.ptp([family.quantile(p, np.array(family.estimate)) for p in (0.25, 0.75)])
+        spread = min(spread, family.farthest)
         offsets = max(spread, family.step) * np.r_[-OFFSETS, 0, OFFSETS]
         self._tabulate(np.r_[family.observed + offsets, offsets[::3], 0])
 
@@ -45,22 +53,35 @@ class FeldmanCousins:
             if not self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], 17).ravel()):
                 return np.asarray(highest.reshape(2, -1).max(axis=0))
 
+    def check_reach(self, mu: Floats) -> None:
+        """Raise if outcomes too large to be ranked matter at the ends of the interval."""
+        if (self.family.at(mu).sf(self.family.farthest) > 1e-7 * self.alpha).any():
+            raise ComputationError(
+                f"outcomes above {self.family.farthest:.3g} matter here, and SciPy cannot sum "
+                "their probabilities; use the central or the upper ordering"
+            )
+
     def regions(self, mu: Floats) -> list[Region]:
-        tail = np.full(len(mu), self.alpha / 10)
-        frozen = self.family.at(mu)
-        self._tabulate(np.linspace(frozen.ppf(tail), frozen.isf(tail), 12).ravel())
-        ranks = self._ranks(mu)
-
-        def enough(cut: Floats) -> Bools:
-            return np.add(*self._probability(ranks >= cut[:, None] - TIE, mu)) / 2 >= 1 - self.alpha
-
-        accepted = ranks >= last(enough, np.full(len(mu), -1e3), 1.0)[:, None] - TIE
-        changes = np.diff(accepted, prepend=False, append=False)
+        low, high = (self.family.quantile(p, mu) for p in (self.alpha / 10, 1 - self.alpha / 10))
+        self._tabulate(np.linspace(low, high, 8).ravel())
+        gaps = np.flatnonzero(np.diff(self._accepted(mu)).any(axis=0))
+        self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], 5).ravel())
+        changes = np.diff(self._accepted(mu), prepend=False, append=False)
         x = np.r_[-np.inf, self.x[1:-1], np.inf]
         return [
             [(x[start], x[stop - 1]) for start, stop in np.flatnonzero(row).reshape(-1, 2)]
             for row in changes
         ]
+
+    def _accepted(self, mu: Floats) -> Bools:
+        """Return which of the table's outcomes each μ accepts."""
+        ranks = self._ranks(mu)
+
+        def enough(cut: Floats) -> Bools:
+            least, most = self._probability(ranks >= cut[:, None] - TIE, mu)
+            return (least + most) / 2 >= 1 - self.alpha
+
+        return ranks >= last(enough, np.full(len(mu), -50.0), 1.0, steps=24)[:, None] - TIE
 
     def _ranks(self, mu: Floats) -> Floats:
         """Return ln R for each μ and each outcome of the table."""
@@ -83,14 +104,11 @@ class FeldmanCousins:
 
     def _tabulate(self, x: Floats) -> bool:
         """Add outcomes to the table, and say whether any was new."""
-        x = x[np.isfinite(x)]
+        x = x[abs(x) < self.family.farthest]
         if not len(x := np.setdiff1d(x.round() if self.family.discrete else x, self.x)):
             return False
         if len(self.x) > MOST_OUTCOMES:
-            raise ComputationError(
-                "the likelihood ratio does not rank this family's outcomes, because its density "
-                "is unbounded or too noisy; use the central or the upper ordering"
-            )
+            raise ComputationError(UNRANKED)
         order = np.r_[self.x, x].argsort()
         self.x, self.peaks = (
             np.r_[self.x, x][order],

@@ -1,0 +1,48 @@
+"""Hold `fit` and `limit` to a multi-start MIGRAD search, on generated troublesome workspaces.
+
+python scripts/audit.py 0:10000 --workers 2
+python scripts/audit.py 1234 --dump > trouble.json
+"""
+
+import json
+import sys
+from collections import Counter
+from functools import partial
+
+import click
+from trouble.checks import faults
+from trouble.workspaces import troubles, troublesome
+
+from hepfit.parallel import Pool
+
+
+def parse_seeds(_context, _option, text):
+    first, colon, stop = text.partition(":")
+    try:
+        return range(int(first), int(stop) if colon else int(first) + 1)
+    except ValueError:
+        raise click.BadParameter("write one seed, or a range as 0:100") from None
+
+
+@click.command(help=__doc__.splitlines()[0])
+@click.argument("seeds", callback=parse_seeds)
+@click.option("--workers", default=1, help="The number of processes.")
+@click.option("--starts", default=2, help="Random starts per fit, besides two chosen ones.")
+@click.option("--dump", is_flag=True, help="Print the first seed's workspace, and do no more.")
+def main(seeds, workers, starts, dump):
+    if dump:
+        print(json.dumps(troublesome(seeds[0])))
+        return
+    kinds, faulty, limits = Counter(), 0, 0
+    with Pool(workers) as pool:
+        for index, (found, has_limit) in pool.run(partial(faults, starts=starts), seeds, "Audit"):
+            seed, faulty, limits = seeds[index], faulty + bool(found), limits + has_limit
+            kinds.update({fault.kind for fault in found})
+            for kind, detail in found:
+                print(f"seed {seed} ({', '.join(troubles(seed))}) {kind}: {detail}", flush=True)
+    print(f"{len(seeds)} workspaces, {limits} with a limit, {faulty} with a fault", dict(kinds))
+    sys.exit(bool(faulty))
+
+
+if __name__ == "__main__":
+    main()

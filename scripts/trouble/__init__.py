@@ -1,0 +1,1 @@
+"""Troublesome workspaces, and an independent check of what hepfit makes of them."""
