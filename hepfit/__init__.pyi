@@ -35,6 +35,7 @@ from .studies.grids.exclusion import exclusion as exclusion
 from .studies.grids.limits import grid as grid
 from .studies.grids.visible import visible as visible
 from .studies.impacts import impacts as impacts
+from .studies.coverage import coverage as coverage
 from .studies.inspection import inspect as inspect
 from .studies.jackknife import jackknife as jackknife
 from .studies.parameters import components as components

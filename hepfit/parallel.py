@@ -18,6 +18,7 @@ from typing import Any, Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from hepfit.errors import ComputationError, InputError, require
+from hepfit.store import Store
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -84,6 +85,24 @@ class Pool:
             stop.set()
             if feeder.is_alive():
                 feeder.join()
+
+    def resume(
+        self,
+        function: Callable[[Task], Outcome],
+        tasks: Sequence[Task],
+        label: str,
+        store: Store | None,
+        keys: Sequence[str],
+        kind: type[Outcome],
+    ) -> list[Outcome]:
+        """Return the outcomes in order, running only the tasks whose keys the store lacks."""
+        outcomes: list[Any] = [store and store.get(key, kind) for key in keys]
+        missing = [index for index, outcome in enumerate(outcomes) if outcome is None]
+        for index, outcome in self.run(function, [tasks[index] for index in missing], label):
+            outcomes[missing[index]] = outcome
+            if store:
+                store.put(keys[missing[index]], outcome)
+        return outcomes
 
     def _feed(
         self, function: Any, waiting: deque[Any], done: SimpleQueue[Any], stop: threading.Event

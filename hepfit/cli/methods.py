@@ -27,6 +27,17 @@ def asimov(inject: float) -> Decorator:
     )
 
 
+ENSEMBLE = click.option(
+    "--ensemble",
+    type=click.Choice(["frequentist", "hybrid"]),
+    help="Toys vary the auxiliary data, or the nuisance parameters [default: frequentist].",
+)
+CRITERION = click.option(
+    "--criterion",
+    type=click.Choice(["cls", "clsb"]),
+    help="The p-value that toys invert: CLs or CLs+b [default: cls].",
+)
+
 TOYS = together(
     click.option(
         "--precision", type=float, help="The relative uncertainty that toys reach [default: 0.02]."
@@ -34,11 +45,7 @@ TOYS = together(
     click.option(
         "--toys", metavar="N", type=int, help="Throw exactly N for each hypothesis and μ instead."
     ),
-    click.option(
-        "--ensemble",
-        type=click.Choice(["frequentist", "hybrid"]),
-        help="Toys vary the auxiliary data, or the nuisance parameters [default: frequentist].",
-    ),
+    ENSEMBLE,
     SEED,
     WORKERS,
     STORE,
@@ -48,11 +55,7 @@ LIMIT = together(
     click.option("--cl", default=0.95, help="The confidence level."),
     method(LIMITS, "CLs from asymptotic formulas or toys, or a threshold on the likelihood ratio."),
     asimov(0.0),
-    click.option(
-        "--criterion",
-        type=click.Choice(["cls", "clsb"]),
-        help="The p-value that toys invert: CLs or CLs+b [default: cls].",
-    ),
+    CRITERION,
     TOYS,
     MINIMIZER,
 )

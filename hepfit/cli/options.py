@@ -31,6 +31,13 @@ def number_pair(text: str) -> tuple[float, float]:
     return low, high
 
 
+def evenly(span: tuple[float, float] | None, points: int) -> list[float] | None:
+    """Spread points over a range, if one is given."""
+    if not span:
+        return None
+    return [span[0] + (span[1] - span[0]) * i / (points - 1) for i in range(points)]
+
+
 def _parse_fix(_context: object, _option: object, items: Sequence[str]) -> dict[str, float | None]:
     fix: dict[str, float | None] = {}
     for item in items:

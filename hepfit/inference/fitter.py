@@ -1,5 +1,6 @@
 """Fits of a model in which one parameter is singled out, to be held or left free."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -44,6 +45,12 @@ class Fitter:
         chosen = any(index in model.select(pattern) for pattern in model.options.bounds)
         span = poi.bounds if chosen or poi.constraint else (min(poi.bounds[0], 0.0), math.inf)
         return cls(model, minimizer, index, span)
+
+    def with_data(self, data: Data) -> Self:
+        """Return the same fitter, had these data been observed."""
+        fitter = copy.copy(self)
+        fitter.model = self.model.with_data(data)
+        return fitter
 
     def fits(self, data: Data, start: Floats, mu: Floats | float = math.nan) -> Fits:
         """Return fits with μ held at `mu`, or free where that is NaN. Single rows are repeated."""

@@ -33,6 +33,14 @@ class Distributions(Record, frozen=True, kw_only=True):
     asymptotic: list[list[float]]
 
 
+def plus_minus(value: float, error: float) -> tuple[str, str]:
+    """Round an error to two digits, and its value to the same place."""
+    if not error > 1e-9 * abs(value):
+        return number(value), ""
+    spread = f"{error:.0f}" if 9.95 <= error < 1e4 else f"{error:#.2g}"
+    return measured(value, 10 * error)[0], f"± {spread}"
+
+
 def _rows(
     entries: list[tuple[str, float | None, float | None]], relation: str = "<"
 ) -> list[list[str]]:
@@ -42,8 +50,7 @@ def _rows(
         if value is not None and error is None:
             rows.append([name, f"{relation} {value:.3g}", ""])
         elif value is not None:
-            text, spread = measured(value, error and 10 * error)[0], f"{error:#.2g}"
-            rows.append([name, text, f"± {spread}" if error else ""])
+            rows.append([name, *plus_minus(value, error or 0.0)])
     return rows
 
 

@@ -8,6 +8,7 @@ import hepfit
 from hepfit.cli.options import (
     MINIMIZER,
     PLOT,
+    evenly,
     number_pair,
     on_model,
     together,
@@ -24,7 +25,4 @@ def scan(
     model: hepfit.Model, points: int, span: tuple[float, float] | None = None, **options: Any
 ) -> Result:
     """Scan the profile likelihood of the POI."""
-    values = (
-        [span[0] + (span[1] - span[0]) * i / (points - 1) for i in range(points)] if span else None
-    )
-    return hepfit.scan(model, values, points=points, **options)
+    return hepfit.scan(model, evenly(span, points), points=points, **options)

@@ -1,6 +1,6 @@
 """Toys come in fixed blocks, so that no result depends on how the work is split.
 
-Stored toys are identified by their block: a change to either function needs a new store format.
+Stored toys are identified by their block: a change to these functions needs a new store format.
 """
 
 import math
@@ -16,6 +16,11 @@ def generator(seed: int, *stream: int) -> np.random.Generator:
     """Return the random numbers of the block that `stream` names."""
     check_seed(seed)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=stream))
+
+
+def digits(mu: float) -> int:
+    """Name a stream by the digits of μ alone, so that a signal in other units gives equal toys."""
+    return int(f"{abs(mu):.9e}"[:11].replace(".", ""))
 
 
 def check_seed(seed: int) -> None:

@@ -39,12 +39,11 @@ class Lattice:
     """Multiples of `unit` by a few binary digits."""
 
     unit: float
-    precision: float
+    spacing: float  # at most this, relative to a scale
 
     def around(self, mu: float, scale: float) -> tuple[float, float]:
-        """Return the neighbours of μ. They are so close that even a p-value that jumps between
-        them leaves an uncertainty below precision × scale."""
-        step = self.unit * 2.0 ** math.floor(math.log2(3 * self.precision * scale / self.unit))
+        """Return the neighbours of μ."""
+        step = self.unit * 2.0 ** math.floor(math.log2(self.spacing * scale / self.unit))
         below = math.floor(mu / step)
         return float(f"{below * step:.12g}"), float(f"{(below + 1) * step:.12g}")
 
@@ -59,8 +58,10 @@ class ToyCrossing:
     origin: float
     guess: float
     lattice: Lattice
+    precision: float
     scale: Callable[[float], float]  # the precision at μ is relative to this
     bound: float = math.inf
+    sawtooth: bool = False  # whether the p-value may run level, or even rise, between jumps
 
     @property
     def sign(self) -> float:
@@ -94,18 +95,29 @@ class ToyCrossing:
             farther = self.near(x[last] * (1.3 if x[last] < 2 * first else 2))[1:]
             return Finding(mus[last], beyond=True, tests=farther * (mus[last] != self.bound))
         distance, spread, slope = _root(x, y, error, last, self._target)
-        mu = self.origin + self.sign * distance
         # Both the estimate and the last change of sign must lie between neighbours.
         between = min(max(distance, 1.0001 * x[last]), 0.9999 * x[last + 1])
-        tests = dict.fromkeys([*self.near(distance), *self.near(between)])
-        shortfall = spread / (self.lattice.precision * self.scale(mu))
+        wanted = [*self.near(distance), *self.near(between)]
+        goal = self.precision * self.scale(self.origin + self.sign * distance)
+        if self.sawtooth:
+            # The end may lie anywhere between values of μ whose verdict is certain.
+            inner = (y < -2 * error).nonzero()[0].max(initial=0)
+            outer = (last + (y > 2 * error)[last:].nonzero()[0]).min(initial=len(x) - 1)
+            distance = min(max(distance, x[inner]), x[outer])
+            spread, gaps = (x[outer] - x[inner]) / math.sqrt(12), np.diff(x[inner : outer + 1])
+            if y[outer] < 2 * error[outer]:
+                wanted += self.near(1.1 * x[outer])[1:]
+            if spread > goal:
+                widest = inner + gaps.argmax()
+                middle = self.near((x[widest] + x[widest + 1]) / 2)[:1]
+                wanted += middle if gaps.max() > 2 * goal else mus[inner : outer + 1]
         return Finding(
-            mu,
-            spread,
+            float(self.origin + self.sign * distance),
+            float(spread),
             float(doubt[last : last + 2].max() / slope),
-            tests=[item for item in tests if item not in mus and item != self.origin],
-            refine=[item for item in tests if item in mus] * (shortfall > 1),
-            growth=min(max(1.2 * shortfall**2, 1.5), 4.0),
+            tests=[mu for mu in wanted if mu not in mus and mu != self.origin],
+            refine=[mu for mu in wanted if mu in mus and spread > goal],
+            growth=min(max(1.2 * (spread / goal) ** 2, 1.5), 4.0),
         )
 
     @property

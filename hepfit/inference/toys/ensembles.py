@@ -8,8 +8,8 @@ import numpy as np
 from hepfit.arrays import Batch, Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.blocks import block_size, generator
-from hepfit.inference.toys.fits import signed_roots
+from hepfit.inference.toys.blocks import block_size, digits, generator
+from hepfit.inference.toys.fits import following, signed_roots
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.rates import Rates
@@ -30,6 +30,14 @@ class Test(NamedTuple):
     @property
     def mu(self) -> float:
         return self.hypotheses[0]
+
+
+def exclusion(mu: float) -> Test:
+    return Test("q_mu_tilde", (mu, 0.0))
+
+
+def two_sided(mu: float) -> Test:
+    return Test("t_mu_tilde", (mu,))
 
 
 class Block(NamedTuple):
@@ -60,15 +68,17 @@ class Ensemble:
 
     def __call__(self, block: Block) -> Outcomes:
         likelihood, test = self.fitter.model.likelihood, block.test
-        # Only the digits of μ name the stream, so a signal in other units gives the same toys.
-        digits = int(f"{abs(max(test.hypotheses)):.9e}"[:11].replace(".", ""))
-        random = generator(block.seed, block.hypothesis, digits, block.number)
+        stream = block.hypothesis, digits(max(test.hypotheses)), block.number
+        random = generator(block.seed, *stream)
         data, truths = self.draw(block.truths, block.hypothesis, block_size(likelihood), random)
         ratio = _half_deviance(likelihood, truths[-1], data)
         ratio -= _half_deviance(likelihood, truths[0], data)
-        distinct, copies = distinct_rows(data.take(np.arange(block.size)))
-        side = SIDES[test.statistic]
-        roots = signed_roots(self.fitter, distinct, block.truths[0], test.mu, side)
+        distinct, copies = distinct_rows(self.fitter, data.take(np.arange(block.size)))
+        start = block.truths[0]
+        if self.kind == "frequentist" and likelihood.kernel.is_curved:
+            noise = distinct.auxiliary - likelihood.asimov(truths[block.hypothesis]).auxiliary
+            start = following(self.fitter, start, noise)
+        roots = signed_roots(self.fitter, distinct, start, test.mu, SIDES[test.statistic])
         return Outcomes(roots[copies] ** 2, ratio[: block.size])
 
     def draw(
@@ -79,9 +89,8 @@ class Ensemble:
         if self.kind == "hybrid":
             truths = self._smeared(truths, count, random)
         data = model.likelihood.sample(truths[hypothesis], count, random)
-        # The auxiliary datum of a fixed parameter enters no ratio, and would hide equal toys.
-        kept = (self.fitter.bounds[0] == self.fitter.bounds[1]) | (self.kind == "hybrid")
-        np.copyto(data.auxiliary, model.data.auxiliary, where=kept)
+        if self.kind == "hybrid":
+            data.auxiliary[:] = model.data.auxiliary
         return data, truths
 
     def _smeared(
@@ -112,8 +121,11 @@ class Ensemble:
         )
 
 
-def distinct_rows(data: Data) -> tuple[Data, Ints]:
+def distinct_rows(fitter: Fitter, data: Data) -> tuple[Data, Ints]:
     """Return each different data set once, and the index of each original among them."""
+    # The auxiliary datum of a fixed parameter enters no ratio, and would hide equal toys.
+    fixed = fitter.bounds[0] == fitter.bounds[1]
+    data = Data(data.counts, np.where(fixed, fitter.model.data.auxiliary, data.auxiliary))
     if (data.auxiliary % 1 != data.auxiliary[:, :1] % 1).any():  # continuous data never repeat
         return data, np.arange(len(data))
     numbers = np.ascontiguousarray(np.vstack([data.counts, data.auxiliary]).T)

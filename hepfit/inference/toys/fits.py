@@ -12,13 +12,13 @@ from hepfit.model.likelihood import Data
 # The precision of a toy's −2 ln L.
 TOLERANCE = 1e-5
 
+# So many of a toy's parameters are tried on their other side. A reported fit tries more.
+EFFORT = 3
+
 
 def minima(fitter: Fitter, data: Data, start: Floats, mu: Floats | float = math.nan) -> Minima:
-    """Fit each toy, with μ held unless it is NaN. A fit that fails begins again from cold."""
-    found = fitter.minimizer.minimize(fitter.fits(data, start, mu), TOLERANCE)
-    failed = (~found.converged).nonzero()[0]
-    fitter.minimizer.retry(found, failed, fitter.model.start.repeat(len(failed), 1), TOLERANCE)
-    return found
+    """Fit each toy, with μ held unless it is NaN."""
+    return fitter.minimizer.search(_nearest(fitter, data, start, mu), TOLERANCE, EFFORT)
 
 
 def signed_roots(
@@ -28,8 +28,12 @@ def signed_roots(
 
     With a `side` of ±1, roots of the other sign are 0, which spares their free fits.
     """
-    held = minima(fitter, data, start, mu)
-    roots = np.where(held.converged, 0.0, np.nan)
+    return profiled(fitter, data, minima(fitter, data, start, mu), side)[0]
+
+
+def profiled(fitter: Fitter, data: Data, held: Minima, side: int = 0) -> tuple[Floats, Floats]:
+    """Return `signed_roots` given the fits with μ held, and μ̂ wherever it had to be found."""
+    roots, best = np.where(held.converged, 0.0, np.nan), np.full(len(held), np.nan)
     slope = held.gradient[fitter.index]
     if len(rows := (held.converged & (side * slope >= 0)).nonzero()[0]):
         held = held.take(rows)
@@ -38,4 +42,28 @@ def signed_roots(
         size = np.sqrt(2 * np.maximum(held.value - free.value, 0.0))
         sign = np.sign(held.theta[fitter.index] - free.theta[fitter.index])
         roots[rows] = np.where(free.converged, size * sign * (side * sign >= 0), np.nan)
-    return roots
+        best[rows] = free.theta[fitter.index]
+    return roots, best
+
+
+def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
+    """Move a start most of the way with the `noise` of each toy's auxiliary data.
+
+    Each α goes as far as the counts let it, which puts it on the likelier side of a kink.
+    """
+    likelihood = fitter.model.likelihood
+    point, curved = likelihood.at(start, likelihood.asimov(start)), likelihood.kernel.curved
+    slopes = point.rates.jacobian.shared[0, :, curved]
+    information = (slopes**2 / (point.positive_rates + 1e-3)).sum(axis=0)[:, None]
+    bend = point.penalty_bend[curved]
+    starts = start.repeat(noise.shape[1], axis=1)
+    starts[curved] += 0.8 * bend / (bend + information + 1e-30) * noise[curved]
+    return starts
+
+
+def _nearest(fitter: Fitter, data: Data, start: Floats, mu: Floats | float) -> Minima:
+    """Find a local minimum. A fit that fails begins again from cold."""
+    found = fitter.minimizer.minimize(fitter.fits(data, start, mu), TOLERANCE)
+    failed = (~found.converged).nonzero()[0]
+    fitter.minimizer.retry(found, failed, fitter.model.start.repeat(len(failed), 1), TOLERANCE)
+    return found

@@ -11,7 +11,7 @@ from hepfit.inference.asymptotics import deficit, log_cdf, log_clb, quantile
 from hepfit.inference.expectation import AsimovKind, Experiment
 from hepfit.inference.profile import Profile, verify
 from hepfit.inference.statistics import check_mu
-from hepfit.inference.toys.ensembles import Test
+from hepfit.inference.toys.ensembles import Test, exclusion
 from hepfit.inference.toys.run import Run, running
 from hepfit.inference.toys.tails import ALTERNATIVE, Estimate, Tails
 from hepfit.minimize.ladder import MinimizerName
@@ -23,10 +23,6 @@ from hepfit.results.toys import Distributions, ToyCLs, ToySignificance
 LEVELS = [math.exp(log_cdf(band)) for band in BANDS]
 # CLb counts as measured with this many background toys in its tail.
 FEWEST = 3
-
-
-def exclusion(mu: float) -> Test:
-    return Test("q_mu_tilde", (mu, 0.0))
 
 
 def observed_statistic(observed: Profile, mu: float) -> float:

@@ -8,16 +8,12 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.intervals import ends
 from hepfit.inference.profile import Profile, verify
 from hepfit.inference.toys.crossings import Finding, Lattice, ToyCrossing, imprecise, solve
-from hepfit.inference.toys.ensembles import Test
+from hepfit.inference.toys.ensembles import two_sided
 from hepfit.inference.toys.run import running
 from hepfit.inference.toys.tails import Estimate
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.toys import ToyInterval
-
-
-def two_sided(mu: float) -> Test:
-    return Test("t_mu_tilde", (mu,))
 
 
 def feldman_cousins(
@@ -45,10 +41,12 @@ def feldman_cousins(
 
         guesses = ends(profile, -quantile((1 - cl) / 2))
         best, half = profile.best.mu, (guesses[1] - guesses[0]) / 2
-        lattice = Lattice(float(f"{half:.2g}"), run.settings.goal)
+        # With whole counts an end lies on a jump of the p-value, so the lattice is a fine one.
+        goal = run.settings.goal
+        search = Lattice(float(f"{half:.2g}"), 0.75 * goal), goal, scale
         sides = zip(("lower", "upper"), guesses, (fitter.lowest, fitter.highest), strict=True)
         crossings = [
-            ToyCrossing(f"{name} end", p_value, 1 - cl, best, guess, lattice, scale, bound)
+            ToyCrossing(f"{name} end", p_value, 1 - cl, best, guess, *search, bound, sawtooth=True)
             for name, guess, bound in sides
             if guess != best
         ]

@@ -8,9 +8,9 @@ from hepfit.inference.asymptotics import CRITERIA, check_level
 from hepfit.inference.expectation import AsimovKind, Experiment
 from hepfit.inference.limits import asymptotic_limits
 from hepfit.inference.toys.crossings import Lattice, ToyCrossing, imprecise, solve
+from hepfit.inference.toys.ensembles import exclusion
 from hepfit.inference.toys.hypotheses import (
     LEVELS,
-    exclusion,
     observed_statistic,
     throw_exclusions,
 )
@@ -48,9 +48,11 @@ def limit(
 
         guesses = asymptotic_limits(experiment, CRITERIA["asymptotic"], cl)
         names = [*BAND_NAMES, "observed"][: len(guesses)]
-        lattice = Lattice(float(f"{guesses[2]:.2g}"), run.settings.goal)
+        # Even a p-value that jumps between neighbours then leaves less than the precision.
+        goal = run.settings.goal
+        search = Lattice(float(f"{guesses[2]:.2g}"), 3 * goal), goal, abs
         crossings = [
-            ToyCrossing(f"{name} limit", partial(p_value, i), 1 - cl, 0.0, guess, lattice, abs)
+            ToyCrossing(f"{name} limit", partial(p_value, i), 1 - cl, 0.0, guess, *search)
             for i, (name, guess) in enumerate(zip(names, guesses, strict=True))
         ]
         # The outer values give each crossing a bracket, and the plot its range.

@@ -1,0 +1,67 @@
+"""Pictures of toys: the test statistic's distributions, and the p-values behind an interval."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from hepfit.plotting.legends import add_legend
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.style import GREEN, RED, literal, poi_axis, rounded
+from hepfit.results.tables import percent
+from hepfit.results.toys import ToyCLs, ToyInterval, ToySignificance
+
+_STATISTICS = {"q_mu_tilde": r"$\mathdefault{\tilde{q}_\mu}$", "q_0": r"$\mathdefault{q_0}$"}
+
+
+def draw_distributions(ax: Axes, result: ToyCLs | ToySignificance, log: bool | None) -> None:
+    """Draw each hypothesis's toys, with the asymptotic distribution over them."""
+    found, name = result.distributions, "μ" if result.poi == "mu" else literal(result.poi)
+    edges = np.array(found.edges)
+    centres = (edges[1:] + edges[:-1]) / 2
+    handles: list[Artist] = []
+    for mu, toys, formula in zip(found.hypotheses, found.toys, found.asymptotic, strict=True):
+        colour, label = RED if mu else "#3f90da", f"{name} = {mu:g}"
+        steps = [*toys, toys[-1]]
+        handles.append(
+            ax.fill_between(
+                edges, steps, step="post", color=colour, alpha=0.35, label=f"Toys, {label}"
+            )
+        )
+        handles += ax.plot(centres, formula, color=colour, label=f"Asymptotic, {label}")
+    least = min(share for toys in found.toys for share in toys if share)
+    ax.set_yscale("linear" if log is False else "log")
+    ax.set_ylim(0.0 if log is False else min(least / 2, 1e-3), 1.0)
+    if found.observed is not None:
+        label = f"Observed: {rounded(found.observed)}"
+        ends = [ax.get_ylim()[0], np.max(found.toys)]
+        handles += ax.plot([found.observed] * 2, ends, color="black", label=label)
+    ax.set_xlim(edges[0], edges[-1])
+    ax.set_xlabel(_STATISTICS[found.statistic])
+    ax.set_ylabel("Probability per bin")
+    add_legend(ax, handles, ["upper right"])
+
+
+def draw_p_values(ax: Axes, result: ToyInterval, log: bool | None) -> None:
+    """Draw the p-value at each μ that was tested, and the interval that they give."""
+    alpha, ends = 1 - result.cl, [result.lower, result.upper]
+    toys = ax.errorbar(
+        result.tested, result.p_values, result.p_value_errors, fmt="o", color="black", markersize=4
+    )
+    toys.lines[0].set_label("Toys")
+    label = f"[{rounded(result.lower)}, {rounded(result.upper)}]"
+    band = ax.fill_between(ends, 0.0, alpha, color=GREEN, alpha=0.4, linewidth=0, label=label)
+    level = ax.axhline(alpha, color=RED, linewidth=1.3, label=f"1 − CL = {alpha:.3g}")
+    ax.set_yscale("log" if log else "linear")
+    ax.set_ylim(alpha / 30 if log else 0.0, 1.1 * max(*result.p_values, alpha))
+    ax.set_ylabel("p-value")
+    low, high = min(*result.tested, *ends), max(*result.tested, *ends)
+    poi_axis(ax, result.poi, low - 0.02 * (high - low), high + 0.02 * (high - low))
+    title = f"{percent(result.cl)} CL, Feldman-Cousins"
+    add_legend(ax, [toys.lines[0], band, level], ["upper center", "upper right"], title)
+
+
+PICTURES = [
+    Picture(ToyCLs, "distributions", draw_distributions),
+    Picture(ToySignificance, "distributions", draw_distributions),
+    Picture(ToyInterval, "p-values", draw_p_values),
+]

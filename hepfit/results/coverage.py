@@ -1,0 +1,55 @@
+"""The result of a coverage study."""
+
+from hepfit.results.base import Record, Result
+from hepfit.results.tables import Table, percent
+from hepfit.results.toys import plus_minus
+
+
+class CoveragePoint(Record, frozen=True, kw_only=True):
+    """What the experiments at one true μ show. Each `_error` is a standard deviation."""
+
+    mu: float
+    coverage: float
+    coverage_error: float
+    bias: float  # the mean of μ̂ − μ
+    bias_error: float
+    spread: float  # the standard deviation of μ̂
+    pull_mean: float  # a pull is √(−2 ln λ(μ)), signed like μ̂ − μ
+    pull_mean_error: float
+    pull_width: float
+    pull_width_error: float
+    failed: int  # these experiments widen `coverage_error`
+
+
+class Coverage(Result, frozen=True, kw_only=True):
+    """The coverage of a method, and the bias and pull of the fitted μ."""
+
+    points: list[CoveragePoint]
+    of: str  # "limit" or "interval"
+    method: str
+    options: dict[str, str]
+    cl: float
+    toys: int  # experiments at each true μ
+    seed: int
+    minimizer: str
+
+    @property
+    def subject(self) -> str:
+        return f"{percent(self.cl)} {self.of} ({', '.join([self.method, *self.options.values()])})"
+
+    def tables(self) -> list[Table]:
+        failures = any(point.failed for point in self.points)
+        rows = [
+            [
+                f"{point.mu:.6g}",
+                " ".join(plus_minus(point.coverage, point.coverage_error)),
+                " ".join(plus_minus(point.bias, point.bias_error)),
+                " ".join(plus_minus(point.pull_mean, point.pull_mean_error)),
+                " ".join(plus_minus(point.pull_width, point.pull_width_error)),
+                *[str(point.failed)] * failures,
+            ]
+            for point in self.points
+        ]
+        header = [f"true {self.poi}", "coverage", "bias", "pull mean", "pull width"]
+        title = f"Coverage of the {self.subject}, from {self.toys:,} toys each, seed {self.seed}"
+        return [Table(title, header + ["failed"] * failures, rows)]

@@ -1,0 +1,193 @@
+"""How often a method covers the true μ, and how the fitted μ scatters around it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.files import PathLike
+from hepfit.inference import methods
+from hepfit.inference.asymptotics import check_level
+from hepfit.inference.fitter import Fitter, origin
+from hepfit.inference.profile import Profile
+from hepfit.inference.toys import fits
+from hepfit.inference.toys.blocks import block_size, digits, generator
+from hepfit.inference.toys.ensembles import distinct_rows
+from hepfit.inference.toys.run import Settings
+from hepfit.inference.toys.verdicts import Repeats, verdicts
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.coverage import Coverage, CoveragePoint
+from hepfit.store import Store
+
+Target = Literal["limit", "interval"]
+
+MOST_POINTS = 1000
+# Names the random stream, apart from those of the two hypotheses of a test.
+_STREAM = 2
+
+
+class _Task(NamedTuple):
+    mu: float
+    truth: Floats
+    number: int
+    size: int
+
+
+class _Experiments(msgspec.Struct):
+    """For each experiment of a block: 1 if covered, μ̂ and the pull; None if a fit failed."""
+
+    rows: list[tuple[float, float, float] | None]
+
+
+def coverage(
+    model: Model,
+    values: Sequence[float] | None = None,
+    *,
+    of: Target | None = None,
+    method: str | None = None,
+    cl: float | None = None,
+    points: int = 11,
+    toys: int = 1000,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Any = None,
+    store: PathLike | None = None,
+    minimizer: MinimizerName = "newton",
+    **options: Any,
+) -> Coverage:
+    """Repeat the experiment `toys` times at each true μ, and apply a method to every outcome.
+
+    Parameters
+    ----------
+    values
+        The true values of μ. By default, `points` of them lie within 4σ of the best fit.
+    of
+        "limit" or "interval". By default it is a limit, unless `method` gives only intervals.
+    method, cl, options
+        Those of `limit` or `interval`, with the same defaults.
+    """
+    of = of or ("interval" if method in methods.INTERVALS.keys() - methods.LIMITS else "limit")
+    check_choice("kind of result", of, ("limit", "interval"))
+    table = methods.LIMITS if of == "limit" else methods.INTERVALS
+    method = method or next(iter(table))
+    options = methods.checked_options(table, method, options)
+    if refused := options.keys() & {"asimov", "inject", "precision"}:
+        raise InputError(f"coverage has no option {min(refused)!r}")
+    check_level(cl := (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl))
+    Settings(toys=toys, seed=seed)
+    fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
+    profile = Profile.fitted(fitter, model.data)
+    mus = _true_values(profile, values, points)
+    size = block_size(model.likelihood)
+    truths = {
+        mu: fitter.with_mu(model.nominal, mu) if model.options.blind else profile.anchor(mu)
+        for mu in mus
+    }
+    tasks = [
+        _Task(mu, truth, number, min(size, toys - first))
+        for mu, truth in truths.items()
+        for number, first in enumerate(range(0, toys, size))
+    ]
+    named = {key: str(value) for key, value in options.items()}
+    settings: dict[str, Any] = {
+        "of": of,
+        "method": method,
+        "cl": cl,
+        "options": named,
+        "minimizer": minimizer,
+    }
+    identity = {"calculation": "coverage", "origin": origin(model), "POI": fitter.name, **settings}
+    folder = None if store is None else Store(store, identity)
+    keys = [f"{task.mu!r}~{seed}~{task.number}~{task.size}" for task in tasks]
+    with Pool(workers, scheduler) as pool:
+        study = _Study(fitter, of, method, cl, options, seed)
+        blocks = pool.resume(study, tasks, "Coverage", folder, keys, _Experiments)
+    rows: dict[float, list[Any]] = {mu: [] for mu in mus}
+    for task, block in zip(tasks, blocks, strict=True):
+        rows[task.mu] += block.rows
+    return Coverage(
+        points=[_point(mu, rows[mu]) for mu in mus],
+        toys=int(toys),
+        seed=int(seed),
+        **(fitter.record() | settings),
+    )
+
+
+def _true_values(profile: Profile, values: Sequence[float] | None, points: int) -> list[float]:
+    fitter, best = profile.fitter, profile.best
+    if not 1 <= (points if values is None else len(values)) <= MOST_POINTS:
+        raise InputError(f"coverage takes from 1 to {MOST_POINTS} true values")
+    if values is None:
+        reach = 4 * fitter.width(best.theta, profile.data)
+        low, high = max(best.mu - reach, fitter.lowest), min(best.mu + reach, fitter.highest)
+        places = 1 - math.floor(math.log10((high - low) / points))
+        values = (
+            np.linspace(low, high, points)
+            .round(places)
+            .clip(fitter.lowest, fitter.highest)
+            .tolist()
+        )
+    for mu in values:
+        if not (fitter.lowest <= mu <= fitter.highest and abs(mu) < 1e30):
+            raise InputError(
+                f"the true value {mu:g} is outside the range of {fitter.name}, "
+                f"{fitter.lowest:g} to {fitter.highest:g}"
+            )
+    return sorted(set(map(float, values)))
+
+
+@dataclass(frozen=True)
+class _Study:
+    fitter: Fitter
+    of: Target
+    method: str
+    cl: float
+    options: dict[str, Any]
+    seed: int
+
+    def __call__(self, task: _Task) -> _Experiments:
+        fitter, likelihood = self.fitter, self.fitter.model.likelihood
+        random = generator(self.seed, _STREAM, digits(task.mu), task.number)
+        drawn = likelihood.sample(task.truth, block_size(likelihood), random)
+        data, copies = distinct_rows(fitter, drawn.take(np.arange(task.size)))
+        held = fits.minima(fitter, data, task.truth, task.mu)
+        roots, best = fits.profiled(fitter, data, held)
+        seeds = random.integers(2**62, size=len(data))
+        repeats = Repeats(fitter, task.mu, data, held.theta, roots, np.bincount(copies), seeds)
+        covered = verdicts(repeats, self.of, self.method, self.cl, self.options)
+        rows = np.array([covered, best, -roots])[:, copies].T.tolist()
+        return _Experiments([None if math.isnan(sum(row)) else tuple(row) for row in rows])
+
+
+def _point(mu: float, rows: list[tuple[float, float, float] | None]) -> CoveragePoint:
+    if len(good := [row for row in rows if row]) <= len(rows) / 2:
+        raise ComputationError(
+            f"the method fails on most experiments at the true value {mu:g}; "
+            "run it on the workspace alone to see why"
+        )
+    covered, best, pull = np.array(good).T
+    count, failed = len(good), len(rows) - len(good)
+    # Half a success and half a failure keep the binomial error from vanishing at 100%.
+    share = (covered.sum() + 0.5) / (count + 1)
+    return CoveragePoint(
+        mu=mu,
+        coverage=float(covered.mean()),
+        coverage_error=math.hypot(math.sqrt(share * (1 - share) / count), failed / len(rows)),
+        bias=float(best.mean() - mu),
+        bias_error=float(best.std() / math.sqrt(count)),
+        spread=float(best.std()),
+        pull_mean=float(pull.mean()),
+        pull_mean_error=float(pull.std() / math.sqrt(count)),
+        pull_width=float(pull.std()),
+        pull_width_error=float(
+            np.std((pull - pull.mean()) ** 2) / (2 * pull.std() or 1.0) / math.sqrt(count)
+        ),
+        failed=failed,
+    )
