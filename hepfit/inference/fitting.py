@@ -1,18 +1,16 @@
 """The maximum-likelihood fit, with its uncertainties."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
+from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, knots, verify
 from hepfit.minimize import minuit
-from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import MinimizerName
-from hepfit.minimize.problems import Minima
 from hepfit.model.model import Model
 from hepfit.results.fits import Correlations, Fit
 
@@ -28,53 +26,45 @@ def fit(
     `minos` asks for asymmetric errors: True for the POI and the normalisation factors, or
     patterns of parameter names.
     """
-    if not model.parameters:
-        raise ComputationError("the workspace has no modifiers, so there is nothing to fit")
     wanted = _minos_parameters(model, minos)
-    fitter = Fitter(model, minimizer, model.poi_index if model.poi else 0)
-    minimum, curvature = fitter.finish(fitter.free(model.data))
-    fitter.check_possible(minimum.theta, model.data)
-    sigma = curvature.uncertainties()
-    notes = fitter.fit_notes(minimum.theta)
-    if (minimum.barrier > minimum.counts).any():
-        rates = np.where(minimum.barrier > minimum.counts, curvature.point.rates.total, np.inf)
-        if rates.min() < 1e-6:
-            notes.append(
-                f"the rate of {model.bin_name(int(rates.argmin()))} is driven to 0; "
-                "the uncertainties hold along that edge"
-            )
-    errors = {}
+    best = BestFit.of(model, minimizer)
+    sigma, curvature = best.sigma, best.curvature
+    errors, notes = {}, []
     for index in wanted:
-        if sigma[index] > 0 and (pair := _minos(fitter, minimum, index, float(sigma[index]))):
+        if sigma[index] > 0 and (pair := _minos(best, index)):
             errors[model.labels[index]] = pair
         elif not curvature.fixed[index]:
             notes.append(f"MINOS finds no interval for {model.labels[index]}")
     return Fit(
-        mle_parameters=model.by_name(minimum.theta[:, 0].tolist()),
-        uncertainties=model.by_name(
-            [None if math.isnan(item) else item for item in sigma.tolist()]
-        ),
-        twice_nll=2 * (float(minimum.value[0]) + model.likelihood.constant(model.data)),
+        mle_parameters=model.by_name(best.theta.tolist()),
+        uncertainties=model.by_name([optional(item) for item in sigma.tolist()]),
+        twice_nll=2 * (float(best.minimum.value[0]) + model.likelihood.constant(model.data)),
         labels=[model.labels[index] for index in model.listing],
         fixed=[model.labels[index] for index in model.listing if curvature.fixed[index]],
         at_bound=[model.labels[index] for index in model.listing if curvature.at_bound[index]],
-        correlations=_correlations(model, curvature, sigma),
+        correlations=_correlations(best),
         minos=errors,
-        **fitter.record(notes),
+        **best.record(notes),
     )
 
 
-def _correlations(model: Model, curvature: Curvature, sigma: Floats) -> Correlations:
-    shared = model.likelihood.kernel.shared
+def correlation_matrix(best: BestFit) -> tuple[list[str], Floats]:
+    """Return the labels of the determined parameters, and their correlations."""
+    model, sigma, shared = best.model, best.sigma, best.model.likelihood.kernel.shared
     size = len(sigma) if len(sigma) - shared <= MOST_LOCAL else shared
     listing = np.array(model.listing)
-    kept = listing[(~curvature.held & (sigma > 0))[listing] & (listing < size)]
+    kept = listing[best.determined[listing] & (listing < size)]
     matrix = np.zeros((0, 0))
     if len(kept):
-        covariance = curvature.covariance(local=size > shared)
+        covariance = best.curvature.covariance(local=size > shared)
         matrix = covariance.take(kept, 0).take(kept, 1) / sigma[kept] / sigma[kept, None]
         np.fill_diagonal(matrix, 1.0)
-    return Correlations(labels=[model.labels[index] for index in kept], matrix=matrix.tolist())
+    return [model.labels[index] for index in kept], matrix
+
+
+def _correlations(best: BestFit) -> Correlations:
+    labels, matrix = correlation_matrix(best)
+    return Correlations(labels=labels, matrix=matrix.tolist())
 
 
 def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[int]:
@@ -88,10 +78,11 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
     return list(dict.fromkeys(index for pattern in patterns for index in model.select(pattern)))
 
 
-def _minos(free: Fitter, minimum: Minima, index: int, sigma: float) -> tuple[float, float] | None:
+def _minos(free: BestFit, index: int) -> tuple[float, float] | None:
     """Let MINOS find the crossings, while the batch minimiser profiles the other parameters."""
-    fitter = Fitter(free.model, free.minimizer.name, index)
-    profile = Profile(fitter, free.model.data, best := knots(fitter, minimum)[0])
+    fitter = Fitter(free.model, free.fitter.minimizer.name, index)
+    profile = Profile(fitter, free.model.data, best := knots(fitter, free.minimum)[0])
+    sigma = float(free.sigma[index])
 
     def ratio(value: float) -> float:
         if value not in profile.knots:

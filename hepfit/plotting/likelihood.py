@@ -4,11 +4,11 @@ from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREY, poi_axis, rounded
+from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, poi_axis, rounded
 from hepfit.results.fits import Scan
 
 _LEVEL = "_level"  # the leading underscore keeps a line out of legends
-_COLOURS = ("black", "#3f90da", "#bd1f01", "#ffa90e", "#832db6")
+_COLOURS = ("black", BLUE, RED, ORANGE, "#832db6")
 
 
 def draw_scan(ax: Axes, result: Scan, log: bool | None) -> None:

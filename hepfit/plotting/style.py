@@ -11,6 +11,10 @@ from matplotlib.ticker import FuncFormatter, ScalarFormatter
 from hepfit.results.tables import printable
 
 GREEN, YELLOW, RED, GREY = "#4daf4a", "#ffdf55", "#bd1f01", "#666666"
+BLUE, ORANGE = "#3f90da", "#ffa90e"
+
+# Ticks in full: a common factor would be written where the experiment's name goes.
+PLAIN = "{x:.8g}"
 
 # TeX would read a name such as mu_SIG as a formula.
 NO_TEX: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
@@ -84,19 +88,29 @@ def sign(ax: Axes, experiment: str | None, label: str | None) -> None:
             corner, offset = (1, 0), (6, 0)
 
 
-def poi_axis(ax: Axes, poi: str, low: float, high: float) -> None:
-    """Set the horizontal axis. A power of ten goes in the label, on which it would else lie."""
-    name = "μ" if poi == "mu" else literal(poi)
+def symbol(name: str) -> str:
+    """Return a parameter's name for a picture."""
+    return "μ" if name == "mu" else literal(shortened(name))
+
+
+def shortened(name: str, most: int = 64) -> str:
+    """Take the middle out of a name that would crowd the picture out."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def poi_axis(ax: Axes, poi: str, low: float, high: float, vertical: bool = False) -> None:
+    """Set a parameter's axis. A power of ten goes in the label, on which it would else lie."""
+    axis, set_limits = (ax.yaxis, ax.set_ylim) if vertical else (ax.xaxis, ax.set_xlim)
     if low < high:
-        ax.set_xlim(low, high)
+        set_limits(low, high)
     power = math.floor(math.log10(max(abs(low), abs(high)) or 1))
     if -3 < power < 4:
-        ax.xaxis.set_major_formatter(ScalarFormatter(useOffset=False))
-        ax.set_xlabel(name)
+        axis.set_major_formatter(ScalarFormatter(useOffset=False))
+        axis.set_label_text(symbol(poi))
     else:
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
-        ax.xaxis.set_major_formatter(ticks)
-        ax.set_xlabel(f"{name}  [{_power_of_ten(power)}]")
+        axis.set_major_formatter(ticks)
+        axis.set_label_text(f"{symbol(poi)}  [{_power_of_ten(power)}]")
 
 
 def rounded(value: float, digits: int = 3) -> str:

@@ -83,6 +83,8 @@ class Table(NamedTuple):
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
@@ -108,3 +110,28 @@ def measured(value: float, uncertainty: float | None) -> tuple[str, str]:
 
 def percent(level: float) -> str:
     return f"{100 * level:.{4 if level < 0.999 else 10}g}%"
+
+
+def signed(value: float | None, decimals: int = 2) -> str:
+    return "–" if value is None else f"{value:+z.{decimals}f}"
+
+
+def fixed(value: float | None, decimals: int = 2) -> str:
+    return "–" if value is None else f"{value:z.{decimals}f}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Join the first few of some names for a sentence."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def decimals_for(uncertainty: float) -> int:
+    """Return the number of decimals that show three digits of an uncertainty."""
+    return max(2 - math.floor(math.log10(uncertainty)), 0) if uncertainty > 0 else 3
+
+
+def plus_minus(value: float | None, uncertainty: float | None) -> str:
+    """Write a value with its uncertainty, if it has one."""
+    if value is None or not uncertainty:
+        return number(value)
+    return " ± ".join(measured(value, uncertainty))

@@ -1,0 +1,20 @@
+"""`hepfit jackknife`."""
+
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.options import MINIMIZER, PLOT, WORKERS, on_model, together
+from hepfit.cli.studies import group_option
+from hepfit.results.base import Result
+
+
+@click.command()
+@click.option("--cl", default=0.95, help="The confidence level.")
+@click.option("--limits/--no-limits", default=True, help="Whether to set the limits too.")
+@together(group_option("channels"), WORKERS, MINIMIZER, PLOT)
+@on_model
+def jackknife(model: hepfit.Model, **options: Any) -> Result:
+    """Repeat the fit and the limit with each channel left out."""
+    return hepfit.jackknife(model, **options)

@@ -1,0 +1,35 @@
+"""The options that the studies of a fit share."""
+
+from collections.abc import Sequence
+
+import click
+
+from hepfit.cli.options import Decorator
+
+
+def _parse_groups(
+    _context: object, _option: object, items: Sequence[str]
+) -> dict[str, list[str]] | None:
+    groups: dict[str, list[str]] = {}
+    for item in items:
+        name, equals, patterns = item.partition("=")
+        if not (name and equals and patterns):
+            raise click.BadParameter(f"{item!r} is not a name and patterns, as in jets=JES*,JER*")
+        groups.setdefault(name, []).extend(part.strip() for part in patterns.split(","))
+    return groups or None
+
+
+def group_option(members: str) -> Decorator:
+    return click.option(
+        "--group",
+        "groups",
+        metavar="NAME=PATTERN,...",
+        multiple=True,
+        callback=_parse_groups,
+        help=f"Join the {members} that match (* and ?). May be repeated.",
+    )
+
+
+LAYOUT = click.option(
+    "--layout", metavar="FILE", help="A TOML file of bin edges, labels, colours and groups."
+)

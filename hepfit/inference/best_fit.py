@@ -1,0 +1,151 @@
+"""The fit to a model's data, as the starting point of everything that examines it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats, Ints
+from hepfit.errors import ComputationError
+from hepfit.inference.fitter import Fitter
+from hepfit.minimize.ladder import DISTINCT, LOOSE, MinimizerName
+from hepfit.minimize.problems import Minima
+from hepfit.model.model import Model
+
+# A refit ends within √(this) = 1e-4 standard deviations of its minimum.
+REFIT_TOLERANCE = 1e-8
+
+
+class BestFit:
+    """A minimum with its curvature. `theta` and `sigma` have one entry for each parameter."""
+
+    def __init__(self, fitter: Fitter, *starts: Floats) -> None:
+        self.fitter, self.model = fitter, fitter.model
+        self.minimum, self.curvature = fitter.finish(fitter.free(self.model.data, *starts))
+        fitter.check_possible(self.minimum.theta, self.model.data)
+        self.theta: Floats = self.minimum.theta[:, 0]
+        self.sigma = self.curvature.uncertainties()
+
+    @classmethod
+    def of(cls, model: Model, minimizer: MinimizerName) -> Self:
+        """Fit within the workspace's bounds."""
+        if not model.parameters:
+            raise ComputationError("the workspace has no modifiers, so there is nothing to fit")
+        return cls(Fitter(model, minimizer, model.poi_index if model.poi else 0))
+
+    @classmethod
+    def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
+        """Fit, and if the POI ends on a bound of the workspace, fit again without its bounds.
+
+        A POI that a bound pins moves with nothing, so no study of what moves it would see a thing.
+        """
+        index = Fitter.for_tests(model, minimizer).index
+        best = cls(Fitter(model, minimizer, index))
+        if best.curvature.at_bound[index] and not bounded_by_user(model, index):
+            unbounded = Fitter(model, minimizer, index, (-math.inf, math.inf))
+            best = cls(unbounded, best.minimum.theta)
+        if math.isnan(best.sigma[index]):
+            raise ComputationError(
+                f"the data do not determine {model.poi}; unmask the bins that hold its signal, fix "
+                "the factor that can stand in for it, or choose another parameter with --poi"
+            )
+        return best
+
+    @property
+    def determined(self) -> Bools:
+        """The parameters that the covariance describes: floating, off their bounds, not flat."""
+        return np.logical_and(~self.curvature.held, self.sigma > 0)
+
+    def covariances(self, indices: Ints | Sequence[int]) -> Floats:
+        """Return some columns of the covariance matrix."""
+        hessian, scale, *_ = self.curvature.determined
+        units = np.zeros((len(scale), len(indices)))
+        units[indices, np.arange(len(indices))] = scale[indices]
+        columns: Floats = hessian.solve(units) * scale[:, None]
+        return columns
+
+    def refits(self, indices: Ints, values: Floats) -> Minima:
+        """Fit with the parameters `indices` held at `values`, both (held, rows), in one batch.
+
+        Each row starts where the covariance predicts. Check `converged`.
+        """
+        minimizer, rows = self.fitter.minimizer, np.arange(values.shape[1])
+        fits = self.fitter.fits(self.model.data, self._predicted(indices, values))
+        for array in (fits.theta, fits.lower, fits.upper):
+            array[indices, rows] = values
+        minima = minimizer.minimize(fits, REFIT_TOLERANCE)
+        for start in (self.minimum.theta, self.model.start):
+            failed = (~minima.converged).nonzero()[0]
+            minimizer.retry(minima, failed, start.repeat(len(failed), axis=1), REFIT_TOLERANCE)
+        return minimizer.search(minima, REFIT_TOLERANCE, effort=2)
+
+    def _predicted(self, indices: Ints, values: Floats) -> Floats:
+        distinct, places = np.unique(indices, return_inverse=True)
+        columns = self.covariances(distinct)[:, places.reshape(indices.shape)]  # (P, held, R)
+        block = columns[indices, :, np.arange(indices.shape[1])].transpose(1, 0, 2)
+        # The pseudo-inverse passes over a parameter on a bound, which has no covariance.
+        forces = np.linalg.pinv(block) @ (values - self.theta[indices]).T[..., None]
+        moves: Floats = np.einsum("phr,rh->pr", columns, forces[..., 0])
+        return self.minimum.theta + moves
+
+    def beaten_by(self, refits: Minima) -> Floats | None:
+        """Return the parameters of a refit that lies below this minimum, if there is one."""
+        values = np.where(refits.converged, refits.value, np.inf)
+        if values.min(initial=np.inf) < self.minimum.value[0] - max(DISTINCT, LOOSE):
+            return refits.theta[:, [values.argmin()]]
+        return None
+
+    @cached_property
+    def free_directions(self) -> int:
+        """The number of ways in which the unconstrained parameters can change the rates."""
+        point, shared = self.curvature.point, self.model.likelihood.kernel.shared
+        free = ~self.curvature.fixed & ~constrained(self.model)
+        jacobian = point.rates.jacobian
+        # A free factor of a single bin takes that bin up.
+        taken = np.unique(jacobian.layout.bins[free[shared:] & (abs(jacobian.local[:, 0]) > 1e-40)])
+        slopes = jacobian.shared[0][:, free[:shared]] / np.sqrt(point.rates.total + 1)
+        slopes[taken] = 0.0
+        lengths = np.linalg.norm(slopes, axis=0)
+        slopes = slopes[:, lengths > 1e-40] / lengths[lengths > 1e-40]
+        return len(taken) + (int(np.linalg.matrix_rank(slopes, 1e-7)) if slopes.size else 0)
+
+    def notes(self) -> list[str]:
+        """Return the cautions that go with anything read from this fit."""
+        model, minimum, index = self.model, self.minimum, self.fitter.index
+        notes = self.fitter.fit_notes(minimum.theta)
+        if not model.bounds[0, index, 0] <= self.theta[index] <= model.bounds[1, index, 0]:
+            notes.append(
+                f"the workspace's bound would pin {self.fitter.name}, so it is lifted here; "
+                "--bounds sets one"
+            )
+        rates = np.where(minimum.barrier > minimum.counts, self.curvature.point.rates.total, np.inf)
+        if rates.min() < 1e-6:
+            notes.append(
+                f"the rate of {model.bin_name(int(rates.argmin()))} is driven to 0; "
+                "the uncertainties hold along that edge"
+            )
+        return notes
+
+    def record(self, notes: Sequence[str] = ()) -> dict[str, Any]:
+        """Return the fields that every result of this fit has."""
+        return self.fitter.record([*self.notes(), *notes])
+
+
+def constrained(model: Model) -> Bools:
+    return np.array([bool(parameter.constraint) for parameter in model.parameters], dtype=bool)
+
+
+def prior_widths(model: Model) -> Floats:
+    """Return each constraint's standard deviation, and 0 for a free or fixed parameter."""
+    return np.array([0.0 if item.fixed else item.sigma or 0.0 for item in model.parameters])
+
+
+def bounded_by_user(model: Model, index: int) -> bool:
+    return any(index in model.select(pattern) for pattern in model.options.bounds)
+
+
+def optional(value: float) -> float | None:
+    """Return a number for a result, in which what does not exist is None."""
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,121 @@
+"""Pulls, the correlation matrix and its principal components."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hepfit.plotting import rows
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, YELLOW, literal, shortened
+from hepfit.results.impacts import Impact
+from hepfit.results.parameters import Component, Components, CorrelationMatrix, Pull, Pulls
+from hepfit.results.tables import plus_minus
+
+PULLS = 60
+CELL_INCHES = 0.36
+
+
+def draw_pulls(ax: Axes, result: Pulls, log: bool | None, top: int = PULLS) -> None:
+    """Draw the free factors and the `top` parameters that the fit changed most, by name."""
+    shown = _shown(result, top)
+    rows.name_rows(ax, [item.name for item in shown])
+    pull_panel(ax, shown)
+    rows.write_rows(ax, [item.state for item in shown])
+    if len(shown) < len(result.parameters):
+        rows.caption(ax, f"{len(shown)} of {len(result.parameters)}")
+
+
+def pull_panel(ax: Axes, items: Sequence[Pull | Impact]) -> None:
+    """Draw each pull over the bands of its constraint. A free factor has its value written."""
+    pulls = rows.numbers(item.pull for item in items)
+    widths = np.nan_to_num(rows.numbers(item.constraint for item in items))
+    reach = np.nanmax([2.6, *(abs(pulls) + widths + 0.2)])
+    ax.set_xlim(-min(reach, 8), min(reach, 8))
+    pulled = np.isfinite(pulls).nonzero()[0]
+    for sigmas, colour in ((2, YELLOW), (1, GREEN)):
+        ends = np.repeat([-sigmas, sigmas], len(pulled))
+        style = {"color": colour, "alpha": 0.55, "lw": 0, "antialiased": False}
+        rows.bars(ax, np.tile(pulled, 2), ends, 1.0, **style)
+    ax.vlines(0 * pulled, pulled - 0.5, pulled + 0.5, color=GREY, linewidth=0.8)
+    rows.points(ax, pulls, pulls - widths, pulls + widths)
+    size = rows.type_size(ax, len(items))
+    for row, item in enumerate(items):
+        if item.pull is None:
+            text = plus_minus(item.value, item.uncertainty).replace("-", "−")
+            ax.text(0, row, text, ha="center", va="center_baseline", size=size)
+    ax.xaxis.set_label_text("Pull")
+
+
+def _shown(result: Pulls, top: int = PULLS) -> list[Pull]:
+    def interest(item: Pull) -> tuple[bool, float]:
+        return item.at_bound or (item.pull is None and not item.per_bin), item.change
+
+    chosen = sorted(result.parameters, key=interest, reverse=True)[: rows.check_top(top)]
+    names = {item.name for item in chosen}
+    return [item for item in result.parameters if item.name in names]
+
+
+def draw_matrix(ax: Axes, result: CorrelationMatrix, log: bool | None) -> None:
+    """Draw the matrix, with the value in each cell that is not nearly 0."""
+    count = len(result.labels)
+    matrix, edges = 100 * np.reshape(result.matrix, (count, count)), np.arange(count + 1) - 0.5
+    mesh = ax.pcolormesh(edges, edges, matrix, cmap="RdBu_r", vmin=-100, vmax=100)
+    names = [literal(shortened(name)) for name in result.labels]
+    ax.set(xlim=(-0.5, max(count, 1) - 0.5), ylim=(max(count, 1) - 0.5, -0.5), xticks=[], yticks=[])
+    ax.minorticks_off()
+    rows.write_rows(ax, names, right=False)
+    rows.write_columns(ax, names)
+    size = 0.6 * rows.type_size(ax, count, vertical=False, most=20)
+    for row, column in np.argwhere((abs(matrix) >= 10) & ~np.eye(count, dtype=bool)):
+        colour = "white" if abs(value := matrix[row, column]) > 60 else "black"
+        text = f"{value:.0f}".replace("-", "−")
+        ax.text(column, row, text, ha="center", va="center_baseline", size=size, color=colour)
+    assert ax.figure is not None
+    bar = ax.figure.colorbar(mesh, ax.inset_axes((1.02, 0, 0.03, 1)), ticks=[-100, -50, 0, 50, 100])
+    bar.minorticks_off()
+    bar.ax.tick_params(labelsize=rows.POINTS, length=3)
+    bar.set_label("Correlation [%]", size=rows.POINTS + 3)
+
+
+def _matrix_size(result: CorrelationMatrix) -> tuple[float, float]:
+    side = min(max(CELL_INCHES * len(result.labels), 3.5), 40)
+    return side / 0.81, side / 0.78
+
+
+def draw_components(ax: Axes, result: Components, log: bool | None) -> None:
+    """Draw the leading weights of each component."""
+    names: list[str] = []
+    texts = []
+    for title, colour, component in _components(result):
+        labels, weights = zip(*component.leading(), strict=True)
+        if names:
+            ax.axhline(len(names) - 0.5, color="black", linewidth=0.8)
+        rows.bars(ax, len(names) + np.arange(len(labels)), np.array(weights), 0.7, color=colour)
+        texts += [f"{title}, width {component.width:.3g}", *[""] * (len(labels) - 1)]
+        names += labels
+    rows.name_rows(ax, names)
+    rows.write_rows(ax, texts)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_xlim(-1.05, 1.05)
+    ax.xaxis.set_label_text("Weight")
+
+
+def _components(result: Components) -> list[tuple[str, str, Component]]:
+    ends = (("Most", BLUE, result.most_constrained), ("Least", ORANGE, result.least_constrained))
+    return [
+        (f"{end} constrained {rank}", colour, component)
+        for end, colour, components in ends
+        for rank, component in enumerate(components, 1)
+    ]
+
+
+def _components_size(result: Components) -> tuple[float, float]:
+    return rows.chart_size(sum(len(item.leading()) for *_, item in _components(result)), 5.5)
+
+
+PICTURES = [
+    Picture(Pulls, "pulls", draw_pulls, lambda *a, **k: rows.chart_size(len(_shown(*a, **k)))),
+    Picture(CorrelationMatrix, "matrix", draw_matrix, _matrix_size),
+    Picture(Components, "weights", draw_components, _components_size),
+]

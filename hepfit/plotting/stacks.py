@@ -1,0 +1,247 @@
+"""Data over the stacked prediction, with a ratio panel: one channel, or a summary of all."""
+
+import itertools
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from hepfit.arrays import Bools, Floats
+from hepfit.errors import check_choice
+from hepfit.plotting import rows
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.style import BLUE, GREY, ORANGE, PLAIN, RED, literal, shortened, symbol
+from hepfit.results.yields import ChannelYields, Prediction, Yields
+
+# Petroff's ten colours for colour-blind readers (arXiv:2107.02270), of which red is the signal's.
+COLOURS = (
+    BLUE,
+    ORANGE,
+    "#94a4a2",
+    "#832db6",
+    "#a96b59",
+    "#e76300",
+    "#b9ac70",
+    "#717581",
+    "#92dadd",
+)
+HATCHES = ("", "..", "\\\\", "||", "oo", "--", "xx")
+BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
+LEGEND_ROWS = 26
+
+
+class Histogram(NamedTuple):
+    """What one picture shows. Its columns are a channel's bins, or the channels."""
+
+    edges: Floats
+    samples: dict[str, Floats]
+    total: Floats
+    uncertainty: Floats
+    signal: Floats
+    data: Floats  # NaN where hidden
+    masked: Bools
+
+
+def draw_stack(
+    stage: str, ax: Axes, result: Yields, log: bool | None, channel: str | None = None
+) -> None:
+    """Draw one channel's bins. Without `channel`, draw each channel's sum, if there are several."""
+    stage = stage if stage in result.stages else "prefit"
+    chosen = _chosen(result, channel)
+    shown = _bins(chosen, stage) if chosen else _sums(result, stage)
+    ratio = rows.split(ax, 0.24, 0.12, vertical=True)
+    handles = _stack(ax, result, shown)
+    handles += _overlays(ax, ratio, result, shown)
+    _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
+    for panel in (ax, ratio):
+        panel.set_xlim(shown.edges[0], shown.edges[-1])
+        _column_axis(panel, chosen)
+    ax.tick_params(labelbottom=False)
+    if chosen:
+        ratio.set_xlabel(literal(chosen.axis or ("" if chosen.edges else "Bin")))
+    else:
+        rows.write_columns(ratio, [literal(shortened(item.label)) for item in result.channels])
+    title = [literal(shortened(chosen.label))] if chosen else []
+    _legend(ax, handles[::-1], [*title, *literal(result.describe(stage)).split(", ", 1)])
+
+
+def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
+    if channel is None:
+        return result.channels[0] if len(result.channels) == 1 else None
+    check_choice("channel", channel, [item.name for item in result.channels])
+    return result[channel]
+
+
+def _bins(channel: ChannelYields, stage: str) -> Histogram:
+    prediction: Prediction = getattr(channel, stage)
+    return Histogram(
+        np.array(channel.edges or np.arange(len(channel.data) + 1) - 0.5),
+        {name: np.array(item.values) for name, item in prediction.samples.items()},
+        np.array(prediction.total.values),
+        rows.numbers(prediction.total.uncertainties),
+        np.array(channel.signal),
+        rows.numbers(channel.data),
+        np.array(channel.masked),
+    )
+
+
+def _sums(result: Yields, stage: str) -> Histogram:
+    predictions: list[Prediction] = [getattr(item, stage) for item in result.channels]
+    return Histogram(
+        np.arange(len(predictions) + 1) - 0.5,
+        {
+            name: np.array([p.samples[name].sum if name in p.samples else 0.0 for p in predictions])
+            for name in (sample.name for sample in result.samples)
+        },
+        np.array([item.total.sum for item in predictions]),
+        rows.numbers(item.total.sum_uncertainty for item in predictions),
+        np.array([sum(item.signal) for item in result.channels]),
+        rows.numbers(item.events for item in result.channels),
+        np.array([any(item.masked) for item in result.channels]),
+    )
+
+
+def _looks(result: Yields) -> dict[str, dict[str, Any]]:
+    """Give each sample a colour and a hatch that it has in every picture of the result."""
+    sizes = _sums(result, "prefit").samples
+    plain = ((colour, hatch) for hatch in itertools.cycle(HATCHES) for colour in COLOURS)
+    red = ((RED, hatch) for hatch in itertools.cycle(HATCHES))
+    looks = {}
+    for sample in sorted(result.samples, key=lambda item: -sizes[item.name].sum()):
+        colour, hatch = (
+            (sample.colour, "") if sample.colour else next(red if sample.signal else plain)
+        )
+        label = literal(shortened(sample.label, 40))
+        looks[sample.name] = {"facecolor": colour, "hatch": hatch, "label": label}
+    return looks
+
+
+def _stack(ax: Axes, result: Yields, shown: Histogram) -> list[Artist]:
+    """Stack the smallest lowest and the signal on top. Negative yields hang below 0."""
+    looks, signals = _looks(result), {item.name for item in result.samples if item.signal}
+    above, below = np.zeros((2, len(shown.total)))
+    handles = []
+    for name in sorted(
+        shown.samples, key=lambda name: (name in signals, shown.samples[name].sum())
+    ):
+        if (values := shown.samples[name]).any():
+            base = np.where(values < 0, below, above)
+            style = {"edgecolor": "white", "lw": 0, "zorder": 0.4} | looks[name]
+            handles.append(_fill(ax, shown.edges, base, base + values, **style))
+            above, below = above + values.clip(min=0), below + values.clip(max=0)
+    return handles
+
+
+def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[Artist]:
+    """Draw the total with its band, the signal, the masks and the data, in both panels."""
+    edges, total, error = shown.edges, shown.total, shown.uncertainty
+    scale = np.where(total > 0, total, np.nan)
+    ax.stairs(total, edges, baseline=None, color="black", linewidth=1)
+    handles = [_fill(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
+    _fill(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
+    ratio.axhline(1, color="black", linewidth=1)
+    if shown.signal.any():
+        label = f"Pre-fit signal, {symbol(shortened(result.poi, 24))} = 1"
+        style: dict[str, Any] = {"color": "black", "linestyle": "--", "lw": 1.8, "label": label}
+        handles.append(ax.stairs(shown.signal, edges, baseline=None, **style))
+    if shown.masked.any():
+        style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
+        handles.append(_fill(ratio, edges, 0 * total, 1.0 * shown.masked, label="Masked", **style))
+    lower, upper = _garwood(shown.data)
+    if np.isfinite(shown.data).any():
+        handles.append(_dots(ax, edges, shown.data, lower, upper))
+    _ratio_axis(ratio, edges, shown.data / scale, error / scale, upper / scale)
+    _dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
+    return handles
+
+
+def _garwood(counts: Floats) -> tuple[Floats, Floats]:
+    """Return the central 68% Poisson interval of each count."""
+    from scipy.special import gammaincinv
+
+    tail = math.erfc(math.sqrt(0.5)) / 2
+    return np.where(counts == 0, 0.0, gammaincinv(counts, tail)), gammaincinv(counts + 1, 1 - tail)
+
+
+def _fill(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> Artist:
+    return ax.fill_between(edges.repeat(2)[1:-1], low.repeat(2), high.repeat(2), **style)
+
+
+def _dots(ax: Axes, edges: Floats, values: Floats, lower: Floats, upper: Floats) -> Artist:
+    centres, size = (edges[1:] + edges[:-1]) / 2, rows.type_size(ax, len(values), vertical=False)
+    ax.vlines(centres, lower, upper, color="black", linewidth=max(size / 9, 0.3), zorder=3)
+    style: dict[str, Any] = {"color": "black", "markersize": max(size / 2, 1.5), "zorder": 3}
+    return ax.plot(centres, values, "o", label="Data", **style)[0]
+
+
+def _ratio_axis(ax: Axes, edges: Floats, ratios: Floats, band: Floats, upper: Floats) -> None:
+    """Fit the range to the ratios, up to 3, and point to those beyond it."""
+    typical = np.median(np.nan_to_num(np.fmax(band, upper - ratios)))
+    reach = min(1.25 * np.nanmax([1e-4, *(abs(ratios - 1) + typical), 1.5 * typical]), 1.95)
+    ax.set_ylim(max(1 - reach, 0), 1 + reach)
+    ax.yaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), minor_locator=NullLocator())
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.tick_params(axis="y", labelsize=rows.POINTS + 1)
+    ax.set_ylabel("Data / pred.", size=rows.POINTS + 2, loc="center")
+    beyond = ((edges[1:] + edges[:-1]) / 2)[ratios > 1 + reach]
+    ax.plot(beyond, np.full(len(beyond), 1 + 0.88 * reach), "^", color=RED, markersize=7)
+
+
+def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> None:
+    parts = np.array(list(shown.samples.values()))
+    stacked, hanging = parts.clip(min=0).sum(axis=0), parts.clip(max=0).sum(axis=0)
+    tops = [stacked, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
+    top = np.nanmax(tops) or 1.0
+    least = max(shown.total.min(where=shown.total > 0, initial=top), top * 1e-9)
+    if top > 30 * least if log is None else log:
+        bottom = min(least, shown.data.min(where=shown.data > 0, initial=top)) / 30
+        ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
+    else:
+        ax.set_ylim(1.1 * hanging.min(), 1.1 * top)
+        ax.yaxis.set_major_formatter(PLAIN)
+    ax.set_ylabel(label)
+
+
+def _column_axis(ax: Axes, channel: ChannelYields | None) -> None:
+    if channel is None:
+        ax.xaxis.set(major_locator=NullLocator(), minor_locator=NullLocator())
+    elif channel.edges is None:
+        locator = MaxNLocator(8, integer=True, min_n_ticks=1)
+        ax.xaxis.set(major_locator=locator, minor_locator=NullLocator())
+
+
+def _legend(ax: Axes, handles: list[Artist], title: list[str]) -> None:
+    """Put the legend beside the axes, where any number of samples cover nothing."""
+    legend = ax.legend(
+        handles,
+        [""] * len(handles),
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        ncols=math.ceil(len(handles) / LEGEND_ROWS),
+        title="\n".join(title),
+        title_fontsize=rows.POINTS + 1,
+        fontsize=rows.POINTS - (len(handles) > 16),
+        alignment="left",
+        frameon=False,
+        borderaxespad=0.0,
+        borderpad=0.0,
+        labelspacing=0.3,
+        handleheight=1.0,
+    )
+    # Given to `legend`, a name that starts with an underscore would be dropped.
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set_text(handle.get_label())
+
+
+def _size(result: Yields, channel: str | None = None) -> tuple[float, float]:
+    columns = 0 if _chosen(result, channel) else len(result.channels)
+    return min(max(8.0, 0.24 * columns / 0.81), 100), 7.5
+
+
+PICTURES = [
+    Picture(Yields, stage, partial(draw_stack, stage), _size) for stage in ("postfit", "prefit")
+]

@@ -1,0 +1,1 @@
+"""A report's results to one HTML page. Nothing here fits."""

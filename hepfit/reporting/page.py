@@ -1,0 +1,40 @@
+"""Fill the template of the page."""
+
+import base64
+import re
+from collections.abc import Mapping, Sequence
+
+import jinja2
+
+from hepfit.reporting.sections import Section
+from hepfit.results.report import Report
+from hepfit.results.tables import printable
+
+# A table with more rows than this is folded away, and so are more tables than this.
+OPEN_ROWS, OPEN_TABLES = 30, 6
+
+
+def render(report: Report, sections: Sequence[Section], images: Mapping[str, bytes]) -> str:
+    """Return the page. `images` holds the SVG of each drawing, by its stem."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hepfit.reporting", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    return environment.get_template("page.html").render(
+        report=report,
+        sections=sections,
+        images={stem: _image(svg) for stem, svg in images.items()},
+        open_rows=OPEN_ROWS,
+        open_tables=OPEN_TABLES,
+    )
+
+
+def _image(svg: bytes) -> tuple[str, int]:
+    """Return a figure's data, and a width at which all the figures have type of one size."""
+    match = re.search(rb'<svg [^>]*width="([\d.]+)pt"', svg)
+    assert match
+    return base64.b64encode(svg).decode(), round(0.82 * float(match[1]))

@@ -1,0 +1,107 @@
+"""What the report's page shows, and in which order."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from hepfit.results.base import Result
+from hepfit.results.goodness import Goodness
+from hepfit.results.parameters import Pulls
+from hepfit.results.report import Report
+from hepfit.results.tables import Table
+from hepfit.results.yields import Yields
+
+# The pulls go on pictures of this many rows; beyond the last page, only the table has them.
+PAGE_ROWS, PAGES = 65, 12
+
+TITLES = {
+    "limit": ("Limit", "Asymptotic CLs."),
+    "significance": ("Significance", "The test of the background alone."),
+    "scan": ("Likelihood scan", "The other parameters are profiled."),
+    "yields": ("Yields", "The uncertainties include the correlations between the parameters."),
+    "gof": ("Goodness of fit", "A small p-value means that the model describes the data badly."),
+    "pulls": ("Pulls", "A dot is the shift, and a bar the uncertainty, in pre-fit units."),
+    "impacts": ("Impacts", "How far each nuisance parameter moves the parameter of interest."),
+    "correlations": ("Correlations", "Only parameters with a strong correlation are shown."),
+    "components": ("Principal components", "The combinations that are constrained most and least."),
+    "scan2d": ("Two-dimensional scan", "Against the parameter with the largest impact."),
+    "jackknife": ("Jackknife", "The results with each channel left out in turn."),
+    "compatibility": ("Compatibility", "Each channel with signal has its own strength."),
+    "inspect": ("Model", "What the workspace holds, and its suspect templates."),
+}
+
+
+class Drawing(NamedTuple):
+    """A figure: the stem of its file, its caption, and the arguments of `hepfit.plot`."""
+
+    stem: str
+    caption: str
+    result: Result
+    options: dict[str, Any]
+
+
+class Section(NamedTuple):
+    name: str
+    title: str
+    lead: str
+    notes: list[str]
+    drawings: list[Drawing]
+    tables: list[Table]
+    folded: list[tuple[str, list[Table]]]
+
+
+def sections(report: Report) -> Iterator[Section]:
+    for name, (title, lead) in TITLES.items():
+        if (result := getattr(report, name)) is None:
+            yield Section(name, title, "", [f"Not available: {report.missing[name]}"], [], [], [])
+            continue
+        folded = []
+        if isinstance(result, Yields):
+            binned = [item for item in result.channels if len(item.data) > 1]
+            folded = [(f"{item.label}, by bin", result.channel_tables(item)) for item in binned]
+        drawings = list(_drawings(name, title, result))
+        yield Section(name, title, lead, result.notes, drawings, result.tables(), folded)
+
+
+def _drawings(name: str, title: str, result: Result) -> Iterator[Drawing]:
+    if isinstance(result, Yields):
+        yield from _stacks(result)
+    elif isinstance(result, Pulls):
+        count = len(result.parameters)
+        for page, first in enumerate(range(0, count, PAGE_ROWS)[:PAGES], 1):
+            own = result.parameters[first : first + PAGE_ROWS]
+            caption = f"Pulls {first + 1} to {first + len(own)} of {count}"
+            part = msgspec.structs.replace(result, parameters=own)
+            yield Drawing(f"pulls-{page}", caption, part, {"top": PAGE_ROWS})
+    elif isinstance(result, Goodness):
+        yield Drawing(name, "The saturated statistic", result, {})
+        if result.saturated_toys:
+            yield Drawing("gof-channels", "By channel", result, {"picture": "channels"})
+    elif name == "impacts":
+        captions = {
+            "ranking": "By refits",
+            "global": "From the covariance",
+            "breakdown": "By group",
+        }
+        for picture, caption in captions.items():
+            yield Drawing(f"impacts-{picture}", caption, result, {"picture": picture})
+    elif name not in ("significance", "inspect"):
+        yield Drawing(name, title, result, {})
+
+
+def _stacks(result: Yields) -> Iterator[Drawing]:
+    """Draw the summary, and each channel that has more to show than the summary does."""
+    views: list[tuple[str, str, str | None]] = [
+        # The number keeps the files apart, whatever is left of the names.
+        (f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', item.name)[:60]}", item.label, item.name)
+        for number, item in enumerate(result.channels, 1)
+        if len(item.data) > 1 or len(result.channels) == 1
+    ]
+    summary = [("summary", "All channels", None)] * (len(result.channels) > 1)
+    for stem, label, channel in (*summary, *views):
+        for stage in result.stages:
+            caption = f"{label}: {result.describe(stage)}"
+            options = {"picture": stage, "channel": channel}
+            yield Drawing(f"yields-{stem}-{stage}", caption, result, options)

@@ -1,0 +1,92 @@
+"""From a model to its report: the numbers, the figures and the page."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hepfit.errors import InputError, check_choice
+from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, replacing
+from hepfit.model.model import Model
+from hepfit.plotting.figures import plot
+from hepfit.reporting.page import render
+from hepfit.reporting.sections import Drawing, sections
+from hepfit.results.report import Report
+from hepfit.studies.groups import Groups
+from hepfit.studies.layout import LayoutSource
+from hepfit.studies.review import review
+
+
+def report(
+    model: Model,
+    path: PathLike | None = None,
+    *,
+    layout: LayoutSource = None,
+    groups: Groups | None = None,
+    cl: float = 0.95,
+    toys: int = 500,
+    seed: int = 0,
+    figures: PathLike | None = None,
+    figure_format: str = "pdf",
+    experiment: str | None = None,
+    label: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Report:
+    """Run every check of a fit, and write them to `path` as one self-contained HTML page.
+
+    Parameters
+    ----------
+    layout
+        The TOML file of `yields`. Its `systematics` stand in for `groups`.
+    groups
+        The groups of parameters for the breakdown of the uncertainty, as in `impacts`.
+    toys, seed
+        For the goodness of fit.
+    figures, figure_format
+        A folder in which to save each figure too, as "pdf", "png" or "svg".
+    experiment, label
+        What is written above every figure, as in `plot`.
+    """
+    check_choice("format of figures", figure_format, [suffix[1:] for suffix in FIGURE_FORMATS])
+    if path is not None:
+        _check_page(path)
+    if figures is not None:
+        _make_folder(figures)
+    result = review(model, layout, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
+    parts = list(sections(result))
+    drawings = [drawing for part in parts for drawing in part.drawings]
+    style = {
+        "experiment": experiment or result.yields.experiment,
+        "label": label or result.yields.label,
+    }
+    if path is not None:
+        with tempfile.TemporaryDirectory() as folder:
+            images = {
+                item.stem: _draw(item, folder, "svg", style).read_bytes() for item in drawings
+            }
+        with replacing(path) as scratch:
+            scratch.write_text(render(result, parts, images), encoding="utf-8")
+    if figures is not None:
+        for drawing in drawings:
+            _draw(drawing, figures, figure_format, style)
+    return result
+
+
+def _draw(drawing: Drawing, folder: PathLike, suffix: str, style: dict[str, Any]) -> Path:
+    path = Path(folder, f"{drawing.stem}.{suffix}")
+    plot(drawing.result, path, **style, **drawing.options)
+    return path
+
+
+def _check_page(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write the report to {path}: its name must end in .html")
+    check_writable(path)
+
+
+def _make_folder(path: PathLike) -> None:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
+    check_writable(Path(path, "figure"))

@@ -1,0 +1,165 @@
+"""Pre-fit and post-fit yields."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hepfit.results.base import Record, Result
+from hepfit.results.tables import Table, number
+
+# A table has at most this many columns of yields; more go on in the next.
+COLUMNS = 5
+
+
+class Yield(Record, frozen=True, kw_only=True):
+    """Events in each bin, and in all. An uncertainty is None if the fit leaves the yield open."""
+
+    values: list[float]
+    uncertainties: list[float | None]
+    sum: float
+    sum_uncertainty: float | None
+
+
+class Prediction(Record, frozen=True, kw_only=True):
+    samples: dict[str, Yield]
+    background: Yield
+    total: Yield
+
+
+class ChannelYields(Record, frozen=True, kw_only=True):
+    name: str
+    label: str
+    axis: str | None
+    edges: list[float] | None
+    data: list[float | None]  # None if masked or blind
+    masked: list[bool]
+    signal: list[float]  # before the fit, with the POI at 1
+    prefit: Prediction
+    postfit: Prediction | None
+
+    @property
+    def events(self) -> float | None:
+        """The sum of the data, unless any bin is hidden."""
+        return None if None in self.data else sum(count or 0.0 for count in self.data)
+
+
+class SampleStyle(Record, frozen=True, kw_only=True):
+    name: str
+    label: str
+    colour: str | None
+    signal: bool
+
+
+class _Column(NamedTuple):
+    heading: str
+    prediction: Prediction
+    bin: int | None  # None for the sum
+    data: float | None
+
+    def pick(self, item: Yield) -> tuple[float, float | None]:
+        if self.bin is None:
+            return item.sum, item.sum_uncertainty
+        return item.values[self.bin], item.uncertainties[self.bin]
+
+    def cell(self, item: Yield | None) -> str:
+        return "–" if item is None else _events(*self.pick(item))
+
+
+class Yields(Result, frozen=True, kw_only=True):
+    """The yields of each channel. Index it with a channel's name."""
+
+    channels: list[ChannelYields]
+    samples: list[SampleStyle]
+    best_fit: float | None  # the POI of the post-fit yields
+    poi_fixed: bool
+    propagation: str  # "differences" over ±1σ, or "derivatives"
+    by_bin: bool
+    experiment: str | None
+    label: str | None
+    groups: dict[str, list[str]]
+    minimizer: str
+
+    def __getitem__(self, name: str) -> ChannelYields:
+        return {item.name: item for item in self.channels}[name]
+
+    @property
+    def stages(self) -> list[str]:
+        return ["prefit", "postfit"] if self.channels[0].postfit else ["prefit"]
+
+    def describe(self, stage: str) -> str:
+        """Name a stage with what it assumes."""
+        if stage == "prefit":
+            return "Pre-fit"
+        source = " to Asimov data" * self.origin.blind
+        held = f", {self.poi} held at {self.best_fit:g}" if self.poi_fixed else ""
+        return f"Post-fit{source}{held}"
+
+    def tables(self) -> list[Table]:
+        if self.by_bin:
+            return [table for item in self.channels for table in self.channel_tables(item)]
+        tables: list[Table] = []
+        for stage in self.stages:
+            columns = [
+                _Column(item.label, getattr(item, stage), None, item.events)
+                for item in self.channels
+            ]
+            tables += self._tables(f"{self.describe(stage)}: yields by channel", columns)
+        return tables
+
+    def channel_tables(self, channel: ChannelYields) -> list[Table]:
+        """Return the tables of one channel, bin by bin."""
+        tables: list[Table] = []
+        for stage in self.stages:
+            columns = [
+                _Column(_heading(channel, index), getattr(channel, stage), index, count)
+                for index, count in enumerate(channel.data)
+            ]
+            tables += self._tables(f"{self.describe(stage)}: yields of {channel.label}", columns)
+        return tables
+
+    def _tables(self, title: str, columns: list[_Column]) -> Iterator[Table]:
+        for first in range(0, len(columns), COLUMNS):
+            own = columns[first : first + COLUMNS]
+            rows: dict[bool, list[list[str]]] = {False: [], True: []}
+            for sample in self.samples:
+                items = [column.prediction.samples.get(sample.name) for column in own]
+                if any(items):
+                    rows[sample.signal].append([sample.label, *map(_Column.cell, own, items)])
+            background = ["Background", *(item.cell(item.prediction.background) for item in own)]
+            total = ["Total", *(item.cell(item.prediction.total) for item in own)]
+            data = ["Data", *("hidden" if c.data is None else f"{c.data:.10g}" for c in own)]
+            body = [*rows[False], *[background] * bool(rows[True]), *rows[True], total, data]
+            header = ["sample", *(column.heading for column in own)]
+            yield Table(title + ", continued" * (first > 0), header, body)
+
+    def csv(self) -> str:
+        """Return every yield unrounded, one to a row. The bin `all` is a channel's sum."""
+        rows = []
+        for channel in self.channels:
+            for index, count in [*enumerate(channel.data), (None, channel.events)]:
+                place = [channel.name, "all" if index is None else str(index)]
+                if count is not None:
+                    rows.append([*place, "", "data", "", repr(count), ""])
+                for stage in self.stages:
+                    column = _Column("", prediction := getattr(channel, stage), index, count)
+                    items = [("sample", name, item) for name, item in prediction.samples.items()]
+                    items += [("background", "", prediction.background)]
+                    for kind, name, item in [*items, ("total", "", prediction.total)]:
+                        numbers = ("" if x is None else repr(x) for x in column.pick(item))
+                        rows.append([*place, stage, kind, name, *numbers])
+        header = ["channel", "bin", "stage", "kind", "sample", "yield", "uncertainty"]
+        return Table("", header, rows).csv()
+
+
+def _heading(channel: ChannelYields, index: int) -> str:
+    if channel.edges is None:
+        return f"bin {index}"
+    return f"{channel.edges[index]:g} to {channel.edges[index + 1]:g}"
+
+
+def _events(value: float, uncertainty: float | None) -> str:
+    """Round to two digits of the uncertainty, but to whole events at least."""
+    if not uncertainty:
+        return (number(value) if value else "0") + " ± ?" * (uncertainty is None)
+    decimals = min(max(1 - math.floor(math.log10(uncertainty)), 0), 6)
+    return f"{value:z.{decimals}f} ± {uncertainty:.{decimals}f}"

@@ -1,0 +1,187 @@
+"""Impacts of the nuisance parameters on the POI: by refits, from the covariance, and in groups."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats, Ints
+from hepfit.errors import InputError
+from hepfit.inference.best_fit import BestFit, constrained, optional, prior_widths
+from hepfit.minimize.curvature import Curvature
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.impacts import Impact, Impacts, Part
+from hepfit.studies.groups import Groups, as_lists, assign
+
+# The parameters whose refits make one batch. It is fixed, so that no result depends on workers.
+BLOCK = 64
+
+
+def impacts(
+    model: Model,
+    *,
+    groups: Groups | None = None,
+    refit: int = 1000,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    minimizer: MinimizerName = "newton",
+) -> Impacts:
+    """Rank the nuisance parameters by how far each moves the POI, and break its uncertainty down.
+
+    Parameters
+    ----------
+    groups
+        A mapping from the names of groups to patterns of parameters, for the breakdown.
+    refit
+        Refit for at most this many parameters: those that the covariance ranks first.
+    workers, scheduler
+        The number of processes, or the address of a Dask cluster.
+    """
+    if refit < 0:
+        raise InputError(f"the number of parameters to refit cannot be {refit}")
+    members = assign(groups, model.select)
+    best = BestFit.unpinned(model, minimizer)
+    with Pool(workers, scheduler) as pool:
+        best, moves, notes = _ranking(best, refit, pool)
+    poi, priors = best.fitter.index, prior_widths(model)
+    priors[priors == 0] = np.nan
+    linear, shifts = _linear_impacts(best), _global_impacts(best)
+    ranking = [
+        Impact(
+            name=model.labels[index],
+            value=float(best.theta[index]),
+            uncertainty=optional(best.sigma[index]),
+            pull=optional((best.theta[index] - model.nominal[index, 0]) / priors[index]),
+            constraint=optional(best.sigma[index] / priors[index]),
+            postfit_up=optional(moves[0, index]),
+            postfit_down=optional(moves[1, index]),
+            prefit_up=optional(moves[2, index]),
+            prefit_down=optional(moves[3, index]),
+            linear=float(linear[index]),
+            global_impact=optional(shifts[index]),
+        )
+        for index in _nuisances(best)
+    ]
+    statistical, systematic, *parts = _breakdown(best, members, shifts)
+    return Impacts(
+        best_fit=float(best.theta[poi]),
+        uncertainty=float(best.sigma[poi]),
+        ranking=sorted(ranking, key=lambda item: -item.size),
+        statistical=statistical,
+        systematic=systematic,
+        breakdown=sorted(parts, key=lambda part: -(part.global_impact or 0.0)),
+        groups=as_lists(groups),
+        refit=refit,
+        **best.record(notes),
+    )
+
+
+def _nuisances(best: BestFit) -> Ints:
+    listing = np.array(best.model.listing)
+    kept: Ints = listing[~best.curvature.fixed[listing] & (listing != best.fitter.index)]
+    return kept
+
+
+def _linear_impacts(best: BestFit) -> Floats:
+    sigma = np.where(best.determined, best.sigma, np.inf)
+    impacts: Floats = best.covariances([best.fitter.index])[:, 0] / sigma
+    return impacts
+
+
+def _global_impacts(best: BestFit) -> Floats:
+    """Return the covariance with the POI over the constraint's width (arXiv:2307.04007)."""
+    precision = np.sqrt(best.curvature.point.penalty_bend[:, 0])
+    shifts = best.covariances([best.fitter.index])[:, 0] * precision
+    exists = constrained(best.model) & best.determined[best.fitter.index]
+    return np.where(exists, shifts, np.nan)
+
+
+def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, list[str]]:
+    """Return the fit, the POI's move in the four refits of each parameter, and notes."""
+    nuisances = _nuisances(best)
+    chosen = nuisances[(-abs(_linear_impacts(best)[nuisances])).argsort(kind="stable")[:most]]
+    widths = np.array([best.sigma, prior_widths(best.model)]).repeat(2, axis=0)
+    targets = np.where(widths > 0, best.theta + widths * [[1], [-1], [1], [-1]], np.nan)
+    targets = targets.clip(*best.fitter.bounds[..., 0])
+    blocks = [chosen[first : first + BLOCK] for first in range(0, len(chosen), BLOCK)]
+    values, lower = np.full(targets.shape, np.nan), {}
+    for number, (found, start) in pool.run(partial(_refit, best, targets), blocks, "Refits"):
+        values[:, blocks[number]] = found
+        if start is not None:
+            lower[number] = start
+    if lower:
+        return _ranking(BestFit(best.fitter, *(lower[key] for key in sorted(lower))), most, pool)
+    notes, name = [], best.fitter.name
+    if failed := int((np.isnan(values) & ~np.isnan(targets))[:, chosen].sum()):
+        notes.append(
+            f"{failed} refits found no minimum with non-negative rates, and are left blank"
+        )
+    if pinned := int(np.isin(values, [best.fitter.lowest, best.fitter.highest]).sum()):
+        notes.append(f"a bound stops {name} in {pinned} refits; --bounds {name}=-inf,inf lifts it")
+    if 0 < most < len(nuisances):
+        notes.append(f"only the first {most} parameters were refitted; --refit sets the number")
+    return best, values - best.theta[best.fitter.index], notes
+
+
+def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats | None]:
+    """Return the POI in a block's refits, and the start of a better free fit if one appeared."""
+    values = targets[:, block]
+    kinds, places = np.isfinite(values).nonzero()
+    if not len(kinds):
+        return values, None
+    minima = best.refits(block[places][None], values[kinds, places][None])
+    values[kinds, places] = np.where(minima.converged, minima.theta[best.fitter.index], np.nan)
+    return values, best.beaten_by(minima)
+
+
+def _breakdown(best: BestFit, groups: dict[str, list[int]], shifts: Floats) -> list[Part]:
+    """Return the statistical and the systematic part, and then that of each group."""
+    model, poi, indices = best.model, best.fitter.index, np.arange(len(shifts))
+    nuisance = np.isin(indices, _nuisances(best))
+    systematic = nuisance & constrained(model)
+    masks = {name: nuisance & np.isin(indices, own) for name, own in groups.items()}
+    rest = systematic & ~np.isin(indices, [index for own in groups.values() for index in own])
+    per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
+    defaults = {"MC statistics": rest & per_bin, "other systematics": rest & ~per_bin}
+    variance = float(best.sigma[poi]) ** 2
+
+    def part(name: str, mask: Bools) -> Part:
+        squares = shifts[mask & systematic] ** 2
+        return Part(
+            name=name,
+            parameters=int(mask.sum()),
+            global_impact=_root(squares.sum()) if len(squares) or not mask.any() else None,
+            frozen=_root(variance - _held_variance(best, mask), variance),
+        )
+
+    statistical = Part(
+        name="statistical",
+        parameters=int((nuisance & ~systematic).sum()),
+        global_impact=_root(variance - (shifts[systematic] ** 2).sum(), variance),
+        frozen=_root(_held_variance(best, systematic)),
+    )
+    parts = [part(name, mask) for name, mask in masks.items()]
+    parts += [
+        part(name + " (the rest)" * (name in masks), mask)
+        for name, mask in defaults.items()
+        if mask.any()
+    ]
+    return [statistical, part("systematic", systematic), *parts]
+
+
+def _held_variance(best: BestFit, held: Bools) -> float:
+    """Return the POI's variance with some parameters held at their best fit."""
+    minimum = best.minimum
+    lower, upper = (
+        np.where(held[:, None], minimum.theta, bound) for bound in (minimum.lower, minimum.upper)
+    )
+    curvature = Curvature(best.model.likelihood, replace(minimum, lower=lower, upper=upper))
+    return float(curvature.uncertainties()[best.fitter.index]) ** 2
+
+
+def _root(variance: float, scale: float = 0.0) -> float | None:
+    """Return a standard deviation, or None if the variance is negative beyond rounding."""
+    return math.sqrt(max(variance, 0.0)) if variance >= -1e-6 * scale else None

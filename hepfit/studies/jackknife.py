@@ -1,0 +1,91 @@
+"""The jackknife over channels: what the result would be without each."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from hepfit.errors import ComputationError, InputError
+from hepfit.inference.asymptotics import check_level
+from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.methods import limit
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.likelihood import Data
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.channels import Jackknife, Omission
+from hepfit.studies.channels import fitted_groups
+from hepfit.studies.groups import Groups
+
+
+def jackknife(
+    model: Model,
+    cl: float = 0.95,
+    *,
+    groups: Groups | None = None,
+    limits: bool = True,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    minimizer: MinimizerName = "newton",
+) -> Jackknife:
+    """Repeat the fit, and the asymptotic limit if `limits`, with each channel left out in turn.
+
+    `groups` maps names to patterns of channels that are left out together.
+    """
+    check_level(cl)
+    divided = fitted_groups(model, groups)
+    if len(divided) < 2:
+        raise InputError("a jackknife needs at least two channels or groups that are not masked")
+    best, level = BestFit.unpinned(model, minimizer), float(cl) if limits else None
+    tasks = [("nothing", []), *divided.items()]
+    with Pool(workers, scheduler) as pool:
+        done = dict(pool.run(partial(_omit, best, level), tasks, "Channels"))
+    omissions, notes = zip(*(done[index] for index in range(len(tasks))), strict=True)
+    return Jackknife(
+        full=omissions[0],
+        without=list(omissions[1:]),
+        cl=level,
+        **best.record([note for own in notes for note in own]),
+    )
+
+
+def _omit(
+    full: BestFit, cl: float | None, task: tuple[str, list[str]]
+) -> tuple[Omission, list[str]]:
+    """Return the results without some channels, and why any is missing."""
+    (name, channels), first = task, full.fitter
+    model, where = _without(full.model, channels), f"without {name}, " * bool(channels)
+    fitter = Fitter(model, first.minimizer.name, first.index, (first.lowest, first.highest))
+    value = sigma = math.nan
+    observed = expected = None
+    notes = []
+    try:
+        best = BestFit(fitter, full.minimum.theta)
+        if math.isnan(best.sigma[fitter.index]):
+            raise ComputationError(f"the data do not determine {fitter.name}")
+        value, sigma = best.theta[fitter.index], best.sigma[fitter.index]
+        if best.curvature.at_bound[fitter.index]:
+            notes.append(f"{where}{fitter.name} ends on a bound")
+        if cl:
+            found = limit(model, cl, minimizer=first.minimizer.name)
+            observed, expected = found.observed, found.expected[2]
+    except ComputationError as error:
+        notes.append(f"{where}{error}")
+    omission = Omission(
+        name=name,
+        channels=channels,
+        best_fit=optional(value),
+        uncertainty=optional(sigma),
+        observed=observed,
+        expected=expected,
+    )
+    return omission, notes
+
+
+def _without(model: Model, channels: list[str]) -> Model:
+    options = replace(model.options, mask=[*model.options.mask, *channels])
+    # Loading blind needs no observations, and the model's own data may be a toy's.
+    reduced = Model(model.workspace, replace(options, blind=True))
+    reduced.data = Data(model.data.counts * ~reduced.masked[:, None], model.data.auxiliary)
+    reduced.options = options
+    return reduced

@@ -1,0 +1,113 @@
+"""Pulls, correlations and principal components of the fit to the data."""
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import ComputationError, InputError
+from hepfit.inference.best_fit import BestFit, optional, prior_widths
+from hepfit.inference.fitting import MOST_LOCAL, correlation_matrix
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.results.parameters import Component, Components, CorrelationMatrix, Pull, Pulls
+from hepfit.results.tables import listed
+
+
+def pulls(model: Model, *, minimizer: MinimizerName = "newton") -> Pulls:
+    """Compare each floating parameter with its constraint."""
+    best, priors = BestFit.of(model, minimizer), prior_widths(model)
+    priors[priors == 0] = np.nan
+    moves = (best.theta - model.nominal[:, 0]) / priors
+    parameters = [
+        Pull(
+            name=model.labels[index],
+            value=float(best.theta[index]),
+            uncertainty=optional(best.sigma[index]),
+            pull=optional(moves[index]),
+            constraint=optional(best.sigma[index] / priors[index]),
+            at_bound=bool(best.curvature.at_bound[index]),
+            per_bin=model.parameters[index].channel is not None,
+        )
+        for index in model.listing
+        if not best.curvature.fixed[index]
+    ]
+    return Pulls(parameters=parameters, **best.record())
+
+
+def correlations(
+    model: Model, threshold: float = 0.2, *, size: int = 25, minimizer: MinimizerName = "newton"
+) -> CorrelationMatrix:
+    """Return the correlation matrix, thinned to what matters.
+
+    It keeps the POI and each parameter with a correlation of at least `threshold`: of those, the
+    pairs with the strongest, up to `size` parameters.
+    """
+    if not 0 <= threshold <= 1:
+        raise InputError(
+            f"the threshold of a correlation lies from 0 to 1, as 0.2; not {threshold}"
+        )
+    if size < 2:
+        raise InputError(f"a correlation matrix needs a size of at least 2, not {size}")
+    best = BestFit.of(model, minimizer)
+    labels, matrix = _matrix(best)
+    strength = np.triu(abs(matrix) + 1, 1).ravel() - 1
+    strong = np.flatnonzero(strength >= threshold)
+    kept = {labels.index(model.poi)} if model.poi in labels else set()
+    for place in strong[(-strength[strong]).argsort(kind="stable")].tolist():
+        if len(larger := kept.union(divmod(place, len(labels)))) <= size:
+            kept = larger
+    rows = sorted(kept)
+    return CorrelationMatrix(
+        labels=[labels[row] for row in rows],
+        matrix=matrix.take(rows, 0).take(rows, 1).tolist(),
+        threshold=float(threshold),
+        size=size,
+        floating=len(labels),
+        **best.record(_left_out(best, labels)),
+    )
+
+
+def components(model: Model, count: int = 3, *, minimizer: MinimizerName = "newton") -> Components:
+    """Return the `count` combinations of parameters that the data constrain most, and least.
+
+    They are the eigenvectors of the correlation matrix.
+    """
+    if count < 1:
+        raise InputError(f"ask for at least one component, not {count}")
+    best = BestFit.of(model, minimizer)
+    labels, matrix = _matrix(best)
+    variances, vectors = np.linalg.eigh(matrix)
+    widths = np.sqrt(np.maximum(variances, 0.0)).tolist()
+
+    def component(index: int) -> Component:
+        vector = vectors[:, index]
+        order = (-abs(vector).round(9)).argsort(kind="stable")
+        weights = (vector * np.sign(vector[order[0]])).tolist()
+        return Component(width=widths[index], weights={labels[i]: weights[i] for i in order})
+
+    middle = (len(labels) + 1) // 2
+    return Components(
+        most_constrained=[component(index) for index in range(middle)[:count]],
+        least_constrained=[component(index) for index in range(middle, len(labels))[::-1][:count]],
+        widths=widths,
+        **best.record(_left_out(best, labels)),
+    )
+
+
+def _matrix(best: BestFit) -> tuple[list[str], Floats]:
+    labels, matrix = correlation_matrix(best)
+    if not labels:
+        raise ComputationError(
+            "there are no correlations: every parameter is fixed, on a bound or undetermined; "
+            "`hepfit fit` shows which"
+        )
+    return labels, matrix
+
+
+def _left_out(best: BestFit, labels: list[str]) -> list[str]:
+    notes = []
+    lost = ~best.curvature.fixed & ~best.determined
+    if names := [best.model.labels[index] for index in best.model.listing if lost[index]]:
+        notes.append(f"left out, as on a bound or undetermined: {listed(names)}")
+    if len(labels) < best.determined.sum():
+        notes.append(f"the per-bin parameters are left out, as there are more than {MOST_LOCAL}")
+    return notes

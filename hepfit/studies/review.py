@@ -1,0 +1,82 @@
+"""Run every study of a fit, for the report."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from hepfit.errors import ComputationError, InputError
+from hepfit.inference.asymptotics import check_level
+from hepfit.inference.fitter import origin
+from hepfit.inference.intervals import scan
+from hepfit.inference.methods import limit, significance
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.base import Result
+from hepfit.results.impacts import Impacts
+from hepfit.results.planes import Scan2D
+from hepfit.results.report import Finding, Report
+from hepfit.studies.compatibility import compatibility
+from hepfit.studies.findings import findings
+from hepfit.studies.goodness import check_toys, gof
+from hepfit.studies.groups import Groups, assign
+from hepfit.studies.impacts import impacts
+from hepfit.studies.inspection import inspect
+from hepfit.studies.jackknife import jackknife
+from hepfit.studies.layout import LayoutSource, read_layout
+from hepfit.studies.parameters import components, correlations, pulls
+from hepfit.studies.planes import scan2d
+from hepfit.studies.yields import yields
+
+
+def review(
+    model: Model,
+    layout: LayoutSource,
+    groups: Groups | None,
+    cl: float,
+    toys: int,
+    seed: int,
+    **pool: Any,
+) -> Report:
+    """Return the report's numbers. A study that fails, or does not apply, is listed as missing."""
+    # Below, an InputError means that a study does not apply; a wrong option must not pass for one.
+    groups = groups or read_layout(layout, model).systematics
+    assign(groups, model.select)
+    check_level(cl)
+    check_toys(toys, seed)
+    Pool(**pool)
+    results: dict[str, Any] = {
+        "yields": yields(model, layout=layout),
+        "inspect": inspect(model),
+        "pulls": pulls(model),
+    }
+    studies: dict[str, Callable[[Model], Result]] = {
+        "limit": partial(limit, cl=cl),
+        "significance": significance,
+        "scan": partial(scan, points=31),
+        "correlations": correlations,
+        "components": components,
+        "impacts": partial(impacts, groups=groups, **pool),
+        "jackknife": partial(jackknife, cl=cl, **pool),
+        "compatibility": partial(compatibility, **pool),
+        "gof": partial(gof, toys=toys, seed=seed, **pool),
+        "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
+    }
+    missing, failures = {}, []
+    for name, study in studies.items():
+        try:
+            results[name] = study(model)
+        except (InputError, ComputationError) as error:
+            missing[name] = str(error)
+            if isinstance(error, ComputationError):
+                failures.append(Finding(section=name, title=f"No {name}", detail=str(error)))
+    report = Report(origin=origin(model), poi=model.poi, attention=[], missing=missing, **results)
+    return msgspec.structs.replace(report, attention=findings(report) + failures)
+
+
+def _plane(model: Model, ranked: Impacts | None, **pool: Any) -> Scan2D:
+    """Scan the POI against the parameter with the largest impact on it."""
+    if not (ranked and ranked.ranking):
+        raise InputError("this scans the POI against the first of the impacts, and there is none")
+    return scan2d(model, model.poi, ranked.ranking[0].name, points=19, **pool)

@@ -1,0 +1,172 @@
+"""Pre-fit and post-fit yields, with uncertainties that keep the correlations."""
+
+import math
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats
+from hepfit.inference.best_fit import BestFit, bounded_by_user, optional
+from hepfit.inference.fitter import Fitter, origin
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.model.rates import Rates
+from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
+from hepfit.studies.channels import channel_bins
+from hepfit.studies.layout import (
+    ChannelLayout,
+    Layout,
+    LayoutSource,
+    SampleLayout,
+    read_layout,
+    sample_groups,
+)
+from hepfit.studies.propagation import Spread
+from hepfit.workspace.spec import Channel
+
+# With less than this share of Σ s²/(s + b) unmasked, the fit is one of control regions.
+CONTROL_SHARE = 0.1
+
+
+def yields(
+    model: Model,
+    *,
+    layout: LayoutSource = None,
+    postfit: bool = True,
+    by_bin: bool = False,
+    minimizer: MinimizerName = "newton",
+) -> Yields:
+    """Return the yields of every channel, bin and sample, the masked bins included.
+
+    Parameters
+    ----------
+    layout
+        A TOML file, or its content as a dict: bin edges, labels, colours and groups of samples.
+    postfit
+        Whether to fit. If not, there are only pre-fit yields.
+    by_bin
+        Whether the tables show each bin, or each channel's sum. The result always holds both.
+    """
+    settings, signal = read_layout(layout, model), _signal(model)
+    best, notes = _fit(model, signal, minimizer) if postfit else (None, [])
+    spreads = [Spread.prefit(model), *([Spread.postfit(best)] if best else [])]
+    rows, bins = sample_groups(settings, model), channel_bins(model)
+    channels, signals = [], set()
+    for channel in model.workspace.channels:
+        own = bins[channel.name]
+        is_signal = abs(signal[own]).max(axis=0) > 1e-40
+        signals |= {
+            item.name for item, flag in zip(channel.samples, is_signal, strict=False) if flag
+        }
+        stages = [
+            _prediction(spread, channel, own, rows, is_signal, ~model.masked[own])
+            for spread in spreads
+        ]
+        channels.append(_channel(model, channel, own, settings, stages, signal[own].sum(axis=1)))
+    if spreads[-1].loose.any():
+        notes.append("a yield with ± ? depends on a parameter that the fit does not determine")
+    index = model.poi_index if model.poi else None
+    return Yields(
+        channels=channels,
+        samples=[_style(name, settings, bool(signals & set(own))) for name, own in rows.items()],
+        best_fit=optional(best.theta[index]) if best and index is not None else None,
+        poi_fixed=bool(best and index is not None and best.curvature.fixed[index]),
+        propagation="derivatives" if spreads[-1].linear else "differences",
+        by_bin=by_bin,
+        experiment=settings.experiment,
+        label=settings.label,
+        groups={name: own for name, own in rows.items() if own != [name]},
+        origin=origin(model),
+        poi=model.poi,
+        notes=(best.notes() if best else []) + notes,
+        minimizer=minimizer,
+    )
+
+
+def _signal(model: Model) -> Floats:
+    """Return what the POI adds to each cell from 0 to 1, if it is a free factor."""
+    theta = model.nominal.repeat(2, axis=1)
+    if model.poi and not model.parameters[model.poi_index].constraint:
+        theta[model.poi_index] = 0.0, 1.0
+    signal: Floats = np.diff(Rates(model.unmasked.kernel, theta).cells)[..., 0]
+    return signal
+
+
+def _fit(model: Model, signal: Floats, minimizer: MinimizerName) -> tuple[BestFit, list[str]]:
+    """Fit the data. Where a mask hides the signal, fit the background alone."""
+    if not (model.masked.any() and signal.any()):
+        return BestFit.of(model, minimizer), []
+    index, added = model.poi_index, signal.sum(axis=1)
+    if model.parameters[index].fixed or bounded_by_user(model, index):
+        return BestFit.of(model, minimizer), []
+    rates = Rates(model.unmasked.kernel, model.nominal).total[:, 0]
+    background = rates - model.nominal[index, 0] * added
+    information = added**2 / (abs(background) + 1)
+    if information[~model.masked].sum() > CONTROL_SHARE * information.sum():
+        return BestFit.of(model, minimizer), []
+    note = (
+        f"the mask hides the signal, so this is a fit of the background, with {model.poi} held at "
+        f"0; --fix {model.poi}=1 or --bounds {model.poi}=0,inf changes that"
+    )
+    return BestFit(Fitter(model, minimizer, index, (0.0, 0.0))), [note]
+
+
+def _prediction(
+    spread: Spread,
+    channel: Channel,
+    bins: slice,
+    rows: dict[str, list[str]],
+    is_signal: Bools,
+    fitted: Bools,
+) -> Prediction:
+    names = [sample.name for sample in channel.samples]
+    present = {row: np.isin(names, own) for row, own in rows.items() if set(own) & set(names)}
+    weights = np.zeros((len(present) + 2, len(is_signal)))
+    weights[:-2, : len(names)] = list(present.values())
+    weights[-2], weights[-1] = ~is_signal, 1.0
+    values, errors, loose = spread.sums(bins, weights)
+    # However the samples share it, the data determine the total of a bin that is fitted.
+    loose[:, -1] &= ~np.append(fitted, fitted.all())
+    values[abs(values) < 1e-40] = 0.0
+    errors[errors < 1e-40] = 0.0
+    errors[loose] = math.nan
+    *samples, background, total = (
+        Yield(
+            values=own[:-1],
+            uncertainties=[optional(error) for error in spreads[:-1]],
+            sum=own[-1],
+            sum_uncertainty=optional(spreads[-1]),
+        )
+        for own, spreads in zip(values.T.tolist(), errors.T.tolist(), strict=True)
+    )
+    return Prediction(
+        samples=dict(zip(present, samples, strict=True)), background=background, total=total
+    )
+
+
+def _channel(
+    model: Model,
+    channel: Channel,
+    bins: slice,
+    layout: Layout,
+    stages: list[Prediction],
+    signal: Floats,
+) -> ChannelYields:
+    own = layout.channels.get(channel.name, ChannelLayout())
+    hidden = model.masked[bins] | model.options.blind
+    return ChannelYields(
+        name=channel.name,
+        label=own.label or channel.name,
+        axis=own.axis or model.axis_label(channel.name),
+        edges=own.edges or model.edges(channel.name),
+        data=[optional(n) for n in np.where(hidden, np.nan, model.data.counts[bins, 0]).tolist()],
+        masked=model.masked[bins].tolist(),
+        signal=np.where(abs(signal) > 1e-40, signal, 0.0).tolist(),
+        prefit=stages[0],
+        postfit=stages[1] if len(stages) > 1 else None,
+    )
+
+
+def _style(name: str, layout: Layout, signal: bool) -> SampleStyle:
+    own = layout.samples.get(name, SampleLayout())
+    colour = own.color or own.colour
+    return SampleStyle(name=name, label=own.label or name, colour=colour, signal=signal)
