@@ -56,7 +56,8 @@ class BestFit:
     @property
     def determined(self) -> Bools:
         """The parameters that the covariance describes: floating, off their bounds, not flat."""
-        return np.logical_and(~self.curvature.held, self.sigma > 0)
+        determined: Bools = ~self.curvature.held & (self.sigma > 0)
+        return determined
 
     def covariances(self, indices: Ints | Sequence[int]) -> Floats:
         """Return some columns of the covariance matrix."""

@@ -29,7 +29,7 @@ COLOURS = (
     "#717581",
     "#92dadd",
 )
-HATCHES = ("", "..", "\\\\", "||", "oo", "--", "xx")
+HATCHES = ("", "\\\\", "||", "xx", "--", "++")
 BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
 LEGEND_ROWS = 26
 
