@@ -5,6 +5,8 @@ from .formats.builder import Builder as Builder
 from .formats.builder import counting as counting
 from .formats.reading import read as read
 from .formats.writing import write as write
+from .inference.bayes.evidence import evidence as evidence
+from .inference.bayes.posterior import posterior as posterior
 from .inference.cost import Cost as Cost
 from .inference.fitting import fit as fit
 from .inference.intervals import scan as scan
@@ -28,6 +30,7 @@ from .signals import load_grid as load_grid
 from .signals import load_regions as load_regions
 from .store import merge as merge
 from .studies.compatibility import compatibility as compatibility
+from .studies.coverage import coverage as coverage
 from .studies.goodness import gof as gof
 from .studies.grids.channels import channels as channels
 from .studies.grids.elsewhere import elsewhere as elsewhere
@@ -35,13 +38,13 @@ from .studies.grids.exclusion import exclusion as exclusion
 from .studies.grids.limits import grid as grid
 from .studies.grids.visible import visible as visible
 from .studies.impacts import impacts as impacts
-from .studies.coverage import coverage as coverage
 from .studies.inspection import inspect as inspect
 from .studies.jackknife import jackknife as jackknife
 from .studies.parameters import components as components
 from .studies.parameters import correlations as correlations
 from .studies.parameters import pulls as pulls
 from .studies.planes import scan2d as scan2d
+from .studies.power import power as power
 from .studies.preparation import combine as combine
 from .studies.preparation import convert as convert
 from .studies.preparation import prune as prune

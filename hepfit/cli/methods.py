@@ -40,7 +40,9 @@ CRITERION = click.option(
 
 TOYS = together(
     click.option(
-        "--precision", type=float, help="The relative uncertainty that toys reach [default: 0.02]."
+        "--precision",
+        type=float,
+        help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
     ),
     click.option(
         "--toys", metavar="N", type=int, help="Throw exactly N for each hypothesis and μ instead."
@@ -53,7 +55,7 @@ TOYS = together(
 
 LIMIT = together(
     click.option("--cl", default=0.95, help="The confidence level."),
-    method(LIMITS, "CLs from asymptotic formulas or toys, or a threshold on the likelihood ratio."),
+    method(LIMITS, "CLs by formulas or toys, a threshold on the likelihood ratio, or Bayes."),
     asimov(0.0),
     CRITERION,
     TOYS,
@@ -62,7 +64,7 @@ LIMIT = together(
 
 INTERVAL = together(
     click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),
-    method(INTERVALS, "A threshold on the likelihood ratio, or its distribution from toys."),
+    method(INTERVALS, "A threshold on the likelihood ratio, its distribution from toys, or Bayes."),
     TOYS,
     MINIMIZER,
 )

@@ -23,15 +23,18 @@ class Method(NamedTuple):
 
 _ASIMOV = ("asimov", "inject", "minimizer")
 _TOYS = ("toys", "precision", "ensemble", "seed", "workers", "scheduler", "store", "minimizer")
+_BAYES = ("prior", "integration", "precision", "seed", "minimizer")
 
 LIMITS = {
     "asymptotic": Method("limits:cls_limit", _ASIMOV),
     "wilks": Method("limits:wilks_limit", _ASIMOV),
     "toys": Method("toys.limits:limit", (*_TOYS, "asimov", "criterion")),
+    "bayes": Method("bayes.limits:limit", (*_BAYES, "asimov", "inject", "toys", "bands")),
 }
 INTERVALS = {
     "wilks": Method("intervals:wilks_interval", ("minimizer",)),
     "feldman-cousins": Method("toys.intervals:feldman_cousins", _TOYS),
+    "bayes": Method("bayes.intervals:credible_interval", (*_BAYES, "credible")),
 }
 TESTS = {
     "asymptotic": Method("hypotheses:cls", _ASIMOV),
@@ -53,7 +56,7 @@ def limit(
     cl
         The confidence level.
     method
-        "asymptotic" or "toys" for CLs with q̃_μ, or "wilks" for q̃_μ = Φ⁻¹(CL)².
+        "asymptotic" or "toys" for CLs with q̃_μ, "wilks" for q̃_μ = Φ⁻¹(CL)², or "bayes".
 
     Other Parameters
     ----------------
@@ -67,9 +70,10 @@ def limit(
     criterion : str
         For toys: "cls" (the default) or "clsb".
     precision : float
-        For toys: throw them until the relative uncertainty is below this; 0.02 by default.
+        The relative Monte Carlo uncertainty to reach: 0.02 for toys, 0.01 for bayes.
     toys : int
-        For toys: throw exactly this many for each hypothesis and μ instead.
+        For toys: throw exactly this many for each hypothesis and μ instead. For bayes: the
+        number behind the bands.
     ensemble : str
         For toys: "frequentist" (the default), or "hybrid" for that of Cousins and Highland.
     seed : int
@@ -80,6 +84,12 @@ def limit(
         A Dask cluster that does the work instead.
     store : path
         A folder that keeps finished toys, and from which a run resumes.
+    prior : str, scipy.stats distribution, or list of them
+        For bayes: the prior on μ, as in `posterior`. Several give limits side by side.
+    integration : str
+        For bayes: "quadrature" or "mcmc"; by default the model's size decides.
+    bands : bool
+        For bayes: False leaves the expected limits out.
     """
     result: Limit = _call(LIMITS, method, options, model, cl)
     return result
@@ -88,9 +98,9 @@ def limit(
 def interval(
     model: "Model", cl: float = ONE_SIGMA, *, method: str = "wilks", **options: Any
 ) -> "Interval":
-    """Give a two-sided interval on the POI, by "wilks" or by "feldman-cousins" with toys.
+    """Give a two-sided interval on the POI, by "wilks", "feldman-cousins" (toys) or "bayes".
 
-    The options are those of `limit`.
+    The options are those of `limit`. For bayes, `credible` is "central" or "highest-density".
     """
     result: Interval = _call(INTERVALS, method, options, model, cl)
     return result

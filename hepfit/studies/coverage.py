@@ -78,7 +78,7 @@ def coverage(
     table = methods.LIMITS if of == "limit" else methods.INTERVALS
     method = method or next(iter(table))
     options = methods.checked_options(table, method, options)
-    if refused := options.keys() & {"asimov", "inject", "precision"}:
+    if refused := options.keys() & {"asimov", "inject", "bands"}:
         raise InputError(f"coverage has no option {min(refused)!r}")
     check_level(cl := (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl))
     Settings(toys=toys, seed=seed)

@@ -1,0 +1,30 @@
+"""The fits behind toys, and what becomes of those that fail."""
+
+import numpy as np
+import pytest
+from generate import random_workspace
+
+import hepfit
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.toys.ensembles import Outcomes
+from hepfit.inference.toys.fits import signed_roots
+from hepfit.inference.toys.tails import Tails
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_toy_has_the_statistic_of_a_careful_fit(seed):
+    model = hepfit.load(random_workspace(seed))
+    toys = model.likelihood.sample(model.nominal, 8, np.random.default_rng(seed))
+    roots = signed_roots(Fitter.for_tests(model, "newton"), toys, model.nominal, 1.5, side=1)
+    want = [hepfit.q_mu_tilde(model.with_data(toys.take([row])), 1.5) for row in range(8)]
+    assert roots**2 == pytest.approx(want, abs=1e-3)
+
+
+def test_failed_fits_are_counted_and_widen_the_uncertainty():
+    statistic = np.arange(1000.0)
+    statistic[:50] = np.nan
+    tails = Tails([Outcomes(statistic, np.zeros(1000))])
+    p = tails.p_value(900)
+    assert tails.failed == 50
+    assert p.value == pytest.approx(100 / 950)
+    assert p.uncertainty > 50 / 1000 > p.error
