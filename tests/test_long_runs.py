@@ -114,11 +114,11 @@ def test_terminal_shows_progress():
     command = [*COMMAND[:-1], "100000000", "--workers", "1"]
     with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
-        while b"%" not in shown:
+        while b"Toys" not in shown:
             shown += os.read(reader, 1000)
         process.kill()
     os.close(reader)
-    assert b"Toys" in shown
+    assert b"%" in shown
 
 
 def toys(model, **options):
