@@ -14,8 +14,8 @@ from hepfit.minimize.ladder import DISTINCT, LOOSE, MinimizerName
 from hepfit.minimize.problems import Minima
 from hepfit.model.model import Model
 
-# A refit ends within √(this) = 1e-4 standard deviations of its minimum.
-REFIT_TOLERANCE = 1e-8
+# A refit ends within √(this) = 3e-4 standard deviations of its minimum.
+REFIT_TOLERANCE = 1e-7
 
 
 class BestFit:
@@ -37,15 +37,13 @@ class BestFit:
 
     @classmethod
     def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
-        """Fit, and if the POI ends on a bound of the workspace, fit again without its bounds.
+        """Fit with no bounds on a free POI but the user's and those of non-negative rates.
 
         A POI that a bound pins moves with nothing, so no study of what moves it would see a thing.
         """
         index = Fitter.for_tests(model, minimizer).index
-        best = cls(Fitter(model, minimizer, index))
-        if best.curvature.at_bound[index] and not bounded_by_user(model, index):
-            unbounded = Fitter(model, minimizer, index, (-math.inf, math.inf))
-            best = cls(unbounded, best.minimum.theta)
+        kept = model.parameters[index].constraint or bounded_by_user(model, index)
+        best = cls(Fitter(model, minimizer, index, () if kept else (-math.inf, math.inf)))
         if math.isnan(best.sigma[index]):
             raise ComputationError(
                 f"the data do not determine {model.poi}; unmask the bins that hold its signal, fix "
@@ -118,8 +116,8 @@ class BestFit:
         notes = self.fitter.fit_notes(minimum.theta)
         if not model.bounds[0, index, 0] <= self.theta[index] <= model.bounds[1, index, 0]:
             notes.append(
-                f"the workspace's bound would pin {self.fitter.name}, so it is lifted here; "
-                "--bounds sets one"
+                f"{self.fitter.name} lies beyond the workspace's bound, which is lifted here "
+                "because it would pin the fit; --bounds sets one"
             )
         rates = np.where(minimum.barrier > minimum.counts, self.curvature.point.rates.total, np.inf)
         if rates.min() < 1e-6:

@@ -41,7 +41,12 @@ class Goodness(Result, frozen=True, kw_only=True):
 
     @property
     def p_value(self) -> float | None:
-        """The saturated statistic's p-value: from toys, or without any from χ² if that holds."""
+        """The saturated statistic's p-value: from toys, or without any from χ² if that holds.
+
+        It is None where the fit can match any data, and so has passed no test.
+        """
+        if self.dof < 1 and self.saturated.value < 0.01:
+            return None
         return self.saturated.p_value or (self.saturated.p_chi2 if self.chi2_holds else None)
 
     def tables(self) -> list[Table]:

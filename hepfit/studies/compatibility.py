@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from hepfit.errors import ComputationError, InputError
-from hepfit.inference.best_fit import BestFit, bounded_by_user
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.intervals import ends
 from hepfit.inference.profile import Profile, knots
@@ -39,8 +39,7 @@ def compatibility(
     """
     index = Fitter.for_tests(model, minimizer).index
     divided = _with_signal(model, index, fitted_groups(model, groups))
-    span = () if bounded_by_user(model, index) else (-math.inf, math.inf)
-    common = BestFit(Fitter(model, minimizer, index, span))
+    common = BestFit.unpinned(model, minimizer)
     separate, indices = _separate_fit(common, list(divided.values()))
     if (dof := separate.free_directions - common.free_directions) < 1:
         raise ComputationError(

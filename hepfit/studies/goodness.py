@@ -164,10 +164,10 @@ def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:
     """Say why χ² does not describe the totals, or nothing. The rule on counts is Cochran's."""
     if dof < 1:
         return "the free factors can match every bin, so the data cannot test the model"
-    if rates.min() < 1 or (rates < FEW_EVENTS).mean() > 0.2:
-        cause = (
-            f"{(rates < FEW_EVENTS).sum()} of {len(rates)} bins expect under {FEW_EVENTS} events"
-        )
+    if (few := rates < FEW_EVENTS).mean() > 0.2:
+        cause = f"{few.sum()} of {len(rates)} bins expect under {FEW_EVENTS} events"
+    elif rates.min() < 1:
+        cause = "a bin expects under 1 event"
     elif (pinned := best.curvature.at_bound & ~constrained(best.model)).any():
         cause = f"{best.model.labels[pinned.argmax()]} is on a bound"
     else:

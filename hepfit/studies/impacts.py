@@ -17,7 +17,9 @@ from hepfit.results.impacts import Impact, Impacts, Part
 from hepfit.studies.groups import Groups, as_lists, assign
 
 # The parameters whose refits make one batch. It is fixed, so that no result depends on workers.
-BLOCK = 64
+BLOCK = 128
+# Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
+UNCHANGED = 2e-3
 
 
 def impacts(
@@ -120,7 +122,7 @@ def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, lis
             f"{failed} refits found no minimum with non-negative rates, and are left blank"
         )
     if pinned := int(np.isin(values, [best.fitter.lowest, best.fitter.highest]).sum()):
-        notes.append(f"a bound stops {name} in {pinned} refits; --bounds {name}=-inf,inf lifts it")
+        notes.append(f"a bound stops {name} in {pinned} refits, and so cuts those impacts short")
     if 0 < most < len(nuisances):
         notes.append(f"only the first {most} parameters were refitted; --refit sets the number")
     return best, values - best.theta[best.fitter.index], notes
@@ -128,12 +130,16 @@ def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, lis
 
 def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats | None]:
     """Return the POI in a block's refits, and the start of a better free fit if one appeared."""
-    values = targets[:, block]
-    kinds, places = np.isfinite(values).nonzero()
+    steps, poi = targets[:, block] - best.theta[block], best.fitter.index
+    twins = abs(steps[2:] - steps[:2]) < UNCHANGED * abs(steps[:2])
+    kinds, places = (np.isfinite(steps) & np.vstack([np.ones_like(twins), ~twins])).nonzero()
+    values = np.full(steps.shape, np.nan)
     if not len(kinds):
         return values, None
-    minima = best.refits(block[places][None], values[kinds, places][None])
-    values[kinds, places] = np.where(minima.converged, minima.theta[best.fitter.index], np.nan)
+    minima = best.refits(block[places][None], targets[kinds, block[places]][None])
+    values[kinds, places] = np.where(minima.converged, minima.theta[poi], np.nan)
+    moves = (values[:2] - best.theta[poi])[twins] * steps[2:][twins] / steps[:2][twins]
+    values[2:][twins] = (best.theta[poi] + moves).clip(best.fitter.lowest, best.fitter.highest)
     return values, best.beaten_by(minima)
 
 

@@ -17,35 +17,43 @@ from hepfit.results.channels import Jackknife, Omission
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.groups import Groups
 
+# This many standard deviations from 0, a limit says nothing that the best fit does not.
+MEASURED = 10
+
 
 def jackknife(
     model: Model,
     cl: float = 0.95,
     *,
     groups: Groups | None = None,
-    limits: bool = True,
+    limits: bool | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Jackknife:
-    """Repeat the fit, and the asymptotic limit if `limits`, with each channel left out in turn.
+    """Repeat the fit and the asymptotic limit with each channel left out in turn.
 
-    `groups` maps names to patterns of channels that are left out together.
+    `groups` maps names to patterns of channels that are left out together. `limits` says whether
+    to set the limits; by default they are set unless the signal is established beyond doubt.
     """
     check_level(cl)
     divided = fitted_groups(model, groups)
     if len(divided) < 2:
         raise InputError("a jackknife needs at least two channels or groups that are not masked")
-    best, level = BestFit.unpinned(model, minimizer), float(cl) if limits else None
+    best = BestFit.unpinned(model, minimizer)
+    index = best.fitter.index
+    measured = limits is None and bool(best.theta[index] > MEASURED * best.sigma[index])
+    level = None if measured or limits is False else float(cl)
+    skipped = [f"{model.poi} is over {MEASURED}σ from 0, so no limits are set; --limits sets them"]
     tasks = [("nothing", []), *divided.items()]
     with Pool(workers, scheduler) as pool:
         done = dict(pool.run(partial(_omit, best, level), tasks, "Channels"))
-    omissions, notes = zip(*(done[index] for index in range(len(tasks))), strict=True)
+    omissions, notes = zip(*(done[number] for number in range(len(tasks))), strict=True)
     return Jackknife(
         full=omissions[0],
         without=list(omissions[1:]),
         cl=level,
-        **best.record([note for own in notes for note in own]),
+        **best.record(skipped * measured + [note for own in notes for note in own]),
     )
 
 

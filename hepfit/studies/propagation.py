@@ -17,8 +17,9 @@ from hepfit.model.rates import Rates
 
 # This share of a standard deviation gives a derivative.
 TANGENT = 1e-4
-# Steps of a whole one may widen no fitted bin by more than this share of its Poisson error.
-MOST_EXCESS = 0.1
+# A fitted bin is known no worse than its own count. Steps of a whole standard deviation that
+# exceed this by more than a tenth have spoilt the cancellations between the parameters.
+MOST_EXCESS = 1.1
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class Spread:
         )
         everything = np.ones((1, secant.cells.shape[1]))
         totals, wide, _ = secant.sums(slice(None), everything)
-        excess = (wide - tangent.sums(slice(None), everything)[1]) / np.sqrt(abs(totals) + 1)
-        return secant if (excess[:-1][~model.masked] < MOST_EXCESS).all() else tangent
+        narrow = np.maximum(tangent.sums(slice(None), everything)[1], np.sqrt(abs(totals) + 1))
+        return secant if (wide < MOST_EXCESS * narrow)[:-1][~model.masked].all() else tangent
 
     @classmethod
     def _of(

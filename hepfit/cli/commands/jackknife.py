@@ -12,7 +12,9 @@ from hepfit.results.base import Result
 
 @click.command()
 @click.option("--cl", default=0.95, help="The confidence level.")
-@click.option("--limits/--no-limits", default=True, help="Whether to set the limits too.")
+@click.option(
+    "--limits/--no-limits", default=None, help="Set limits too [default: unless over 10σ]."
+)
 @together(group_option("channels"), WORKERS, MINIMIZER, PLOT)
 @on_model
 def jackknife(model: hepfit.Model, **options: Any) -> Result:
