@@ -6,15 +6,26 @@ from itertools import chain
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.constraints import Constraint, Gaussian, Poisson
+from hepfit.model.constraints import Constraint, Gamma, Gaussian, Poisson, SplitGaussian
 from hepfit.model.likelihood import Likelihood
-from hepfit.model.modifiers import BinFactors, HistoSysShifts, LinearFactors, NormSysFactors
+from hepfit.model.modifiers import BinFactors, LinearFactors, NormSysFactors
 from hepfit.model.rates import Kernel
+from hepfit.model.segments import Segments
+from hepfit.model.shifts import Shifts
 from hepfit.workspace.parameters import Parameter
-from hepfit.workspace.spec import Channel, HistoSys, NormSys, Sample, ShapeFactor
+from hepfit.workspace.spec import (
+    Channel,
+    HistoSys,
+    Modifier,
+    NormSys,
+    PyhfModifier,
+    Sample,
+    ShapeFactor,
+)
 
-# The order of the parameters, which gives each kind of modifier a contiguous range of them.
-_LINEAR, _NORMSYS, _BOTH, _HISTOSYS, _NO_EFFECT, _LOCAL = range(6)
+# The order of the parameters, which gives each of HistFactory's modifiers a contiguous range.
+_LINEAR, _NORMSYS, _BOTH, _HISTOSYS, _OTHER_CURVED, _LOCAL = range(6)
+_ANY_SCALE = ("normfactor", "lumi", "shapefactor", "formula", "lnU")
 
 
 def compile_likelihood(
@@ -27,37 +38,46 @@ def compile_likelihood(
     rank[histosys[0]] = _HISTOSYS
     rank[normsys[0]] = np.where(rank[normsys[0]] == _HISTOSYS, _BOTH, _NORMSYS)
     order = rank.argsort(kind="stable")
-    column = order.argsort()
+    ordered, column = [parameters[index] for index in order], order.argsort()
     starts = rank[order].searchsorted(np.arange(_LOCAL + 2)).tolist()
 
     def placed(first: int, last: int, table: Sequence[Ints]) -> tuple[slice, Ints, Ints]:
         return slice(starts[first], starts[last + 1]), column[table[0]] - starts[first], table[1]
 
-    shape = entries.nominal.shape
-    segments = np.array(entries.segments)
+    bins, width = entries.nominal.shape
+    samples = len(entries.segments) * width
     hi_lo = np.array(entries.hi_lo).reshape(-1, 2).T
+    spread = np.array([item.spread for item in ordered[starts[_NORMSYS] : starts[_HISTOSYS]]])
+    local, shifts = placed(_LOCAL, _LOCAL, _integers(entries.local)), []
+    if len(histosys[0]):
+        shape = bins, width, starts[_OTHER_CURVED] - starts[_BOTH]
+        shifts.append(Shifts(*placed(_BOTH, _HISTOSYS, histosys[:2]), histosys[2], shape))
+    shifting = placed(_LOCAL, _LOCAL, _integers(entries.bin_shifts))
+    homes = np.zeros(len(ordered) - starts[_LOCAL], dtype=np.intp)
+    for _, parameter, cell in (local, shifting):
+        homes[parameter] = cell // width
     kernel = Kernel(
         entries.nominal[..., None],
-        segments,
-        LinearFactors(
-            *placed(_LINEAR, _LINEAR, _integers(entries.linear)), len(segments) * shape[1]
-        ),
-        NormSysFactors(*placed(_NORMSYS, _BOTH, normsys), hi_lo, segments, shape[1])
+        Segments(entries.segments),
+        LinearFactors(*placed(_LINEAR, _LINEAR, _integers(entries.linear)), samples),
+        NormSysFactors(*placed(_NORMSYS, _BOTH, normsys), hi_lo, samples, spread)
         if len(normsys[0])
         else None,
-        HistoSysShifts(*placed(_BOTH, _HISTOSYS, histosys[:2]), histosys[2], shape)
-        if len(histosys[0])
-        else None,
-        BinFactors(*placed(_LOCAL, _LOCAL, _integers(entries.local)), shape),
+        BinFactors(*local, (bins, width), homes),
+        tuple(shifts),
     )
-    ordered = [parameters[index] for index in order]
+    if entries.others:
+        from hepfit.model.extensions import extended
+
+        columns = {name: int(column[index]) for name, index in entries.first.items()}
+        kernel = extended(kernel, channels, entries.others, columns, shifting[1:], entries.errors)
     return Likelihood(kernel, _constraints(ordered)), ordered
 
 
 def _rank(parameter: Parameter) -> int:
     if parameter.channel is not None:
         return _LOCAL
-    return _NO_EFFECT if parameter.kind.endswith("sys") else _LINEAR
+    return _LINEAR if parameter.kind in _ANY_SCALE else _OTHER_CURVED
 
 
 def _integers(pairs: list[int]) -> tuple[Ints, Ints]:
@@ -66,13 +86,16 @@ def _integers(pairs: list[int]) -> tuple[Ints, Ints]:
 
 
 def _constraints(parameters: list[Parameter]) -> tuple[Constraint, ...]:
-    constraints = []
-    for name, kind in (("gaussian", Gaussian), ("poisson", Poisson)):
+    constraints: list[Constraint] = []
+    kinds = {"gaussian": Gaussian, "poisson": Poisson, "gamma": Gamma, "split": SplitGaussian}
+    for name, kind in kinds.items():
         if own := [index for index, item in enumerate(parameters) if item.constraint == name]:
-            widths = np.array([[parameters[index].width] for index in own])
+            widths = [np.array([[parameters[index].width] for index in own])]
+            if kind is SplitGaussian:
+                widths.append(np.array([[parameters[index].width_below] for index in own]))
             contiguous = own[-1] - own[0] == len(own) - 1
             columns = slice(own[0], own[-1] + 1) if contiguous else np.array(own)
-            constraints.append(kind(columns, widths))
+            constraints.append(kind(columns, *widths))
     return tuple(constraints)
 
 
@@ -98,6 +121,10 @@ class _Entries:
         self.histosys: list[int] = []  # (parameter, first cell)
         self.templates: list[list[float]] = []
         self.local: list[int] = []
+        self.bin_shifts: list[int] = []
+        self.errors: list[float] = []
+        # The modifiers that are not HistFactory's, each with its sample, cells and segments.
+        self.others: list[tuple[Modifier, Sample, range, range]] = []
         start = 0
         for channel in channels:
             self._add_channel(channel, start)
@@ -109,6 +136,7 @@ class _Entries:
             for sample in channel.samples
             for modifier in sample.modifiers
         )
+        known = len(self.others)
         lengths = [1] * channel.bins if split else [channel.bins]
         for index, sample in enumerate(channel.samples):
             self.nominal[start : start + channel.bins, index] = sample.data
@@ -117,13 +145,27 @@ class _Entries:
                 channel, sample, cells, self._targets(len(self.segments), len(lengths), index)
             )
         self.segments += lengths
+        if len(self.others) > known:
+            self._add_mcstats(channel, start)
+
+    def _add_mcstats(self, channel: Channel, start: int) -> None:
+        from hepfit.workspace.mcstats import terms
+
+        for term in terms(channel):
+            for sample, error in term.errors.items():
+                entry = self.first[term.name], (start + term.bin) * self.width + sample
+                if term.events:
+                    self.local += entry
+                else:
+                    self.bin_shifts += entry
+                    self.errors.append(error)
 
     def _targets(self, first: int, count: int, sample: int) -> range:
         return range(first * self.width + sample, (first + count) * self.width, self.width)
 
     def _add_sample(self, channel: Channel, sample: Sample, cells: range, wholes: range) -> None:
         for modifier in sample.modifiers:
-            first = self.first[modifier.name]
+            first = self.first.get(modifier.name, -1)
             if type(modifier) is NormSys:
                 hi, lo = modifier.data.hi, modifier.data.lo
                 if hi != 1 or lo != 1:
@@ -134,6 +176,8 @@ class _Entries:
                 if not modifier.data.hi_data == sample.data == modifier.data.lo_data:
                     self.histosys += first, cells[0]
                     self.templates += modifier.data.hi_data, modifier.data.lo_data
+            elif not isinstance(modifier, PyhfModifier):
+                self.others.append((modifier, sample, cells, wholes))
             elif (own := self.first_in_channel.get((modifier.name, channel.name))) is not None:
                 for offset, cell in enumerate(cells):
                     self.local += own + offset, cell

@@ -102,11 +102,51 @@ class Poisson:
         return self.tau * theta
 
     def draw_auxiliary(self, theta: Floats, generator: np.random.Generator) -> Floats:
-        return poisson_counts(self.tau * theta, generator)
+        return poisson_counts(self.expected(theta), generator)
 
     def draw_parameters(self, auxiliary: Floats, generator: np.random.Generator) -> Floats:
         """Draw from the constraint, read as a density of the parameter."""
         return generator.standard_gamma(auxiliary + 1) / self.tau
+
+
+@dataclass(frozen=True)
+class Gamma(Poisson):
+    """ROOT's gamma constraint on an α: auxiliary data a ~ Poisson(τβ), with β = 1 + α/√τ."""
+
+    def _beta(self, alpha: Floats) -> Floats:
+        return np.maximum(1 + alpha / np.sqrt(self.tau), 0.0)
+
+    def terms(self, theta: Floats, auxiliary: Floats) -> tuple[Floats, Floats, Floats]:
+        value, slope, bend = super().terms(self._beta(theta), auxiliary)
+        return value, slope / np.sqrt(self.tau), bend / self.tau
+
+    def expected(self, theta: Floats) -> Floats:
+        return super().expected(self._beta(theta))
+
+    def draw_parameters(self, auxiliary: Floats, generator: np.random.Generator) -> Floats:
+        return (super().draw_parameters(auxiliary, generator) - 1) * np.sqrt(self.tau)
+
+
+@dataclass(frozen=True)
+class SplitGaussian(Gaussian):
+    """A Gaussian of width `sigma` where θ is above the auxiliary datum, and `below` elsewhere."""
+
+    below: Floats
+
+    def terms(self, theta: Floats, auxiliary: Floats) -> tuple[Floats, Floats, Floats]:
+        widths = np.where(theta > auxiliary, self.sigma, self.below)
+        return Gaussian(self.columns, widths).terms(theta, auxiliary)
+
+    def constant(self, auxiliary: Floats) -> float:
+        return Gaussian(self.columns, (self.sigma + self.below) / 2).constant(auxiliary)
+
+    def draw_auxiliary(self, theta: Floats, generator: np.random.Generator) -> Floats:
+        return theta - self.draw_parameters(np.zeros(theta.shape), generator)
+
+    def draw_parameters(self, auxiliary: Floats, generator: np.random.Generator) -> Floats:
+        above = generator.random(auxiliary.shape) * (self.sigma + self.below) < self.sigma
+        distance = abs(generator.standard_normal(auxiliary.shape))
+        return auxiliary + np.where(above, self.sigma, -self.below) * distance
 
 
 Constraint = Gaussian | Poisson

@@ -16,10 +16,11 @@ from hepfit.arrays import Bools, Floats
 from hepfit.errors import InputError, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
+from hepfit.model.rates import Rates
 from hepfit.workspace.checks import check_model, observed_counts
 from hepfit.workspace.masks import select_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.spec import Channel, Measurement, Workspace
+from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Options:
     stat_only: bool
     blind: bool
     mask: Sequence[str]
+    mass: float | None = None
+    per_signal: bool = False
 
 
 class Model:
@@ -56,6 +59,7 @@ class Model:
         self.labels = [parameter.label for parameter in self.parameters]
         self.poi = options.poi or self.measurement.config.poi
         self._apply_options()
+        self._check_formulas()
         auxiliary = _column(parameter.auxdata for parameter in self.parameters)
         self.data = self.asimov(self.nominal) if counts is None else Data(counts, auxiliary)
 
@@ -100,17 +104,31 @@ class Model:
                 if value is not None:
                     parameter.nominal = float(value)
 
+    def _check_formulas(self) -> None:
+        if self.unmasked.kernel.factors:
+            undefined = ~np.isfinite(Rates(self.unmasked.kernel, self.start).total)
+            if undefined.any():
+                raise InputError(
+                    f"{self.bin_name(int(undefined.argmax()))}: a formula has no finite value "
+                    "where the fit starts; give its parameters other initial values"
+                )
+
     def select(self, pattern: str) -> list[int]:
-        """Return the parameters with this name or label, or else those that match * and ?."""
+        """Return the parameters with this name, label or group, or else those that match * and ?."""
         names = [
             (item.name, label) for item, label in zip(self.parameters, self.labels, strict=True)
         ]
         wildcard = pattern.replace("[", "[[]")
-        found = [index for index, pair in enumerate(names) if pattern in pair] or [
-            index
-            for index, pair in enumerate(names)
-            if any(fnmatchcase(name, wildcard) for name in pair)
-        ]
+        group = set(self.workspace.groups.get(pattern, ()))
+        found = (
+            [index for index, pair in enumerate(names) if pattern in pair]
+            or [index for index, (name, _) in enumerate(names) if name in group]
+            or [
+                index
+                for index, pair in enumerate(names)
+                if any(fnmatchcase(name, wildcard) for name in pair)
+            ]
+        )
         if not found:
             raise unknown("parameter", pattern, sorted({name for name, _ in names}))
         return found
@@ -196,14 +214,16 @@ class Model:
 
         def rank(index: int) -> tuple[bool, bool, bool, str]:
             item = self.parameters[index]
-            return item.name != self.poi, item.index is not None, bool(item.constraint), item.name
+            per_bin = item.index is not None or item.channel is not None
+            return item.name != self.poi, per_bin, bool(item.constraint), item.name
 
         return sorted(range(len(self.parameters)), key=rank)
 
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of the patched workspace's content, whatever the layout of its file."""
-        return hashlib.sha256(msgspec.msgpack.encode(self.workspace)).hexdigest()
+        content = msgspec.structs.replace(self.workspace, reading=Reading())
+        return hashlib.sha256(msgspec.msgpack.encode(content)).hexdigest()
 
 
 def _column(values: Iterable[float]) -> Floats:

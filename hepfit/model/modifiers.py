@@ -1,4 +1,4 @@
-"""Each kind of modifier, with its value and derivatives, over a batch.
+"""HistFactory's factors, with their values and derivatives, over a batch.
 
 Letters in shapes: R rows of the batch, B bins, S samples, P the modifier's own parameters, and
 K = segments × S. A segment is a run of bins in which each sample has one overall factor.
@@ -7,7 +7,6 @@ logarithm for a factor.
 """
 
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
@@ -73,10 +72,13 @@ class NormSysFactors:
     SMALLEST = 1e-13
 
     def __init__(
-        self, columns: slice, parameter: Ints, sample: Ints, hi_lo: Floats, segments: Ints, S: int
+        self, columns: slice, parameter: Ints, sample: Ints, hi_lo: Floats, K: int, spread: Floats
     ) -> None:
         self.columns = columns
-        shape = (columns.stop - columns.start, len(segments) * S)
+        # ROOT's log-normal constraint of spread δ puts ((1 + δ)^θ − 1)/δ for α.
+        self.warped = spread.nonzero()[0]
+        self.spread = spread[self.warped, None]
+        shape = (columns.stop - columns.start, K)
         hi, lo = hi_lo = np.maximum(hi_lo, self.SMALLEST)
         log_hi, log_lo = np.log(hi_lo)
         ends = _powers(np.array([1.0, -1.0]))
@@ -87,14 +89,6 @@ class NormSysFactors:
         self.coefficients[parameter, 1:, sample] = (np.linalg.inv(joints[:, 1:]) @ targets).T
         self.logs = np.zeros((2, *shape))
         self.logs[:, parameter, sample] = log_hi, log_lo
-        # Neighbouring segments of one length share a matrix product in `jacobian`.
-        self.runs: list[tuple[slice, slice, int]] = []
-        first = first_bin = 0
-        for length, run in groupby(segments.tolist()):
-            count = len(list(run))
-            bins = slice(first_bin, first_bin + count * length)
-            self.runs.append((slice(first, first + count), bins, length))
-            first, first_bin = first + count, bins.stop
 
     @cached_property
     def swept(self) -> Floats:
@@ -110,7 +104,13 @@ class NormSysAt:
     """The normsys factors at a batch of α."""
 
     def __init__(self, modifier: NormSysFactors, alpha: Floats) -> None:
-        self.modifier = modifier
+        self.modifier, self.columns = modifier, modifier.columns
+        if len(modifier.warped):
+            self.rate = np.log1p(modifier.spread)
+            grown = np.expm1(self.rate * alpha[modifier.warped])
+            alpha = alpha.copy()
+            alpha[modifier.warped] = grown / modifier.spread
+            self.stretch = self.rate * (grown + 1) / modifier.spread  # dα/dθ
         inside = alpha.clip(-1.0, 1.0)
         self.powers = _powers(inside)
         self.each = self.powers @ modifier.coefficients  # (P, R, K)
@@ -123,28 +123,21 @@ class NormSysAt:
 
     @cached_property
     def log_slopes(self) -> Floats:
-        """The derivatives of the logarithms, as (P, R, K)."""
+        """The derivatives of the logarithms, as (R, K, P)."""
         slopes: Floats = _differentiated(self.powers) @ self.modifier.coefficients
         slopes /= self.each
-        return slopes
-
-    def jacobian(self, cells: Floats, out: Floats) -> None:
-        """Write the derivatives of the bins' rates (R, B, P), given the cells (B, S, R)."""
-        _, samples, rows = cells.shape
-        cells = np.ascontiguousarray(cells.transpose(2, 0, 1))
-        slopes = self.log_slopes.reshape(len(self.each), rows, -1, samples).transpose(1, 2, 3, 0)
-        for segments, bins, length in self.modifier.runs:
-            np.matmul(
-                cells[:, bins].reshape(rows, -1, length, samples),
-                slopes[:, segments],
-                out=out[:, bins].reshape(rows, -1, length, len(self.each)),
-            )
+        if len(warped := self.modifier.warped):
+            slopes[warped] *= self.stretch[..., None]
+        return slopes.transpose(1, 2, 0)
 
     def curvature(self, weight: Floats) -> Floats:
         """Return Σ weight × f″/f for each parameter, as (P, R)."""
         moments = (weight.T.copy() / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
         second = _differentiated(_differentiated(self.powers))
         result: Floats = np.einsum("pri,pri->pr", moments, second)
+        if len(warped := self.modifier.warped):
+            slope = np.einsum("kr,rkp->pr", weight, self.log_slopes[..., warped])
+            result[warped] = result[warped] * self.stretch**2 + self.rate * slope
         return result
 
     def sweep(self, weight: Floats) -> Floats:
@@ -163,76 +156,16 @@ def _differentiated(powers: Floats) -> Floats:
     return slopes.reshape(powers.shape)
 
 
-class HistoSysShifts:
-    """histosys with pyhf's code4p: a cell moves by odd × α + even × h(α).
-
-    h is |α| beyond ±1, and α²(15 − 10α² + 3α⁴)/8 between.
-    """
+class BinFactors:
+    """The layout of the *local* parameters, and the γ among them: factors in a single bin."""
 
     def __init__(
-        self, columns: slice, parameter: Ints, cell: Ints, up_down: Floats, shape: tuple[int, int]
+        self, columns: slice, parameter: Ints, cell: Ints, shape: tuple[int, int], bins: Ints
     ) -> None:
-        self.columns = columns
-        up, down = up_down
-        self.parts = np.zeros((2, shape[0] * shape[1], columns.stop - columns.start))
-        self.parts[:, cell, parameter] = (up - down) / 2, (up + down) / 2
-        self.odd, self.even = self.parts.reshape(2, *shape, -1)  # each (B, S, P)
-
-
-def _smooth_abs(alpha: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return h(α) and its two derivatives."""
-    x = alpha.clip(-1.0, 1.0)
-    square = x * x
-    value = alpha * x * (1.875 + square * (0.375 * square - 1.25))
-    slope = x * (3.75 + square * (2.25 * square - 5.0))
-    bend = 3.75 + square * (11.25 * square - 15.0)
-    return value, slope, bend
-
-
-class HistoSysAt:
-    """The histosys shifts at a batch of α."""
-
-    def __init__(self, modifier: HistoSysShifts, alpha: Floats) -> None:
-        self.modifier, self.alpha = modifier, alpha
-        self.h, self.h_slope, self.h_bend = _smooth_abs(alpha)
-        self.value: Floats = modifier.parts[0] @ alpha + modifier.parts[1] @ self.h  # (B × S, R)
-
-    def add_jacobian(self, factors: Floats, out: Floats) -> None:
-        """Add the derivatives of the bins' rates (B, R, P), given the cells' factors (B, S, R)."""
-        factors = factors.transpose(0, 2, 1)
-        slopes = factors @ self.modifier.even
-        slopes *= self.h_slope.T.copy()
-        slopes += factors @ self.modifier.odd
-        out += slopes
-
-    def slopes(self) -> Floats:
-        """Return the derivatives of the shifts in a batch of one row, as (B, S, P)."""
-        result: Floats = self.modifier.odd + self.modifier.even * self.h_slope[:, 0]
-        return result
-
-    def curvature(self, weight: Floats) -> Floats:
-        """Return Σ weight × the shift's second derivative for each parameter, as (P, R)."""
-        result: Floats = self.modifier.parts[1].T @ weight * self.h_bend
-        return result
-
-    def sweep(self, weight: Floats) -> Floats:
-        """Return Σ weight × the shift's change for each t in SWEEP, as (P, points, R)."""
-        odd, even = self.modifier.parts.transpose(0, 2, 1) @ weight
-        moves = np.stack([SWEEP, _smooth_abs(SWEEP)[0], -np.ones_like(SWEEP)], axis=1)
-        result: Floats = moves @ np.stack([odd, even, odd * self.alpha + even * self.h], axis=1)
-        return result
-
-
-class BinFactors:
-    """The γ parameters, each a factor on some samples of one bin: the *local* parameters."""
-
-    def __init__(self, columns: slice, parameter: Ints, cell: Ints, shape: tuple[int, int]) -> None:
-        self.columns = columns
+        self.columns, self.bins = columns, bins
         count = columns.stop - columns.start
         self.table = ragged(cell, parameter, shape[0] * shape[1])
         self.cells = ragged(parameter, cell, count)
-        self.bins = np.zeros(count, dtype=np.intp)
-        self.bins[parameter] = cell // shape[1]
         self.slots = ragged(self.bins, np.arange(count), shape[0])  # (G, B)
         # members[b, g, s] is 1 where the g-th parameter of bin b multiplies sample s.
         members = np.zeros((count + 1, shape[1]))
@@ -245,14 +178,15 @@ class BinFactors:
 
     def jacobian(self, gamma: Floats, cells: Floats) -> Floats:
         """Return the derivative of each parameter's own bin, as (P, R)."""
-        return _gathered_sum(cells.reshape(-1, cells.shape[-1]), self.cells) / nonzero(gamma)
+        return gathered_sum(cells.reshape(-1, cells.shape[-1]), self.cells) / nonzero(gamma)
 
     def by_bin(self, values: Floats) -> Floats:
         """Sum values (P, R) over the parameters of each bin."""
-        return _gathered_sum(values, self.slots)
+        return gathered_sum(values, self.slots)
 
 
-def _gathered_sum(values: Floats, table: Ints) -> Floats:
+def gathered_sum(values: Floats, table: Ints) -> Floats:
+    """Sum the values that each column of a ragged table picks."""
     gathered = padded(values, 0.0).take(table, axis=0)
     result: Floats = gathered[0] if len(table) == 1 else gathered.sum(axis=0)
     return result

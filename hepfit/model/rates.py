@@ -4,8 +4,11 @@ A cell is one sample in one bin: (nominal + shifts) × factors. The parameters c
 groups. The *shared* ones, first, may touch any bin; each *local* one touches a single bin.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,25 +17,41 @@ from hepfit.model.arrow import Arrow
 from hepfit.model.modifiers import (
     SWEEP,
     BinFactors,
-    HistoSysAt,
-    HistoSysShifts,
     LinearFactors,
     NormSysAt,
     NormSysFactors,
     nonzero,
 )
+from hepfit.model.segments import Segments
+
+if TYPE_CHECKING:
+    from hepfit.model.formulas import Formulas, FormulasAt
+    from hepfit.model.lognormal import LogFactors, LogFactorsAt
+    from hepfit.model.mcstats import BinShifts
+    from hepfit.model.morphs import Morphs, MorphsAt
+    from hepfit.model.shifts import Shifts, ShiftsAt
+
+    Curved = NormSysAt | LogFactorsAt | FormulasAt | ShiftsAt | MorphsAt
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A workspace's yields and modifiers as arrays."""
+    """A workspace's yields and modifiers as arrays.
+
+    At a point, each of `factors` has a `value` (K, R) and `log_slopes` (R, K, P), and each of
+    `shifts` a `value` (B, S, R), a `jacobian` and `slopes`. Given a weight for each of their
+    values, both give the weighted sum's exact `hessian`, and estimates of its `curvature` along
+    each parameter and of its `sweep`.
+    """
 
     nominal: Floats  # (B, S, 1)
-    segments: Ints  # the number of bins in each segment
+    segments: Segments
     linear: LinearFactors
     normsys: NormSysFactors | None
-    histosys: HistoSysShifts | None
     local: BinFactors
+    shifts: tuple[Shifts | Morphs, ...] = ()
+    factors: tuple[LogFactors | Formulas, ...] = ()
+    bin_shifts: BinShifts | None = None
     mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters
 
     @property
@@ -46,31 +65,37 @@ class Kernel:
 
     @property
     def curved(self) -> slice:
-        """The parameters in which the rates are not linear."""
+        """The parameters that count standard deviations, between those of any scale and the γ."""
         return slice(self.linear.columns.stop, self.shared)
 
     @property
     def is_curved(self) -> bool:
-        return bool(self.normsys or self.histosys)
+        """Whether the rates are more than products of the parameters."""
+        return bool(self.normsys or self.shifts or self.factors)
+
+    def in_formula(self, index: int) -> bool:
+        """Say whether a parameter acts through a factor that may rise and fall with it."""
+        return index < self.curved.start and any(index in item.columns for item in self.factors)
+
+    def is_linear_in(self, index: int) -> bool:
+        """Say whether the rates are linear in a parameter, while the others are held."""
+        pooled = self.bin_shifts is not None and bool(self.bin_shifts.pooled.any())
+        return index >= self.shared or not (
+            pooled or index >= self.curved.start or self.in_formula(index)
+        )
 
     @cached_property
     def linear_pattern(self) -> Floats:
         """1 where a linear factor multiplies a cell, as (B, S, P)."""
-        shape = (len(self.segments), self.nominal.shape[1], -1)
-        return self.linear.pattern.reshape(shape).repeat(self.segments, axis=0)
+        return self.segments.spread(self.linear.pattern)
 
     @cached_property
     def batch_size(self) -> int:
         """The number of rows whose working arrays fit in the processor's cache together."""
         numbers = 6 * self.nominal.size + self.bins * (3 * self.shared + 30)
         numbers += 30 * self.local.columns.stop + (self.normsys.logs.size if self.normsys else 0)
+        numbers += sum(2 * len(self.linear.pattern) * len(item.columns) for item in self.factors)
         return int(np.clip(2**20 // numbers, 4, 4096))
-
-    def by_segment(self, values: Floats) -> Floats:
-        """Sum values (B, S, n) over the bins of each segment, as (K, n)."""
-        if len(self.segments) < self.bins:
-            values = np.add.reduceat(values, self.segments.cumsum() - self.segments)
-        return values.reshape(-1, values.shape[-1])
 
 
 @dataclass(frozen=True)
@@ -100,21 +125,26 @@ class Rates:
 
     def __init__(self, kernel: Kernel, theta: Floats) -> None:
         self.kernel, self.theta = kernel, theta
-        self.normsys = self.histosys = None
-        shape = (*kernel.nominal.shape[:2], theta.shape[1])
+        self.normsys = self.bin_shifts = None
         factors = kernel.linear.value(theta[kernel.linear.columns])
         if kernel.normsys:
             self.normsys = NormSysAt(kernel.normsys, theta[kernel.normsys.columns])
             factors *= self.normsys.value
-        self.factors = factors.reshape(-1, *shape[1:]).repeat(kernel.segments, axis=0)
-        self.factors *= kernel.local.value(theta[kernel.shared :]).reshape(shape)
+        self.others = [modifier.at(theta) for modifier in kernel.factors]
+        for factor in self.others:
+            factors *= factor.value
+        self.factors = kernel.segments.spread(factors)
+        self.factors *= kernel.local.value(theta[kernel.shared :]).reshape(self.factors.shape)
         if kernel.mask is not None:
             self.factors[kernel.mask] = 0.0
         yields = kernel.nominal
-        if kernel.histosys:
-            self.histosys = HistoSysAt(kernel.histosys, theta[kernel.histosys.columns])
-            yields = yields + self.histosys.value.reshape(shape)
+        self.shifts = [modifier.at(theta) for modifier in kernel.shifts]
+        for shift in self.shifts:
+            yields = yields + shift.value
         self.cells: Floats = yields * self.factors  # (B, S, R)
+        if kernel.bin_shifts:
+            self.bin_shifts = kernel.bin_shifts.at(theta[kernel.shared :], self.factors)
+            self.cells += self.bin_shifts.value
         self.total: Floats = self.cells.sum(axis=1)  # (B, R)
 
     @cached_property
@@ -123,57 +153,49 @@ class Rates:
         shared = np.zeros((kernel.bins, self.theta.shape[1], kernel.shared))
         slopes = self.cells.transpose(0, 2, 1) @ kernel.linear_pattern
         np.divide(slopes, nonzero(self.theta[linear]).T, out=shared[..., linear])
-        if self.normsys:
-            out = shared[..., self.normsys.modifier.columns].transpose(1, 0, 2)
-            self.normsys.jacobian(self.cells, out)
-        if self.histosys:
-            self.histosys.add_jacobian(self.factors, shared[..., self.histosys.modifier.columns])
+        if normsys := self.normsys:
+            kernel.segments.contract(self.cells, normsys.log_slopes, shared[..., normsys.columns])
+        for factor in self.others:
+            shared[..., factor.columns] += kernel.segments.contract(self.cells, factor.log_slopes)
+        for shift in self.shifts:
+            shared[..., shift.columns] += shift.jacobian(self.factors)
         local = kernel.local.jacobian(self.theta[kernel.shared :], self.cells)
+        if self.bin_shifts:
+            local += self.bin_shifts.jacobian()
         return Jacobian(shared.transpose(1, 0, 2), local, kernel.local, linear.stop)
 
     def curvature(self, weight: Floats) -> Floats:
-        """Return Σ_b weight_b ∂²ν_b/∂θ² for each parameter, taking one modifier at a time."""
+        """Estimate Σ_b weight_b ∂²ν_b/∂θ² for each parameter, taking one modifier at a time."""
         result = np.zeros(self.theta.shape)
         for modifier, own_weight in self._curved(weight):
-            result[modifier.modifier.columns] += modifier.curvature(own_weight)
+            result[modifier.columns] += modifier.curvature(own_weight)
         return result
 
     def sweep(self, weight: Floats) -> Floats:
         """Return the change in Σ_b weight_b ν_b as each curved parameter alone goes along SWEEP."""
         result = np.zeros((self.kernel.shared, len(SWEEP), self.theta.shape[1]))
         for modifier, own_weight in self._curved(weight):
-            result[modifier.modifier.columns] += modifier.sweep(own_weight)
+            result[modifier.columns] += modifier.sweep(own_weight)
         return result[self.kernel.curved]
 
-    def _curved(self, weight: Floats) -> list[tuple[NormSysAt | HistoSysAt, Floats]]:
-        pairs: list[tuple[NormSysAt | HistoSysAt, Floats]] = []
-        if self.normsys:
-            pairs.append((self.normsys, self.kernel.by_segment(self.cells * weight[:, None])))
-        if self.histosys:
-            own = self.factors * weight[:, None]
-            pairs.append((self.histosys, own.reshape(-1, weight.shape[1])))
-        return pairs
+    def _curved(self, weight: Floats) -> list[tuple[Curved, Floats]]:
+        pairs: list[tuple[Curved, Floats]] = []
+        if factors := [item for item in (self.normsys, *self.others) if item]:
+            own = self.kernel.segments.sum(self.cells * weight[:, None])
+            pairs += [(factor, own) for factor in factors]
+        return pairs + [(shift, self.factors * weight[:, None]) for shift in self.shifts]
 
     def hessian(self, slope: Floats, bend: Floats) -> Arrow:
         """Return the Hessian of Σ_b F_b(ν_b) in a batch of one row, given F′ and F″ as (B, 1)."""
-        kernel, linear = self.kernel, self.kernel.linear.columns
-        log_slopes = np.zeros((len(kernel.linear.pattern), kernel.shared))
-        log_slopes[:, linear] = kernel.linear.pattern / nonzero(self.theta[linear, 0])
-        if self.normsys:
-            log_slopes[:, self.normsys.modifier.columns] = self.normsys.log_slopes[:, 0].T
-        # Two factors on one cell, then a factor and a shift, then the Gauss-Newton term.
-        shared = log_slopes.T @ (kernel.by_segment(self.cells * slope[:, None]) * log_slopes)
-        diagonal(shared)[:] = self.curvature(slope)[: kernel.shared, 0]
-        by_bin = log_slopes.reshape(len(kernel.segments), self.cells.shape[1], kernel.shared)
-        cell_slopes = by_bin.repeat(kernel.segments, axis=0)
-        cell_slopes *= self.cells
-        if self.histosys:
-            columns = self.histosys.modifier.columns
-            shifts = self.histosys.slopes() * self.factors
-            cell_slopes[..., columns] += shifts
-            cross = log_slopes.T @ kernel.by_segment(shifts * slope[:, None])
-            shared[:, columns] += cross
-            shared[columns] += cross.T
+        kernel = self.kernel
+        shared, log_slopes = self._factor_hessian(kernel.segments.sum(self.cells * slope[:, None]))
+        factor_slopes = kernel.segments.spread(log_slopes)
+        cell_slopes = factor_slopes * self.cells
+        for shift in self.shifts:
+            shifts = shift.slopes() * self.factors
+            cell_slopes[..., shift.columns] += shifts
+            cross = log_slopes.T @ kernel.segments.sum(shifts * slope[:, None])
+            _add_block(shared, shift.columns, shift.hessian(self.factors * slope[:, None]), cross)
         jacobian = cell_slopes.sum(axis=1)
         shared += jacobian.T @ (bend * jacobian)
 
@@ -183,6 +205,41 @@ class Rates:
         own = members @ self.cells  # (B, G, 1)
         local = members @ (self.cells * members.transpose(0, 2, 1)) * slope[:, None]
         diagonal(local)[:] = 0.0
+        mixed = (members * slope[:, None]) @ cell_slopes
+        if self.bin_shifts:
+            shared += self.bin_shifts.hessian(slope, factor_slopes)
+            units = self.bin_shifts.slopes()
+            own += units.sum(axis=2, keepdims=True)
+            mixed += (units * slope[:, None]) @ factor_slopes
         local += bend[:, None] * own * own.transpose(0, 2, 1)
-        mixed = (members * slope[:, None] + bend[:, None] * own) @ cell_slopes
+        mixed += bend[:, None] * own * jacobian[:, None]
         return Arrow(shared, mixed, local, slots)
+
+    def _factor_hessian(self, weight: Floats) -> tuple[Floats, Floats]:
+        """Return Σ weight × f″/f for the samples' whole factors f, and their slopes f′/f (K, P).
+
+        No factor meets its own slope twice, since that would lose all precision near f = 0.
+        """
+        kernel, linear = self.kernel, self.kernel.linear.columns
+        log_slopes = np.zeros((len(weight), kernel.shared))
+        log_slopes[:, linear] = kernel.linear.pattern / nonzero(self.theta[linear, 0])
+        if self.normsys:
+            log_slopes[:, self.normsys.columns] = self.normsys.log_slopes[0]
+        hessian = log_slopes.T @ (weight * log_slopes)
+        diagonal(hessian)[:] = 0.0
+        if self.normsys:
+            diagonal(hessian)[self.normsys.columns] = self.normsys.curvature(weight)[:, 0]
+        for factor in self.others:
+            own = factor.log_slopes[0]
+            _add_block(
+                hessian, factor.columns, factor.hessian(weight), log_slopes.T @ (weight * own)
+            )
+            log_slopes[:, factor.columns] += own
+        return hessian, log_slopes
+
+
+def _add_block(hessian: Floats, columns: slice | Ints, own: Floats, cross: Floats) -> None:
+    """Add a modifier's own second derivatives, and those that it has with the factors."""
+    cross[columns] += own / 2
+    hessian[:, columns] += cross
+    hessian[columns] += cross.T

@@ -6,18 +6,28 @@ from collections.abc import Iterable
 from hepfit.errors import InputError
 from hepfit.workspace.spec import (
     Channel,
-    HistoSys,
+    Formula,
+    MCStat,
     Modifier,
+    Morph,
+    Normalising,
     NormSys,
     Sample,
     ShapeSys,
     StatError,
+    Templated,
     Workspace,
     place,
 )
 
 # Products and squares of numbers below this stay far from overflow.
 LARGEST = 1e30
+
+_EXCLUSIVE = [
+    ("shape", "shapeN"),
+    *((kind, "histosys") for kind in ("shape", "shapeN")),
+    *(("mcstat", kind) for kind in ("staterror", "shapesys", "shapefactor")),
+]
 
 
 def check_model(workspace: Workspace) -> None:
@@ -32,6 +42,10 @@ def check_model(workspace: Workspace) -> None:
         check_unique(place(channel), "sample", (sample.name for sample in channel.samples))
         for sample in channel.samples:
             _check_sample(channel, sample)
+        if (edges := channel.edges) is not None and (
+            _fault(edges, channel.bins + 1) or sorted(set(edges)) != edges
+        ):
+            raise InputError(f"{place(channel)} needs {channel.bins + 1} finite, rising edges")
         for index in _unfillable(channel):
             if sum(sample.data[index] for sample in channel.samples) < 0:
                 raise InputError(
@@ -80,6 +94,12 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     for modifier in sample.modifiers:
         if fault := _modifier_fault(modifier, sample.data):
             raise InputError(place(channel, sample, modifier) + fault)
+    kinds = {kind.__struct_config__.tag for kind in set(map(type, sample.modifiers))}
+    for pair in _EXCLUSIVE:
+        if kinds.issuperset(pair):
+            raise InputError(f"{place(channel, sample)} cannot have both {' and '.join(pair)}")
+    if "mcstat" in kinds and sum(type(item) is MCStat for item in sample.modifiers) > 1:
+        raise InputError(f"{place(channel, sample)} has more than one mcstat")
     if len({(type(item), item.name) for item in sample.modifiers}) < len(sample.modifiers):
         for kind in sorted({item.kind for item in sample.modifiers}):
             names = (item.name for item in sample.modifiers if item.kind == kind)
@@ -87,15 +107,26 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
 
 
 def _modifier_fault(modifier: Modifier, yields: list[float]) -> str | None:
-    if type(modifier) is NormSys:
+    if isinstance(modifier, Normalising):
         hi, lo = modifier.data.hi, modifier.data.lo
         if not (0 <= hi < LARGEST and 0 <= lo < LARGEST):
             return f": hi = {hi:g} and lo = {lo:g}, but a factor must be finite and not negative"
-    elif type(modifier) is HistoSys:
+        if not (hi and lo) and type(modifier) is not NormSys:
+            return ": a factor of 0 has no logarithm"
+    elif isinstance(modifier, Templated):
         if fault := _fault(modifier.data.hi_data, len(yields)):
             return ", hi_data" + fault
         if fault := _fault(modifier.data.lo_data, len(yields)):
             return ", lo_data" + fault
+        if type(modifier.data) is Morph:
+            return _morph_fault(modifier.data, yields)
+    elif type(modifier) is MCStat:
+        data = modifier.data
+        if not (abs(data.threshold) < LARGEST and abs(data.weight) < LARGEST):
+            return ": the threshold and the weight must be finite"
+        if min(data.errors, default=0) < 0:
+            return ": an error is negative"
+        return _fault(data.errors, len(yields))
     elif isinstance(modifier, StatError | ShapeSys):
         if fault := _fault(modifier.data, len(yields)):
             return fault
@@ -103,6 +134,15 @@ def _modifier_fault(modifier: Modifier, yields: list[float]) -> str | None:
         for index, uncertainty in enumerate(modifier.data):
             if uncertainty < 0 < yields[index]:
                 return f", bin {index}: the uncertainty {uncertainty:g} is negative"
+    return None
+
+
+def _morph_fault(morph: Morph, yields: list[float]) -> str | None:
+    if not 1e-6 < morph.scale < 1e2:
+        return f": the scale {morph.scale:g} must lie between 1e-6 and 100"
+    for name, values in (("nominal", yields), ("up", morph.hi_data), ("down", morph.lo_data)):
+        if sum(values) <= 0:
+            return f": the {name} template sums to {sum(values):g}, so it has no shape"
     return None
 
 
@@ -116,16 +156,23 @@ def _fault(values: list[float], bins: int) -> str | None:
 
 
 def _unfillable(channel: Channel) -> list[int]:
-    """Return the bins in which no sample is positive, and no template moves one."""
+    """Return the bins in which no sample is positive, and no modifier can make one so."""
     columns = zip(*(sample.data for sample in channel.samples), strict=True)
     return [
         index
         for index, yields in enumerate(columns)
         if max(yields) <= 0
-        and all(
-            item.data.hi_data[index] == sample.data[index] == item.data.lo_data[index]
+        and not any(
+            _may_fill(item, sample.data[index], index)
             for sample in channel.samples
             for item in sample.modifiers
-            if type(item) is HistoSys
         )
     ]
+
+
+def _may_fill(modifier: Modifier, nominal: float, index: int) -> bool:
+    if isinstance(modifier, Templated):
+        return not modifier.data.hi_data[index] == nominal == modifier.data.lo_data[index]
+    if isinstance(modifier, MCStat):
+        return modifier.data.errors[index] > 0
+    return isinstance(modifier, Formula) and nominal != 0

@@ -4,88 +4,80 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-import msgspec
-
 from hepfit.errors import InputError
 from hepfit.workspace.checks import LARGEST, check_unique
+from hepfit.workspace.settings import Parameter as Parameter
+from hepfit.workspace.settings import apply_setting
 from hepfit.workspace.spec import (
     Channel,
+    Formula,
     HistoSys,
+    LogNormal,
+    LogUniform,
     Lumi,
+    MCStat,
     Measurement,
     Modifier,
     NormFactor,
     NormSys,
     Sample,
     Setting,
+    Shape,
     ShapeFactor,
+    ShapeN,
     ShapeSys,
     StatError,
     Workspace,
     place,
 )
 
-ALPHA_BOUNDS = (-5.0, 5.0)
+# The modifiers whose parameter has a unit Gaussian constraint, and how far each lets it go.
+REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
+MCSTAT_BOUNDS = (-7.0, 7.0)
 GAMMA_BOUNDS = (1e-10, 10.0)
 SHAPEFACTOR_BOUNDS = (0.0, 10.0)
 
 Use = tuple[Channel, Sample, Modifier]
 
 
-class Parameter(msgspec.Struct):
-    """One number of the model. A modifier that acts bin by bin declares one for each bin."""
-
-    name: str
-    kind: str
-    index: int | None = None  # the position among those of the same name
-    channel: str | None = None  # set where the parameter belongs to one channel
-    init: float = 1.0
-    nominal: float = 1.0  # the pre-fit value
-    bounds: tuple[float, float] = (0.0, math.inf)
-    fixed: bool = False
-    constraint: Literal["gaussian", "poisson"] | None = None
-    auxdata: float = 0.0
-    width: float = 1.0  # σ of a Gaussian constraint, τ of a Poisson one
-    idle: bool = False  # a γ with no yield or no uncertainty, which stays at 1
-
-    @property
-    def sigma(self) -> float | None:
-        """The width of the constraint, in the parameter's own units."""
-        if self.constraint == "poisson":
-            return math.sqrt(max(self.auxdata, 1.0)) / self.width
-        return self.width if self.constraint else None
-
-    @property
-    def label(self) -> str:
-        return self.name if self.index is None else f"{self.name}[{self.index}]"
-
-
 def declare(workspace: Workspace, measurement: Measurement) -> list[Parameter]:
     """Return the workspace's parameters, in the order of their names."""
-    uses = _uses(workspace)
-    settings = [item for item in measurement.config.parameters if item.name in uses]
+    uses, indirect = _uses(workspace)
+    groups = {name: list(_defaults(name, own)) for name, own in uses.items()}
+    for use in indirect:
+        _declare_indirect(use, groups)
+    settings = [item for item in measurement.config.parameters if item.name in groups]
     check_unique(f"measurement {measurement.name!r}", "setting", (item.name for item in settings))
     by_name = {item.name: item for item in settings}
-    parameters = []
-    for name in sorted(uses):
-        group = list(_defaults(name, uses[name]))
+    for name, group in groups.items():
         if name in by_name or group[0].kind == "lumi":
             where = f"measurement {measurement.name!r}, parameter {name!r}"
-            _apply(by_name.get(name, Setting(name)), group, where)
-        parameters += group
-    return parameters
+            apply_setting(by_name.get(name, Setting(name)), group, where)
+    return [parameter for name in sorted(groups) for parameter in groups[name]]
 
 
-def _uses(workspace: Workspace) -> dict[str, list[Use]]:
-    """Map each name to its modifiers. Of those that act on whole samples, one stands for all."""
+def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
+    """Map each parameter's name to its modifiers, and list those that are named otherwise.
+
+    Of the modifiers that act on whole samples, one stands for all of its kind and name.
+    """
     uses: dict[str, list[Use]] = {}
+    pooled: dict[str, Use] = {}
+    formulas: dict[str, Use] = {}
     seen: set[tuple[type, str]] = set()
     # pyhf numbers the bins of a staterror in the alphabetical order of the channels.
     for channel in sorted(workspace.channels, key=lambda item: item.name):
         for sample in channel.samples:
             for modifier in sample.modifiers:
-                if (key := (type(modifier), modifier.name)) not in seen:
-                    uses.setdefault(modifier.name, []).append((channel, sample, modifier))
+                if (key := (type(modifier), modifier.name)) in seen:
+                    continue
+                use = channel, sample, modifier
+                if isinstance(modifier, MCStat):
+                    pooled[channel.name] = use
+                elif isinstance(modifier, Formula):
+                    formulas[modifier.data] = use
+                else:
+                    uses.setdefault(modifier.name, []).append(use)
                     if not isinstance(modifier, StatError | ShapeSys | ShapeFactor):
                         seen.add(key)
     for first, *others in uses.values():
@@ -95,13 +87,13 @@ def _uses(workspace: Workspace) -> dict[str, list[Use]]:
                     f"{place(*other)} shares its name with {place(*first)}, but {reason}; "
                     "rename one of them"
                 )
-    return uses
+    return uses, [*pooled.values(), *formulas.values()]
 
 
 def _conflict(first: Use, other: Use) -> str | None:
     kinds = {type(first[2]), type(other[2])}
-    if len(kinds) > 1 and kinds != {NormSys, HistoSys}:
-        return "only a normsys and a histosys can be one parameter"
+    if len(kinds) > 1 and not kinds <= REACH.keys():
+        return "only a normsys and a histosys, or an lnN and a shape, can be one parameter"
     if kinds == {ShapeSys}:
         return "a shapesys belongs to one sample of one channel"
     if kinds == {ShapeFactor} and first[0].bins != other[0].bins:
@@ -117,10 +109,8 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
             yield Parameter(name, kind)
         case Lumi():
             yield Parameter(name, kind, constraint="gaussian", auxdata=1.0)
-        case NormSys() | HistoSys():
-            yield Parameter(
-                name, kind, init=0.0, nominal=0.0, bounds=ALPHA_BOUNDS, constraint="gaussian"
-            )
+        case LogUniform():
+            yield Parameter(name, kind, init=0.0, nominal=0.0, bounds=(-1.0, 1.0))
         case ShapeFactor():
             owner = channel.name if all(use[0] is channel for use in uses) else None
             for index in range(channel.bins):
@@ -131,6 +121,36 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
         case StatError():
             for index, (owner, *totals) in enumerate(_pooled(uses)):
                 yield _gamma(Parameter(name, kind, index, owner), "gaussian", *totals)
+        case _:
+            reach = min(REACH[type(use[2])] for use in uses)
+            yield _unit_gaussian(Parameter(name, kind, bounds=(-reach, reach)))
+
+
+def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
+    """Add the parameters of a channel's MC statistics, or those that only a formula names."""
+    from hepfit.workspace import formulas, mcstats
+
+    channel, _, modifier = use
+    if isinstance(modifier, Formula):
+        for name in formulas.names(formulas.parse(modifier.data, place(*use))):
+            first = groups.setdefault(name, [Parameter(name, "formula")])[0]
+            if first.index is not None or first.channel is not None:
+                raise InputError(f"{place(*use)} names {name!r}, which belongs to single bins")
+        return
+    for term in mcstats.terms(channel):
+        if term.name in groups:
+            raise InputError(f"{place(*use)} needs the name {term.name!r}, which is taken")
+        parameter = Parameter(term.name, "mcstat", None, channel.name, bounds=MCSTAT_BOUNDS)
+        groups[term.name] = [
+            _gamma(parameter, "poisson", term.events, math.sqrt(term.events))
+            if term.events
+            else _unit_gaussian(parameter)
+        ]
+
+
+def _unit_gaussian(parameter: Parameter) -> Parameter:
+    parameter.constraint, parameter.init, parameter.nominal = "gaussian", 0.0, 0.0
+    return parameter
 
 
 def _pooled(uses: list[Use]) -> Iterator[tuple[str, float, float]]:
@@ -156,57 +176,3 @@ def _gamma(
     else:
         gamma.width = gamma.auxdata = (total / error) ** 2
     return gamma
-
-
-def _apply(setting: Setting, group: list[Parameter], where: str) -> None:
-    _check(setting, group, where)
-    widths = setting.sigmas or setting.factors
-    for index, parameter in enumerate(group):
-        if parameter.idle:
-            continue
-        parameter.fixed = setting.fixed
-        if setting.bounds:
-            parameter.bounds = setting.bounds[index]
-        if widths:
-            if widths[index] <= 0 and not setting.fixed:
-                raise InputError(f"{where}: sigmas and factors must be positive, or it be fixed")
-            parameter.width = widths[index] if widths[index] > 0 else 1.0
-        if setting.inits:
-            parameter.init = parameter.nominal = setting.inits[index]
-        if setting.auxdata:
-            parameter.auxdata = setting.auxdata[index]
-        if parameter.kind == "lumi" and not setting.inits:
-            parameter.init = parameter.nominal = parameter.auxdata
-        if (setting.auxdata or setting.factors) and not parameter.fixed:
-            scale = parameter.width if parameter.constraint == "poisson" else 1.0
-            parameter.nominal = parameter.auxdata / scale
-
-
-def _check(setting: Setting, group: list[Parameter], where: str) -> None:
-    kind, constraint = group[0].kind, group[0].constraint
-    if kind == "lumi" and not setting.sigmas:
-        raise InputError(
-            f"{where}: a lumi modifier needs its uncertainty; add a setting such as "
-            '{"name": "lumi", "auxdata": [1.0], "sigmas": [0.02]} to the measurement'
-        )
-    applies = {
-        "inits": True,
-        "bounds": True,
-        "auxdata": constraint is not None,
-        "sigmas": constraint == "gaussian",
-        "factors": constraint == "poisson",
-    }
-    for key, allowed in applies.items():
-        if (values := getattr(setting, key)) is None:
-            continue
-        if not allowed:
-            raise InputError(f"{where}: a {kind} has no use for {key}")
-        if len(values) != len(group):
-            raise InputError(f"{where}: {key} has length {len(values)}, but needs {len(group)}")
-        if key != "bounds" and not all(abs(value) < LARGEST for value in values):
-            raise InputError(f"{where}: {key} holds a number that is not finite")
-    for lower, upper in setting.bounds or ():
-        if not lower <= upper:
-            raise InputError(f"{where}: the bounds [{lower:g}, {upper:g}] are not in rising order")
-    if constraint == "poisson" and min(setting.auxdata or [0]) < 0:
-        raise InputError(f"{where}: the auxdata of a Poisson constraint cannot be negative")

@@ -1,8 +1,9 @@
-"""The typed form of a workspace. It mirrors pyhf's JSON schema."""
+"""The typed form of a workspace: pyhf's JSON schema, and what the other formats add to it."""
 
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 
 class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -19,12 +20,22 @@ class Templates(_Record, frozen=True):
     lo_data: list[float]
 
 
+class Morph(Templates, frozen=True):
+    scale: float = 1.0  # the templates lie 1/scale standard deviations from the nominal one
+
+
+class Errors(_Record, frozen=True):
+    errors: list[float]
+    threshold: float  # bins with more effective events than this get one parameter
+    weight: float = 1.0  # the sample's factor in that count: 0 leaves it out
+
+
 class _Modifier(_Record, frozen=True, tag_field="type", tag=str.lower):
     name: str
 
     @property
     def kind(self) -> str:
-        return type(self).__name__.lower()
+        return str(self.__struct_config__.tag)
 
 
 class NormFactor(_Modifier, frozen=True):
@@ -69,7 +80,47 @@ class ShapeFactor(_Modifier, frozen=True):
     data: None = None
 
 
-Modifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor
+class LogNormal(_Modifier, frozen=True, tag="lnN"):
+    """A sample's normalisation at θ = ±1, interpolated in its logarithm."""
+
+    data: Factors
+
+
+class LogUniform(_Modifier, frozen=True, tag="lnU"):
+    """The same, for a θ that is free between −1 and 1."""
+
+    data: Factors
+
+
+class Shape(_Modifier, frozen=True):
+    """A sample's yields at θ = ±1. Their shape and their area are interpolated separately."""
+
+    data: Morph
+
+
+class ShapeN(_Modifier, frozen=True, tag="shapeN"):
+    """The same, with the shape interpolated in its logarithm."""
+
+    data: Morph
+
+
+class MCStat(_Modifier, frozen=True):
+    """A sample's statistical errors, for Combine's autoMCStats."""
+
+    data: Errors
+
+
+class Formula(_Modifier, frozen=True):
+    """A factor on a sample that is a formula of parameters."""
+
+    data: str
+
+
+PyhfModifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor
+Modifier = PyhfModifier | LogNormal | LogUniform | Shape | ShapeN | MCStat | Formula
+# The modifiers whose data are Factors, and those whose data are Templates.
+Normalising = NormSys | LogNormal | LogUniform
+Templated = HistoSys | Shape | ShapeN
 
 
 class Sample(_Record, frozen=True):
@@ -104,6 +155,9 @@ class Setting(_Record, frozen=True):
     auxdata: list[float] | None = None
     sigmas: list[float] | None = None
     factors: list[float] | None = None
+    constraint: Literal["gaussian", "poisson", "gamma", "lognormal"] | None = None
+    sigmas_below: list[float] | None = None  # makes a Gaussian asymmetric
+    spread: float | None = None  # the relative uncertainty of a gamma or lognormal constraint
 
 
 class Config(_Record, frozen=True):
@@ -116,11 +170,32 @@ class Measurement(_Record, frozen=True):
     config: Config
 
 
+class Reading(_Record, frozen=True):
+    """How a workspace was read. It is no part of its content, and is never saved."""
+
+    files: list[str] = []
+    notes: list[str] = []
+    other_measurements: list[str] = []  # in the file, but with other channels or data
+
+
 class Workspace(_Record, frozen=True):
+    """A model's description, from any format."""
+
     channels: list[Channel]
     measurements: list[Measurement]
     observations: list[Observation] = []
-    version: Literal["1.0.0"] = "1.0.0"
+    version: Literal["1.0.0", "hepfit-1"] = "1.0.0"
+    groups: dict[str, list[str]] = {}  # of parameters, by name
+    reading: Reading = Reading()
+
+    def __repr__(self) -> str:
+        bins = sum(len(item.data) for channel in self.channels for item in channel.samples[:1])
+        return f"<hepfit.Workspace: {len(self.channels)} channels, {bins} bins>"
+
+    def noting(self, *notes: str) -> "Workspace":
+        """Return the workspace with more notes for its reader."""
+        reading = replace(self.reading, notes=list(dict.fromkeys([*self.reading.notes, *notes])))
+        return replace(self, reading=reading)
 
 
 def place(channel: Channel, sample: Sample | None = None, modifier: Modifier | None = None) -> str:

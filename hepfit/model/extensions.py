@@ -1,0 +1,126 @@
+"""Compile the modifiers that HistFactory lacks: Combine's, and formulas."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hepfit.arrays import Floats, Ints
+from hepfit.model.formulas import Formulas
+from hepfit.model.lognormal import WIDTH, LogFactors
+from hepfit.model.mcstats import BinShifts
+from hepfit.model.morphs import Morphs
+from hepfit.model.rates import Kernel
+from hepfit.model.segments import Segments
+from hepfit.model.shifts import Shifts
+from hepfit.workspace import formulas
+from hepfit.workspace.calculus import Operation, Program
+from hepfit.workspace.morphs import area_factors, unit_templates
+from hepfit.workspace.spec import Channel, Formula, Modifier, Normalising, Sample, Shape, ShapeN
+
+# A modifier, its sample, and that sample's places among the cells and among the segments' samples.
+Entry = tuple[Modifier, Sample, range, range]
+# A parameter's column, its targets, their shifts at θ = +1 and −1, and its width.
+Variation = tuple[int, range, Floats, float]
+
+
+def extended(
+    kernel: Kernel,
+    channels: Sequence[Channel],
+    entries: Sequence[Entry],
+    columns: Mapping[str, int],
+    shifting: tuple[Ints, Ints],
+    errors: list[float],
+) -> Kernel:
+    """Add the pieces that the entries, and the Gaussian terms of MC statistics, call for."""
+    factors: list[LogFactors | Formulas] = []
+    if logs := _log_variations(entries, columns):
+        factors.append(LogFactors(*_shifts(logs, len(kernel.segments), kernel.nominal.shape[1])))
+    if any(isinstance(entry[0], Formula) for entry in entries):
+        factors.append(_formulas(entries, columns, len(kernel.linear.pattern)))
+    shapes = [entry for entry in entries if isinstance(entry[0], Shape | ShapeN)]
+    return replace(
+        kernel,
+        factors=tuple(factors),
+        shifts=(*kernel.shifts, _morphs(kernel, channels, shapes, columns))
+        if shapes
+        else kernel.shifts,
+        bin_shifts=BinShifts(kernel.local, *shifting, np.array(errors)) if errors else None,
+    )
+
+
+def _shifts(variations: Sequence[Variation], bins: int, samples: int) -> tuple[Ints, Shifts]:
+    owners, targets, up_down, widths = zip(*variations, strict=True)
+    lengths = [len(item) for item in targets]
+    columns, parameter = np.unique(np.repeat(owners, lengths), return_inverse=True)
+    cell = np.concatenate([np.arange(item.start, item.stop, item.step) for item in targets])
+    shape = bins, samples, len(columns)
+    return columns, Shifts(
+        columns, parameter, cell, np.hstack(up_down), shape, np.repeat(widths, lengths)
+    )
+
+
+def _log_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> list[Variation]:
+    logs: dict[tuple[int, range], Floats] = {}
+    for modifier, sample, _, wholes in entries:
+        if isinstance(modifier, Shape | ShapeN):
+            factors = area_factors(modifier.data, sample.data)
+        elif isinstance(modifier, Normalising):
+            factors = modifier.data
+        else:
+            continue
+        if factors.hi != 1 or factors.lo != 1:
+            key = columns[modifier.name], wholes  # an lnN and a shape may share both
+            logs[key] = logs.get(key, 0.0) + np.array(
+                [[math.log(factors.hi)], [math.log(factors.lo)]]
+            )
+    return [(*key, pair.repeat(len(key[1]), axis=1), WIDTH) for key, pair in logs.items()]
+
+
+def _morphs(
+    kernel: Kernel,
+    channels: Sequence[Channel],
+    entries: Sequence[Entry],
+    columns: Mapping[str, int],
+) -> Morphs:
+    nominal, logarithmic = np.zeros(kernel.nominal.shape), np.zeros(kernel.nominal.shape, bool)
+    for cells, (modifier, sample, *_) in {entry[2]: entry for entry in entries}.items():
+        nominal.flat[cells], logarithmic.flat[cells] = sample.data, isinstance(modifier, ShapeN)
+    shifts = _shifts(list(_shape_variations(entries, columns)), *nominal.shape[:2])[1]
+    return Morphs(shifts, Segments([item.bins for item in channels]), nominal, logarithmic)
+
+
+def _shape_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> Iterator[Variation]:
+    # Combine joins all the variations of a sample within the smallest of their scales.
+    smallest: dict[range, float] = {}
+    for modifier, _, cells, _ in entries:
+        assert isinstance(modifier, Shape | ShapeN)
+        smallest[cells] = min(smallest.get(cells, 1.0), modifier.data.scale)
+    for modifier, sample, cells, _ in entries:
+        assert isinstance(modifier, Shape | ShapeN)
+        nominal, templates = np.array(sample.data), unit_templates(modifier.data, sample.data)
+        shifts = templates - nominal
+        if isinstance(modifier, ShapeN):
+            filled = (templates > 0) & (nominal > 0)
+            shifts = np.log(np.divide(templates, nominal, out=np.ones_like(shifts), where=filled))
+        scale = modifier.data.scale
+        yield columns[modifier.name], cells, scale * shifts, smallest[cells] / scale
+
+
+def _formulas(entries: Sequence[Entry], columns: Mapping[str, int], samples: int) -> Formulas:
+    parsed: dict[str, Program] = {}
+    products: dict[range, Program] = {}
+    for modifier, _, _, wholes in entries:
+        if isinstance(modifier, Formula):
+            if modifier.data not in parsed:
+                parsed[modifier.data] = formulas.parse(modifier.data, modifier.name)
+            program = parsed[modifier.data]
+            earlier = products.get(wholes)
+            products[wholes] = (*earlier, *program, Operation("*", 2)) if earlier else program
+    programs: dict[Program, list[int]] = {}
+    for wholes, program in products.items():
+        programs.setdefault(program, []).extend(wholes)
+    names = dict.fromkeys(name for program in programs for name in formulas.names(program))
+    own = np.array([columns[name] for name in names], dtype=np.intp)
+    return Formulas(own, {name: index for index, name in enumerate(names)}, programs, samples)

@@ -1,0 +1,60 @@
+"""Combine's lnN and lnU: factors on whole samples whose logarithms are shifts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hepfit.arrays import Floats, Ints
+from hepfit.model.modifiers import SWEEP
+from hepfit.model.shifts import Shifts
+
+# The two sides of an asymmetric factor join within this distance of 0.
+WIDTH = 0.5
+
+
+@dataclass(frozen=True)
+class LogFactors:
+    columns: Ints
+    logs: Shifts  # with a cell for each sample of each segment, and one layer
+
+    def at(self, theta: Floats) -> "LogFactorsAt":
+        return LogFactorsAt(self, theta)
+
+    def each(self, alpha: Floats) -> Floats:
+        """Return the logarithm of each parameter's own factors, as (P, R, K)."""
+        odd, even = self.logs.flat.transpose(0, 2, 1)[:, :, None]
+        result: Floats = odd * alpha[..., None] + even * self.logs.basis(alpha)[0][0, ..., None]
+        return result
+
+    @cached_property
+    def swept(self) -> Floats:
+        """The factors at each point of SWEEP, as (P, points, K)."""
+        return np.exp(self.each(SWEEP[None]))
+
+
+class LogFactorsAt:
+    def __init__(self, modifier: LogFactors, theta: Floats) -> None:
+        self.modifier, self.logs = modifier, modifier.logs.at(theta)
+        self.columns = modifier.columns
+        self.value: Floats = np.exp(self.logs.value.reshape(-1, theta.shape[1]))
+
+    @cached_property
+    def log_slopes(self) -> Floats:
+        odd, even = self.modifier.logs.flat
+        slopes: Floats = even * self.logs.h_slope[0].T[:, None]
+        slopes += odd
+        return slopes
+
+    def curvature(self, weight: Floats) -> Floats:
+        squares: Floats = (weight.T[:, None] @ self.log_slopes**2)[:, 0].T
+        return squares + self.logs.curvature(weight)
+
+    def hessian(self, weight: Floats) -> Floats:
+        slopes = self.log_slopes[0]
+        return slopes.T @ (weight * slopes) + self.logs.hessian(weight)
+
+    def sweep(self, weight: Floats) -> Floats:
+        shares = weight.T * np.exp(-self.modifier.each(self.logs.alpha))
+        result: Floats = self.modifier.swept @ shares.transpose(0, 2, 1) - weight.sum(axis=0)
+        return result

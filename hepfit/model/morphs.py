@@ -1,0 +1,95 @@
+"""Combine's shape and shapeN: templates that change their shape, and keep their area.
+
+A cell's yield is area × g(u) / Σ g(u), summed over the bins of its sample, where u is a sum of
+shifts. For shape g is nominal + u, floored at 0, and for shapeN it is nominal × exp(u).
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats
+from hepfit.model.segments import Segments
+from hepfit.model.shifts import Shifts
+
+# The corner of the floor is rounded over this share of the cell's largest shift, since a minimum
+# may lie in it, and a Newton step needs a second derivative there.
+ROUNDING = 1e-3
+
+
+class Morphs:
+    def __init__(
+        self, shifts: Shifts, channels: Segments, nominal: Floats, logarithmic: Bools
+    ) -> None:
+        """`nominal` (B, S, 1) is 0 for the samples that do not morph."""
+        self.shifts, self.channels = shifts, channels
+        self.nominal, self.logarithmic = nominal, logarithmic
+        self.area = channels.spread(channels.sum(nominal))
+        self.rounding = ROUNDING * abs(shifts.parts).sum(axis=0).max(axis=-1)[..., None] + 1e-100
+
+    def at(self, theta: Floats) -> "MorphsAt":
+        return MorphsAt(self, theta)
+
+    def heights(self, shift: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return g and its two derivatives."""
+        linear = self.nominal + shift
+        x = (linear / self.rounding).clip(-1.0, 1.0)
+        rise = x + 1
+        value = np.maximum(linear, self.rounding * rise * rise * rise * (3 - x) / 16)
+        floored = value, rise * rise * (2 - x) / 4, 0.75 * rise * (1 - x) / self.rounding
+        if not self.logarithmic.any():
+            return floored
+        scaled = np.maximum(self.nominal, 0.0) * np.exp(shift.clip(-300, 300) * self.logarithmic)
+        value, slope, bend = (np.where(self.logarithmic, scaled, item) for item in floored)
+        return value, slope, bend
+
+
+class MorphsAt:
+    """The morphs at a batch of θ. `value` is what they add to the nominal yields."""
+
+    def __init__(self, modifier: Morphs, theta: Floats) -> None:
+        self.modifier, self.shifts = modifier, modifier.shifts.at(theta)
+        self.columns, self.channels = self.shifts.columns, modifier.channels
+        height, slope, self.height_bend = modifier.heights(self.shifts.value)
+        self.inverse = self.channels.spread(1 / self.channels.sum(height))
+        self.share, self.share_slope = height * self.inverse, slope * self.inverse
+        self.value: Floats = modifier.area * self.share - modifier.nominal
+
+    @cached_property
+    def log_slopes(self) -> Floats:
+        """The derivatives of ln Σ g, as (R, K, P)."""
+        odd, *evens = (
+            self.channels.gather(self.share_slope, part) for part in self.modifier.shifts.parts
+        )
+        for even, h_slope in zip(evens, self.shifts.h_slope, strict=True):
+            even *= h_slope.T[:, None]
+            odd += even
+        return odd
+
+    def jacobian(self, factors: Floats) -> Floats:
+        factors = factors * self.modifier.area
+        result = self.shifts.jacobian(factors * self.share_slope)
+        result -= self.channels.contract(factors * self.share, self.log_slopes)
+        return result
+
+    def slopes(self) -> Floats:
+        lost = self.share * self.channels.spread(self.log_slopes[0])
+        return self.modifier.area * (self.share_slope * self.shifts.slopes() - lost)
+
+    def _centred(self, weight: Floats) -> Floats:
+        """Return the weight of a share, given that the others of its sample make way for it."""
+        mean = self.channels.spread(self.channels.sum(weight * self.share))
+        return (weight - mean) * self.modifier.area
+
+    def curvature(self, weight: Floats) -> Floats:
+        return self.shifts.curvature(self._centred(weight) * self.share_slope)
+
+    def hessian(self, weight: Floats) -> Floats:
+        weight, slopes = self._centred(weight), self.shifts.slopes()
+        cross = self.channels.sum(weight * self.share_slope * slopes).T @ self.log_slopes[0]
+        flat = slopes.reshape(-1, slopes.shape[-1])
+        bent = flat.T @ ((weight * self.inverse * self.height_bend).reshape(-1, 1) * flat)
+        return bent - cross - cross.T + self.shifts.hessian(weight * self.share_slope)
+
+    def sweep(self, weight: Floats) -> Floats:
+        return self.shifts.sweep(self._centred(weight) * self.share_slope)

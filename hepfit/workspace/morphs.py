@@ -1,0 +1,23 @@
+"""Combine splits a shape variation into a change of area and a change of shape."""
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.workspace.spec import Factors, Morph
+
+NEGLIGIBLE_AREA = 1e-3
+
+
+def area_factors(morph: Morph, nominal: list[float]) -> Factors:
+    """Return the factors on the sample's area at θ = ±1."""
+    hi, lo = sum(morph.hi_data) / sum(nominal), sum(morph.lo_data) / sum(nominal)
+    if max(abs(hi - 1), abs(lo - 1)) < NEGLIGIBLE_AREA:
+        return Factors(1.0, 1.0)
+    return Factors(hi**morph.scale, lo**morph.scale)
+
+
+def unit_templates(morph: Morph, nominal: list[float]) -> Floats:
+    """Return the up and down templates with the nominal area, as (2, bins)."""
+    templates = np.array([morph.hi_data, morph.lo_data])
+    result: Floats = templates * (sum(nominal) / templates.sum(axis=1, keepdims=True))
+    return result
