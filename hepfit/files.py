@@ -1,4 +1,4 @@
-"""Read JSON, and write files so that a failure leaves nothing half-written."""
+"""Read text and JSON, and write files so that a failure leaves nothing half-written."""
 
 import gzip
 import io
@@ -7,7 +7,7 @@ import os
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -25,16 +25,35 @@ def describe(path: PathLike) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
-def read_json(path: PathLike) -> Any:
-    """Parse a JSON file, gzipped or not. The path "-" is standard input."""
+def read_bytes(path: PathLike) -> bytes:
+    """Return the content of a file, gzipped or not. The path "-" is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
         if content.startswith(b"\x1f\x8b"):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
         if len(content) <= MAX_BYTES:
-            return json.loads(content, object_pairs_hook=_unique_keys)
+            return content
         cause = f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB"
+    except (OSError, EOFError, zlib.error, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"cannot read {describe(path)}: {cause}")
+
+
+def as_text(content: bytes) -> str:
+    """Decode any Unicode encoding. A stray byte, as in a Latin-1 comment, becomes U+FFFD."""
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def read_json(path: PathLike) -> Any:
+    """Parse a JSON file, gzipped or not. The path "-" is standard input."""
+    return parse_json(read_bytes(path), path)
+
+
+def parse_json(content: bytes, path: PathLike) -> Any:
+    """Parse the content of a JSON file."""
+    try:
+        return json.loads(content, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}"
         excerpt = error.doc[max(error.pos - 20, 0) : error.pos + 20]
@@ -43,9 +62,15 @@ def read_json(path: PathLike) -> Any:
         cause = f"byte {error.start} is not Unicode text; save the file as UTF-8"
     except RecursionError:
         cause = "it is nested too deeply"
-    except (OSError, EOFError, zlib.error, ValueError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
+    except ValueError as error:
+        cause = str(error)
     raise InputError(f"cannot read {describe(path)}: {cause}")
+
+
+def check_not_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuse to write over a file that was read."""
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise InputError(f"will not write {path}: the model is read from that file")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -85,3 +110,8 @@ def check_writable(path: PathLike) -> None:
         folder = target.resolve().parent
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def first_file(paths: Iterable[Path]) -> Path | None:
+    """Return the first of some paths that is a file, however odd the others are."""
+    return next(filter(os.path.isfile, paths), None)

@@ -1,38 +1,83 @@
-"""pyhf's JSON workspaces and their patches."""
+"""pyhf's JSON workspaces, hepfit's extension of them, and their patches."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from hepfit.errors import InputError
 from hepfit.files import PathLike, describe, read_json
-from hepfit.workspace.spec import Workspace
+from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place
 
+Typed = TypeVar("Typed")
 Source = PathLike | Mapping[str, Any]
 Patch = PathLike | Sequence[Mapping[str, Any]]
 
 
 def read(source: Source, patches: Sequence[Patch] = (), *, blind: bool = False) -> Workspace:
     """Read a workspace and apply JSON patches to it. `blind` discards the observations."""
-    document = _document(source)
+    return from_document(plain(source), patches, blind)
+
+
+def from_document(document: Any, patches: Sequence[Patch], blind: bool) -> Workspace:
+    """Do the same for plain JSON values, which may be changed."""
     for number, patch in enumerate(patches, 1):
-        document = _patched(document, patch, number)
-    if isinstance(document, dict) and "patches" in document:
-        raise InputError("this is a patch set, not a workspace")
+        where = f"patch {describe(patch) if isinstance(patch, str) else number}"
+        document = patched(document, plain(patch), where)
     if blind and isinstance(document, dict):
         document["observations"] = []
+    return typed(document)
+
+
+def typed(document: Any) -> Workspace:
+    """Check plain JSON values against the schema of their version."""
+    if isinstance(document, dict) and "patches" in document:
+        raise InputError("this is a patch set, not a workspace")
+    if isinstance(document, dict) and "reading" in document:
+        raise InputError("not a pyhf workspace: Object contains unknown field `reading`")
+    workspace = converted(document, Workspace, "not a pyhf workspace")
+    if workspace.version != NATIVE and (found := next(additions(workspace), None)):
+        raise InputError(f'{found} is unknown to pyhf; hepfit takes it with "version": "{NATIVE}"')
+    return workspace
+
+
+def converted(document: Any, kind: type[Typed], whole: str) -> Typed:
+    """Check plain JSON values against a type. A fault is located by names, or else is `whole`'s."""
     try:
-        return msgspec.convert(document, Workspace)
+        return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        raise InputError(_located(str(error), document)) from None
+        raise InputError(_located(str(error), document, whole)) from None
 
 
-def _document(source: Source | Patch) -> Any:
+def additions(workspace: Workspace) -> Iterator[str]:
+    """Name the parts of a workspace that pyhf's schema lacks."""
+    known = set(get_args(PyhfModifier))
+    if workspace.groups:
+        yield "the key `groups`"
+    for channel in workspace.channels:
+        for key in ("edges", "label"):
+            if getattr(channel, key) is not None:
+                yield f"{place(channel)}: the key `{key}`"
+        for sample in channel.samples:
+            if not known.issuperset(map(type, sample.modifiers)):
+                foreign = (item for item in sample.modifiers if type(item) not in known)
+                yield from (f"{place(channel, sample, item)}: this type" for item in foreign)
+    for measurement in workspace.measurements:
+        for setting in measurement.config.parameters:
+            for key in ("constraint", "sigmas_below", "spread"):
+                if getattr(setting, key) is not None:
+                    yield f"parameter {setting.name!r}: the key `{key}`"
+
+
+def plain(source: Source | Patch | Workspace) -> Any:
     """Return plain JSON values that share nothing with the caller's objects."""
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         return read_json(source)
+    if isinstance(source, Workspace):
+        document = msgspec.to_builtins(source) | {"version": NATIVE}
+        document.pop("reading", None)
+        return document
     try:
         return msgspec.to_builtins(source, enc_hook=_plain)
     except (TypeError, RecursionError) as error:
@@ -47,12 +92,11 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-def _patched(document: Any, patch: Patch, number: int) -> Any:
+def patched(document: Any, operations: Any, where: str) -> Any:
+    """Apply the operations of a JSON patch in place."""
     import jsonpatch
     import jsonpointer
 
-    where = f"patch {describe(patch) if isinstance(patch, str) else number}"
-    operations = _document(patch)
     if not isinstance(operations, list | tuple):
         raise InputError(
             f"{where} is not a list of JSON Patch operations; "
@@ -71,7 +115,7 @@ def _patched(document: Any, patch: Patch, number: int) -> Any:
     return document
 
 
-def _located(message: str, document: Any) -> str:
+def _located(message: str, document: Any, whole: str) -> str:
     """Rewrite the path in a validation error with the names of what it passes through."""
     cause, _, path = message.partition(" - at `$")
     words, node = [], document
@@ -82,4 +126,4 @@ def _located(message: str, document: Any) -> str:
             words.append(f"{key.removesuffix('s')} {name}")
         else:
             words.append(f"{key}[{index}]" if index else key)
-    return f"{', '.join(words) or 'not a pyhf workspace'}: {cause}"
+    return f"{', '.join(words) or whole}: {cause}"

@@ -52,7 +52,8 @@ class LogFactorsAt:
 
     def hessian(self, weight: Floats) -> Floats:
         slopes = self.log_slopes[0]
-        return slopes.T @ (weight * slopes) + self.logs.hessian(weight)
+        squares: Floats = slopes.T @ (weight * slopes)
+        return squares + self.logs.hessian(weight)
 
     def sweep(self, weight: Floats) -> Floats:
         shares = weight.T * np.exp(-self.modifier.each(self.logs.alpha))

@@ -55,4 +55,5 @@ class BinShiftsAt:
         weighted = plain * self.x * slope[:, None]
         size = log_slopes.shape[0] * log_slopes.shape[1], log_slopes.shape[2]
         result: Floats = weighted.reshape(size).T @ log_slopes.reshape(size)
-        return result - weighted.sum(axis=1).T @ (plain.sum(axis=1) / self.error[:, 0])
+        result -= weighted.sum(axis=1).T @ (plain.sum(axis=1) / self.error[:, 0])
+        return result

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
@@ -20,20 +20,20 @@ from hepfit.model.rates import Rates
 from hepfit.workspace.checks import check_model, observed_counts
 from hepfit.workspace.masks import select_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace
+from hepfit.workspace.spec import Channel, Reading, Workspace
 
 
 @dataclass(frozen=True)
 class Options:
     """The choices that shape a model. `hepfit.load` explains each."""
 
-    measurement: str | None
-    poi: str | None
-    fix: Mapping[str, float | None]
-    bounds: Mapping[str, tuple[float, float]]
-    stat_only: bool
-    blind: bool
-    mask: Sequence[str]
+    measurement: str | None = None
+    poi: str | None = None
+    fix: Mapping[str, float | None] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    stat_only: bool = False
+    blind: bool = False
+    mask: Sequence[str] = ()
     mass: float | None = None
     per_signal: bool = False
 
@@ -49,7 +49,7 @@ class Model:
         self.masked: Bools = np.array(
             [i in mask.get(item.name, ()) for item in workspace.channels for i in range(item.bins)]
         )
-        self.measurement = _measurement(workspace, options.measurement)
+        self.measurement = workspace.measurement(options.measurement)
         counts = None if options.blind else np.array(observed_counts(workspace))[:, None]
         compiled = compile_likelihood(workspace.channels, declare(workspace, self.measurement))
         self.unmasked: Likelihood = compiled[0]  # predicts the masked bins too
@@ -114,7 +114,7 @@ class Model:
                 )
 
     def select(self, pattern: str) -> list[int]:
-        """Return the parameters with this name, label or group, or else those that match * and ?."""
+        """Return the parameters of this name, label or group, or else those that match * and ?."""
         names = [
             (item.name, label) for item, label in zip(self.parameters, self.labels, strict=True)
         ]
@@ -228,10 +228,3 @@ class Model:
 
 def _column(values: Iterable[float]) -> Floats:
     return np.fromiter(values, float)[:, None]
-
-
-def _measurement(workspace: Workspace, name: str | None) -> Measurement:
-    for measurement in workspace.measurements:
-        if name in (None, measurement.name):
-            return measurement
-    raise unknown("measurement", name, [item.name for item in workspace.measurements])

@@ -55,7 +55,7 @@ class LinearFactors:
 
 def product(factors: Floats, table: Ints) -> Floats:
     """Multiply the factors that each column of a ragged table picks."""
-    result = factors.take(table[0], axis=0)
+    result: Floats = factors.take(table[0], axis=0)
     for row in table[1:]:
         result *= factors.take(row, axis=0)
     return result

@@ -88,8 +88,9 @@ class MorphsAt:
         weight, slopes = self._centred(weight), self.shifts.slopes()
         cross = self.channels.sum(weight * self.share_slope * slopes).T @ self.log_slopes[0]
         flat = slopes.reshape(-1, slopes.shape[-1])
-        bent = flat.T @ ((weight * self.inverse * self.height_bend).reshape(-1, 1) * flat)
-        return bent - cross - cross.T + self.shifts.hessian(weight * self.share_slope)
+        bent: Floats = flat.T @ ((weight * self.inverse * self.height_bend).reshape(-1, 1) * flat)
+        bent -= cross + cross.T
+        return bent + self.shifts.hessian(weight * self.share_slope)
 
     def sweep(self, weight: Floats) -> Floats:
         return self.shifts.sweep(self._centred(weight) * self.share_slope)

@@ -10,7 +10,7 @@ from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.summary import ChannelSummary, ParameterSummary, Summary, Suspect
-from hepfit.workspace.spec import Channel, HistoSys, Modifier, NormSys, Sample
+from hepfit.workspace.spec import Channel, Modifier, Normalising, Sample, Templated
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
 NEGLIGIBLE = 0.005
@@ -28,7 +28,11 @@ def inspect(model: Model) -> Summary:
     return Summary(
         origin=origin(model),
         poi=model.poi,
-        measurements=[item.name for item in model.workspace.measurements],
+        measurements=[
+            *(item.name for item in model.workspace.measurements),
+            *model.workspace.reading.other_measurements,
+        ],
+        notes=model.workspace.reading.notes,
         channels=[
             ChannelSummary(
                 name=channel.name,
@@ -83,10 +87,10 @@ def _variations(
     sample: Sample, modifier: Modifier
 ) -> Iterator[tuple[int | None, float, float, float]]:
     """Yield the bin, and the yields at α = 0, +1 and −1."""
-    if isinstance(modifier, NormSys):
+    if isinstance(modifier, Normalising):
         total = sum(sample.data)
         yield None, total, total * modifier.data.hi, total * modifier.data.lo
-    elif isinstance(modifier, HistoSys):
+    elif isinstance(modifier, Templated):
         templates = sample.data, modifier.data.hi_data, modifier.data.lo_data
         yield from zip(range(len(sample.data)), *templates, strict=True)
 

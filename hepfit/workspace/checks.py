@@ -94,7 +94,7 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     for modifier in sample.modifiers:
         if fault := _modifier_fault(modifier, sample.data):
             raise InputError(place(channel, sample, modifier) + fault)
-    kinds = {kind.__struct_config__.tag for kind in set(map(type, sample.modifiers))}
+    kinds = {item.kind for item in {type(item): item for item in sample.modifiers}.values()}
     for pair in _EXCLUSIVE:
         if kinds.issuperset(pair):
             raise InputError(f"{place(channel, sample)} cannot have both {' and '.join(pair)}")

@@ -48,13 +48,18 @@ def quoted(name: str) -> str:
 
 def with_arguments(text: str, arguments: list[str], where: str) -> str:
     """Put the names of the arguments for ROOT's @0 or x[0], and allow no other names."""
-    known = {name: quoted(name) for name in arguments}
+    known = {name: name for name in arguments}
     for index, name in enumerate(arguments):
-        known[f"@{index}"] = known[f"x[{index}]"] = quoted(name)
+        known[f"@{index}"] = known[f"x[{index}]"] = name
     for name in names(parse(text, where)):
         if name not in known:
             raise InputError(f"{where}: {name} is not among the arguments {', '.join(arguments)}")
-    return _substituted(text, known)
+    return renamed(text, known)
+
+
+def renamed(text: str, new: Mapping[str, str]) -> str:
+    """Give some of a formula's parameters new names."""
+    return _substituted(text, {old: quoted(name) for old, name in new.items()})
 
 
 def expanded(text: str, definitions: Mapping[str, str], where: str) -> str:

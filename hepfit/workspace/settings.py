@@ -95,6 +95,9 @@ def _change_constraint(parameter: Parameter, setting: Setting, where: str) -> No
     elif (wanted, parameter.kind) == ("poisson", "staterror"):
         parameter.constraint = "poisson"
         parameter.width = parameter.auxdata = parameter.width**-2
+    elif (wanted, parameter.kind) == ("gaussian", "shapesys"):
+        parameter.constraint, parameter.auxdata = "gaussian", 1.0
+        parameter.width **= -0.5
     elif wanted != parameter.constraint:
         raise InputError(f"{where}: a {parameter.kind} cannot have a {wanted} constraint")
 

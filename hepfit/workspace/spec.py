@@ -1,9 +1,14 @@
 """The typed form of a workspace: pyhf's JSON schema, and what the other formats add to it."""
 
-from typing import Literal
+from typing import Final, Literal
 
 import msgspec
 from msgspec.structs import replace
+
+from hepfit.errors import unknown
+
+# The version of a file that uses more than pyhf's schema has.
+NATIVE: Final = "hepfit-1"
 
 
 class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -129,7 +134,7 @@ class Sample(_Record, frozen=True):
     modifiers: list[Modifier] = []
 
 
-class Channel(_Record, frozen=True):
+class Channel(_Record, frozen=True, omit_defaults=True):
     name: str
     samples: list[Sample]
     edges: list[float] | None = None
@@ -145,7 +150,7 @@ class Observation(_Record, frozen=True):
     data: list[float]
 
 
-class Setting(_Record, frozen=True):
+class Setting(_Record, frozen=True, omit_defaults=True):
     """What a measurement says about one parameter."""
 
     name: str
@@ -191,6 +196,13 @@ class Workspace(_Record, frozen=True):
     def __repr__(self) -> str:
         bins = sum(len(item.data) for channel in self.channels for item in channel.samples[:1])
         return f"<hepfit.Workspace: {len(self.channels)} channels, {bins} bins>"
+
+    def measurement(self, name: str | None = None) -> Measurement:
+        """Return the measurement of this name, or the first."""
+        for measurement in self.measurements:
+            if name in (None, measurement.name):
+                return measurement
+        raise unknown("measurement", name, [item.name for item in self.measurements])
 
     def noting(self, *notes: str) -> "Workspace":
         """Return the workspace with more notes for its reader."""

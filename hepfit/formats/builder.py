@@ -1,0 +1,164 @@
+"""Build a workspace in Python, from arrays and histograms."""
+
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from hepfit.errors import InputError, unknown
+from hepfit.files import PathLike
+from hepfit.formats.histograms import Histogram, as_histogram
+from hepfit.formats.writing import write
+from hepfit.workspace import formulas, spec
+from hepfit.workspace.editing import formula_parameters, uses
+
+
+class Builder:
+    """Collects channels and parameters. `hepfit.load` takes it as it is.
+
+    Wherever a histogram is asked for, it may be numbers, the result of `np.histogram`, a `hist`
+    object, or a ROOT histogram that uproot has read.
+    """
+
+    def __init__(self, poi: str = "mu") -> None:
+        self._poi = poi
+        self._channels: list[ChannelBuilder] = []
+        self._settings: dict[str, spec.Setting] = {}
+
+    def channel(
+        self, name: str, observed: Any = None, *, edges: Any = None, label: str | None = None
+    ) -> "ChannelBuilder":
+        """Add a channel. Its edges and its axis label are by default those of its histograms."""
+        self._channels.append(ChannelBuilder(name, observed, edges, label))
+        return self._channels[-1]
+
+    def parameter(
+        self,
+        name: str,
+        value: float | None = None,
+        *,
+        bounds: tuple[float, float] | None = None,
+        fixed: bool = False,
+        sigma: float | None = None,
+    ) -> Self:
+        """Set a parameter's initial value and bounds. `sigma` constrains a factor to `value`."""
+        setting = spec.Setting(name, None if value is None else [float(value)], fixed=bool(fixed))
+        if bounds is not None:
+            setting = replace(setting, bounds=[(float(bounds[0]), float(bounds[1]))])
+        if sigma is not None:
+            centre = setting.inits or [1.0]
+            setting = replace(setting, auxdata=centre, sigmas=[float(sigma)], constraint="gaussian")
+        self._settings[name] = setting
+        return self
+
+    @property
+    def workspace(self) -> spec.Workspace:
+        """What has been built so far."""
+        config = spec.Config(self._poi, list(self._settings.values()))
+        workspace = spec.Workspace(
+            [item.built() for item in self._channels],
+            [spec.Measurement("measurement", config)],
+            [item.observation for item in self._channels if item.observation],
+            spec.NATIVE,
+        )
+        known = formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
+        for name in sorted(self._settings.keys() - known):
+            raise unknown("parameter", name, sorted(known))
+        return workspace
+
+    def save(self, path: PathLike, *, native: bool = False) -> None:
+        """Write the workspace as `hepfit.write` does."""
+        write(self, path, native=native)
+
+
+class ChannelBuilder:
+    """A channel of a `Builder`."""
+
+    def __init__(self, name: str, observed: Any, edges: Any, label: str | None) -> None:
+        self.name, self._label = name, label
+        self._edges = None if edges is None else np.asarray(edges, dtype=float).tolist()
+        self._first: Histogram | None = None
+        self._samples: list[spec.Sample] = []
+        self.observation = None
+        if observed is not None:
+            counts = self.histogram(observed, f"observation of channel {name!r}").values
+            self.observation = spec.Observation(name, counts.tolist())
+
+    def sample(
+        self, name: str, yields: Any, *, variances: Any = None, mc_stat: bool = True
+    ) -> "SampleBuilder":
+        """Add a sample. Its variances, if it has any, join the channel's staterror."""
+        where = f"channel {self.name!r}, sample {name!r}"
+        histogram = self.histogram(yields, where)
+        sample = spec.Sample(name, histogram.values.tolist(), [])
+        own = histogram.variances if variances is None else self.histogram(variances, where).values
+        if mc_stat and own is not None:
+            if not (own >= 0).all():
+                raise InputError(f"{where}: a variance is negative, or not a number")
+            sample.modifiers.append(spec.StatError(f"staterror_{self.name}", np.sqrt(own).tolist()))
+        self._samples.append(sample)
+        return SampleBuilder(self, sample, where)
+
+    def histogram(self, item: Any, where: str) -> Histogram:
+        """Read a histogram, which must have the bins of the channel's others."""
+        histogram = as_histogram(item, where)
+        first = self._first = self._first or histogram
+        histogram.check_binning(first, where)
+        if histogram.edges and first.edges:
+            margin = 1e-4 * np.diff(first.edges).min()
+            if not np.allclose(histogram.edges, first.edges, rtol=0, atol=margin):
+                raise InputError(f"{where} has other bin edges than the rest of its channel")
+        self._first = first._replace(
+            edges=first.edges or histogram.edges, label=first.label or histogram.label
+        )
+        return histogram
+
+    def built(self) -> spec.Channel:
+        first = self._first or Histogram(np.zeros(0))
+        samples = [replace(item, modifiers=list(item.modifiers)) for item in self._samples]
+        return spec.Channel(self.name, samples, self._edges or first.edges, self._label or first.label)
+
+
+class SampleBuilder:
+    """A sample of a `Builder`. Each method adds a modifier and returns the sample."""
+
+    def __init__(self, channel: ChannelBuilder, sample: spec.Sample, where: str) -> None:
+        self._channel, self._sample, self._where = channel, sample, where
+
+    def _add(self, modifier: spec.Modifier) -> Self:
+        self._sample.modifiers.append(modifier)
+        return self
+
+    def _values(self, item: Any, name: str) -> list[float]:
+        return list(self._channel.histogram(item, f"{self._where}, {name!r}").values.tolist())
+
+    def normfactor(self, name: str) -> Self:
+        """Multiply the sample by a free factor."""
+        return self._add(spec.NormFactor(name))
+
+    def formula(self, expression: str) -> Self:
+        """Multiply the sample by a formula of parameters, such as "mu - sqrt(mu)"."""
+        formulas.parse(expression, self._where)
+        return self._add(spec.Formula(expression, expression))
+
+    def normsys(self, name: str, up: float, down: float | None = None) -> Self:
+        """Vary the normalisation by the factors `up` and `down`, by default 1/up."""
+        if down is None and not up > 0:
+            raise InputError(f"{self._where}, normsys {name!r}: the factor must be positive")
+        factors = spec.Factors(float(up), float(1 / up if down is None else down))
+        return self._add(spec.NormSys(name, factors))
+
+    def histosys(self, name: str, up: Any, down: Any = None) -> Self:
+        """Vary the yields between two histograms. `down` is by default the mirror image of `up`."""
+        hi = self._values(up, name)
+        mirrored = [2 * y - x for x, y in zip(hi, self._sample.data, strict=True)]
+        lo = mirrored if down is None else self._values(down, name)
+        return self._add(spec.HistoSys(name, spec.Templates(hi, lo)))
+
+    def shapesys(self, name: str, uncertainties: Any) -> Self:
+        """Give each bin an independent uncertainty, in events."""
+        return self._add(spec.ShapeSys(name, self._values(uncertainties, name)))
+
+    def shapefactor(self, name: str) -> Self:
+        """Multiply each bin by a free factor."""
+        return self._add(spec.ShapeFactor(name))

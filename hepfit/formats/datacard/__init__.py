@@ -1,0 +1,1 @@
+"""Combine's datacards."""

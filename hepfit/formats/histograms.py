@@ -1,0 +1,105 @@
+"""Histograms from arrays, from `hist` and from ROOT files."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError, require
+
+
+class Histogram(NamedTuple):
+    """The bins without underflow and overflow. Several axes are flattened, the last fastest."""
+
+    values: Floats
+    variances: Floats | None = None
+    edges: list[float] | None = None
+    label: str | None = None
+
+    @property
+    def errors(self) -> Floats:
+        return np.sqrt(abs(self.values if self.variances is None else self.variances))
+
+    def check_binning(self, other: "Histogram", where: str) -> None:
+        """Refuse another number of bins, which could not be meant."""
+        if len(self.values) != len(other.values):
+            raise InputError(
+                f"{where} has {len(self.values)} bins, but its channel has {len(other.values)}"
+            )
+
+
+def as_histogram(item: Any, where: str) -> Histogram:
+    """Take numbers, the result of `np.histogram`, or a histogram of `hist` or uproot."""
+    if hasattr(item, "variances"):
+        return _from_plottable(item, where)
+    try:
+        if isinstance(item, tuple) and len(item) == 2 and np.ndim(item[1]) == 1:
+            return Histogram(_numbers(item[0]), edges=_numbers(item[1]).tolist())
+        return Histogram(_numbers(item))
+    except (TypeError, ValueError):
+        raise InputError(f"{where}: expected numbers or a histogram, not {item!r:.60}") from None
+
+
+def _numbers(values: Any) -> Floats:
+    return np.asarray(values, dtype=float).ravel()
+
+
+def _from_plottable(item: Any, where: str) -> Histogram:
+    if item.kind != "COUNT":
+        raise InputError(f"{where} is a profile, not a histogram of counts")
+    variances, axes = item.variances(), item.axes
+    histogram = Histogram(
+        _numbers(item.values()), None if variances is None else _numbers(variances)
+    )
+    if len(axes) > 1 or axes[0].traits.discrete:
+        return histogram
+    axis = axes[0]
+    if hasattr(axis, "member"):  # uproot
+        return histogram._replace(edges=axis.edges().tolist(), label=axis.member("fTitle") or None)
+    return histogram._replace(edges=axis.edges.tolist(), label=getattr(axis, "label", "") or None)
+
+
+class RootFiles:
+    """Opens each file once, and closes all at the end of a `with` block."""
+
+    def __init__(self) -> None:
+        self.opened: dict[Path, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self.opened.values():
+            file.close()
+
+    @property
+    def paths(self) -> list[str]:
+        return [str(path.absolute()) for path in self.opened]
+
+    def find(self, path: Path, key: str, where: str) -> Histogram | None:
+        """Return a histogram, or None if the file has no such key."""
+        require("uproot", "root")
+        import uproot
+
+        try:
+            if path not in self.opened:
+                self.opened[path] = uproot.open(path, handler=uproot.MemmapSource)
+            item = self.opened[path][key]
+            if isinstance(item, uproot.behaviors.TH1.Histogram):
+                return as_histogram(item, f"{where}: {key!r} in {path}")
+        except uproot.KeyInFileError:
+            return None
+        except InputError:
+            raise
+        except Exception as error:  # a damaged file can raise anything
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise InputError(f"{where}: cannot read {key!r} in {path}: {cause}") from None
+        kind = getattr(item, "classname", "folder")
+        raise InputError(f"{where}: {key!r} in {path} is a {kind}, and only histograms are read")
+
+    def get(self, path: Path, key: str, where: str) -> Histogram:
+        """Return a histogram that must exist."""
+        if (histogram := self.find(path, key, where)) is None:
+            raise InputError(f"{where}: the file {path} has no histogram {key!r}")
+        return histogram

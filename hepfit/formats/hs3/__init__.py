@@ -1,0 +1,1 @@
+"""The HistFactory models of the HEP Statistics Serialization Standard."""

@@ -1,0 +1,80 @@
+"""Tell the formats apart by their content. A reader is imported only for a file of its format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeGuard
+
+from msgspec.structs import replace
+
+from hepfit.errors import InputError
+from hepfit.files import PathLike, as_text, parse_json, read_bytes
+from hepfit.formats import pyhf_json
+from hepfit.workspace.spec import Workspace
+
+
+class HasWorkspace(Protocol):
+    """A `Builder` or a `Model`."""
+
+    @property
+    def workspace(self) -> Workspace: ...
+
+
+Source = pyhf_json.Source | Workspace | HasWorkspace
+
+
+def read(
+    source: Source,
+    *,
+    measurement: str | None = None,
+    patches: Sequence[pyhf_json.Patch] = (),
+    blind: bool = False,
+    mass: float | None = None,
+    per_signal: bool = False,
+) -> Workspace:
+    """Read a workspace of any format without compiling it. The options are those of `load`."""
+    patches = [patches] if isinstance(patches, str) else patches
+    if getattr(getattr(source, "options", None), "mask", None):
+        raise InputError("a masked model has lost its counts; use the workspace that it came from")
+    content: Any = getattr(source, "workspace", source)
+    files = [str(Path(item).absolute()) for item in (content, *patches) if _is_path(item)]
+    if _is_path(content):
+        content = _parsed(content, blind, mass, per_signal)
+    elif not isinstance(content, Workspace):
+        content = pyhf_json.plain(content)
+    if isinstance(content, dict) and "distributions" in content:
+        from hepfit.formats.hs3.reader import read_hs3
+
+        content = read_hs3(content, measurement, blind)
+    if not isinstance(content, Workspace):
+        workspace = pyhf_json.from_document(content, patches, blind)
+    elif patches:
+        workspace = pyhf_json.from_document(pyhf_json.plain(content), patches, blind)
+        workspace = replace(workspace, reading=content.reading)
+    else:
+        workspace = replace(content, observations=[]) if blind else content
+    reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
+    return replace(workspace, reading=reading)
+
+
+def _is_path(item: object) -> TypeGuard[PathLike]:
+    return isinstance(item, str) or hasattr(item, "__fspath__")
+
+
+def _parsed(path: PathLike, blind: bool, mass: float | None, per_signal: bool) -> Any:
+    """Return the workspace of XML or a datacard, and the plain values of JSON."""
+    content = read_bytes(path)
+    if content.startswith(b"root\0"):
+        raise InputError(
+            f"{path} is a ROOT file; give the XML or the datacard that names its histograms, "
+            "or export its RooWorkspace as HS3 with RooJSONFactoryWSTool"
+        )
+    start = as_text(content[:4096]).lstrip()[:1]
+    if start == "<":
+        from hepfit.formats.xml.reader import read_xml
+
+        return read_xml(as_text(content), path, blind)
+    if start == "{" or not content.strip() or ".json" in Path(path).suffixes[-2:]:
+        return parse_json(content, path)
+    from hepfit.formats.datacard.reader import read_datacard
+
+    return read_datacard(as_text(content), path, blind, mass, per_signal)

@@ -1,0 +1,185 @@
+"""Express a workspace in pyhf's terms, and say what that changes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hepfit.workspace import formulas, spec
+from hepfit.workspace.calculus import Operation
+from hepfit.workspace.editing import (
+    listed,
+    map_modifiers,
+    map_samples,
+    map_settings,
+    rename_parameters,
+    times,
+    transformed,
+    uses,
+)
+from hepfit.workspace.factors import initial_factor, initial_values
+from hepfit.workspace.morphs import area_factors, unit_templates
+from hepfit.workspace.spec import Channel, Modifier, Sample, Setting, Workspace
+
+_CHANGES = {
+    "lnN": "lnN becomes normsys, which interpolates differently within one standard deviation",
+    "lnU": "lnU becomes normsys, which has a Gaussian constraint",
+    "shape": "shape becomes histosys and normsys, with no floor under the yields",
+    "shapeN": "shapeN becomes histosys and normsys, which interpolate yields, not logarithms",
+    "mcstat": "autoMCStats becomes staterror: one factor per bin, whose width is fixed",
+    "formula": "a formula is replaced by its initial value",
+    "factor": "a constrained factor becomes a normsys",
+    "constraint": "a constraint becomes pyhf's default",
+}
+
+
+class Translation(NamedTuple):
+    workspace: Workspace
+    changes: list[str]  # to the likelihood
+    obstacles: list[str]  # what has no approximation at all
+    notes: list[str]
+
+
+def to_pyhf(workspace: Workspace) -> Translation:
+    """Return the nearest workspace that pyhf reads."""
+    translator = _Translator(workspace := _with_lumi(workspace))
+    result = map_settings(map_samples(workspace, translator.sample), translator.setting)
+    changes = [f"{_CHANGES[key]}: {listed(names)}" for key, names in translator.changed.items()]
+    obstacles = list(dict.fromkeys(translator.obstacles))
+    if not workspace.observations:
+        obstacles.append("it has no observations")
+    channels = [replace(item, edges=None, label=None) for item in result.channels]
+    lost = channels != result.channels or bool(workspace.groups)
+    notes = ["pyhf JSON has no place for bin edges, axis labels or groups; --native keeps them"]
+    return Translation(replace(result, channels=channels, groups={}), changes, obstacles, notes * lost)
+
+
+def _with_lumi(workspace: Workspace) -> Workspace:
+    """ROOT's Lumi, a factor with a Gaussian constraint, is pyhf's lumi."""
+    own = [s for m in workspace.measurements for s in m.config.parameters if s.name == "Lumi"]
+    kinds = {(m.name, m.kind) for *_, m in uses(workspace) if m.name.lower() == "lumi"}
+    if kinds != {("Lumi", "normfactor")} or not own or not all(item.sigmas for item in own):
+        return workspace
+    return map_modifiers(
+        rename_parameters(workspace, {"Lumi": "lumi"}),
+        lambda _, item: spec.Lumi("lumi") if item.name == "lumi" else item,
+    )
+
+
+class _Translator:
+    def __init__(self, workspace: Workspace) -> None:
+        config = workspace.measurement().config
+        self.poi, self.settings = config.poi, {item.name: item for item in config.parameters}
+        self.values = initial_values(workspace)
+        self.places: dict[str, list[tuple[Channel, Modifier]]] = defaultdict(list)
+        for channel, _, modifier in uses(workspace):
+            self.places[modifier.name].append((channel, modifier))
+        self.changed: dict[str, set[str]] = defaultdict(set)
+        self.obstacles: list[str] = []
+        self.kinds: dict[str, type] = {}  # what each parameter has become
+
+    def sample(self, channel: Channel, sample: Sample) -> Sample:
+        self.scale = 1.0
+        merged: dict[tuple[type, str], Modifier] = {}
+        for modifier in sample.modifiers:
+            for new in self._modifier(channel, sample, modifier):
+                old = merged.get((type(new), new.name))
+                if isinstance(old, spec.NormSys) and isinstance(new, spec.NormSys):
+                    both = spec.Factors(old.data.hi * new.data.hi, old.data.lo * new.data.lo)
+                    new = replace(new, data=both)
+                merged[type(new), new.name] = new
+                self.kinds[new.name] = type(new)
+        sample = replace(sample, modifiers=list(merged.values()))
+        return transformed(sample, times(self.scale), times(self.scale))
+
+    def _modifier(self, channel: Channel, sample: Sample, item: Modifier) -> Iterator[Modifier]:
+        name, constraint = item.name, self._constraint(item.name)
+        alone = len(self.places[name]) == 1
+        if isinstance(item, spec.Formula):
+            yield from self._formula(sample, item)
+        elif not isinstance(item, spec.PyhfModifier):
+            self.changed[item.kind].add(name)
+            yield from _approximation(channel, sample, item)
+        elif isinstance(item, spec.ShapeSys) and constraint == "gaussian":
+            yield spec.StatError(name, item.data)
+        elif isinstance(item, spec.StatError) and constraint == "poisson" and alone:
+            yield spec.ShapeSys(name, item.data)
+        elif not (isinstance(item, spec.NormFactor) and constraint):
+            yield item
+        elif constraint == "poisson" and alone and channel.bins == 1 and sample.data[0] > 0:
+            yield spec.ShapeSys(name, sample.data)  # whose τ is 1
+        else:
+            yield self._constrained_factor(self.settings[name])
+
+    def _constraint(self, name: str) -> str | None:
+        return self.settings[name].constraint if name in self.settings else None
+
+    def _constrained_factor(self, setting: Setting) -> Modifier:
+        centre = (setting.auxdata or [1.0])[0] / (setting.factors or [1.0])[0]
+        if not centre > 0:
+            self.obstacles.append(f"the constraint of {setting.name!r} is not centred above 0")
+            return spec.NormFactor(setting.name)
+        above = (setting.sigmas or [math.sqrt(centre / (setting.factors or [1.0])[0])])[0] / centre
+        below = setting.sigmas_below[0] / centre if setting.sigmas_below else above
+        self.changed["factor"].add(setting.name)
+        self.scale *= centre
+        return spec.NormSys(setting.name, spec.Factors(1 + above, max(1 - below, 0.01)))
+
+    def _formula(self, sample: Sample, item: spec.Formula) -> Iterator[Modifier]:
+        program = formulas.parse(item.data, item.name)
+        names = [step for step in program if isinstance(step, str)]
+        steps = {step for step in program if isinstance(step, Operation)}
+        others = [m for m in sample.modifiers if m is not item]
+        taken = {m.name for m in others} | ({*names} if any(type(m) is spec.Formula for m in others) else set())
+        free = [
+            name
+            for name in set(names) - taken
+            if not self._constraint(name) and all(m.kind in ("normfactor", "formula") for _, m in self.places[name])
+        ]
+        if steps <= {Operation("*", 2)} and len(free) == len(names):
+            self.scale *= initial_factor([item], {})
+            yield from map(spec.NormFactor, names)
+        elif self.poi in names:
+            self.obstacles.append(f"the POI acts through the formula {item.name!r}")
+        else:
+            self.changed["formula"].add(item.name)
+            self.scale *= initial_factor([item], self.values)
+
+    def setting(self, setting: Setting) -> Setting | None:
+        name, kind = setting.name, self.kinds.get(setting.name)
+        if kind is None:
+            return None
+        if name in self.changed.get("factor", ()):
+            return Setting(name, fixed=setting.fixed)
+        if kind in (spec.NormSys, spec.HistoSys):
+            if setting.spread or setting.sigmas_below or setting.sigmas not in (None, [1.0]):
+                self.changed["constraint"].add(name)
+            setting = replace(setting, sigmas=None)
+        elif kind is spec.StatError and setting.constraint == "poisson":
+            self.changed["constraint"].add(name)
+        elif kind is spec.Lumi:  # pyhf has no defaults for it
+            setting = replace(setting, inits=setting.inits or setting.auxdata or [1.0])
+            setting = replace(setting, auxdata=setting.auxdata or [1.0])
+        if not setting.bounds and _needs_bounds(setting, kind, self.places[name]):
+            setting = replace(setting, bounds=[(0.0, math.inf)])
+        return replace(setting, constraint=None, sigmas_below=None, spread=None)
+
+
+def _needs_bounds(setting: Setting, kind: type, places: list[tuple[Channel, Modifier]]) -> bool:
+    """Say whether pyhf's default range for a factor, up to 10, would be in the way."""
+    if kind is spec.NormFactor:
+        return (setting.inits or [1.0])[0] > 2
+    return kind is spec.Lumi or any(type(item) is spec.NormFactor for _, item in places)
+
+
+def _approximation(channel: Channel, sample: Sample, item: Modifier) -> Iterator[Modifier]:
+    if isinstance(item, spec.Normalising):
+        yield spec.NormSys(item.name, item.data)
+    elif isinstance(item, spec.MCStat):
+        yield spec.StatError(f"staterror_{channel.name}", item.data.errors)
+    elif isinstance(item, spec.Shape | spec.ShapeN):
+        shifts = item.data.scale * (unit_templates(item.data, sample.data) - sample.data)
+        yield spec.HistoSys(item.name, spec.Templates(*(shifts + sample.data).tolist()))
+        yield spec.NormSys(item.name, area_factors(item.data, sample.data))

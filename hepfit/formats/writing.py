@@ -1,0 +1,65 @@
+"""Write a workspace as JSON."""
+
+import gzip
+import json
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from hepfit.files import PathLike, check_not_input, replacing
+from hepfit.formats.reading import Source, read
+from hepfit.formats.to_pyhf import to_pyhf
+from hepfit.workspace.checks import LARGEST, check_model, observed_counts
+from hepfit.workspace.editing import map_settings
+from hepfit.workspace.parameters import declare
+from hepfit.workspace.spec import NATIVE, Setting, Workspace
+
+
+def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
+    """Save a workspace, with its likelihood unchanged, and return notes on the file.
+
+    It is pyhf JSON if that can hold the model, and otherwise hepfit's extension of it. `native`
+    asks for the extension, which also keeps bin edges, labels and groups. "-" is standard output.
+    """
+    workspace = checked(read(source))
+    check_not_input(path, workspace.reading.files)
+    notes = []
+    if not native:
+        translation = to_pyhf(workspace)
+        native = bool(translation.changes or translation.obstacles)
+        notes = ["pyhf cannot hold this model, so only hepfit reads the file"] * native
+        if not native:
+            workspace, notes = translation.workspace, translation.notes
+    content = json.dumps(_document(workspace, native), allow_nan=False) + "\n"
+    if path == "-":
+        print(content, end="")
+    else:
+        with replacing(path) as scratch:
+            packed = str(path).endswith(".gz")
+            scratch.write_bytes(gzip.compress(content.encode()) if packed else content.encode())
+    return notes
+
+
+def checked(workspace: Workspace) -> Workspace:
+    """Refuse a workspace that `load` would refuse, whichever measurement it were asked for."""
+    check_model(workspace)
+    if workspace.observations:
+        observed_counts(workspace)
+    for measurement in workspace.measurements:
+        declare(workspace, measurement)
+    return workspace
+
+
+def _document(workspace: Workspace, native: bool) -> dict[str, Any]:
+    def finite(setting: Setting) -> Setting:
+        bounds = [(max(lo, -LARGEST), min(hi, LARGEST)) for lo, hi in setting.bounds or ()]
+        return replace(setting, bounds=bounds or None)
+
+    names = {channel.name for channel in workspace.channels}
+    used = [item for item in workspace.observations if item.name in names]
+    document: dict[str, Any] = msgspec.to_builtins(replace(map_settings(workspace, finite), observations=used))
+    del document["reading"]
+    if not document["groups"]:
+        del document["groups"]
+    return document | {"version": NATIVE if native else "1.0.0"}

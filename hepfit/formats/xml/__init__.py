@@ -1,0 +1,1 @@
+"""HistFactory's XML, with its ROOT files."""

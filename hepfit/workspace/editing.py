@@ -1,0 +1,130 @@
+"""The small changes to a workspace that readers, writers and preparations share."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from hepfit.workspace import formulas
+from hepfit.workspace.spec import (
+    Channel,
+    Formula,
+    MCStat,
+    Modifier,
+    Sample,
+    Setting,
+    ShapeSys,
+    StatError,
+    Templated,
+    Workspace,
+)
+
+Transform = Callable[[list[float]], list[float]]
+
+
+def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
+    """Yield every modifier, with its channel and its sample."""
+    for channel in workspace.channels:
+        for sample in channel.samples:
+            for modifier in sample.modifiers:
+                yield channel, sample, modifier
+
+
+def listed(names: Collection[str]) -> str:
+    """Name the first few of some parameters."""
+    return ", ".join(sorted(names)[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
+
+
+def formula_parameters(workspace: Workspace) -> set[str]:
+    """Return the names that the formulas use."""
+    texts = {item.data: item.name for *_, item in uses(workspace) if isinstance(item, Formula)}
+    return {name for pair in texts.items() for name in formulas.names(formulas.parse(*pair))}
+
+
+def map_samples(workspace: Workspace, change: Callable[[Channel, Sample], Sample]) -> Workspace:
+    """Replace each sample."""
+    channels = [
+        replace(channel, samples=[change(channel, sample) for sample in channel.samples])
+        for channel in workspace.channels
+    ]
+    return replace(workspace, channels=channels)
+
+
+def map_modifiers(
+    workspace: Workspace, change: Callable[[Sample, Modifier], Modifier | None]
+) -> Workspace:
+    """Replace each modifier, or remove it."""
+
+    def changed(_: Channel, sample: Sample) -> Sample:
+        modifiers = (change(sample, item) for item in sample.modifiers)
+        return replace(sample, modifiers=[item for item in modifiers if item])
+
+    return map_samples(workspace, changed)
+
+
+def map_settings(workspace: Workspace, change: Callable[[Setting], Setting | None]) -> Workspace:
+    """Replace each setting of each measurement, or remove it."""
+    measurements = []
+    for item in workspace.measurements:
+        settings: Iterable[Setting] = filter(None, map(change, item.config.parameters))
+        measurements.append(replace(item, config=replace(item.config, parameters=list(settings))))
+    return replace(workspace, measurements=measurements)
+
+
+def transformed(sample: Sample, yields: Transform, errors: Transform) -> Sample:
+    """Apply one function to a sample's yields and templates, and another to its bins' errors."""
+
+    def changed(item: Modifier) -> Modifier:
+        if isinstance(item, Templated):
+            hi, lo = yields(item.data.hi_data), yields(item.data.lo_data)
+            return replace(item, data=replace(item.data, hi_data=hi, lo_data=lo))
+        if isinstance(item, MCStat):
+            return replace(item, data=replace(item.data, errors=errors(item.data.errors)))
+        if isinstance(item, StatError | ShapeSys):
+            return replace(item, data=errors(item.data))
+        return item
+
+    return Sample(sample.name, yields(sample.data), list(map(changed, sample.modifiers)))
+
+
+def times(factor: float) -> Transform:
+    return lambda values: [value * factor for value in values]
+
+
+def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace:
+    """Rename parameters in the modifiers, formulas, measurements and groups."""
+
+    def changed(_: Sample, item: Modifier) -> Modifier:
+        if isinstance(item, Formula):
+            return replace(item, data=formulas.renamed(item.data, new))
+        return replace(item, name=new[item.name]) if item.name in new else item
+
+    workspace = map_modifiers(workspace, changed)
+    workspace = map_settings(workspace, lambda item: replace(item, name=new.get(item.name, item.name)))
+    return replace(
+        workspace,
+        measurements=[
+            replace(item, config=replace(item.config, poi=new.get(item.config.poi, item.config.poi)))
+            for item in workspace.measurements
+        ],
+        groups={key: [new.get(x, x) for x in names] for key, names in workspace.groups.items()},
+    )
+
+
+def drop_small_errors(channel: Channel, threshold: float) -> Channel:
+    """Take the staterror off the bins whose relative error is below ROOT's threshold."""
+    own = [(s.data, m.data) for s in channel.samples for m in s.modifiers if type(m) is StatError]
+    # Histograms of single precision make an error at the threshold seem just below it.
+    least = [
+        threshold * (1 - 1e-6) * sum(column) for column in zip(*(y for y, _ in own), strict=False)
+    ]
+    totals = [math.hypot(*column) for column in zip(*(e for _, e in own), strict=False)]
+    small = {i for i, pair in enumerate(zip(totals, least, strict=False)) if pair[0] < pair[1]}
+
+    def changed(item: Modifier) -> Modifier:
+        if not isinstance(item, StatError):
+            return item
+        return replace(item, data=[0.0 if i in small else x for i, x in enumerate(item.data)])
+
+    samples = [replace(s, modifiers=list(map(changed, s.modifiers))) for s in channel.samples]
+    return replace(channel, samples=samples)

@@ -1,0 +1,101 @@
+"""Merge neighbouring bins."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from numbers import Integral
+
+from msgspec.structs import replace
+
+from hepfit.errors import InputError, unknown
+from hepfit.workspace.editing import Transform, map_settings, transformed, uses
+from hepfit.workspace.parameters import declare
+from hepfit.workspace.spec import (
+    Channel,
+    Observation,
+    Setting,
+    ShapeFactor,
+    ShapeSys,
+    StatError,
+    Workspace,
+    place,
+)
+
+Binning = int | Sequence[float]
+
+
+def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
+    """Give the channels that each pattern names new edges, or merge every so many of their bins."""
+    channels, cuts = {item.name: item for item in workspace.channels}, {}
+    for pattern, binning in bins.items():
+        found = [name for name in channels if name == pattern or fnmatchcase(name, pattern)]
+        if not found:
+            raise unknown("channel", pattern, channels)
+        cuts |= {name: _cuts(channels[name], binning) for name in found}
+    result = replace(
+        workspace,
+        channels=[_merged(item, cuts[name]) if name in cuts else item for name, item in channels.items()],
+        observations=[
+            Observation(item.name, _merging(cuts[item.name], sum)(item.data)) if item.name in cuts else item
+            for item in workspace.observations
+        ],
+    )
+    return refit_settings(result, list(cuts))
+
+
+def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:
+    """Keep those settings of some channels' per-bin parameters that still have a meaning."""
+    per_bin = StatError | ShapeSys | ShapeFactor
+    names = {m.name for c, _, m in uses(workspace) if c.name in channels and isinstance(m, per_bin)}
+    bare = map_settings(workspace, lambda item: None if item.name in names else item)
+    sizes = Counter(item.name for item in declare(bare, bare.measurement()))
+    dropped = set()
+
+    def refitted(old: Setting) -> Setting:
+        if old.name not in names:
+            return old
+        inits, bounds, size = set(old.inits or ()), old.bounds or (), sizes[old.name]
+        if len(inits) > 1 or old.auxdata or old.sigmas or old.factors or len(set(bounds)) > 1:
+            dropped.add(old.name)
+        widest = [(min(min(bounds)), max(upper for _, upper in bounds))] * size if bounds else None
+        inits_kept = [*inits] * size if len(inits) == 1 else None
+        return Setting(old.name, inits_kept, widest, old.fixed, constraint=old.constraint)
+
+    result = map_settings(workspace, refitted)
+    note = "the settings of {!r} for single bins no longer apply, and are derived anew"
+    return result.noting(*map(note.format, sorted(dropped)))
+
+
+def _cuts(channel: Channel, binning: Binning) -> list[int]:
+    """Return the positions of the new edges among the old ones."""
+    if isinstance(binning, Integral | float):
+        if not (binning >= 1 and float(binning).is_integer()):
+            raise InputError(f"cannot merge every {binning} bins; give a whole number from 1")
+        return [*range(0, channel.bins, int(binning)), channel.bins]
+    assert not isinstance(binning, int)
+    edges = channel.edges or list(map(float, range(channel.bins + 1)))
+    margin = 1e-3 * min(right - left for left, right in pairwise(edges))
+    cuts = []
+    for edge in binning:
+        cuts.append(min(range(len(edges)), key=lambda index: abs(edges[index] - edge)))
+        if not abs(edges[cuts[-1]] - edge) <= margin:
+            raise InputError(f"{place(channel)} has no edge at {edge:g}; try {edges[cuts[-1]]:g}")
+    if cuts != sorted({0, *cuts, channel.bins}):
+        raise InputError(
+            f"the edges for {place(channel)} must rise from {edges[0]:g} to {edges[-1]:g}; "
+            "--mask leaves bins out"
+        )
+    return cuts
+
+
+def _merging(cuts: list[int], merge: Callable[[list[float]], float]) -> Transform:
+    return lambda values: [merge(values[start:stop]) for start, stop in pairwise(cuts)]
+
+
+def _merged(channel: Channel, cuts: list[int]) -> Channel:
+    yields, errors = _merging(cuts, sum), _merging(cuts, lambda values: math.hypot(*values))
+    samples = [transformed(sample, yields, errors) for sample in channel.samples]
+    edges = [channel.edges[index] for index in cuts] if channel.edges else None
+    return replace(channel, samples=samples, edges=edges)

@@ -1,0 +1,62 @@
+"""Symmetrise and prune the up and down variations of a workspace."""
+
+from msgspec.structs import replace
+
+from hepfit.workspace.editing import formula_parameters, map_modifiers
+from hepfit.workspace.spec import (
+    Factors,
+    Modifier,
+    Normalising,
+    NormSys,
+    Sample,
+    Templated,
+    Workspace,
+)
+
+
+def symmetrized(workspace: Workspace, names: set[str]) -> Workspace:
+    """Where the two variations do not lie on opposite sides, mirror the larger."""
+
+    def changed(sample: Sample, item: Modifier) -> Modifier:
+        if item.name in names and isinstance(item, Normalising):
+            hi, lo = _mirrored(item.data.hi, 1.0, item.data.lo)
+            if (hi, lo) != (item.data.hi, item.data.lo) and not (type(item) is NormSys and hi * lo):
+                hi, lo = (hi, 1 / hi) if hi == item.data.hi else (1 / lo, lo)
+            return replace(item, data=Factors(hi, lo))
+        if item.name in names and isinstance(item, Templated):
+            pairs = map(_mirrored, item.data.hi_data, sample.data, item.data.lo_data)
+            his, los = map(list, zip(*pairs, strict=True))
+            return replace(item, data=replace(item.data, hi_data=his, lo_data=los))
+        return item
+
+    return map_modifiers(workspace, changed)
+
+
+def _mirrored(hi: float, nominal: float, lo: float) -> tuple[float, float]:
+    up, down = hi - nominal, lo - nominal
+    if up * down < 0 or up == down == 0:
+        return hi, lo
+    image = nominal - (up if abs(up) >= abs(down) else down)
+    image = max(image, 0.0) if nominal >= 0 else image
+    return (hi, image) if abs(up) >= abs(down) else (image, lo)
+
+
+def pruned(workspace: Workspace, threshold: float) -> Workspace:
+    """Remove the variations that change no bin of their sample by this share of its yield."""
+    kept = formula_parameters(workspace) | {item.config.poi for item in workspace.measurements}
+
+    def is_small(sample: Sample, item: Modifier) -> bool:
+        if isinstance(item, Normalising):
+            return max(abs(item.data.hi - 1), abs(item.data.lo - 1)) < threshold
+        if not isinstance(item, Templated):
+            return False
+        scale: float = getattr(item.data, "scale", 1.0)
+        bins = zip(item.data.hi_data, sample.data, item.data.lo_data, strict=True)
+        return all(
+            hi == y == lo or scale * max(abs(hi - y), abs(lo - y)) < threshold * abs(y)
+            for hi, y, lo in bins
+        )
+
+    return map_modifiers(
+        workspace, lambda sample, item: None if item.name not in kept and is_small(sample, item) else item
+    )
