@@ -116,7 +116,9 @@ class ChannelBuilder:
     def built(self) -> spec.Channel:
         first = self._first or Histogram(np.zeros(0))
         samples = [replace(item, modifiers=list(item.modifiers)) for item in self._samples]
-        return spec.Channel(self.name, samples, self._edges or first.edges, self._label or first.label)
+        return spec.Channel(
+            self.name, samples, self._edges or first.edges, self._label or first.label
+        )
 
 
 class SampleBuilder:

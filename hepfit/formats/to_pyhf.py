@@ -53,7 +53,9 @@ def to_pyhf(workspace: Workspace) -> Translation:
     channels = [replace(item, edges=None, label=None) for item in result.channels]
     lost = channels != result.channels or bool(workspace.groups)
     notes = ["pyhf JSON has no place for bin edges, axis labels or groups; --native keeps them"]
-    return Translation(replace(result, channels=channels, groups={}), changes, obstacles, notes * lost)
+    return Translation(
+        replace(result, channels=channels, groups={}), changes, obstacles, notes * lost
+    )
 
 
 def _with_lumi(workspace: Workspace) -> Workspace:
@@ -132,11 +134,14 @@ class _Translator:
         names = [step for step in program if isinstance(step, str)]
         steps = {step for step in program if isinstance(step, Operation)}
         others = [m for m in sample.modifiers if m is not item]
-        taken = {m.name for m in others} | ({*names} if any(type(m) is spec.Formula for m in others) else set())
+        taken = {m.name for m in others} | (
+            {*names} if any(type(m) is spec.Formula for m in others) else set()
+        )
         free = [
             name
             for name in set(names) - taken
-            if not self._constraint(name) and all(m.kind in ("normfactor", "formula") for _, m in self.places[name])
+            if not self._constraint(name)
+            and all(m.kind in ("normfactor", "formula") for _, m in self.places[name])
         ]
         if steps <= {Operation("*", 2)} and len(free) == len(names):
             self.scale *= initial_factor([item], {})

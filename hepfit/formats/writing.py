@@ -58,7 +58,9 @@ def _document(workspace: Workspace, native: bool) -> dict[str, Any]:
 
     names = {channel.name for channel in workspace.channels}
     used = [item for item in workspace.observations if item.name in names]
-    document: dict[str, Any] = msgspec.to_builtins(replace(map_settings(workspace, finite), observations=used))
+    document: dict[str, Any] = msgspec.to_builtins(
+        replace(map_settings(workspace, finite), observations=used)
+    )
     del document["reading"]
     if not document["groups"]:
         del document["groups"]

@@ -87,7 +87,9 @@ def _morphs(
     nominal, logarithmic = np.zeros(kernel.nominal.shape), np.zeros(kernel.nominal.shape, bool)
     for cells, (modifier, sample, *_) in {entry[2]: entry for entry in entries}.items():
         nominal.flat[cells], logarithmic.flat[cells] = sample.data, isinstance(modifier, ShapeN)
-    shifts = _shifts(list(_shape_variations(entries, columns)), kernel.bins, kernel.nominal.shape[1])[1]
+    shifts = _shifts(
+        list(_shape_variations(entries, columns)), kernel.bins, kernel.nominal.shape[1]
+    )[1]
     return Morphs(shifts, Segments([item.bins for item in channels]), nominal, logarithmic)
 
 

@@ -75,6 +75,15 @@ class Model:
         model.data, model.options = data, replace(self.options, blind=False)
         return model
 
+    def at_luminosity(self, factor: float) -> Self:
+        """Return the model with every rate times `factor`, and the same constraints and data."""
+        model = copy.copy(self)
+        model.likelihood, model.unmasked = (
+            replace(item, kernel=replace(item.kernel, luminosity=item.kernel.luminosity * factor))
+            for item in (self.likelihood, self.unmasked)
+        )
+        return model
+
     def _apply_options(self) -> None:
         options = self.options
         poi = self.poi_index if self.poi else None

@@ -53,6 +53,7 @@ class Kernel:
     factors: tuple[LogFactors | Formulas, ...] = ()
     bin_shifts: BinShifts | None = None
     mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters
+    luminosity: float = 1.0  # a factor on every rate
 
     @property
     def bins(self) -> int:
@@ -133,6 +134,8 @@ class Rates:
         self.others = [modifier.at(theta) for modifier in kernel.factors]
         for factor in self.others:
             factors *= factor.value
+        if kernel.luminosity != 1:
+            factors *= kernel.luminosity
         self.factors = kernel.segments.spread(factors)
         self.factors *= kernel.local.value(theta[kernel.shared :]).reshape(self.factors.shape)
         if kernel.mask is not None:

@@ -40,7 +40,9 @@ def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
 
     The edges of a channel that has none of its own are 0, 1, 2 …
     """
-    return checked(rebinned(checked(read(source)), bins if isinstance(bins, Mapping) else {"*": bins}))
+    return checked(
+        rebinned(checked(read(source)), bins if isinstance(bins, Mapping) else {"*": bins})
+    )
 
 
 def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
@@ -49,7 +51,9 @@ def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
     patterns = [only] if isinstance(only, str) else only
     names = {model.parameters[index].name for item in patterns for index in model.select(item)}
     result = checked(symmetrized(model.workspace, names))
-    count = sum(old[2] != new[2] for old, new in zip(uses(model.workspace), uses(result), strict=True))
+    count = sum(
+        old[2] != new[2] for old, new in zip(uses(model.workspace), uses(result), strict=True)
+    )
     return result.noting(f"{count} one-sided variations were symmetrised")
 
 

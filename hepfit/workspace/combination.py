@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hepfit.errors import InputError
-from hepfit.workspace.editing import listed, map_settings
-from hepfit.workspace.editing import map_modifiers, rename_parameters, uses
+from hepfit.workspace.editing import listed, map_modifiers, map_settings, rename_parameters, uses
 from hepfit.workspace.parameters import REACH, Parameter, declare
 from hepfit.workspace.spec import (
     NATIVE,
@@ -34,7 +33,9 @@ def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
         workspace = replace(workspace, measurements=workspace.measurements[:1])
         if any(counts[channel.name] > 1 for channel in workspace.channels):
             workspace = _with_prefix(workspace, f"ws{number}_")
-            notes.append(f"channel names clash, so those of workspace {number} start with ws{number}_")
+            notes.append(
+                f"channel names clash, so those of workspace {number} start with ws{number}_"
+            )
         workspace = _with_poi(workspace, poi, number, notes)
         workspace = _kept_apart(workspace, known, number, notes)
         own = {item.name: item for item in declare(workspace, workspace.measurement())}
@@ -68,7 +69,9 @@ def _with_poi(workspace: Workspace, poi: str, number: int, notes: list[str]) -> 
     if own in ("", poi):
         return workspace
     if any(item.name == poi for item in declare(workspace, workspace.measurement())):
-        raise InputError(f"workspace {number} has a {poi!r} that is not its POI; name another --poi")
+        raise InputError(
+            f"workspace {number} has a {poi!r} that is not its POI; name another --poi"
+        )
     notes.append(f"the POI {own!r} of workspace {number} is now {poi!r}")
     return rename_parameters(workspace, {own: poi})
 
@@ -77,7 +80,11 @@ def _kept_apart(
     workspace: Workspace, known: dict[str, Parameter], number: int, notes: list[str]
 ) -> Workspace:
     """Rename the parameters that have an earlier one's name, but cannot be the same."""
-    new = {item.name: f"ws{number}_{item.name}" for *_, item in uses(workspace) if type(item) is MCStat and number > 1}
+    new = {
+        item.name: f"ws{number}_{item.name}"
+        for *_, item in uses(workspace)
+        if type(item) is MCStat and number > 1
+    }
     for item in declare(workspace, workspace.measurement()):
         if item.name in known and item.kind != "mcstat" and not _are_alike(item, known[item.name]):
             new[item.name] = f"ws{number}_{item.name}"
@@ -93,9 +100,11 @@ def _kept_apart(
     workspace = map_modifiers(workspace, lambda _, m: NormFactor(m.name) if type(m) is Lumi else m)
     return map_settings(
         workspace,
-        lambda item: replace(item, constraint="gaussian", auxdata=item.auxdata or [1.0])
-        if item.name == new["lumi"]
-        else item,
+        lambda item: (
+            replace(item, constraint="gaussian", auxdata=item.auxdata or [1.0])
+            if item.name == new["lumi"]
+            else item
+        ),
     )
 
 
@@ -103,7 +112,9 @@ def _are_alike(first: Parameter, second: Parameter) -> bool:
     if "staterror" in (first.kind, second.kind) or "shapesys" in (first.kind, second.kind):
         return False
     kinds = {*first.kind.split("+"), *second.kind.split("+")}
-    return (len(kinds) == 1 or kinds <= _UNIT_GAUSSIAN or kinds == {"normfactor", "formula"}) and all(
+    return (
+        len(kinds) == 1 or kinds <= _UNIT_GAUSSIAN or kinds == {"normfactor", "formula"}
+    ) and all(
         getattr(first, key) == getattr(second, key)
         for key in ("constraint", "auxdata", "width", "width_below", "spread")
     )
@@ -117,8 +128,13 @@ def _settings(parts: Sequence[Workspace]) -> list[Setting]:
         parameters = declare(part, part.measurement())
         for item in parameters:
             state = item.nominal if item.fixed else None
-            if held.setdefault(item.label, state) != state and item.name != part.measurement().config.poi:
-                raise InputError(f"the workspaces disagree on whether, or where, {item.name!r} is fixed")
+            if (
+                held.setdefault(item.label, state) != state
+                and item.name != part.measurement().config.poi
+            ):
+                raise InputError(
+                    f"the workspaces disagree on whether, or where, {item.name!r} is fixed"
+                )
         names = {item.name for item in parameters}
         for setting in part.measurement().config.parameters:
             if setting.name in names:

@@ -100,11 +100,15 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
         return replace(item, name=new[item.name]) if item.name in new else item
 
     workspace = map_modifiers(workspace, changed)
-    workspace = map_settings(workspace, lambda item: replace(item, name=new.get(item.name, item.name)))
+    workspace = map_settings(
+        workspace, lambda item: replace(item, name=new.get(item.name, item.name))
+    )
     return replace(
         workspace,
         measurements=[
-            replace(item, config=replace(item.config, poi=new.get(item.config.poi, item.config.poi)))
+            replace(
+                item, config=replace(item.config, poi=new.get(item.config.poi, item.config.poi))
+            )
             for item in workspace.measurements
         ],
         groups={key: [new.get(x, x) for x in names] for key, names in workspace.groups.items()},

@@ -2,10 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
-from numbers import Integral
 
 from msgspec.structs import replace
 
@@ -28,7 +27,8 @@ Binning = int | Sequence[float]
 
 def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
     """Give the channels that each pattern names new edges, or merge every so many of their bins."""
-    channels, cuts = {item.name: item for item in workspace.channels}, {}
+    channels = {item.name: item for item in workspace.channels}
+    cuts: dict[str, list[int]] = {}
     for pattern, binning in bins.items():
         found = [name for name in channels if name == pattern or fnmatchcase(name, pattern)]
         if not found:
@@ -36,9 +36,13 @@ def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
         cuts |= {name: _cuts(channels[name], binning) for name in found}
     result = replace(
         workspace,
-        channels=[_merged(item, cuts[name]) if name in cuts else item for name, item in channels.items()],
+        channels=[
+            _merged(item, cuts[name]) if name in cuts else item for name, item in channels.items()
+        ],
         observations=[
-            Observation(item.name, _merging(cuts[item.name], sum)(item.data)) if item.name in cuts else item
+            Observation(item.name, _merging(cuts[item.name], sum)(item.data))
+            if item.name in cuts
+            else item
             for item in workspace.observations
         ],
     )
@@ -70,11 +74,10 @@ def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:
 
 def _cuts(channel: Channel, binning: Binning) -> list[int]:
     """Return the positions of the new edges among the old ones."""
-    if isinstance(binning, Integral | float):
+    if not isinstance(binning, Iterable):
         if not (binning >= 1 and float(binning).is_integer()):
             raise InputError(f"cannot merge every {binning} bins; give a whole number from 1")
         return [*range(0, channel.bins, int(binning)), channel.bins]
-    assert not isinstance(binning, int)
     edges = channel.edges or list(map(float, range(channel.bins + 1)))
     margin = 1e-3 * min(right - left for left, right in pairwise(edges))
     cuts = []

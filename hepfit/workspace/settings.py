@@ -32,7 +32,7 @@ class Parameter(msgspec.Struct):
     def sigma(self) -> float | None:
         """The width of the constraint, in the parameter's own units."""
         if self.constraint == "poisson":
-            return math.sqrt(max(self.auxdata, 1.0)) / self.width
+            return math.sqrt(self.auxdata or 1.0) / self.width
         widths = {"gaussian": self.width, "split": (self.width + self.width_below) / 2}
         return widths.get(self.constraint, 1.0) if self.constraint else None
 

@@ -58,5 +58,6 @@ def pruned(workspace: Workspace, threshold: float) -> Workspace:
         )
 
     return map_modifiers(
-        workspace, lambda sample, item: None if item.name not in kept and is_small(sample, item) else item
+        workspace,
+        lambda sample, item: None if item.name not in kept and is_small(sample, item) else item,
     )

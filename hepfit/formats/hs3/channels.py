@@ -33,7 +33,9 @@ class Channels:
         for sample in node.samples:
             where = f"distribution {node.name!r}, sample {sample.name!r}, modifier "
             modifiers = [
-                self._modifier(item, sample, node, where + repr(item.name))
+                self._modifier(
+                    _in_bin_order(item, node.axes), sample, node, where + repr(item.name)
+                )
                 for item in sample.modifiers
             ]
             channel.samples.append(spec.Sample(sample.name, sample.data.contents, modifiers))
@@ -46,14 +48,18 @@ class Channels:
         self, item: schema.Modifier, sample: schema.Sample, node: schema.Node, where: str
     ) -> spec.Modifier:
         name = item.parameter or next(iter(item.parameters), item.name)
-        if item.type == "custom" or (item.type == "normfactor" and name in self.parameters.functions):
+        if item.type == "custom" or (
+            item.type == "normfactor" and name in self.parameters.functions
+        ):
             observables = [axis.name for axis in node.axes]
             return spec.Formula(name, self.parameters.formula(name, observables))
         if item.type == "normfactor":
             self._declare(name, item, where)
             return spec.NormFactor(name)
         if item.type in ("normsys", "histosys"):
-            return self._variation(item, name if item.parameter or item.parameters else f"alpha_{name}", where)
+            return self._variation(
+                item, name if item.parameter or item.parameters else f"alpha_{name}", where
+            )
         if item.type == "staterror":
             return self._staterror(item, sample, node, where)
         if item.type in ("shapesys", "shapefactor"):
@@ -77,7 +83,11 @@ class Channels:
             raise InputError(f"{where}: the interpolation code {item.interpolation} is not read")
         if item.type == "normsys" and isinstance(hi, float) and isinstance(lo, float):
             return spec.NormSys(name, spec.Factors(hi, lo))
-        if item.type == "histosys" and isinstance(hi, schema.Contents) and isinstance(lo, schema.Contents):
+        if (
+            item.type == "histosys"
+            and isinstance(hi, schema.Contents)
+            and isinstance(lo, schema.Contents)
+        ):
             return spec.HistoSys(name, spec.Templates(hi.contents, lo.contents))
         raise InputError(f"{where}: its data need the hi and lo of a {item.type}")
 
@@ -138,6 +148,17 @@ class Channels:
     def _set(self, name: str, constraint: str) -> None:
         settings = self.parameters.settings
         settings[name] = replace(settings[name], constraint=constraint)
+
+
+def _in_bin_order(item: schema.Modifier, axes: list[schema.Axis]) -> schema.Modifier:
+    """ROOT lists a modifier's bins with the first axis fastest, and the contents with the last."""
+    shape = [len(axis.edges) - 1 if axis.edges else axis.nbins or 0 for axis in axes]
+    if len(axes) < 2 or min(shape) < 1 or math.prod(shape) != len(item.parameters):
+        return item
+    order = np.arange(len(item.parameters)).reshape(shape, order="F").ravel()
+    vals = item.data.vals or []
+    data = replace(item.data, vals=[vals[i] for i in order] if len(vals) == len(order) else vals)
+    return replace(item, parameters=[item.parameters[i] for i in order], data=data)
 
 
 def _is_poisson(constraint: str, where: str) -> bool:

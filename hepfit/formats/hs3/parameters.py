@@ -29,7 +29,9 @@ class Parameters:
     def __init__(self, document: schema.Document, analysis: schema.Analysis) -> None:
         self.document = document
         points = sorted(document.parameter_points, key=lambda point: point.name == analysis.init)
-        points = [item for item in points if item.name in ("default_values", analysis.init)] or points[:1]
+        points = [
+            item for item in points if item.name in ("default_values", analysis.init)
+        ] or points[:1]
         self.values = {item.name: item for point in points for item in point.parameters}
         domains = [item for item in document.domains if item.name == "default_domain"]
         domains += [named(document.domains, name, "domain") for name in analysis.domains]
