@@ -22,7 +22,9 @@ def wilks_interval(model: Model, cl: float, *, minimizer: MinimizerName = "newto
     check_level(cl)
     fitter = Fitter.for_intervals(model, minimizer)
     profile = Profile.fitted(fitter, model.data)
-    lower, upper = ends(profile, -quantile((1 - cl) / 2))
+    allowed = ranges(profile, -quantile((1 - cl) / 2))
+    lower, upper = allowed[0][0], allowed[-1][1]
+    notes = [f"{len(allowed)} separate ranges are allowed; lower and upper enclose them all"]
     return Interval(
         lower=lower,
         upper=upper,
@@ -31,13 +33,24 @@ def wilks_interval(model: Model, cl: float, *, minimizer: MinimizerName = "newto
         upper_at_bound=upper == fitter.highest,
         cl=float(cl),
         method="wilks",
-        **fitter.record(fitter.fit_notes(profile.best.theta[:, None])),
+        ranges=allowed,
+        **fitter.record(notes * (len(allowed) > 1) + fitter.fit_notes(profile.best.theta[:, None])),
     )
 
 
 def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
-    """Return where −2 ln λ reaches sigmas² on each side of the best fit, or the POI's bound."""
+    """Return the outermost values at which −2 ln λ reaches sigmas², or the POI's bounds."""
+    allowed = ranges(profile, sigmas)
+    return allowed[0][0], allowed[-1][1]
+
+
+def ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]:
+    """Return the ranges in which −2 ln λ is below sigmas². Only a formula makes several."""
     fitter, best = profile.fitter, profile.best
+    if fitter.index in fitter.model.likelihood.kernel.turning:
+        from hepfit.inference.ranges import allowed_ranges
+
+        return allowed_ranges(profile, sigmas)
     guess = sigmas * fitter.width(best.theta, profile.data)
     bounds = {"lower end": (-1, fitter.lowest), "upper end": (1, fitter.highest)}
     crossings = {
@@ -49,9 +62,9 @@ def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
     }
     solve(list(crossings.values()))
     if profile.best is not best:  # the search met a lower minimum
-        return ends(profile, sigmas)
+        return ranges(profile, sigmas)
     lower, upper = (crossings[name].mu if name in crossings else best.mu for name in bounds)
-    return lower, upper
+    return [(lower, upper)]
 
 
 def scan(

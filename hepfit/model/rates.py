@@ -53,6 +53,7 @@ class Kernel:
     factors: tuple[LogFactors | Formulas, ...] = ()
     bin_shifts: BinShifts | None = None
     mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters
+    turning: tuple[int, ...] = ()  # the free parameters with which a formula may rise and fall
     luminosity: float = 1.0  # a factor on every rate
 
     @property
@@ -74,16 +75,11 @@ class Kernel:
         """Whether the rates are more than products of the parameters."""
         return bool(self.normsys or self.shifts or self.factors)
 
-    def in_formula(self, index: int) -> bool:
-        """Say whether a parameter acts through a factor that may rise and fall with it."""
-        return index < self.curved.start and any(index in item.columns for item in self.factors)
-
     def is_linear_in(self, index: int) -> bool:
         """Say whether the rates are linear in a parameter, while the others are held."""
         pooled = self.bin_shifts is not None and bool(self.bin_shifts.pooled.any())
-        return index >= self.shared or not (
-            pooled or index >= self.curved.start or self.in_formula(index)
-        )
+        curved = index >= self.curved.start or any(index in item.columns for item in self.factors)
+        return index >= self.shared or not (pooled or curved)
 
     @cached_property
     def linear_pattern(self) -> Floats:

@@ -15,6 +15,7 @@ class Interval(Result, frozen=True, kw_only=True):
     cl: float
     method: str
     minimizer: str
+    ranges: list[tuple[float, float]] = []  # each allowed range, where the method finds them all
 
     def tables(self) -> list[Table]:
         half = (self.upper - self.lower) / 2
@@ -26,6 +27,10 @@ class Interval(Result, frozen=True, kw_only=True):
                 ("upper", self.upper, self.upper_at_bound),
             )
         ]
-        return [
-            Table(f"{percent(self.cl)} interval on {self.poi} ({self.method.title()})", [], rows)
+        title = f"{percent(self.cl)} interval on {self.poi} ({self.method.title()})"
+        ranges = [
+            [str(count), *(measured(end, (upper - lower) / 2)[0] for end in (lower, upper))]
+            for count, (lower, upper) in enumerate(self.ranges, 1)
         ]
+        several = [Table("Allowed ranges", ["", "from", "to"], ranges)] * (len(ranges) > 1)
+        return [Table(title, [], rows), *several]
