@@ -81,10 +81,13 @@ class Arrow:
         return bool(np.isfinite(factor).all())
 
     def solve(self, vectors: Floats) -> Floats:
-        """Return the inverse times each column of `vectors`."""
-        inverse, response, schur = self._eliminated
+        """Return the inverse times each column of `vectors`, or NaN if there is no inverse."""
         shared, local = self.split(vectors)
-        shared = np.linalg.solve(schur, shared - _contract(response, local))
+        try:
+            inverse, response, schur = self._eliminated
+            shared = np.linalg.solve(schur, shared - _contract(response, local))
+        except np.linalg.LinAlgError:
+            return np.full(vectors.shape, np.nan)
         return self.merge(shared, inverse @ local - response @ shared)
 
     def inverse_diagonal(self) -> Floats:

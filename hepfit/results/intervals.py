@@ -1,5 +1,7 @@
 """Two-sided intervals."""
 
+from msgspec import field
+
 from hepfit.results.base import Result
 from hepfit.results.tables import Table, measured, percent
 
@@ -15,7 +17,8 @@ class Interval(Result, frozen=True, kw_only=True):
     cl: float
     method: str
     minimizer: str
-    ranges: list[tuple[float, float]] = []  # each allowed range, where the method finds them all
+    # Each allowed range, where the method finds them all.
+    ranges: list[tuple[float, float]] = field(default_factory=list)
 
     def tables(self) -> list[Table]:
         half = (self.upper - self.lower) / 2

@@ -17,9 +17,9 @@ class Operation(NamedTuple):
 
 Program = tuple[float | str | Operation, ...]
 
-# Each gives its value and its two derivatives.
+# Each gives its value and its two derivatives, which stay finite at the square root of 0.
 FUNCTIONS: dict[str, Callable[[Numbers], tuple[Numbers, Numbers, Numbers]]] = {
-    "sqrt": lambda x: (root := np.sqrt(x), 0.5 / root, -0.25 / (root * x)),
+    "sqrt": lambda x: (root := np.sqrt(x), 0.5 / (root + 1e-40), -0.25 / (root + 1e-40) ** 3),
     "exp": lambda x: (value := np.exp(x), value, value),
     "log": lambda x: (np.log(x), 1 / x, -1 / x**2),
     "log10": lambda x: (np.log10(x), 1 / (math.log(10) * x), -1 / (math.log(10) * x**2)),
