@@ -135,7 +135,8 @@ def on_model(function: Callable[..., Result]) -> Command:
     @functools.wraps(function)
     def command(workspace: str, **options: Any) -> None:
         shaping = {key: options.pop(key) for key in MODEL_KEYS}
-        deliver = delivery(options, inputs=[workspace, *shaping["patches"]])
+        inputs = [workspace, *shaping["patches"], options.get("layout") or workspace]
+        deliver = delivery(options, inputs)
         deliver(function(hepfit.load(workspace, **shaping), **given(options)))
 
     return together(click.argument("workspace"), MODEL, OUTPUT)(command)

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_choice
+from hepfit.errors import ComputationError, InputError, check_choice
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile
 from hepfit.inference.statistics import check_mu
@@ -18,6 +18,8 @@ AsimovKind = Literal["postfit", "prefit"]
 
 # Below this many events, asymptotic p-values are off by tens of percent.
 FEW_EVENTS = 10.0
+# Data this many standard deviations from the background are a measurement, not a search.
+FAR = 20.0
 
 
 class Experiment:
@@ -44,7 +46,25 @@ class Experiment:
         """Return the parameters from which the Asimov data for this μ are made."""
         if self.observed is None or self.kind == "prefit":
             return self.fitter.with_mu(self.model.nominal, mu)
-        return self.observed.anchor(mu)
+        try:
+            return self.observed.anchor(mu)
+        except ComputationError as error:
+            if not (advice := self._measurement(self.observed, mu)):
+                raise
+            raise ComputationError(f"{str(error).partition(';')[0]}: {advice[0]}") from None
+
+    def _measurement(self, observed: Profile, mu: float) -> list[str]:
+        """Say so if the data are too far from μ for a fit there to mean anything."""
+        best = observed.best
+        if mu in observed.knots:
+            sigmas = abs(observed.root(mu))
+        else:
+            sigmas = abs(best.mu - mu) / self.fitter.width(best.theta, observed.data)
+        return [
+            f"{self.fitter.name} = {mu:g} is about {sigmas:.0f}σ from the data, so the fit there, "
+            "which is behind the expected values, describes them badly. For a measurement use "
+            "`hepfit interval`, or --asimov prefit"
+        ] * (sigmas > FAR)
 
     @cached_property
     def background(self) -> Profile:
@@ -62,18 +82,20 @@ class Experiment:
             return signal, self.background
         return signal, Profile.asimov(self.fitter, signal.anchor(0.0))
 
-    def record(self, method: str, notes: list[str]) -> dict[str, Any]:
-        """Return the fields that every result of a test has."""
-        theta = self.truth(0.0)
+    def record(self, method: str, notes: list[str], null: float = 0.0) -> dict[str, Any]:
+        """Return the fields of a test whose expected values rest on the fit at μ = `null`."""
+        theta = self.truth(null)
+        if self.observed and self.kind == "postfit":
+            notes = notes + self._measurement(self.observed, null)
         settings = {"method": method, "asimov": self.kind, "inject": self.inject}
         return self.fitter.record(notes + self.fitter.bound_notes(theta)) | settings
 
-    def few_events(self, mu: float, share: float) -> list[str]:
+    def few_events(self, mu: float, share: float, null: float = 0.0) -> list[str]:
         """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal.
 
         The count is that of a single bin whose score has the same skewness as the model's.
         """
-        theta = np.hstack([self.truth(0.0), self.fitter.with_mu(self.truth(0.0), mu)])
+        theta = np.hstack([self.fitter.with_mu(self.truth(null), value) for value in (0.0, mu)])
         background, total = np.maximum(Rates(self.model.likelihood.kernel, theta).total.T, 1e-30)
         purity = abs(total - background) / np.maximum(total, background)
         rate = background + share * (total - background)

@@ -64,10 +64,11 @@ def significance(
     for profile in profiles:
         profile.check_possible(0.0)
     z = abs(observed.root(0.0)) if observed else None
+    notes = experiment.few_events(inject or 1.0, share=0.0, null=experiment.inject)
     return Significance(
         observed=z,
         expected=abs(signal.root(0.0)),
         p_value=None if z is None else math.exp(log_cdf(-z)),
         log10_p_value=None if z is None else log_cdf(-z) / math.log(10),
-        **experiment.record("asymptotic", experiment.few_events(inject or 1.0, share=0.0)),
+        **experiment.record("asymptotic", notes, experiment.inject),
     )

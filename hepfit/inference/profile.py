@@ -75,7 +75,8 @@ class Profile:
         """Return the conditional minimum that Asimov data or toys are made from."""
         if mu not in self.anchors:
             if mu != self.best.mu:
-                minimum = self.fitter.conditional(self.data, mu, self.best.theta[:, None])
+                known = self.knots.get(mu, self.best)
+                minimum = self.fitter.conditional(self.data, mu, known.theta[:, None])
                 self.add(knots(self.fitter, minimum)[0])
             self.anchors[mu] = self.knots[mu].theta[:, None]
         return self.anchors[mu]

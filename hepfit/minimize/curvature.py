@@ -56,7 +56,9 @@ class Curvature:
         rest[chosen] = 0.0
         targets[:, -1] = rest / (np.linalg.norm(rest) or 1.0)
         softness = self.point.penalty_bend[:, 0] * self.scale**2
-        directions = damped(self.scaled, softness).solve(targets)
+        if not (definite := damped(self.scaled, softness)):
+            return targets[:, :0]
+        directions = definite.solve(targets)
         values, vectors = np.linalg.eigh(np.nan_to_num(targets.T @ directions))
         keep = (values > 1e-6) & (values < DEGENERATE)
         result: Floats = self.scale[:, None] * directions @ (vectors[:, keep] / values[keep] ** 0.5)

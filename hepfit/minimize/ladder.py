@@ -1,6 +1,7 @@
 """The one retry ladder, and the extra care that a reported fit gets."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -43,27 +44,31 @@ class Minimizer:
         if self.name == "migrad":
             return minuit.migrad(likelihood, fits, tolerance)
         minima = descend(likelihood, fits, gauss_newton, tolerance, patience=40)
-        if len(rows := _stuck(minima, hope)):
-            rest = minima.take(rows).restart()
-            minima.put(rows, descend(likelihood, rest, newton, tolerance, patience=300))
-        if len(rows := _stuck(minima, hope)):
-            minima.put(rows, minuit.migrad(likelihood, minima.take(rows).restart(), tolerance))
+        exact = partial(descend, likelihood, rule=newton, tolerance=tolerance, patience=300)
+        # MIGRAD gets out of where Newton steps stall, but they are far quicker to finish.
+        rescue = partial(minuit.migrad, likelihood, tolerance=tolerance, rounds=2)
+        for rung in (exact, rescue, exact):
+            if not len(rows := _stuck(minima, hope)):
+                break
+            minima.put(rows, rung(minima.take(rows).restart()))
         return minima
 
     def search(self, minima: Minima, tolerance: float = TIGHT, effort: int = 6) -> Minima:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
-        A reported fit that proves to have several minima is also restarted from random points.
+        A reported fit is also restarted from random points if it proves to have several minima,
+        or if it describes its data so badly that it probably has.
         """
-        rows, several = minima.converged.nonzero()[0], np.zeros(len(minima), dtype=bool)
-        scattered = several | (tolerance > TIGHT)
+        rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
+        several = minima.converged & kernel.is_curved & (minima.value > 50 + 2 * kernel.bins)
+        scattered = np.full(len(minima), tolerance > TIGHT)
         while len(rows):
             owners, starts = other_starts(self.likelihood, minima.take(rows), effort)
             rows, different = self.retry(minima, rows[owners], starts, tolerance)
             several[different] = True
             if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
                 scattered[rows] = True
-                count = min(4 * effort, self.likelihood.kernel.batch_size)
+                count = min(4 * effort, kernel.batch_size)
                 starts = scattered_starts(self.likelihood, minima.theta[:, rows], count)
                 rows, _ = self.retry(minima, rows.repeat(count), starts, tolerance)
         return minima
@@ -79,7 +84,8 @@ class Minimizer:
             return rows, rows
         known = np.where(minima.converged, minima.value, np.inf)[rows]
         trials = self.minimize(minima.take(rows).restart(starts), max(tolerance, LOOSE), hope=known)
-        different = rows[trials.converged & (abs(trials.value - known) > 30 * LOOSE)]
+        values = np.where(trials.converged, trials.value, 0.0)
+        different = rows[trials.converged & (abs(values - known) > 30 * max(tolerance, LOOSE))]
         lower = (trials.converged & (trials.value < known - DISTINCT - tolerance)).nonzero()[0]
         if not len(lower):
             return lower, different

@@ -72,14 +72,16 @@ def polish(
     return replace(minimum, theta=point.theta, value=minimum.value - fall, gradient=point.gradient)
 
 
-def migrad(likelihood: Likelihood, fits: Fits, tolerance: float) -> Minima:
-    """Minimise each row by MIGRAD alone, with the exact gradient."""
+def migrad(likelihood: Likelihood, fits: Fits, tolerance: float, rounds: int = 30) -> Minima:
+    """Minimise each row by MIGRAD alone, with the exact gradient, in up to `rounds` runs."""
     with np.errstate(all="ignore"):
-        rows = [_migrad_row(likelihood, fits.take([row]), tolerance) for row in range(len(fits))]
+        rows = [
+            _migrad_row(likelihood, fits.take([row]), tolerance, rounds) for row in range(len(fits))
+        ]
     return Minima.join(rows)
 
 
-def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float) -> Minima:
+def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float, rounds: int) -> Minima:
     def assess(theta: Floats, counts: Floats) -> Minima:
         """MIGRAD's own verdict trusts its estimate of the Hessian; a Newton decrement does not."""
         problem = Fits(theta, fit.lower, fit.upper, counts, fit.auxiliary)
@@ -88,7 +90,7 @@ def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float) -> Minima:
     state = assess(fit.theta, fit.counts)
     floating = (fit.lower < fit.upper)[:, 0].nonzero()[0]
     walled, epsilon = state.barrier > fit.counts, FIRST_BARRIER
-    for _ in range(30 if len(floating) and np.isfinite(state.value[0]) else 0):
+    for _ in range(rounds if len(floating) and np.isfinite(state.value[0]) else 0):
         state.barrier = np.maximum(fit.counts, walled * epsilon)
         state.theta = enter_domain(likelihood, state)
         objective, point = _run_with_limits(likelihood, state, floating, min(tolerance, 1e-8))
@@ -100,6 +102,7 @@ def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float) -> Minima:
             epsilon /= 10
         elif state.converged[0]:
             break
+    state.converged &= not walled.any() or epsilon <= 1e-6
     state.counts = fit.counts
     state.value = Point(likelihood, state.theta, fit.counts, fit.auxiliary).value
     return state
@@ -137,6 +140,7 @@ def minos(
         inside = min(max(best + sigma * x, bounds[0]), bounds[1])
         return profile(inside) + ((best - inside) / sigma + x) ** 2
 
+    # MIGRAD only has to confirm the known minimum, and MINOS has no other parameter to fit.
     minuit = Minuit(cost, 0.0, grad=lambda x: [2 * x], g2=lambda _: [2.0])
     minuit.strategy, minuit.errors = 0, 1.0
     error = minuit.migrad().minos().merrors[0]

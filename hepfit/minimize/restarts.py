@@ -12,6 +12,9 @@ from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Likelihood, Point
 from hepfit.model.modifiers import SWEEP
 
+# A parameter is restarted if it can lower the Lagrangian by this much.
+GAIN = 1e-3
+
 
 def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Ints, Floats]:
     """Return rows of `minima`, up to `most` times each, and a new start for each entry."""
@@ -29,32 +32,33 @@ def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Int
 def _other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Ints, Floats]:
     curved = likelihood.kernel.curved
     point = Point(likelihood, minima.theta, minima.barrier, minima.auxiliary)
-    alpha, lower, upper, slope, bend = (
-        array[curved, None]
-        for array in (
-            point.theta,
-            minima.lower,
-            minima.upper,
-            point.penalty_slope,
-            point.penalty_bend,
-        )
+    alpha, slope, bend = (
+        item[curved] for item in (point.theta, point.penalty_slope, point.penalty_bend)
     )
-    grid = SWEEP[:, None]
-    move = grid - alpha
-    change = point.rates.sweep(1 - point.ratio) + move * (slope + move * bend / 2)
-    change = np.where((lower <= grid) & (grid <= upper) & (abs(move) > 0.1), change, 0.0)
+    # The constraint's change is a parabola in the point of the sweep.
+    parabola = [alpha * (alpha * bend / 2 - slope), slope - alpha * bend, bend / 2]
+    change = point.rates.sweep(1 - point.ratio)
+    change += np.vander(SWEEP, 3, increasing=True) @ np.stack(parabola, axis=1)
+    parameter, row = (change.min(axis=1, initial=0.0) < -GAIN).nonzero()
+    if not len(row):
+        return row, minima.theta[:, :0]
+    now, lower, upper = (
+        item[curved][parameter, row, None] for item in (point.theta, minima.lower, minima.upper)
+    )
+    change = change[parameter, :, row] * ((lower <= SWEEP) & (upper >= SWEEP))
     # Each parameter offers its best point to the left, and its best to the right.
-    sides = np.concatenate([change * (move < 0), change * (move > 0)])
+    sides = np.concatenate([change * (now - 0.1 > SWEEP), change * (now + 0.1 < SWEEP)])
+    parameter, row, now = np.tile(parameter, 2), np.tile(row, 2), np.tile(now[:, 0], 2)
     gain = -sides.min(axis=1)
-    best = (-gain).argsort(axis=0)[:most]
-    rank, row = (np.take_along_axis(gain, best, axis=0) > 1e-3).nonzero()
-    parameter = best[rank, row] % len(alpha)
-    target, now = SWEEP[sides[best[rank, row], :, row].argmin(axis=1)], alpha[parameter, 0, row]
+    order = np.lexsort((-gain, row))
+    rank = np.arange(len(order)) - row[order].searchsorted(row[order])
+    best = order[(rank < most) & (gain[order] > GAIN)]
+    target, now = SWEEP[sides[best].argmin(axis=1)], now[best]
     # The Lagrangian ignores how the data resist, and overshoots: the mirror image starts better.
     reach = np.maximum(abs(now), 0.7) + (target * now > 0)
-    start = minima.theta[:, row]
-    start[curved][parameter, np.arange(len(row))] = target.clip(-reach, reach)
-    return row, start
+    start = minima.theta[:, row[best]]
+    start[curved][parameter[best], np.arange(len(best))] = target.clip(-reach, reach)
+    return row[best], start
 
 
 def scattered_starts(likelihood: Likelihood, theta: Floats, count: int) -> Floats:

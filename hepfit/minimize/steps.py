@@ -90,18 +90,18 @@ def _solve(matrices: Floats, vectors: Floats) -> Floats:
 
 def newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:
     """Use the exact Hessian, damped until it is positive definite. This goes row by row."""
-    step = np.empty_like(vector)
+    step = np.full_like(vector, np.nan)
     for row in range(step.shape[1]):
         hessian, scale = equilibrated(
             point.take([row]).hessian(weight[:, [row]]), stiffness[:, row]
         )
-        hessian = damped(hessian, point.penalty_bend[:, row] * scale**2)
-        step[:, row] = scale * hessian.solve((vector[:, row] * scale)[:, None])[:, 0]
+        if definite := damped(hessian, point.penalty_bend[:, row] * scale**2):
+            step[:, row] = scale * definite.solve((vector[:, row] * scale)[:, None])[:, 0]
     return step
 
 
-def damped(hessian: Arrow, softness: Floats) -> Arrow:
-    """Add to an equilibrated Hessian's diagonal until it is positive definite.
+def damped(hessian: Arrow, softness: Floats) -> Arrow | None:
+    """Add to an equilibrated Hessian's diagonal until it is positive definite, if it can be.
 
     `softness` is the constraints' share of the diagonal. Damping in proportion to it leaves the
     directions that the data pin alone.
@@ -114,7 +114,7 @@ def damped(hessian: Arrow, softness: Floats) -> Arrow:
             return candidate
         candidate = hessian.scaled(np.ones_like(softness))
         candidate.add_to_diagonal(strength * softness)
-    return hessian.scaled(np.full_like(softness, np.nan))
+    return None
 
 
 def equilibrated(hessian: Arrow, stiffness: Floats, ridge: float = RIDGE) -> tuple[Arrow, Floats]:

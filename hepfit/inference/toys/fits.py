@@ -10,7 +10,7 @@ from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Data
 
 # The precision of a toy's −2 ln L.
-TOLERANCE = 1e-5
+TOLERANCE = 2e-4
 
 # So many of a toy's parameters are tried on their other side. A reported fit tries more.
 EFFORT = 3

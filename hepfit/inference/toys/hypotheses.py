@@ -164,7 +164,7 @@ def significance(
         bounds=[name for name, item in found.items() if item.bound],
         toys=run.record(),
         distributions=_distributions(run.tails[test], test, q, abs(signal.root(0.0))),
-        **experiment.record("toys", notes),
+        **experiment.record("toys", notes, experiment.inject),
     )
 
 

@@ -17,7 +17,7 @@ from hepfit.inference.toys.ensembles import Outcomes
 from hepfit.inference.toys.fits import TOLERANCE
 
 # Statistics this close are equal but for the minimiser's noise.
-TIE = 10 * TOLERANCE
+TIE = 5 * TOLERANCE
 # A tail that holds only the other hypothesis's toys needs this many effective ones.
 ENOUGH = 10
 
