@@ -1,0 +1,121 @@
+"""Impacts, against closed forms and against separate fits."""
+
+import math
+
+import pytest
+from generate import random_workspace
+from support import EXAMPLES, close, counting, modifier, on_off, run_json
+
+import hepfit
+
+
+def shift(name, size, nominal=100):
+    return modifier(name, "histosys", {"hi_data": [nominal + size], "lo_data": [nominal - size]})
+
+
+@pytest.fixture(scope="module")
+def linear():
+    """μ̂ = (n − b − 6a − 8b − 5c)/s."""
+    return hepfit.load(counting(20, 100, 144, shift("a", 6), shift("b", 8), shift("c", 5)))
+
+
+def test_ranking_of_a_linear_model(linear):
+    result = hepfit.impacts(linear)
+    assert [item.name for item in result.ranking] == ["b", "a", "c"]
+    b = result["b"]
+    moves = b.postfit_up, b.postfit_down, b.prefit_up, b.prefit_down, b.linear, b.global_impact
+    assert moves == close((-0.4, 0.4, -0.4, 0.4, -0.4, -0.4), 1e-4)
+
+
+def test_breakdown_of_a_linear_model(linear):
+    result = hepfit.impacts(linear, groups={"ab": ["a", "b"]})
+    parts = [result.statistical, result.systematic, *result.breakdown]
+    want = {"statistical": 0.6, "systematic": 125**0.5 / 20, "ab": 0.5, "other systematics": 0.25}
+    assert {part.name: part.global_impact for part in parts} == close(want, 1e-4)
+    assert {part.name: part.frozen for part in parts} == close(want, 1e-4)
+
+
+def test_free_factor_is_statistical():
+    result = hepfit.impacts(hepfit.load(on_off(10, 50, 2, 70, 100)), groups={"norm": "k"})
+    k = result["k"]
+    assert (k.postfit_up, k.prefit_up, k.global_impact) == (close(-0.5, 1e-3), None, None)
+    assert result.statistical.frozen == close(result.uncertainty, 1e-6)
+    assert (result.breakdown[0].global_impact, result.breakdown[0].frozen) == (
+        None,
+        close(0.5, 1e-3),
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refits_equal_fits_with_the_parameter_fixed(seed):
+    spec, bounds = random_workspace(seed), {"mu": (-5, 50)}
+    result = hepfit.impacts(hepfit.load(spec, bounds=bounds))
+    for item in [item for item in result.ranking if item.constraint][:3]:
+        prior = item.uncertainty / item.constraint
+        for step, move in ((item.uncertainty, item.postfit_up), (-prior, item.prefit_down)):
+            held = hepfit.fit(hepfit.load(spec, bounds=bounds, fix={item.name: item.value + step}))
+            want = held.mle_parameters["mu"][0] - result.best_fit
+            assert move == pytest.approx(want, abs=1e-3 * result.uncertainty)
+
+
+@pytest.mark.parametrize("name", ["ttbar_extrapolation", "jet_energy_scale"])
+def test_global_impact_is_the_response_to_the_auxiliary_measurement(search, name):
+    def best(auxdata):
+        patch = [{"op": "add", "path": "/measurements/0/config/parameters/-", "value": auxdata}]
+        return hepfit.fit(hepfit.load(EXAMPLES / "search.json", patches=[patch])).mle_parameters[
+            "mu"
+        ]
+
+    (up,), (down,) = (best({"name": name, "auxdata": [value]}) for value in (0.05, -0.05))
+    assert hepfit.impacts(search, refit=0)[name].global_impact == close((up - down) / 0.1, 1e-2)
+
+
+def test_global_parts_add_up_in_quadrature(search):
+    result = hepfit.impacts(search, groups={"jets": "jet_*", "tops": ["ttbar_*", "jet_*"]}, refit=0)
+    parts = {part.name: part for part in result.breakdown}
+    assert [parts[name].parameters for name in ("jets", "tops", "MC statistics")] == [2, 4, 16]
+    sizes = [part.global_impact for part in (result.statistical, *parts.values())]
+    assert math.hypot(*sizes) == close(result.uncertainty, 1e-6)
+    assert all(item.postfit_up is None for item in result.ranking)
+
+
+def test_bound_of_the_workspace_does_not_flatten_the_ranking():
+    spec = counting(20, 100, 90, shift("a", 6))
+    result = hepfit.impacts(hepfit.load(spec))
+    assert (result.best_fit, result["a"].postfit_up) == close((-0.5, -0.3), 1e-3)
+    assert "lifted" in result.notes[0]
+    pinned = hepfit.impacts(hepfit.load(spec, bounds={"mu": (0, 10)}))
+    assert (pinned.best_fit, pinned["a"].postfit_up, pinned["a"].global_impact) == (0, 0, None)
+    assert "a bound stops mu" in pinned.notes[0]
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e7])
+def test_scale_of_the_signal_does_not_matter(scale):
+    result = hepfit.impacts(hepfit.load(counting(20 * scale, 100, 144, shift("a", 6))))
+    assert (result.best_fit, result["a"].postfit_up) == close((2.2 / scale, -0.3 / scale), 1e-3)
+
+
+def test_any_parameter_can_be_the_poi():
+    result = hepfit.impacts(hepfit.load(EXAMPLES / "search.json", poi="jet_energy_scale"), refit=2)
+    assert result.ranking[0].name == "wjets_scale"
+    assert [item.postfit_up is not None for item in result.ranking[:3]] == [True, True, False]
+
+
+def test_command_takes_groups(search):
+    arguments = "--group", "j=jet_energy_s*, lumi", "--group", "j=b_*", "--workers", 2
+    got = run_json("impacts", EXAMPLES / "search.json", *arguments)
+    groups = {"j": ["jet_energy_s*", "lumi", "b_*"]}
+    assert got == hepfit.impacts(search, groups=groups, workers=1).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"groups": {"x": "absent*"}}, "no parameter 'absent"),
+        ({"groups": {"x": "*", "y": "a"}}, "'y' is empty"),
+        ({"refit": -1}, "cannot be -1"),
+    ],
+)
+def test_bad_options(linear, options, message):
+    with pytest.raises(hepfit.InputError, match=message):
+        hepfit.impacts(linear, **options)
