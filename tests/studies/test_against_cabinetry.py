@@ -10,6 +10,9 @@ import hepfit
 cabinetry = pytest.importorskip("cabinetry")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
+# At MIGRAD's default of 0.1, cabinetry's impacts are 4% from where its fits converge.
+TOLERANCE = 1e-5
+
 
 @pytest.fixture(scope="module")
 def models():
@@ -23,16 +26,18 @@ def models():
     control = [sample("top", [400], modifier("k"), modifier("stat", "staterror", [16]))]
     spec = workspace({"CR": (control, [430]), "SR": (signal_region, [150, 112, 74])})
     model, data = cabinetry.model_utils.model_and_data(spec)
-    yield hepfit.load(spec), model, data, cabinetry.fit.fit(model, data, goodness_of_fit=True)
+    fit = cabinetry.fit.fit(model, data, goodness_of_fit=True, tolerance=TOLERANCE)
+    yield hepfit.load(spec), model, data, fit
     pyhf.set_backend("numpy", "scipy")
 
 
 def test_impacts(models):
     ours, model, data, fit = models
-    want, got = cabinetry.fit.ranking(model, data, fit_results=fit), hepfit.impacts(ours)
+    want = cabinetry.fit.ranking(model, data, fit_results=fit, tolerance=TOLERANCE)
+    got = hepfit.impacts(ours)
     for field in ("postfit_up", "postfit_down", "prefit_up", "prefit_down"):
         moves = [getattr(got[label], field) or 0.0 for label in want.labels]
-        assert moves == pytest.approx(getattr(want, field), rel=1e-2, abs=1e-3)
+        assert moves == close(getattr(want, field).tolist(), 1e-2)
 
 
 def test_scan(models):

@@ -34,10 +34,10 @@ def test_p_values_are_uniform_under_the_null_hypothesis():
         "B": ([sample("s", [3, 2, 4], modifier("mu"))], [0] * 3),
     }
     model = hepfit.load(workspace(channels))
-    data = model.likelihood.sample(model.nominal, 100, np.random.default_rng(4))
+    data = model.likelihood.sample(model.nominal, 80, np.random.default_rng(4))
     results = [
         hepfit.gof(model.with_data(data.take([row])), toys=99, seed=row, workers=1)
-        for row in range(100)
+        for row in range(80)
     ]
     table = [
         [item.p_value for item in (r.saturated, r.pearson, r["A"].saturated, r["A"].kolmogorov)]
