@@ -1,0 +1,24 @@
+"""`hepfit evidence`."""
+
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.options import on_model
+from hepfit.cli.priors import BAYES
+from hepfit.results.base import Result
+
+
+@click.command()
+@BAYES
+@click.option("--odds", default=1.0, help="The prior odds of signal against background.")
+@click.option(
+    "--nested/--no-nested",
+    default=None,
+    help="Find each evidence by nested sampling [default: up to six parameters].",
+)
+@on_model
+def evidence(model: hepfit.Model, **options: Any) -> Result:
+    """Give the Bayes factor of signal against background. The prior must be proper."""
+    return hepfit.evidence(model, **options)

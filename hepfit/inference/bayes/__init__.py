@@ -1,0 +1,1 @@
+"""Bayesian inference: priors, the marginal likelihood of the POI, and what follows from them."""

@@ -1,0 +1,139 @@
+"""The posterior of a whole model: summaries of the POI, the chains, and what they predict."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError, require, unknown
+from hepfit.files import PathLike, replacing
+from hepfit.results.base import Record, Result
+from hepfit.results.posteriors import Diagnostics
+from hepfit.results.tables import Table, measured
+
+
+class Chains(Record, frozen=True, kw_only=True):
+    """The draws of each floating parameter, the POI first. `chains["mu"]` is (chains, draws)."""
+
+    labels: list[str]
+    count: int
+    values: bytes  # little-endian float32, as (parameters, chains, draws); base64 in JSON
+
+    def __post_init__(self) -> None:
+        if not (size := 4 * len(self.labels) * self.count) > 0 or len(self.values or b"?") % size:
+            raise InputError("the chains do not have the size that their labels need")
+
+    @classmethod
+    def of(cls, labels: list[str], draws: Floats) -> Self:
+        return cls(labels=labels, count=draws.shape[1], values=draws.astype("<f4").tobytes())
+
+    def array(self) -> Floats:
+        """Return all the draws, as (parameters, chains, draws)."""
+        numbers = np.frombuffer(self.values, "<f4").astype(float)
+        return numbers.reshape(len(self.labels), self.count, -1)
+
+    def __getitem__(self, label: str) -> Floats:
+        if label not in self.labels:
+            raise unknown("floating parameter", label, self.labels)
+        return np.asarray(self.array()[self.labels.index(label)])
+
+    def leading(self, count: int) -> list[int]:
+        """Return the POI, and the parameters that are most correlated with it."""
+        draws = self.array().reshape(len(self.labels), -1)
+        draws -= draws.mean(axis=1, keepdims=True)
+        strength = abs(draws[1:] @ draws[0]) / (np.linalg.norm(draws[1:], axis=1) + 1e-300)
+        return [0, *(1 + (-strength).argsort(kind="stable")).tolist()][:count]
+
+
+class Shape(Record, frozen=True, kw_only=True):
+    """The densities of the POI. The prior's is scaled to a peak of 1."""
+
+    mu: list[float]
+    posterior: list[float]
+    prior: list[float]
+
+
+class Predictive(Record, frozen=True, kw_only=True):
+    """The counts that the posterior predicts for a repetition of the experiment."""
+
+    channel: str
+    observed: list[float | None]  # None where masked or blind
+    mean: list[float]
+    quantiles: list[list[float]]  # five lists, from −2σ to +2σ
+
+
+class Posterior(Result, frozen=True, kw_only=True):
+    """The posterior. The summaries are those of the POI, with the rest integrated out."""
+
+    mode: float
+    mean: float
+    median: float
+    standard_deviation: float
+    quantiles: list[float]  # from −2σ to +2σ
+    upper_limit: float  # at 95%
+    ess: float  # the effective sample size of the POI
+    prior: str
+    integration: str  # behind the summaries
+    precision: float
+    seed: int
+    minimizer: str
+    diagnostics: Diagnostics
+    shape: Shape
+    predictive: list[Predictive]
+    chains: Chains
+
+    def tables(self) -> list[Table]:
+        def text(value: float) -> str:
+            return measured(value, self.standard_deviation)[0]
+
+        names = ("mode", "mean", "median", "standard_deviation")
+        rows = [[name.replace("_", " "), text(getattr(self, name))] for name in names]
+        rows += [
+            ["central 68.27%", f"{text(self.quantiles[1])} to {text(self.quantiles[3])}"],
+            ["95% upper limit", text(self.upper_limit)],
+        ]
+        method = self.integration.replace("mcmc", "MCMC")
+        title = f"Posterior of {self.poi} ({self.prior} prior, {method})"
+        return [Table(title, [], rows), *self._nuisances(), self.diagnostics.table()]
+
+    def _nuisances(self) -> list[Table]:
+        draws = self.chains.array().reshape(len(self.chains.labels), -1)
+        rows = [
+            [
+                self.chains.labels[index],
+                *measured(draws[index].mean(), draws[index].std()),
+                f"{np.asarray(np.corrcoef(draws[0], draws[index]))[0, 1]:+.2f}",
+            ]
+            for index in self.chains.leading(6)[1:]
+            if draws[index].std()
+        ]
+        header = ["parameter", "mean", "deviation", "correlation"]
+        return [Table(f"Most correlated with {self.poi}", header, rows)] if rows else []
+
+    def to_arviz(self) -> Any:
+        """Return the chains as an `arviz.InferenceData`, with one variable for each label."""
+        require("arviz", "bayes")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # its news on import, and its doubt of many chains
+            import arviz
+
+            return arviz.from_dict(dict(zip(self._variables(), self.chains.array(), strict=True)))
+
+    def _variables(self) -> list[str]:
+        """NetCDF takes a slash for a path, and ArviZ has names of its own."""
+        names: list[str] = []
+        for label in self.chains.labels:
+            name = label.replace("/", "_")
+            while name in ("chain", "draw", *names) or (
+                name != label and name in self.chains.labels
+            ):
+                name += "_"
+            names.append(name)
+        return names
+
+    def save_chains(self, path: PathLike) -> None:
+        """Write the chains as a NetCDF file, which `arviz.from_netcdf` reads."""
+        data = self.to_arviz()
+        with replacing(path) as scratch:
+            data.to_netcdf(str(scratch))

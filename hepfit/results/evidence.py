@@ -1,0 +1,91 @@
+"""The Bayes factor of signal against background, and the evidence of each."""
+
+import math
+from typing import Any, Self
+
+from hepfit.results.base import Record, Result
+from hepfit.results.posteriors import Diagnostics
+from hepfit.results.tables import Table, number
+
+
+class LogEvidence(Record, frozen=True, kw_only=True):
+    """The natural logarithm of the probability of the observed counts."""
+
+    value: float
+    error: float
+
+
+class Evidence(Result, frozen=True, kw_only=True):
+    """A comparison of signal with background. A factor or odds of None are beyond any number."""
+
+    log_bayes_factor: float | None  # by the Savage-Dickey ratio
+    log_bayes_factor_error: float | None
+    bayes_factor: float | None
+    prior_odds: float
+    posterior_odds: float | None
+    signal_probability: float
+    signal: LogEvidence | None  # by nested sampling, if that was done
+    background: LogEvidence | None
+    prior: str
+    precision: float
+    seed: int
+    minimizer: str
+    diagnostics: Diagnostics | None
+
+    @classmethod
+    def of(cls, log_bayes_factor: float | None, prior_odds: float, **fields: Any) -> Self:
+        log = math.inf if log_bayes_factor is None else log_bayes_factor
+        odds = _exp(log + math.log(prior_odds))
+        return cls(
+            log_bayes_factor=log_bayes_factor,
+            bayes_factor=_exp(log),
+            prior_odds=prior_odds,
+            posterior_odds=odds,
+            signal_probability=1.0 if odds is None else odds / (1 + odds),
+            **fields,
+        )
+
+    def tables(self) -> list[Table]:
+        log, error = self.log_bayes_factor, self.log_bayes_factor_error or 0.0
+        rows = [
+            ["Bayes factor", _power(log)],
+            *[["  its logarithm", _measured(log or 0.0, error)]] * (log is not None),
+            ["prior odds", number(self.prior_odds)],
+            ["posterior odds", _power(log if log is None else log + math.log(self.prior_odds))],
+            ["probability of signal", number(self.signal_probability)],
+        ]
+        title = f"Signal ({self.poi} with the {self.prior} prior) against background"
+        return [Table(title, [], rows), *self._evidences()]
+
+    def _evidences(self) -> list[Table]:
+        signal, background = self.signal, self.background
+        if not signal:
+            return []
+        rows = [["signal", _measured(signal.value, signal.error)]]
+        if background:
+            error = math.hypot(signal.error, background.error)
+            rows += [
+                ["background", _measured(background.value, background.error)],
+                ["difference", _measured(signal.value - background.value, error)],
+            ]
+        return [Table("Logarithm of the evidence, by nested sampling", [], rows)]
+
+
+def _exp(log: float) -> float | None:
+    return math.exp(log) if log < 700 else None
+
+
+def _power(log: float | None) -> str:
+    """Format e^log, however large or small."""
+    if log is None:
+        return "∞"
+    decades = log / math.log(10)
+    return (
+        number(math.exp(log))
+        if abs(log) < 700
+        else f"{10 ** (decades % 1):.2f}e{decades // 1:+.0f}"
+    )
+
+
+def _measured(value: float, error: float) -> str:
+    return f"{value:.3f}" + f" ± {error:.3f}" * (error >= 5e-4)

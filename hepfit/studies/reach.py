@@ -1,0 +1,47 @@
+"""The signal strength, or the luminosity, at which the median significance reaches a goal."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+from scipy.optimize import brentq
+
+from hepfit.arrays import Floats
+from hepfit.inference.fitter import Fitter
+from hepfit.results.power import Reach
+
+SIGMAS = (3, 5)
+# A goal is out of reach if this many factors of four beyond the first guess do not attain it.
+MOST_STEPS = 7
+
+
+def asimov_significance(fitter: Fitter, truth: Floats, mu: float, luminosity: float = 1.0) -> float:
+    """Return √q₀ of the Asimov data with the signal strength `mu`."""
+    model, theta = fitter.model.at_luminosity(luminosity), fitter.with_mu(truth, mu)
+    scaled = Fitter.for_tests(model, fitter.minimizer.name)
+    return math.sqrt(2 * max(scaled.conditional(model.asimov(theta), 0.0, theta).value[0], 0.0))
+
+
+def reach(fitter: Fitter, truth: Floats, mu: float) -> list[Reach]:
+    """Return what 3σ and 5σ need. The constraints keep their widths as the luminosity grows."""
+    by_strength = cache(lambda value: asimov_significance(fitter, truth, value))
+    by_luminosity = cache(lambda value: asimov_significance(fitter, truth, mu, value))
+    width = fitter.width(truth[:, 0], fitter.model.asimov(truth))
+    now = by_strength(mu) or mu / width
+    return [
+        Reach(
+            sigmas=sigmas,
+            mu=_solve(by_strength, sigmas, sigmas * width),
+            luminosity=_solve(by_luminosity, sigmas, (sigmas / now) ** 2),
+        )
+        for sigmas in SIGMAS
+    ]
+
+
+def _solve(rising: Callable[[float], float], goal: float, guess: float) -> float | None:
+    above = rising(guess) > goal
+    for _ in range(MOST_STEPS * (1 + 3 * above)):
+        last, guess = guess, guess / 4 if above else guess * 4
+        if (rising(guess) > goal) != above:
+            return brentq(lambda x: rising(x) - goal, last, guess, xtol=1e-6 * guess)
+    return None
