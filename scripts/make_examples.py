@@ -1,16 +1,18 @@
-"""Write workspaces/search.json and its patch. Every number in them is invented."""
+"""Write the larger examples in workspaces/. Every number in them is invented."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import norm
 
 Json = dict[str, Any]
 
 FOLDER = Path(__file__).resolve().parent.parent / "workspaces"
-SEED = 7
+SEED, BUMP_SEED, GRID_SEED = 7, 1, 3
 
 # Expected events in bins of rising mass.
 BACKGROUNDS = {
@@ -57,7 +59,7 @@ SHAPES = {
     "jet_energy_resolution": (dict.fromkeys(MC_WEIGHTS, (-0.01, 0.04)), -1.0),
     "ttbar_radiation": ({"ttbar": (0.03, -0.12)}, -0.8),
     "wjets_scale": ({"wjets": (-0.04, 0.15)}, -0.9),
-    # One-sided, as a comparison with a single other generator is.
+    # Only an up variation, as a comparison with a single other generator gives.
     "ttbar_generator": ({"ttbar": (-0.02, 0.14)}, 0.0),
 }
 
@@ -81,8 +83,7 @@ def sample(channel: str, name: str, yields: list[float]) -> Json:
     normalisations = NORMALISATIONS | (EXTRAPOLATIONS if channel == "signal_region" else {})
     for source, sizes in normalisations.items():
         if name in sizes:
-            factors = {"hi": rounded(1 + sizes[name]), "lo": rounded(1 - sizes[name])}
-            modifiers.append(modifier(source, "normsys", factors))
+            modifiers.append(normsys(source, sizes[name]))
     for source, (ends, down) in SHAPES.items():
         if name in ends:
             shift = nominal * np.linspace(*ends[name], len(nominal))
@@ -119,6 +120,126 @@ def heavy_signal_patch() -> list[Json]:
     ]
 
 
+def background_only(channels: dict[str, list[Json]], rates: dict[str, Any], seed: int) -> Json:
+    """A workspace with data drawn at these rates. Its POI comes with a patch."""
+    rng = np.random.default_rng(seed)
+    return {
+        "channels": [{"name": name, "samples": samples} for name, samples in channels.items()],
+        "observations": [
+            {"name": name, "data": rng.poisson(rates[name]).tolist()} for name in channels
+        ],
+        "measurements": [{"name": "search", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+
+
+def patchset(background: Json, labels: list[str], signals: dict[tuple[int, ...], Json]) -> str:
+    """A patch set, one point to a line, from each point's yields by channel."""
+    names = [channel["name"] for channel in background["channels"]]
+    modifiers = [modifier("mu", "normfactor"), normsys("signal_acceptance", 0.08)]
+    lines = []
+    for values, yields in signals.items():
+        operations = [
+            {
+                "op": "add",
+                "path": f"/channels/{names.index(channel)}/samples/0",
+                "value": {"name": "signal", "data": rounded(data), "modifiers": modifiers},
+            }
+            for channel, data in yields.items()
+        ]
+        about = {"name": "_".join(["signal", *map(str, values)]), "values": values}
+        lines.append("    " + json.dumps({"metadata": about, "patch": operations}))
+    metadata = {
+        "description": "Invented signals",
+        "digests": {
+            "sha256": hashlib.sha256(json.dumps(background, sort_keys=True).encode()).hexdigest()
+        },
+        "labels": labels,
+        "references": {"hepdata": "ins0000000"},
+    }
+    text = layout({"metadata": metadata, "patches": [], "version": "1.0.0"})
+    return text.replace("[]", "[\n" + ",\n".join(lines) + "\n  ]")
+
+
+def normsys(name: str, size: float) -> Json:
+    return modifier(name, "normsys", {"hi": rounded(1 + size), "lo": rounded(1 - size)})
+
+
+def bump_hunt() -> dict[str, str]:
+    """A narrow resonance in two falling spectra, whose data hold a weak one at 475 GeV."""
+    edges = np.linspace(150, 1050, 37)
+    centres = (edges[1:] + edges[:-1]) / 2
+    # The events in the first bin, the signal's events per fb, and the resolution in GeV.
+    spectra = {"electrons": (2400, 14.0, 22.0), "muons": (2900, 16.0, 30.0)}
+
+    def sigma(mass: int) -> float:
+        return 24 * (mass / 300) ** -3.6
+
+    def peak(channel: str, mass: int) -> Any:
+        _, acceptance, width = spectra[channel]
+        return acceptance * sigma(mass) * np.diff(norm.cdf(edges, mass, width))
+
+    channels, rates = {}, {}
+    for name, (first, *_) in spectra.items():
+        nominal, tilt = first * (centres / centres[0]) ** -3, 0.1 * np.log(centres / 300)
+        shapes = {
+            "hi_data": rounded(nominal * (1 + tilt)),
+            "lo_data": rounded(nominal * (1 - tilt)),
+        }
+        modifiers = [modifier(f"{name}_norm", "normfactor"), modifier("slope", "histosys", shapes)]
+        channels[name] = [{"name": "continuum", "data": rounded(nominal), "modifiers": modifiers}]
+        rates[name] = nominal + 0.55 * peak(name, 475)
+    background, masses = background_only(channels, rates, BUMP_SEED), range(250, 941, 15)
+    signals = {(mass,): {name: peak(name, mass) for name in spectra} for mass in masses}
+    table = [f"{mass},{sigma(mass):.5g},{5 + mass / 100:g}" for mass in masses]
+    return {
+        "bump_hunt.json": layout(background),
+        "bump_hunt.patchset.json": patchset(background, ["mass"], signals),
+        "bump_hunt.csv": "\n".join(["mass [GeV],cross section [fb],uncertainty [%]", *table]),
+    }
+
+
+def two_masses() -> dict[str, str]:
+    """A heavy particle that decays to an invisible one. Their mass gap picks the signal region."""
+    # The background, and the gap in GeV at which half of the signal gets past the region's cut.
+    regions = {
+        "control": (640.0, None),
+        "soft": (120.0, 130),
+        "medium": (30.0, 260),
+        "hard": (16.0, 500),
+    }
+
+    def sigma(parent: int) -> float:
+        return 260 * (parent / 400) ** -5.5
+
+    def events(parent: int, child: int) -> Json:
+        passed = [
+            norm.cdf(np.log((parent - child) / cut) / 0.45) for _, cut in regions.values() if cut
+        ]
+        shares = -np.diff([*passed, 0])
+        return {
+            name: [9 * sigma(parent) * x] for name, x in zip(list(regions)[1:], shares, strict=True)
+        }
+
+    channels = {}
+    for name, (size, cut) in regions.items():
+        modifiers = [modifier("background_norm", "normfactor")]
+        modifiers += [normsys(f"{name}_extrapolation", 0.05 + cut / 4000)] if cut else []
+        channels[name] = [{"name": "background", "data": [size], "modifiers": modifiers}]
+    rates = {name: [size] for name, (size, _) in regions.items()}
+    background, parents = background_only(channels, rates, GRID_SEED), range(400, 1301, 100)
+    children = {
+        x: {*range(0, min(x, 801), 100), min(x - 150, 800), min(x - 50, 800)} for x in parents
+    }
+    signals = {(x, y): events(x, y) for x in parents for y in sorted(children[x])}
+    table = [f"{parent},{sigma(parent):.5g},{8 + parent / 100:g}" for parent in parents]
+    return {
+        "two_masses.json": layout(background),
+        "two_masses.patchset.json": patchset(background, ["parent", "child"], signals),
+        "two_masses.csv": "\n".join(["parent [GeV],cross section [fb],uncertainty [%]", *table]),
+    }
+
+
 def layout(value: Any, indent: str = "") -> str:
     """JSON with whatever is short, and every list of numbers, on one line."""
     line, inner = json.dumps(value), indent + "  "
@@ -132,5 +253,9 @@ def layout(value: Any, indent: str = "") -> str:
 
 
 if __name__ == "__main__":
-    (FOLDER / "search.json").write_text(layout(search()) + "\n")
-    (FOLDER / "search_heavy_signal.patch.json").write_text(layout(heavy_signal_patch()) + "\n")
+    files = {
+        "search.json": layout(search()),
+        "search_heavy_signal.patch.json": layout(heavy_signal_patch()),
+    }
+    for name, text in (files | bump_hunt() | two_masses()).items():
+        (FOLDER / name).write_text(text + "\n")

@@ -1,64 +1,104 @@
 """The Brazil plot: the p-value that a limit inverts, against the POI."""
 
+from collections.abc import Mapping, Sequence
+
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
+from hepfit.plotting.limits import bands, coloured, conditions, dashes
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREEN, RED, YELLOW, poi_axis, rounded
+from hepfit.plotting.style import RED, poi_axis, rounded
 from hepfit.results.hypotheses import Curve, Limit
-from hepfit.results.tables import percent
+from hepfit.results.limits import CURVE_NAMES, Row
+
+_CLS, _CLSB = r"$\mathdefault{CL_s}$", r"$\mathdefault{CL_{s+b}}$"
 
 
 def draw_limit(ax: Axes, result: Limit, log: bool | None) -> None:
     """Draw the observed and expected curves, and mark where they cross 1 − CL."""
-    curve, alpha = result.curve, 1 - result.cl
-    # On a linear axis, a line below 1% cannot be told from the frame.
-    log = result.cl > 0.99 if log is None else log
-    bottom = alpha / 100 if log else 0.0
-    bands = _bands(ax, curve)
+    curve, alpha, row = _from_zero(result), 1 - result.cl, Row.of("", result)
+    bottom = _scale(ax, [result], log)
     lines = []
-    for name, values, limit, dashes, face in (
-        ("Observed", curve.observed, result.observed, "-", "black"),
-        ("Expected", curve.expected[2], result.expected[2], "--", "white"),
-    ):
-        if values is not None and limit is not None:
-            lines += ax.plot(
-                curve.mu, values, color="black", linestyle=dashes, label=f"{name}: {rounded(limit)}"
-            )
-            ax.plot([limit] * 2, [bottom, alpha], color=RED, linestyle=dashes, linewidth=1.3)
+    for index, style, face in ((0, "-", "black"), (3, "--", "white")):
+        if (values := _values(curve, index)) and (limit := row.limits[index]) is not None:
+            lines += ax.plot(curve.mu, values, color="black", ls=style, label=_entry(row, index))
+            ax.plot([limit] * 2, [bottom, alpha], color=RED, linestyle=style, linewidth=1.3)
             ax.plot(limit, alpha, "o", color="black", markerfacecolor=face, zorder=3)
-    level = ax.axhline(alpha, color=RED, linewidth=1.3, label=f"1 − CL = {alpha:.3g}")
+            if errors := getattr(result, "curve_error", None):
+                tested, bars = (_values(item, index) or [] for item in (result.curve, errors))
+                ax.errorbar(
+                    result.curve.mu,
+                    tested,
+                    bars,
+                    fmt=".",
+                    color="black",
+                    markersize=5,
+                    elinewidth=1.2,
+                )
+    shaded = bands(ax, curve.mu, curve.expected) if curve.expected else []
+    _finish(ax, [result], [*lines, *shaded], conditions(result))
+
+
+def overlay_limits(ax: Axes, results: Mapping[str, Limit], log: bool | None) -> None:
+    """Draw each result's observed and median curves in a colour of its own."""
+    limits = list(results.values())
+    _scale(ax, limits, log)
+    entries = coloured(list(results), ["black"], skip=RED)
+    for name, result in results.items():
+        curve = _from_zero(result)
+        for index, style in ((0, "-"), (3, "--")):
+            if values := _values(curve, index):
+                ax.plot(curve.mu, values, color=entries[name].get_color(), linestyle=style)
+    observed = any(item.observed is not None for item in limits)
+    _finish(ax, limits, [*entries.values(), *dashes(observed)], None)
+
+
+def _values(curve: Curve, index: int) -> list[float] | None:
+    """Return the observed curve, or for 1 to 5 an expected one."""
+    return curve.observed if not index else curve.expected[index - 1] if curve.expected else None
+
+
+def _quantity(result: Limit) -> str:
+    if getattr(result, "criterion", None) == "clsb":
+        return _CLSB
+    return _CLS if result.method in ("asymptotic", "toys") else "p-value"
+
+
+def _from_zero(result: Limit) -> Curve:
+    """Join the curves of CLs to 1 at μ = 0, which toys do not test."""
+    curve = result.curve
+    if _quantity(result) != _CLS or curve.mu[0] <= 0:
+        return curve
+    return Curve(
+        mu=[0.0, *curve.mu],
+        observed=curve.observed and [1.0, *curve.observed],
+        expected=[[1.0, *band] for band in curve.expected],
+    )
+
+
+def _entry(row: Row, index: int) -> str:
+    name, error = CURVE_NAMES[index], row.errors[index] if row.errors else None
+    spread = f" ± {rounded(error, 2)}" if error else ""
+    return f"{name.title()}: {'< ' * (name in row.bounds)}{rounded(row.limits[index] or 0)}{spread}"
+
+
+def _scale(ax: Axes, results: Sequence[Limit], log: bool | None) -> float:
+    """Set the vertical axis, and return its lower end."""
+    alpha = 1 - max(item.cl for item in results)
+    # On a linear axis, a line below 1% cannot be told from the frame.
+    log = alpha < 0.0099 if log is None else log
     ax.set_yscale("log" if log else "linear")
-    ax.set_ylim(bottom, 1.5 if log else 1.05)
-    ax.set_ylabel("p-value" if result.method == "wilks" else r"$\mathdefault{CL_s}$")
-    poi_axis(ax, result.poi, curve.mu[0], curve.mu[-1])
-    add_legend(ax, [*lines, *bands, level], ["upper right"], _title(result))
+    ax.set_ylabel(" or ".join(dict.fromkeys(map(_quantity, results))))
+    return ax.set_ylim((alpha / 100, 1.5) if log else (0.0, 1.05))[0]
+
+
+def _finish(ax: Axes, results: Sequence[Limit], handles: list[Artist], title: str | None) -> None:
+    for alpha in dict.fromkeys(1 - item.cl for item in results):
+        handles.append(ax.axhline(alpha, color=RED, linewidth=1.3, label=f"1 − CL = {alpha:.3g}"))
+    poi_axis(ax, results[0].poi, 0.0, max(item.curve.mu[-1] for item in results))
+    add_legend(ax, handles, ["upper right"], title)
     _hide_ticks_above_one(ax)
-
-
-def _bands(ax: Axes, curve: Curve) -> list[Artist]:
-    return [
-        ax.fill_between(
-            curve.mu,
-            curve.expected[2 - sigmas],
-            curve.expected[2 + sigmas],
-            color=colour,
-            linewidth=0,
-            zorder=0.3 / sigmas,  # below the ticks
-            label=f"Expected ±{sigmas}σ",
-        )
-        for sigmas, colour in ((1, GREEN), (2, YELLOW))
-    ]
-
-
-def _title(result: Limit) -> str:
-    lines = [f"{percent(result.cl)} CL limit ({result.method.replace('wilks', 'Wilks')})"]
-    if result.asimov == "prefit":
-        lines.append("Blind, pre-fit" if result.origin.blind else "Pre-fit expectation")
-    if result.inject:
-        lines.append(f"Signal of {result.inject:g} injected")
-    return "\n".join(lines)
 
 
 def _hide_ticks_above_one(ax: Axes) -> None:
@@ -69,4 +109,4 @@ def _hide_ticks_above_one(ax: Axes) -> None:
         ax.set_yticks(ticks[(bottom <= ticks) & (ticks < 1.001)], minor=minor)
 
 
-PICTURES = [Picture(Limit, "brazil", draw_limit)]
+PICTURES = [Picture(Limit, "brazil", draw_limit, overlay=overlay_limits)]

@@ -1,6 +1,6 @@
 """The one entry to every picture."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,16 @@ from matplotlib.figure import Figure
 from hepfit.errors import InputError, check_choice
 from hepfit.files import FIGURE_FORMATS, PathLike, replacing
 from hepfit.plotting import style
-from hepfit.plotting.pictures import pictures_of
-from hepfit.results.base import Result
-from hepfit.results.saved import load_result
+from hepfit.plotting.pictures import Picture, checked_options, pictures_of
+from hepfit.results.base import Outcome
+from hepfit.results.collections import Several, by_name
 
 # Without a date, the same result gives the same file.
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
 def plot(
-    result: Result | PathLike,
+    result: Several,
     path: PathLike | None = None,
     *,
     ax: Axes | None = None,
@@ -28,6 +28,8 @@ def plot(
     experiment: str | None = None,
     label: str | None = None,
     log: bool | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
     **options: Any,
 ) -> Axes:
     """Draw a result, and return the axes.
@@ -35,7 +37,8 @@ def plot(
     Parameters
     ----------
     result
-        A result, or the path of a saved one.
+        A result, or the path of a saved one. Several are overlaid: give a list, or a mapping from
+        their names in the legend.
     path
         A PDF, PNG or SVG file to write. With neither this nor `ax`, the picture is a new pyplot
         figure, which a notebook shows.
@@ -49,24 +52,41 @@ def plot(
         Text after that name, as "Internal".
     log
         Whether the vertical axis is logarithmic. By default the picture chooses.
+    xlabel, ylabel
+        Text in place of the axes' own labels.
     """
-    if isinstance(result, str | os.PathLike):
-        result = load_result(result)
-    if not (pictures := pictures_of(result)):
-        raise InputError(f"there is no picture of a {type(result).__name__.lower()!r} result")
-    check_choice("picture", picture := picture or next(iter(pictures)), pictures)
-    chosen = pictures[picture]
+    results = by_name(result)
+    first, *others = results.values()
+    chosen = _choose(list(results.values()), picture)
+    draw = chosen.overlay if others else chosen.draw
+    if draw is None:
+        raise InputError(f"the picture {chosen.name!r} shows one result; draw each on its own")
+    shown, options = results if others else first, checked_options(draw, options)
     if path is not None and Path(path).suffix.lower() not in FIGURE_FORMATS:
         raise InputError(f"cannot draw {path}: its name must end in {', '.join(FIGURE_FORMATS)}")
+    experiment = experiment or getattr(first, "experiment", None)
     target = _new_figure(shown=path is None) if ax is None else ax
     with mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX):
         if isinstance(target, Figure):
-            target = style.new_axes(target, chosen.size(result, **options))
-        axes = chosen.draw(target, result, log, **options) or target
-        style.sign(axes, experiment, label)
+            target = style.new_axes(target, chosen.size(shown, **options))
+        axes = draw(target, shown, log, **options) or target
+        style.sign(axes, experiment, label or getattr(first, "label", None))
+        labels = {"xlabel": xlabel, "ylabel": ylabel}
+        axes.set(**{key: style.literal(text) for key, text in labels.items() if text is not None})
         if path is not None:
             _save(axes, path)
     return axes
+
+
+def _choose(results: Sequence[Outcome], name: str | None) -> Picture:
+    """Return the named picture, or the first that all the results have."""
+    first, *others = map(pictures_of, results)
+    kinds = " and ".join(dict.fromkeys(repr(type(item).__name__.lower()) for item in results))
+    if not (shared := [key for key in first if all(key in other for other in others)]):
+        raise InputError(f"there is no picture of a {kinds} result")
+    able = [key for key in shared if not others or first[key].overlay]
+    check_choice("picture", name := name or (able or shared)[0], shared)
+    return first[name]
 
 
 def _new_figure(shown: bool) -> Figure:

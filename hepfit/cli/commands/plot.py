@@ -1,25 +1,49 @@
 """`hepfit plot`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import hepfit
-from hepfit.cli.options import (
-    STYLE,
-    check_outputs,
-)
+from hepfit.cli.grids import assignments
+from hepfit.cli.options import STYLE, check_outputs, given
 
 
 @click.command()
-@click.argument("result")
+@click.argument("results", nargs=-1, required=True)
 @click.option(
     "-o", "--output", "--plot", metavar="FILE", help="PDF, PNG or SVG [default: RESULT as .pdf]."
 )
+@click.option(
+    "--name", "names", multiple=True, help="Each result's name in the legend [default: its file's]."
+)
+@click.option("--xlabel", metavar="TEXT", help="The label of the horizontal axis.")
+@click.option("--ylabel", metavar="TEXT", help="The label of the vertical axis.")
+@click.option(
+    "--set",
+    "settings",
+    metavar="OPTION=VALUE",
+    multiple=True,
+    callback=assignments("points=false"),
+    help="An option of the picture.",
+)
 @STYLE
-def plot(result: str, output: str | None, **style: Any) -> None:
-    """Draw a saved result."""
-    figure = output or ("plot" if result == "-" else result.removesuffix(".json")) + ".pdf"
-    check_outputs(None, figure, inputs=[result])
-    hepfit.plot(hepfit.load_result(result), figure, **style)
+def plot(
+    results: Sequence[str],
+    output: str | None,
+    names: Sequence[str],
+    settings: dict[str, Any] | None,
+    **style: Any,
+) -> None:
+    """Draw a saved result, or several overlaid."""
+    if names and not len(names) == len(set(names)) == len(results):
+        raise click.UsageError("give --name once for each result, with different names")
+    if reserved := {"result", "path", "ax", *style} & set(settings or ()) - {"top", "channel"}:
+        raise click.UsageError(f"{min(reserved)} is no option of a picture")
+    stem = "overlay" if results[1:] else "plot" if results[0] == "-" else results[0]
+    figure = output or stem.removesuffix(".json") + ".pdf"
+    check_outputs(None, figure, inputs=results)
+    shown = dict(zip(names, results, strict=True)) if names else results
+    hepfit.plot(shown, figure, **given(style) | (settings or {}))
     click.echo(f"Wrote {figure}", err=True)

@@ -1,0 +1,27 @@
+"""`hepfit exclusion`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.grids import THEORY, assignments, check_complete
+from hepfit.cli.options import OUTPUT, PLOT, delivery, given, together
+
+
+@click.command()
+@click.argument("grids", nargs=-1, required=True)
+@click.option(
+    "--where",
+    metavar="LABEL=VALUE",
+    multiple=True,
+    callback=assignments("m2=50"),
+    help="Keep the points with this value.",
+)
+@together(THEORY, OUTPUT, PLOT)
+def exclusion(grids: Sequence[str], **options: Any) -> None:
+    """Find what saved grids exclude, with the best expected of them at each point."""
+    deliver = delivery(options, [*grids, *filter(None, [options["cross_sections"]])])
+    deliver(result := hepfit.exclusion(grids, **given(options)))
+    check_complete(result)

@@ -1,0 +1,25 @@
+"""`hepfit grid`."""
+
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.grids import SPLIT, THEORY, on_signals
+from hepfit.cli.methods import LIMIT
+from hepfit.cli.options import PLOT, together
+from hepfit.results.base import Result
+
+
+@click.command()
+@together(LIMIT, THEORY)
+@click.option("--channels", is_flag=True, help="Set each channel's limits too.")
+@together(SPLIT, PLOT)
+@on_signals
+def grid(signals: Any, **options: Any) -> Result:
+    """Set limits at every signal point, and find the excluded masses.
+
+    The points are those of a background-only workspace and a pyhf patch set; or workspaces with
+    their masses, as 500=a.json or 500,50=a.json; or a CSV table of masses and files.
+    """
+    return hepfit.grid(signals, **options)

@@ -1,0 +1,111 @@
+"""What the commands on signal grids share."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import hepfit
+from hepfit.cli.options import MODEL, MODEL_KEYS, OUTPUT, Command, delivery, given, together
+from hepfit.errors import ComputationError
+from hepfit.results.base import Outcome
+
+if TYPE_CHECKING:
+    from hepfit.studies.grids.signals import Signals
+
+
+def assignments(example: str) -> Callable[..., dict[str, str] | None]:
+    """Return the callback of an option that is given as NAME=VALUE, and may be repeated."""
+
+    def parse(_context: object, _option: object, items: Sequence[str]) -> dict[str, str] | None:
+        pairs = dict(item.partition("=")[::2] for item in items if "=" in item)
+        if len(pairs) < len(items):
+            raise click.BadParameter(f"give each name once, with its value, as in {example}")
+        return pairs or None
+
+    return parse
+
+
+def _groups(*arguments: Any) -> dict[str, list[str]] | None:
+    pairs = assignments("electrons=ee*,emu")(*arguments)
+    return {name: patterns.split(",") for name, patterns in pairs.items()} if pairs else None
+
+
+SPLIT = together(
+    click.option(
+        "--control",
+        metavar="CHANNEL",
+        multiple=True,
+        help="Channels (* and ?) that take part in every channel's limit.",
+    ),
+    click.option(
+        "--group",
+        "groups",
+        metavar="NAME=CHANNELS",
+        multiple=True,
+        callback=_groups,
+        help="Set one limit for these channels (* and ?, with commas between).",
+    ),
+)
+
+THEORY = together(
+    click.option("--cross-sections", metavar="FILE", help="A CSV table of theory cross sections."),
+    click.option(
+        "--signal-cross-section",
+        type=float,
+        help="The cross section of the workspaces' signal [default: the table's at each point].",
+    ),
+)
+
+
+def on_signals(function: Callable[..., Outcome]) -> Command:
+    """Turn a function of signal points into a command on a patch set or a list of workspaces."""
+
+    @functools.wraps(function)
+    def command(sources: Sequence[str], **options: Any) -> None:
+        shaping = {key: options.pop(key) for key in (*MODEL_KEYS, "labels", "units")}
+        signals = _load(sources, given(shaping))
+        tables = filter(None, [options.get("cross_sections")])
+        deliver = delivery(options, [*sources, *signals.files, *shaping["patches"], *tables])
+        deliver(result := function(signals, **given(options)))
+        check_complete(result)
+
+    return together(
+        click.argument(
+            "sources",
+            nargs=-1,
+            required=True,
+            metavar="BKG PATCHSET | MASS=WORKSPACE... | LIST.csv",
+        ),
+        click.option("--axis", "labels", metavar="NAME", multiple=True, help="Name each mass."),
+        click.option("--unit", "units", metavar="UNIT", multiple=True, help="Its unit, as GeV."),
+        MODEL,
+        OUTPUT,
+    )(command)
+
+
+def check_complete(result: Outcome) -> None:
+    """Let the exit status say that some points failed."""
+    if failed := getattr(result, "failed", None):
+        count = f"{len(failed)} points failed. The first is" if failed[1:] else "one point failed,"
+        raise ComputationError(f"{count} {failed[0].name}: {failed[0].cause}")
+
+
+def _load(sources: Sequence[str], options: dict[str, Any]) -> "Signals":
+    points = list(filter(None, map(_point, sources)))
+    if len(points) == len(sources):
+        if len(dict(points)) < len(points):
+            raise click.UsageError("two workspaces have the same masses")
+        return hepfit.load_grid(dict(points), **options)
+    if points or len(sources) > 2:
+        raise click.UsageError("give every workspace its masses, as in 500=a.json or 500,50=a.json")
+    return hepfit.load_grid(*sources, **options)
+
+
+def _point(argument: str) -> tuple[tuple[float, ...], str] | None:
+    masses, _, path = argument.partition("=")
+    try:
+        return (tuple(map(float, masses.split(","))), path) if path else None
+    except ValueError:
+        return None

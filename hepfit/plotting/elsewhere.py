@@ -1,0 +1,58 @@
+"""The local p-value against one mass, or the local significance in two."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import ndtr
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError
+from hepfit.plotting.masses import mass_axis
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.rows import caption, legend_below
+from hepfit.plotting.style import BLUE, RED
+from hepfit.results.elsewhere import Elsewhere
+
+
+def draw_p_values(ax: Axes, result: Elsewhere, log: bool | None, expected: bool = False) -> None:
+    """`expected` adds the median p-value of each point's own signal."""
+    if len(result.axes) not in (1, 2):
+        raise InputError("a picture needs points that differ in one or two numbers")
+    masses = [np.array(result.key(axis).values) for axis in result.axes]
+    z = np.array([point.significance for point in result.points])
+    for number in range(len(masses)):
+        mass_axis(ax, result, number)
+    if len(masses) == 2:
+        dots = ax.scatter(
+            masses[0], masses[1], 110, z, vmin=0, cmap="cividis_r", edgecolor="black", lw=0.5
+        )
+        ax.figure.colorbar(dots, cax=ax.inset_axes((1.02, 0, 0.04, 1)), label="Local Z")
+    else:
+        _against_mass(ax, result, masses[0], log is not False, expected)
+    name = next(name for name in ("toys", "upcrossings", "sidak") if _is_value(result, name))
+    bound = "" if name == "toys" else "≥ "
+    overall = f"{bound}{result.methods[name].significance:.1f}σ"
+    caption(ax, f"Local {result.largest.significance:.1f}σ, global {overall}")
+
+
+def _is_value(result: Elsewhere, name: str) -> bool:
+    return name in result.methods and not result.methods[name].bound
+
+
+def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: bool) -> None:
+    z = np.array([(item.significance, item.expected) for item in result.points]).clip(max=30).T
+    marker = "o" * (len(x) <= 40)
+    lines = ax.plot(x, ndtr(-z[0]), color="black", marker=marker, markersize=5, label="Observed")
+    if expected:
+        lines += ax.plot(x, ndtr(-z[1]), "--", color=BLUE, label="Expected with that signal")
+        legend_below(ax, lines)
+    top = math.ceil(max(z[: 1 + expected].max() + 0.2, 3))
+    for sigmas in range(1, top + 1, math.ceil(top / 8)) if log else (1, 2):
+        ax.axhline(p := float(ndtr(-sigmas)), color=RED, linestyle=":", linewidth=1.3)
+        ax.text(1.01, p, f"{sigmas}σ", color=RED, va="center", transform=ax.get_yaxis_transform())
+    ax.set(yscale="log" if log else "linear", xlim=(x.min(), x.max()), ylabel="Local p-value")
+    ax.set_ylim((float(ndtr(-top)) / 2, 1) if log else (0, 0.55))
+
+
+PICTURES = [Picture(Elsewhere, "local", draw_p_values)]

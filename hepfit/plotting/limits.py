@@ -1,0 +1,133 @@
+"""What the pictures of limits share, and limits side by side in rows."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from msgspec.structs import asdict
+
+from hepfit.plotting import rows
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, RED, YELLOW, literal, shortened, symbol
+from hepfit.results.hypotheses import Limit
+from hepfit.results.limits import Channels, Limits, Row
+from hepfit.results.tables import percent
+from hepfit.results.visible import Visible
+
+COLOURS = (BLUE, RED, ORANGE, "#832db6", "#a96b59", "#92dadd", "#717581", "#b9ac70", "#e76300")
+_BANDS = ((1, GREEN), (2, YELLOW))
+
+
+def bands(ax: Axes, x: Any, expected: Any) -> list[Artist]:
+    """Fill the ±1σ and ±2σ bands of five expected curves."""
+    return [
+        ax.fill_between(
+            x,
+            expected[2 - sigmas],
+            expected[2 + sigmas],
+            color=colour,
+            linewidth=0,
+            zorder=0.3 / sigmas,  # below the ticks
+            label=f"Expected ±{sigmas}σ",
+        )
+        for sigmas, colour in _BANDS
+    ]
+
+
+def coloured(names: Sequence[str], first: Sequence[str] = (), skip: str = "") -> dict[str, Line2D]:
+    """Return a legend's entry, with its colour, for each name."""
+    colours = cycle([*first, *(colour for colour in COLOURS if colour != skip)])
+    return {
+        name: Line2D([], [], color=colour, label=literal(shortened(name, 40)))
+        for name, colour in zip(names, colours, strict=False)
+    }
+
+
+def dashes(observed: bool) -> list[Artist]:
+    """Return the legend's entries that tell observed from expected in an overlay."""
+    kinds: list[tuple[str, Any]] = [("Observed", "-")] * observed + [("Expected", "--")]
+    return [Line2D([], [], color=GREY, linestyle=style, label=name) for name, style in kinds]
+
+
+def level(results: Sequence[Limits | Limit]) -> str:
+    """Name the confidence levels of some results."""
+    return " or ".join(dict.fromkeys(percent(item.cl) for item in results)) + " CL"
+
+
+def conditions(result: Limits | Limit) -> str:
+    """Name the method and its settings, for a legend's title."""
+    settings = result.settings if isinstance(result, Limits) else asdict(result)
+    lines = [f"{percent(result.cl)} CL limit ({result.method_name})"]
+    if settings.get("asimov") == "prefit":
+        lines.append("Blind, pre-fit" if result.origin.blind else "Pre-fit expectation")
+    if inject := settings.get("inject"):
+        lines.append(f"Signal of {inject:g} injected")
+    return "\n".join(lines)
+
+
+def draw_rows(ax: Axes, limits: Mapping[str, Row | Limit], label: str, log: bool | None) -> None:
+    """Draw each limit in a row. `log` is of the horizontal axis, which carries the numbers."""
+    observed = rows.numbers(item.observed for item in limits.values())
+    expected = np.array([item.expected or [np.nan] * 5 for item in limits.values()]).T
+    low, high = (pick([*observed, *expected.ravel()]) for pick in (np.nanmin, np.nanmax))
+    at = np.arange(len(limits))
+    handles: list[Any] = []
+    if np.isfinite(observed).any():
+        handles += ax.plot(observed, at, "o", color="black", zorder=3, label="Observed")
+    line: dict[str, Any] = {"color": "black", "linestyle": (0, (2, 1)), "linewidth": 1.6}
+    ax.vlines(expected[2], at - 0.35, at + 0.35, **line)
+    handles.append(Line2D([], [], label="Expected", **line))
+    for sigmas, colour in _BANDS:
+        left, right = expected[2 - sigmas], expected[2 + sigmas]
+        style: dict[str, Any] = {
+            "color": colour,
+            "zorder": 1 + 0.5 / sigmas,
+            "label": f"Expected ±{sigmas}σ",
+        }
+        handles.append(ax.barh(at, right - left, 0.7, left, **style))
+    rows.name_rows(ax, list(limits))
+    if high > 100 * low if log is None else log:
+        ax.set(xscale="log", xlim=(low / 1.5, high * 1.5))
+    else:
+        ax.set_xlim(0, 1.05 * high)
+    written = (f"{a:#.3g} ({b:#.3g})" for a, b in zip(observed, expected[2], strict=True))
+    rows.write_rows(ax, [text.replace("nan ", "").replace(" (nan)", "") for text in written])
+    ax.set_xlabel(label)
+    rows.legend_below(ax, handles)
+
+
+def draw_channels(ax: Axes, result: Channels, log: bool | None) -> None:
+    limits = {item.name: item for item in result.channels} | {"Combined ": result.combined}
+    draw_rows(ax, limits, f"{level([result])} upper limit on {symbol(result.poi)}", log)
+    ax.axhline(len(limits) - 1.5, color="black", linewidth=1)
+
+
+def draw_regions(ax: Axes, result: Visible, log: bool | None) -> None:
+    limits = {item.name: item for item in result.regions}
+    draw_rows(ax, limits, f"{level([result])} upper limit on signal events", log)
+
+
+def overlay_rows(ax: Axes, results: Mapping[str, Limit], log: bool | None) -> None:
+    names = " or ".join(dict.fromkeys(symbol(item.poi) for item in results.values()))
+    draw_rows(ax, results, f"{level(list(results.values()))} upper limit on {names}", log)
+
+
+def _size(count: int) -> tuple[float, float]:
+    return rows.chart_size(2 * count if count < 20 else count)
+
+
+PICTURES = [
+    Picture(Channels, "rows", draw_channels, lambda result: _size(len(result.channels) + 1)),
+    Picture(Visible, "rows", draw_regions, lambda result: _size(len(result.regions))),
+    Picture(
+        Limit,
+        "rows",
+        lambda ax, result, log: overlay_rows(ax, {result.method_name: result}, log),
+        lambda shown: _size(len(shown) if isinstance(shown, Mapping) else 1),
+        overlay_rows,
+    ),
+]

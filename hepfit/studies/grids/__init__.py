@@ -1,0 +1,1 @@
+"""Studies of many signals on one set of data: limits, exclusions and global significance."""

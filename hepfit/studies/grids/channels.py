@@ -1,0 +1,129 @@
+"""The limit from each channel, beside the combination."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from hepfit.arrays import Bools
+from hepfit.errors import ComputationError, InputError
+from hepfit.model.likelihood import Data
+from hepfit.model.model import Model
+from hepfit.model.rates import Rates
+from hepfit.results.hypotheses import Limit
+from hepfit.results.limits import Channels, Row
+from hepfit.studies.grids.setter import Setter, pool_for
+from hepfit.studies.grids.signals import grouped_notes, listed, matching
+
+Groups = Mapping[str, str | Sequence[str]]
+
+
+def channels(
+    model: Model,
+    cl: float = 0.95,
+    *,
+    control: str | Sequence[str] = (),
+    groups: Groups | None = None,
+    method: str = "asymptotic",
+    **options: Any,
+) -> Channels:
+    """Set the limits of each channel with the control regions, and those of all together.
+
+    Parameters
+    ----------
+    control
+        Channels (with * and ?) that take part in every limit. Those without signal always do.
+    groups
+        Names for sets of channels (with * and ?), which then take the place of single ones.
+    cl, method, options
+        As for `limit`.
+    """
+    if options.get("store"):
+        raise InputError("the limits of channels cannot be kept in a store")
+    setter = Setter.checked(cl, method, options)
+    parts, shared = Split.of(control, groups).parts(model)
+    tasks = [[], *parts.values()]
+    with pool_for(options) as pool:
+        found = dict(pool.run(partial(_without, setter, model), tasks, "Channels"))
+    if isinstance(combined := found[0], ComputationError):
+        raise combined
+    rows, notes = _rows({name: found[index] for index, name in enumerate(parts, 1)})
+    return Channels(
+        **setter.record(combined),
+        channels=rows,
+        combined=Row.of("combined", combined),
+        control=shared,
+        notes=[*combined.notes, *notes],
+    )
+
+
+@dataclass(frozen=True)
+class Split:
+    """How a model's channels are divided into parts that each get a limit."""
+
+    control: list[str]
+    groups: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, control: str | Sequence[str], groups: Groups | None) -> Self:
+        return cls(listed(control), {name: listed(x) for name, x in (groups or {}).items()})
+
+    def parts(self, model: Model) -> tuple[dict[str, list[str]], list[str]]:
+        """Return the channels that each part leaves out, and those that all keep."""
+        names = [channel.name for channel in model.workspace.channels]
+
+        def named(patterns: Sequence[str]) -> list[str]:
+            return [name for pattern in patterns for name in matching("channel", pattern, names)]
+
+        ends = np.cumsum([channel.bins for channel in model.workspace.channels])[:-1]
+        signal = dict(zip(names, np.split(_signal_bins(model), ends), strict=True))
+        masked = dict(zip(names, np.split(model.masked, ends), strict=True))
+        searches = [x for x in names if signal[x].any() and x not in named(self.control)]
+        if not searches:
+            raise InputError(f"no channel outside the control regions depends on {model.poi}")
+        groups = {name: named(patterns) for name, patterns in self.groups.items()}
+        parts = {
+            name: [other for other in searches if other not in members]
+            for name, members in (groups or {name: [name] for name in searches}).items()
+        }
+        for name in (name for name, others in parts.items() if others == searches):
+            raise InputError(f"the group {name!r} holds no channel with signal")
+        return parts, [x for x in names if x not in searches and not masked[x].all()]
+
+    def limits(self, setter: Setter, model: Model) -> tuple[list[Row], list[str]]:
+        """Return each part's limits, and the notes on them."""
+        parts = self.parts(model)[0]
+        return _rows({name: _without(setter, model, others) for name, others in parts.items()})
+
+
+def _signal_bins(model: Model) -> Bools:
+    """Return whether each bin's rate depends on the POI."""
+    theta = model.start.repeat(3, axis=1)
+    theta[model.poi_index] = 0.0, 1.0, 1e6  # with interference, one value might have no effect
+    rates = Rates(model.likelihood.kernel, theta).total
+    return np.asarray((abs(rates - rates[:, :1]) > 1e-30).any(axis=1))
+
+
+def _without(setter: Setter, model: Model, others: Sequence[str]) -> Limit | ComputationError:
+    part = model
+    if others:
+        part = Model(model.workspace, replace(model.options, mask=[*model.options.mask, *others]))
+        if not model.options.blind:  # the model may have been given other data than its own
+            counts = np.where(part.masked[:, None], 0.0, model.data.counts)
+            part = part.with_data(Data(counts, model.data.auxiliary))
+    try:
+        return setter.limit(part)
+    except ComputationError as error:
+        return ComputationError(str(error))
+
+
+def _rows(found: Mapping[str, Limit | ComputationError]) -> tuple[list[Row], list[str]]:
+    rows = [Row.of(name, item) for name, item in found.items() if isinstance(item, Limit)]
+    alone = "on its own it gives no limit; if it is a control region, name it with --control"
+    notes = [
+        (name, item.notes if isinstance(item, Limit) else [f"{alone} ({item})"])
+        for name, item in found.items()
+    ]
+    return rows, grouped_notes(notes)

@@ -1,0 +1,152 @@
+"""The look-elsewhere effect: how often the background gives so large an excess at some point."""
+
+import numbers
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import HepfitError, InputError
+from hepfit.files import PathLike
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.hypotheses import significance
+from hepfit.inference.toys.blocks import check_seed
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.elsewhere import Elsewhere, Local
+from hepfit.results.hypotheses import Significance
+from hepfit.results.points import rank
+from hepfit.store import Store
+from hepfit.studies.grids import shared_toys, trials
+from hepfit.studies.grids.axes import axes_of
+from hepfit.studies.grids.shared_toys import BLOCK, Background, Block
+from hepfit.studies.grids.signals import (
+    Signal,
+    Signals,
+    at_each,
+    check_signals,
+    grouped_notes,
+    joint_origin,
+)
+
+MOST_FITS = 10**8
+
+
+class _Tested(NamedTuple):
+    result: Significance
+    background: Background
+
+
+def elsewhere(
+    signals: Signals,
+    *,
+    toys: int = 1000,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Any = None,
+    store: PathLike | None = None,
+    minimizer: MinimizerName = "newton",
+) -> Elsewhere:
+    """Test the background at every point, and give the global significance of the largest excess.
+
+    Each of the background `toys` is fitted at every point. With none, the upcrossings are
+    counted in the data. The other options are those of `limit`.
+    """
+    check_signals(signals)
+    check_seed(seed)
+    points = sorted(signals.points, key=lambda point: rank(point.values))
+    if not (isinstance(toys, numbers.Integral) and 0 <= toys <= MOST_FITS // len(points)):
+        raise InputError(f"toys must be a whole number from 0 to {MOST_FITS // len(points):,}")
+    with Pool(workers, scheduler) as pool:
+        tested = []
+        outcomes = at_each(points, partial(_test, minimizer), _Tested, pool)
+        for signal, item in zip(points, outcomes, strict=True):
+            if isinstance(item, HepfitError):  # a global p-value needs every point
+                raise type(item)(f"{signal.name}: {item}")
+            tested.append(item)
+        origin = joint_origin([item.result.origin for item in tested])
+        poi = tested[0].result.poi
+        identity = {"work": "elsewhere", "origin": origin, "poi": poi, "seed": seed}
+        kept = Store(store, identity | {"minimizer": minimizer}) if store else None
+        backgrounds = [item.background for item in tested]
+        thrown = _throw(points, backgrounds, toys, seed, minimizer, pool, kept)
+    local = [_local(signal, item.result) for signal, item in zip(points, tested, strict=True)]
+    largest = max(local, key=lambda item: item.significance)
+    axes = axes_of([point.values for point in points])
+    methods, mean = trials.bounds(largest.significance, len(points)), None
+    if len(axes.indices) == 1:
+        scans = thrown if toys else np.array([[item.significance] for item in local])
+        mean, methods["upcrossings"] = trials.by_upcrossings(largest.significance, scans)
+    if toys:
+        methods["toys"] = trials.by_toys(largest.significance, thrown)
+    return Elsewhere(
+        origin=origin,
+        poi=poi,
+        notes=grouped_notes(
+            [(x.name, y.result.notes) for x, y in zip(points, tested, strict=True)]
+        ),
+        labels=signals.labels,
+        units=signals.units,
+        axes=axes.indices,
+        log_axes=axes.logarithmic,
+        points=local,
+        largest=largest,
+        methods=methods,
+        upcrossings=mean,
+        level=trials.LEVEL,
+        toys=int(toys),
+        failed_toys=int(np.isnan(thrown).any(axis=0).sum()),
+        seed=int(seed),
+        minimizer=minimizer,
+    )
+
+
+def _test(minimizer: MinimizerName, model: Model) -> _Tested:
+    if model.options.blind:
+        raise InputError("the look-elsewhere effect needs the observations, but the model is blind")
+    theta = Experiment(model, None, 0.0, minimizer).truth(0.0)
+    return _Tested(significance(model, minimizer=minimizer), Background.of(model, theta))
+
+
+def _local(signal: Signal, result: Significance) -> Local:
+    return Local(
+        name=signal.name,
+        values=signal.values,
+        significance=result.observed or 0.0,
+        p_value=result.p_value or 0.0,
+        expected=result.expected,
+    )
+
+
+def _throw(
+    signals: Sequence[Signal],
+    backgrounds: Sequence[Background],
+    toys: int,
+    seed: int,
+    minimizer: MinimizerName,
+    pool: Pool,
+    store: Store | None,
+) -> Floats:
+    """Return the significance of each toy at each point, as (points, toys)."""
+    found, waiting = np.empty((len(signals), toys)), []
+    for number, sources in enumerate(shared_toys.sources(signals, backgrounds) if toys else ()):
+        for index, start in enumerate(range(0, toys, BLOCK)):
+            key, place = f"{number}-{index}", found[number, start : start + BLOCK]
+            kept = store.get(key, list[float | None]) if store else None
+            if kept is not None and len(kept) >= len(place):
+                place[:] = np.array(kept[: len(place)], dtype=float)
+            else:
+                block = Block(
+                    signals[number], backgrounds[number].theta, sources, index, len(place)
+                )
+                waiting.append((key, place, block))
+    function = partial(shared_toys.significances, seed, minimizer)
+    for position, roots in pool.run(function, [item[2] for item in waiting], "Toys"):
+        key, place, _ = waiting[position]
+        place[:] = roots
+        if store:
+            store.put(key, roots.tolist())
+    return found

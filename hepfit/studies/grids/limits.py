@@ -1,0 +1,137 @@
+"""Limits and CLs at every point of a signal grid."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from hepfit.errors import ComputationError, HepfitError
+from hepfit.files import PathLike
+from hepfit.inference.asymptotics import CRITERIA
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.hypotheses import cls_at
+from hepfit.inference.limits import asymptotic_limits
+from hepfit.model.model import Model
+from hepfit.results.base import Record
+from hepfit.results.grids import Grid
+from hepfit.results.hypotheses import CLs, Curve, Limit
+from hepfit.results.limits import CURVE_NAMES, Limits
+from hepfit.results.points import Failure, Point
+from hepfit.studies.grids.channels import Groups, Split
+from hepfit.studies.grids.exclusion import concluded
+from hepfit.studies.grids.setter import Setter, pool_for, store_for
+from hepfit.studies.grids.signals import (
+    Signals,
+    at_each,
+    check_signals,
+    grouped_notes,
+    joint_origin,
+)
+from hepfit.studies.grids.theory import predictions
+
+
+class _Done(Record, frozen=True, kw_only=True):
+    """A finished point, as a store keeps it."""
+
+    point: Point
+    about: Limits
+
+
+def grid(
+    signals: Signals,
+    cl: float = 0.95,
+    *,
+    method: str = "asymptotic",
+    cross_sections: PathLike | None = None,
+    signal_cross_section: float | None = None,
+    channels: bool = False,
+    control: str | Sequence[str] = (),
+    groups: Groups | None = None,
+    **options: Any,
+) -> Grid:
+    """Set limits and find CLs at every point, and find the masses that they exclude.
+
+    A point that fails is listed in the result's `failed`, and the others go on.
+
+    Parameters
+    ----------
+    signals
+        The points, from `load_grid`.
+    cl, method, options
+        As for `limit`. `workers`, `scheduler` and `store` work with every method.
+    cross_sections, signal_cross_section
+        As for `exclusion`.
+    channels, control, groups
+        Whether to set each channel's limits too, and how, as for the function `channels`.
+    """
+    check_signals(signals)
+    setter = Setter.checked(cl, method, options)
+    values = [point.values for point in signals.points]
+    theory = predictions(cross_sections, signal_cross_section, signals.labels, values)
+    split = Split.of(control, groups) if channels or control or groups else None
+    store = store_for(options, setter.identity("grid") | {"choice of channels": split})
+    with pool_for(options) as pool:
+        outcomes = at_each(signals.points, partial(_test, setter, split), _Done, pool, store)
+    return concluded(_collected(signals, outcomes), theory)
+
+
+def _collected(signals: Signals, outcomes: Sequence[_Done | HepfitError]) -> Grid:
+    pairs = list(zip(signals.points, outcomes, strict=True))
+    done = [(signal, item) for signal, item in pairs if isinstance(item, _Done)]
+    failed = [(signal, item) for signal, item in pairs if isinstance(item, HepfitError)]
+    if not done:
+        signal, error = failed[0]
+        raise type(error)(f"every point failed. The first is {signal.name}: {error}")
+    about = replace(
+        done[0][1].about,
+        origin=joint_origin([item.about.origin for _, item in done]),
+        notes=grouped_notes([(signal.name, item.about.notes) for signal, item in done]),
+    )
+    return Grid(
+        **asdict(about),
+        labels=signals.labels,
+        units=signals.units,
+        points=[replace(item.point, name=x.name, values=x.values) for x, item in done],
+        failed=[Failure(name=x.name, values=x.values, cause=str(error)) for x, error in failed],
+    )
+
+
+def _test(setter: Setter, split: Split | None, model: Model) -> _Done:
+    limit, test, notes = _limit_and_cls(setter, model)
+    errors = getattr(test, "CLs_exp_error", None)
+    rows, more = split.limits(setter, model) if split else ([], [])
+    point = Point.of(
+        "",
+        limit,
+        values=[],
+        digest=limit.origin.digest,
+        CLs_obs=test.CLs_obs if test else None,
+        CLs_exp=test.CLs_exp if test else None,
+        CLs_errors=[getattr(test, "CLs_obs_error", None), *errors] if errors else [],
+        CLs_bounds=[name for name in getattr(test, "bounds", []) if name in CURVE_NAMES],
+        channels=rows,
+    )
+    about = Limits(**setter.record(limit), notes=[*limit.notes, *notes, *more])
+    return _Done(point=point, about=about)
+
+
+def _limit_and_cls(setter: Setter, model: Model) -> tuple[Limit, CLs | None, list[str]]:
+    if setter.method in CRITERIA:
+        # Both come from the same fits, and a grid has no use for the limit's curve.
+        defaults: dict[str, Any] = {"asimov": None, "inject": 0.0, "minimizer": "newton"}
+        experiment = Experiment(model, **defaults | setter.options)
+        limits = asymptotic_limits(experiment, CRITERIA[setter.method], setter.cl)
+        limit = Limit(
+            observed=limits[5] if experiment.observed else None,
+            expected=limits[:5],
+            cl=setter.cl,
+            curve=Curve(mu=[], observed=None, expected=[]),
+            **experiment.record(setter.method, experiment.few_events(limits[2], share=0.5)),
+        )
+        return limit, cls_at(experiment, 1.0), []
+    limit = setter.limit(model)
+    try:
+        return limit, setter.cls(model, 1.0), []
+    except ComputationError as error:
+        return limit, None, [f"there is a limit but no CLs: {error}"]

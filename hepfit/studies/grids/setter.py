@@ -1,0 +1,88 @@
+"""One way to set limits, applied to many models."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from hepfit.errors import InputError
+from hepfit.inference import methods
+from hepfit.inference.asymptotics import check_level
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.hypotheses import CLs, Limit, Significance
+from hepfit.store import Store
+
+# These say where work is done, and change no result.
+_PLACES = ("workers", "scheduler", "store")
+
+
+@dataclass(frozen=True)
+class Setter:
+    """A confidence level, a method of `limit`, and that method's options."""
+
+    cl: float
+    method: str
+    options: dict[str, Any]
+
+    @classmethod
+    def checked(cls, cl: float, method: str, options: dict[str, Any]) -> Self:
+        check_level(cl, lowest=0.5 if method == "wilks" else 0.0)
+        if options.get("bands") is False:
+            raise InputError("these limits need their bands; leave out --no-bands")
+        if isinstance(priors := options.get("prior"), list | tuple) and len(priors) > 1:
+            raise InputError("these limits take one prior; `hepfit limit` compares several")
+        own = {key: value for key, value in options.items() if key not in _PLACES}
+        return cls(float(cl), method, methods.checked_options(methods.LIMITS, method, own))
+
+    def limit(self, model: Model) -> Limit:
+        return methods.limit(model, self.cl, method=self.method, **self.options)
+
+    def cls(self, model: Model, mu: float) -> CLs:
+        """Test μ by this method, or asymptotically if it has no CLs."""
+        return methods.cls(model, mu, **self._options_of(methods.TESTS))
+
+    def significance(self, model: Model) -> Significance:
+        return methods.significance(model, **self._options_of(methods.DISCOVERIES, "inject"))
+
+    def _options_of(self, table: dict[str, methods.Method], *unwanted: str) -> dict[str, Any]:
+        method = self.method if self.method in table else "asymptotic"
+        names = set(table[method].options) & set(self.options) - set(unwanted)
+        return {"method": method} | {name: self.options[name] for name in names}
+
+    def identity(self, work: str) -> dict[str, Any]:
+        """Return what stored limits depend on, apart from their models."""
+        return {"work": work, "confidence level": self.cl, "method": self.method} | self.settings()
+
+    def settings(self) -> dict[str, Any]:
+        """Return the options as JSON values."""
+        settings: dict[str, Any] = msgspec.to_builtins(self.options, enc_hook=_described)
+        return settings
+
+    def record(self, limit: Limit) -> dict[str, Any]:
+        """Return the fields of `Limits`, given one of the limits."""
+        used = {"asimov": limit.asimov, "inject": limit.inject, "minimizer": limit.minimizer}
+        if "seed" in methods.LIMITS[self.method].options:
+            used["seed"] = 0
+        return {
+            "origin": limit.origin,
+            "poi": limit.poi,
+            "cl": self.cl,
+            "method": self.method,
+            "method_name": limit.method_name,
+            "settings": used | self.settings(),
+        }
+
+
+def pool_for(options: dict[str, Any]) -> Pool:
+    return Pool(options.get("workers"), options.get("scheduler"))
+
+
+def store_for(options: dict[str, Any], identity: dict[str, Any]) -> Store | None:
+    return Store(options["store"], identity) if options.get("store") else None
+
+
+def _described(value: Any) -> Any:
+    if hasattr(value, "dist"):  # a prior from scipy.stats
+        return [value.dist.name, value.args, value.kwds]
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,0 +1,109 @@
+"""Background toys that are the same pseudo-experiments at every signal point.
+
+The points' models differ in their parameters, and may differ in their channels. So each count and
+each auxiliary measurement has a name, and is drawn from the first model that has that name.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Floats, Ints
+from hepfit.errors import InputError
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.toys import blocks, fits
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.model.likelihood import Data, Likelihood
+from hepfit.model.model import Model
+from hepfit.studies.grids.signals import Signal
+
+BLOCK = 1024
+
+
+class Background(NamedTuple):
+    """A model at its background-only fit. Its measurements are the counts, then the auxiliary."""
+
+    likelihood: Likelihood
+    theta: Floats
+    names: list[Hashable]
+    widths: Floats  # of the Gaussian constraints, and 1 for the other measurements
+    observed: Floats
+
+    @classmethod
+    def of(cls, model: Model, theta: Floats) -> "Background":
+        names: list[Hashable] = [model.bin_name(index) for index in range(len(model.masked))]
+        widths = [1.0] * len(names)
+        for item in model.parameters:
+            # A Gaussian measurement is shared in units of its width, which a signal may change.
+            gaussian = item.constraint == "gaussian"
+            size = None if gaussian else item.width
+            names.append((item.label, item.channel, item.constraint, item.auxdata, size))
+            widths.append(item.width if gaussian else 1.0)
+        return cls(model.likelihood, theta, names, np.array(widths), model.data.counts[:, 0])
+
+    def draw(self, generator: np.random.Generator) -> tuple[Floats, Floats]:
+        """Return a block of toys' measurements, and their means."""
+        toys = self.likelihood.sample(self.theta, BLOCK, generator)
+        means = self.likelihood.asimov(self.theta)
+        return np.vstack([toys.counts, toys.auxiliary]), np.vstack([means.counts, means.auxiliary])
+
+
+class Source(NamedTuple):
+    """The measurements that one point takes from the toys of the point `number`."""
+
+    number: int
+    background: Background
+    theirs: Ints
+    ours: Ints
+    scales: Floats
+
+
+class Block(NamedTuple):
+    """Some toys to fit at one point."""
+
+    signal: Signal
+    theta: Floats
+    sources: list[Source]
+    number: int
+    size: int
+
+
+def sources(signals: Sequence[Signal], backgrounds: Sequence[Background]) -> list[list[Source]]:
+    """Return where each point's measurements come from."""
+    owners: dict[Hashable, tuple[int, int]] = {}
+    found: list[list[Source]] = []
+    for number, own in enumerate(backgrounds):
+        places = [owners.setdefault(name, (number, row)) for row, name in enumerate(own.names)]
+        for name, count, (owner, row) in zip(own.names, own.observed, places, strict=False):
+            if backgrounds[owner].observed[row] != count:
+                raise InputError(
+                    f"{signals[owner].name} and {signals[number].name} have different data in "
+                    f"{name}, so they cannot share toys; --toys 0 gives the bounds alone"
+                )
+        numbers, rows = np.array(places).T
+        found.append([])
+        for owner in np.unique(numbers).tolist():
+            ours, other = np.flatnonzero(numbers == owner), backgrounds[owner]
+            scales = own.widths[ours] / other.widths[rows[ours]]
+            found[-1].append(Source(owner, other, rows[ours], ours, scales[:, None]))
+    return found
+
+
+def significances(seed: int, minimizer: MinimizerName, block: Block) -> Floats:
+    """Return √q₀ of each toy, or NaN where a fit failed."""
+    fitter = Fitter.for_tests(block.signal.model(), minimizer)
+    values = np.empty((sum(len(source.ours) for source in block.sources), BLOCK))
+    for source in block.sources:
+        generator = blocks.generator(seed, source.number, block.number)
+        toys, means = (item[source.theirs] for item in source.background.draw(generator))
+        values[source.ours] = np.where(
+            source.scales == 1, toys, means + (toys - means) * source.scales
+        )
+    bins, step = len(fitter.model.masked), blocks.block_size(fitter.model.likelihood)
+    batches = np.split(values[:, : block.size], range(step, block.size, step), axis=1)
+    roots = [
+        fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), block.theta, 0.0, side=-1)
+        for batch in batches
+    ]
+    return abs(np.concatenate(roots))

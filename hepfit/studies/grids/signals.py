@@ -1,0 +1,120 @@
+"""Signal points, and work that is done at each of them."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from hepfit.errors import HepfitError, InputError, unknown
+from hepfit.inference.fitter import origin
+from hepfit.model.model import Model
+from hepfit.parallel import Pool
+from hepfit.results.base import Origin
+from hepfit.results.points import Value
+from hepfit.store import Store
+
+Found = TypeVar("Found")
+
+
+class Signal(NamedTuple):
+    """One signal point. `model` compiles it when called, and can be sent to a worker."""
+
+    name: str
+    values: list[Value]
+    model: Callable[[], Model]
+
+
+@dataclass(frozen=True, repr=False)
+class Signals:
+    """The points of a grid. Make them with `hepfit.load_grid` or `hepfit.load_regions`."""
+
+    labels: list[str]
+    units: list[str]
+    points: list[Signal]
+    notes: Sequence[str] = ()
+    files: Sequence[str] = ()  # the workspaces of a list
+
+    def __repr__(self) -> str:
+        return f"<hepfit signals: {len(self.points)} points in {', '.join(self.labels)}>"
+
+
+def check_signals(signals: object, loader: str = "load_grid") -> None:
+    if not isinstance(signals, Signals):
+        raise InputError(f"expected what hepfit.{loader} returns, not a {type(signals).__name__}")
+
+
+def listed(items: Any) -> list[Any]:
+    """Take a single name or path for a list of one."""
+    return [items] if isinstance(items, str | os.PathLike) else list(items)
+
+
+def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
+    """Return the name that equals a pattern, or else those that match its * and ?."""
+    wildcard = pattern.replace("[", "[[]")
+    if not (
+        found := [pattern] if pattern in names else [x for x in names if fnmatchcase(x, wildcard)]
+    ):
+        raise unknown(what, pattern, names)
+    return found
+
+
+def at_each(
+    signals: Sequence[Signal],
+    function: Callable[[Model], Found],
+    kind: type[Found],
+    pool: Pool,
+    store: Store | None = None,
+) -> list[Found | HepfitError]:
+    """Return what a function gives for each point's model, or the error that stopped it."""
+    outcomes: dict[int, Found | HepfitError] = {}
+    keys: dict[int, str] = {}
+    if store:
+        for index, key in pool.run(partial(_attempt, fingerprint), signals, "Reading the store"):
+            if isinstance(key, str):
+                keys[index] = key
+                if (kept := store.get(key, kind)) is not None:
+                    outcomes[index] = kept
+    waiting = [index for index in range(len(signals)) if index not in outcomes]
+    tasks = [signals[index] for index in waiting]
+    for position, outcome in pool.run(partial(_attempt, function), tasks, "Signal points"):
+        outcomes[index := waiting[position]] = outcome
+        if store and index in keys and not isinstance(outcome, HepfitError):
+            store.put(keys[index], outcome)
+    return [outcomes[index] for index in range(len(signals))]
+
+
+def _attempt(function: Callable[[Model], Found], signal: Signal) -> Found | HepfitError:
+    try:
+        return function(signal.model())
+    except HepfitError as error:
+        return type(error)(str(error))  # without its traceback, which would keep the model
+
+
+def fingerprint(model: Model) -> str:
+    """Name a model by its content, so that a point that has been edited is never resumed."""
+    return hashlib.sha256(msgspec.json.encode([origin(model), model.poi])).hexdigest()
+
+
+def joint_origin(origins: Sequence[Origin]) -> Origin:
+    """Return the origin of a result on several workspaces."""
+    digests = "".join(item.digest for item in origins)
+    return replace(origins[0], digest=hashlib.sha256(digests.encode()).hexdigest())
+
+
+def grouped_notes(notes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    """Say once what was noted, in other numbers, under several names."""
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for name, own in notes:
+        for kind, note in {re.sub(r"[\d.]+", "", note): note for note in own}.items():
+            groups.setdefault(kind, []).append((name, note))
+    return [
+        f"{name}{f' and {len(others)} more' if others else ''}: {note}"
+        for (name, note), *others in groups.values()
+    ]

@@ -1,0 +1,89 @@
+"""Model-independent limits: on the number of signal events in one bin."""
+
+import math
+from functools import partial
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from hepfit.errors import HepfitError, InputError
+from hepfit.model.model import Model
+from hepfit.results.base import Record
+from hepfit.results.limits import Limits
+from hepfit.results.visible import Region, Visible
+from hepfit.studies.grids.channels import Split
+from hepfit.studies.grids.setter import Setter, pool_for, store_for
+from hepfit.studies.grids.signals import (
+    Signals,
+    at_each,
+    check_signals,
+    grouped_notes,
+    joint_origin,
+)
+
+
+class _Done(Record, frozen=True, kw_only=True):
+    region: Region
+    about: Limits
+    control: list[str]
+
+
+def visible(
+    regions: Signals,
+    luminosity: float | None = None,
+    cl: float = 0.95,
+    *,
+    method: str = "asymptotic",
+    **options: Any,
+) -> Visible:
+    """Give each region's limits on events and on the visible cross section, its CLb and its p₀.
+
+    Parameters
+    ----------
+    regions
+        The signal regions, from `load_regions`.
+    luminosity
+        In fb⁻¹. Without it there is no cross section.
+    cl, method, options
+        As for `limit`.
+    """
+    check_signals(regions, "load_regions")
+    if luminosity is not None and not 0 < luminosity < math.inf:
+        raise InputError(f"the luminosity must be a positive number of fb⁻¹, not {luminosity}")
+    setter = Setter.checked(cl, method, options)
+    store = store_for(options, setter.identity("visible"))
+    with pool_for(options) as pool:
+        outcomes = at_each(regions.points, partial(_test, setter), _Done, pool, store)
+    done, rows = {}, []
+    for signal, item in zip(regions.points, outcomes, strict=True):
+        if isinstance(item, HepfitError):
+            raise type(item)(f"region {signal.name!r}: {item}")
+        done[signal.name], events = item, item.region.observed
+        size = events / luminosity if events and luminosity else None
+        rows.append(replace(item.region, name=signal.name, cross_section=size))
+    first = next(iter(done.values()))
+    about = replace(
+        first.about,
+        origin=joint_origin([item.about.origin for item in done.values()]),
+        notes=[*regions.notes, *grouped_notes([(x, y.about.notes) for x, y in done.items()])],
+    )
+    return Visible(**asdict(about), regions=rows, luminosity=luminosity, control=first.control)
+
+
+def _test(setter: Setter, model: Model) -> _Done:
+    limit = setter.limit(model)
+    test = setter.cls(model, limit.observed) if limit.observed else None
+    excess = setter.significance(model) if limit.observed else None
+    region = Region.of(
+        "",
+        limit,
+        cross_section=None,
+        CLb=test.CLb if test else None,
+        CLb_error=getattr(test, "CLb_error", None),
+        p_value=min(excess.p_value or 0.0, 0.5) if excess else None,
+        p_value_error=getattr(excess, "p_value_error", None),
+        p_value_is_bound="observed" in getattr(excess, "bounds", []),
+        significance=excess.observed if excess else None,
+    )
+    about = Limits(**setter.record(limit), notes=limit.notes)
+    return _Done(region=region, about=about, control=Split([], {}).parts(model)[1])
