@@ -1,7 +1,7 @@
 """Write a workspace as the tools read it: `python prepare.py SOURCE TARGET [MU_MAX]`.
 
 The target is plain JSON, or a RooFit workspace if it ends in `.root`. That needs pyhf with
-uproot, and `hist2workspace` on the path.
+uproot, and `hist2workspace` on the path. HistFactory XML is copied, with its paths mended.
 """
 
 import gzip
@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 # HistFactory's default is a Poisson constraint, and no γ for an uncertainty below 5%.
 PYHF_STATERROR = '<StatErrorConfig RelErrorThreshold="0" ConstraintType="Gaussian"/>'
@@ -37,7 +38,35 @@ def write_root(workspace: dict[str, Any], target: Path) -> None:
     next(folder.glob("model_combined_*.root")).rename(target)
 
 
+def copy_xml(source: Path, target: Path) -> None:
+    """Copy the first measurement and its channels to one folder, with absolute paths to data."""
+
+    def find(path: str) -> Path:
+        """The paths in published files are often stale, so their leading folders may be wrong."""
+        parts = Path(path).parts
+        tails = (Path(*parts[first:]) for first in range(len(parts)))
+        trials = (folder / tail for tail in tails for folder in source.resolve().parents[:2])
+        return next(trial for trial in trials if trial.is_file())
+
+    target.parent.mkdir(parents=True)
+    top = ElementTree.parse(source)
+    top.getroot().set("OutputFilePrefix", "model")
+    for measurement in top.findall("Measurement")[1:]:
+        top.getroot().remove(measurement)
+    for number, entry in enumerate(top.findall("Input")):
+        channel = ElementTree.parse(find(entry.text.strip()))
+        for element in channel.iter():
+            files = {key: path for key, path in element.items() if "File" in key and path}
+            element.attrib |= {key: str(find(path)) for key, path in files.items()}
+        entry.text = str(target.with_name(f"channel_{number}.xml"))
+        channel.write(entry.text)
+    top.write(target)
+
+
 def main(source: Path, target: Path, mu_max: float | None) -> None:
+    if source.suffix == ".xml":
+        copy_xml(source, target)
+        return
     content = source.read_bytes()
     if source.suffix == ".gz":
         content = gzip.decompress(content)

@@ -1,9 +1,11 @@
 """hepfit, with its defaults."""
 
+import sys
 from collections.abc import Callable
 
 from protocol import Answer, serve
 
+import hepfit
 from hepfit import cls, fit, limit, load
 
 
@@ -35,6 +37,42 @@ def thrower(path: str, mu: float) -> Callable[[int], Answer]:
     return throw
 
 
+def ranker(path: str) -> Callable[[], Answer]:
+    model, impacts = load(path), hepfit.impacts
+
+    def run() -> Answer:
+        rows = impacts(model, workers=1).ranking
+        return {"impacts": {row.name: (row.postfit_up or 0, row.postfit_down or 0) for row in rows}}
+
+    return run
+
+
+def predictor(path: str) -> Callable[[], Answer]:
+    model, yields = load(path), hepfit.yields
+
+    def run() -> Answer:
+        totals = {item.name: item.postfit.total for item in yields(model).channels}
+        return {"totals": {name: (item.sum, item.sum_uncertainty) for name, item in totals.items()}}
+
+    return run
+
+
+def sample(path: str, _draws: int) -> Answer:
+    result = hepfit.posterior(load(path), seed=1, workers=1)
+    return {"mean": result.mean, "deviation": result.standard_deviation, "ess": result.ess}
+
+
 if __name__ == "__main__":
+    # Imports are not timed, but those that a task does not need would count in its memory.
+    if sys.argv[1] == "posterior":
+        from hepfit import posterior  # noqa: F401
     # hepfit refuses to give a CLs from too few toys.
-    serve(find_limit, fitter, thrower, min_toys=1000)
+    serve(
+        1000,
+        limit=find_limit,
+        fit=fitter,
+        toys=thrower,
+        ranking=ranker,
+        yields=predictor,
+        posterior=sample,
+    )

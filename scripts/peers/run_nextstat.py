@@ -1,6 +1,7 @@
 """NextStat, through its Python interface."""
 
 from collections.abc import Callable
+from time import perf_counter
 
 import nextstat
 from protocol import Answer, serve
@@ -42,6 +43,36 @@ def thrower(path: str, mu: float) -> Callable[[int], Answer]:
     return throw
 
 
+def ranker(path: str) -> Callable[[], Answer]:
+    model = load(path)
+
+    def run() -> Answer:
+        rows = nextstat.ranking(model)
+        return {
+            "impacts": {row["name"]: (row["delta_mu_up"], row["delta_mu_down"]) for row in rows}
+        }
+
+    return run
+
+
+def sample(path: str, draws: int) -> Answer:
+    from statistics import fmean, pstdev
+
+    model, start = load(path), perf_counter()
+    result = nextstat.sample(
+        model, n_chains=1, n_warmup=draws, n_samples=draws, seed=1, init_strategy="mle"
+    )
+    seconds, poi = perf_counter() - start, model.parameter_names()[model.poi_index()]
+    (mu,), steps = result["posterior"][poi], result["sample_stats"]
+    sampling, warming = sum(steps["n_leapfrog"][0]), sum(steps["n_leapfrog_warmup_total"])
+    return {
+        "mean": fmean(mu),
+        "deviation": pstdev(mu),
+        "ess": result["diagnostics"]["ess_bulk"][poi],
+        "sampling": seconds * sampling / (sampling + warming),
+    }
+
+
 if __name__ == "__main__":
     nextstat.set_threads(1)
-    serve(find_limit, fitter, thrower)
+    serve(limit=find_limit, fit=fitter, toys=thrower, ranking=ranker, posterior=sample)

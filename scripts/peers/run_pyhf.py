@@ -73,4 +73,4 @@ def thrower(path: str, mu: float) -> Callable[[int], Answer]:
 if __name__ == "__main__":
     pyhf.set_backend("jax")
     upper_limits.hypotest = hypotest
-    serve(find_limit, fitter, thrower)
+    serve(limit=find_limit, fit=fitter, toys=thrower)

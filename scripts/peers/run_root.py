@@ -24,8 +24,19 @@ def hypothesis(model: RooStats.ModelConfig, mu: float) -> RooStats.ModelConfig:
     return copy
 
 
-def find_limit(path: str) -> Answer:
+def convert_and_limit(path: str, mu_max: float) -> Answer:
+    import subprocess
+    from pathlib import Path
+
+    top = Path(path)
+    subprocess.run(["hist2workspace", top.name], cwd=top.parent, check=True)
+    return find_limit(str(next(top.parent.glob("model_combined_*.root"))), mu_max)
+
+
+def find_limit(path: str, mu_max: float = 0) -> Answer:
     _workspace, model, data = load(path)
+    if mu_max:
+        model.GetParametersOfInterest().first().setRange(0, mu_max)
     signal, background = hypothesis(model, 1), hypothesis(model, 0)
     calculator = RooStats.AsymptoticCalculator(data, background, signal)
     calculator.SetOneSided(True)
@@ -90,4 +101,4 @@ if __name__ == "__main__":
     ROOT.Math.MinimizerOptions.SetDefaultStrategy(0)
     RooStats.AsymptoticCalculator.SetPrintLevel(-1)
     RooStats.UseNLLOffset(True)
-    serve(find_limit, fitter, thrower)
+    serve(limit=find_limit, fit=fitter, toys=thrower, xml=convert_and_limit)

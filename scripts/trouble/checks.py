@@ -2,6 +2,7 @@
 
 import math
 import signal
+import traceback
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -41,7 +42,9 @@ def faults(seed, starts):
             except hepfit.HepfitError as error:
                 found.append(Fault("refused", f"{check.__name__}: {error}"))
     except Exception as error:
-        return [*found, Fault("crash", repr(error))], False
+        place = traceback.extract_tb(error.__traceback__)[-5:]
+        where = " > ".join(frame.name for frame in place)
+        return [*found, Fault("crash", f"{error!r} in {where}")], False
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return found, bool(case.limits)

@@ -1,0 +1,1 @@
+"""The parts of benchmark.py that run in its own process; those in peers/ are timed."""
