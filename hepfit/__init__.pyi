@@ -2,7 +2,6 @@ from .errors import ComputationError as ComputationError
 from .errors import HepfitError as HepfitError
 from .errors import InputError as InputError
 from .formats.builder import Builder as Builder
-from .formats.builder import counting as counting
 from .formats.reading import read as read
 from .formats.writing import write as write
 from .inference.bayes.evidence import evidence as evidence
@@ -20,6 +19,7 @@ from .inference.statistics import q_mu as q_mu
 from .inference.statistics import q_mu_tilde as q_mu_tilde
 from .inference.statistics import t_mu as t_mu
 from .inference.statistics import t_mu_tilde as t_mu_tilde
+from .loading import counting as counting
 from .loading import load as load
 from .model.model import Model as Model
 from .plotting.figures import plot as plot

@@ -31,5 +31,6 @@ class _Commands(click.Group):
 def cli() -> None:
     """Binned likelihood fits and limits.
 
-    A WORKSPACE is a pyhf JSON file, gzipped or not, or - for standard input.
+    A WORKSPACE is a file of pyhf JSON, HS3 or HistFactory XML, a Combine datacard, or - for
+    standard input.
     """

@@ -3,6 +3,7 @@
 import click
 
 from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, Decorator, together
+from hepfit.cli.priors import BAYES_INTERVAL, BAYES_LIMIT
 from hepfit.inference.methods import INTERVALS, LIMITS, Method
 
 
@@ -59,6 +60,7 @@ LIMIT = together(
     asimov(0.0),
     CRITERION,
     TOYS,
+    BAYES_LIMIT,
     MINIMIZER,
 )
 
@@ -66,5 +68,6 @@ INTERVAL = together(
     click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),
     method(INTERVALS, "A threshold on the likelihood ratio, its distribution from toys, or Bayes."),
     TOYS,
+    BAYES_INTERVAL,
     MINIMIZER,
 )

@@ -57,6 +57,10 @@ def _parse_bounds(
     return {name: number_pair(pair) for name, _, pair in (item.rpartition("=") for item in items)}
 
 
+DATACARD = together(
+    click.option("--mass", type=float, help="The value of $MASS in a datacard."),
+    click.option("--per-signal", is_flag=True, help="A strength for each signal of a datacard."),
+)
 MODEL = together(
     click.option("--measurement", metavar="NAME", help="The measurement [default: the first]."),
     click.option(
@@ -85,8 +89,12 @@ MODEL = together(
         help="Leave channels (* and ?) or bins (SR[2], SR[2:5]) out, and discard their counts.",
     ),
     click.option("--blind", is_flag=True, help="Never read the observations; use Asimov data."),
+    DATACARD,
 )
-MODEL_KEYS = ("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind")
+MODEL_KEYS = (
+    *("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind"),
+    *("mass", "per_signal"),
+)
 
 OUTPUT = together(
     click.option("--json", "as_json", is_flag=True, help="Print only JSON."),
@@ -135,9 +143,10 @@ def on_model(function: Callable[..., Result]) -> Command:
     @functools.wraps(function)
     def command(workspace: str, **options: Any) -> None:
         shaping = {key: options.pop(key) for key in MODEL_KEYS}
-        inputs = [workspace, *shaping["patches"], options.get("layout") or workspace]
+        model = hepfit.load(workspace, **shaping)
+        inputs = [*model.workspace.reading.files, options.get("layout") or workspace]
         deliver = delivery(options, inputs)
-        deliver(function(hepfit.load(workspace, **shaping), **given(options)))
+        deliver(function(model, **given(options)))
 
     return together(click.argument("workspace"), MODEL, OUTPUT)(command)
 

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 import hepfit
-from hepfit.cli.options import Command, check_outputs, together
+from hepfit.cli.options import DATACARD, Command, check_outputs, together
 from hepfit.results.tables import printable
 
 READING = together(
@@ -16,8 +16,7 @@ READING = together(
     click.option(
         "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON patch."
     ),
-    click.option("--mass", type=float, help="The value of $MASS in a datacard."),
-    click.option("--per-signal", is_flag=True, help="A strength for each signal of a datacard."),
+    DATACARD,
     click.option("--blind", is_flag=True, help="Never read the observations, and write none."),
     click.option("--native", is_flag=True, help="Write hepfit's extension of pyhf JSON."),
 )

@@ -43,6 +43,7 @@ class Fitter:
         index = _floating_poi(model)
         poi = model.parameters[index]
         chosen = any(index in model.select(pattern) for pattern in model.options.bounds)
+        chosen |= index in model.likelihood.kernel.turning  # a formula may need its bounds
         span = poi.bounds if chosen or poi.constraint else (min(poi.bounds[0], 0.0), math.inf)
         return cls(model, minimizer, index, span)
 
@@ -128,6 +129,10 @@ class Fitter:
 
     def width(self, theta: Floats, data: Data) -> float:
         """Estimate μ's uncertainty from the Fisher information, to set the scale of a search."""
+        if self.index in self.model.likelihood.kernel.turning:
+            from hepfit.inference.ranges import reach
+
+            return reach(self, theta)
         point = self.model.likelihood.at(theta[:, None], data)
         held = self.bounds[0] == self.bounds[1]
         curvature = np.where(held, np.inf, point.penalty_bend + FLOOR)
@@ -164,7 +169,8 @@ class Fitter:
 
     def record(self, notes: Sequence[str] = ()) -> dict[str, Any]:
         """Return the fields that every result of an inference has."""
-        fields = {"origin": origin(self.model), "poi": self.model.poi, "notes": list(notes)}
+        notes = [*self.model.workspace.reading.notes, *notes]
+        fields = {"origin": origin(self.model), "poi": self.model.poi, "notes": notes}
         return fields | {"minimizer": self.minimizer.name}
 
 
@@ -179,6 +185,8 @@ def origin(model: Model) -> Origin:
         stat_only=options.stat_only,
         blind=options.blind,
         mask=list(options.mask),
+        mass=None if options.mass is None else float(options.mass),
+        per_signal=options.per_signal,
     )
 
 

@@ -42,6 +42,10 @@ cls_limit, wilks_limit = partial(_limit, "asymptotic"), partial(_limit, "wilks")
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
     """Return the five expected limits, then the observed one if there are data."""
     fitter, background = experiment.fitter, experiment.background
+    if fitter.index in fitter.model.likelihood.kernel.turning:
+        from hepfit.inference.ranges import check_rising
+
+        check_rising(fitter, background.best.theta)
     sigma = fitter.width(background.best.theta, background.data)
 
     def goal(log_p: Callable[[float, float], float]) -> Callable[[float, float], float]:

@@ -57,10 +57,12 @@ class Minimizer:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
         A reported fit is also restarted from random points if it proves to have several minima,
-        or if it describes its data so badly that it probably has.
+        or if it is so strained that many parameters may change sides together.
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
-        several = minima.converged & kernel.is_curved & (minima.value > 50 + 2 * kernel.bins)
+        # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
+        strained = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
+        several = minima.converged & kernel.is_curved & strained
         scattered = np.full(len(minima), tolerance > TIGHT)
         while len(rows):
             owners, starts = other_starts(self.likelihood, minima.take(rows), effort)

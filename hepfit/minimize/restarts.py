@@ -26,6 +26,13 @@ def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Int
             row, start = _other_starts(likelihood, part, most)
         rows.append(first + row)
         starts.append(start)
+        if kernel.turning:
+            from hepfit.minimize.turns import turning_starts
+
+            with np.errstate(all="ignore"):
+                row, start = turning_starts(likelihood, part)
+            rows.append(first + row)
+            starts.append(start)
     return np.concatenate(rows), np.concatenate(starts, axis=1)
 
 

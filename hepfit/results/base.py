@@ -25,6 +25,8 @@ class Origin(Record, frozen=True, kw_only=True):
     stat_only: bool
     blind: bool
     mask: list[str]
+    mass: float | None = None
+    per_signal: bool = False
 
 
 class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):

@@ -30,6 +30,7 @@ from hepfit.results.base import Result
 )
 @click.option("--points", type=click.IntRange(2, 1000), default=11, help="How many true values.")
 @click.option("--toys", metavar="N", default=1000, help="Experiments at each true value.")
+@click.option("--prior", metavar="PRIOR", help="For bayes: as in `hepfit posterior`.")
 @together(CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, PLOT)
 @on_model
 def coverage(
