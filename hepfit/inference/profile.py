@@ -128,10 +128,7 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
     fitter = requests[0][0].fitter
     minima = _minimize(requests, TIGHT)
     before = minima.value.copy()
-    if fitter.model.likelihood.kernel.is_curved:
-        rows = np.arange(len(requests))
-        fitter.minimizer.retry(minima, rows, fitter.model.start.repeat(len(rows), axis=1))
-        minima = fitter.minimizer.search(minima)
+    minima = fitter.minimizer.search(minima, cold=fitter.model.start)
     for row, (profile, _) in enumerate(requests):
         if profile is reported:
             minima.put([row], fitter.finish(minima.take([row]))[0])

@@ -12,7 +12,7 @@ from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.descent import descend
 from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.restarts import other_starts, scattered_starts
+from hepfit.minimize.restarts import distant_starts, other_starts, scattered_starts
 from hepfit.minimize.steps import gauss_newton, newton
 from hepfit.model.likelihood import Likelihood
 
@@ -53,21 +53,25 @@ class Minimizer:
             minima.put(rows, rung(minima.take(rows).restart()))
         return minima
 
-    def search(self, minima: Minima, tolerance: float = TIGHT, effort: int = 6) -> Minima:
+    def search(
+        self, minima: Minima, tolerance: float = TIGHT, effort: int = 6, cold: Floats | None = None
+    ) -> Minima:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
-        A reported fit is also restarted from random points if it proves to have several minima,
-        or if it is so strained that many parameters may change sides together.
+        A reported fit also restarts from `cold` and from its mirror image. If it proves to have
+        several minima, or is so strained that it probably has, it restarts from random points.
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
+        reported = tolerance <= TIGHT and kernel.is_curved
         # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
-        strained = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
-        several = minima.converged & kernel.is_curved & strained
-        scattered = np.full(len(minima), tolerance > TIGHT)
+        several = minima.converged & (minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5)
+        scattered = np.full(len(minima), not reported)
+        extra = [distant_starts(self.likelihood, minima.take(rows), cold)] if reported else []
         while len(rows):
-            owners, starts = other_starts(self.likelihood, minima.take(rows), effort)
+            offers = [other_starts(self.likelihood, minima.take(rows), effort), *extra]
+            owners, starts = (np.hstack(parts) for parts in zip(*offers, strict=True))
             rows, different = self.retry(minima, rows[owners], starts, tolerance)
-            several[different] = True
+            several[different], extra = True, []
             if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
                 scattered[rows] = True
                 count = min(4 * effort, kernel.batch_size)

@@ -68,6 +68,22 @@ def _other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[In
     return row[best], start
 
 
+def distant_starts(
+    likelihood: Likelihood, minima: Minima, cold: Floats | None
+) -> tuple[Ints, Floats]:
+    """Return rows, with a start at `cold` and, where the pulls are large, at their mirror image.
+
+    Many one-sided systematics can change sides together where none does alone.
+    """
+    curved = likelihood.kernel.curved
+    rows = ((minima.theta[curved] ** 2).sum(axis=0) > 4).nonzero()[0]
+    starts = minima.theta[:, rows]
+    starts[curved] *= -1
+    if cold is None:
+        return rows, starts
+    return np.r_[rows, : len(minima)], np.hstack([starts, cold.repeat(len(minima), axis=1)])
+
+
 def scattered_starts(likelihood: Likelihood, theta: Floats, count: int) -> Floats:
     """Return `count` starts for each row, with the curved parameters mirrored and shaken."""
     starts = theta.repeat(count, axis=1)
