@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from hepfit.errors import InputError
 from hepfit.files import PathLike
-from hepfit.formats.delimited import Delimited, Line, is_number, read_delimited, split_unit
+from hepfit.formats.delimited import Delimited, Line, read_delimited, split_unit
 
 # The first pattern that a column's name contains decides what it holds.
 _ROLES = {
     "up": r"\b(up|upper|plus|hi|high|max)\b|\+(?![-/])",
     "down": r"\b(down|dn|lower|minus|lo|low|min)\b|(^|\s)[-−]",
-    "error": r"\b(unc|err|delta\b)|±|\+/?-|[δΔ]|%",
+    "error": r"\b(unc|err)|±|\+/?-|(δ|delta) ?(σ|sigma|xs|cross)",
     "value": r"cross|\bx ?s(ec\w*)?\b|sigma|σ|\btheory\b",
 }
 
@@ -78,7 +78,7 @@ def _masses(
     unnamed = [
         index
         for index, role in enumerate(roles)
-        if role is None and any(is_number(line.cells[index]) for line in table.lines)
+        if role is None and any(line.numeric[index] for line in table.lines)
     ]
     if not masses and unnamed == [0]:
         guess = f"the column {header[0]!r} is taken for {labels[0]}, the first of the labels"

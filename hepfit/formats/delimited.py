@@ -2,29 +2,34 @@
 
 import csv
 import io
-import math
 import re
-from collections.abc import Iterable
-from itertools import takewhile
+from itertools import zip_longest
+from statistics import mode
 from typing import NamedTuple
 
 from hepfit.errors import InputError
 from hepfit.files import PathLike, as_text, read_bytes
+from hepfit.formats.numerals import decimal_marks, readings
 
-MAX_BYTES = 4 * 2**20
+MAX_BYTES = 2 * 2**20
 
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-# Written like this, a mark may be a decimal one or may set off the thousands.
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_UNIT = r"%|[kMGT]?eV|[afpnμµum]b"
 
 
 class Line(NamedTuple):
     number: int
     cells: list[str]
+    numeric: list[bool]
+
+    @property
+    def is_data(self) -> bool:
+        """Whether the line has several cells, and one of the first two is a number."""
+        filled = [flag for cell, flag in zip(self.cells, self.numeric, strict=True) if cell]
+        return len(filled) > 1 and any(filled[:2]) and not self.cells[0].startswith("#")
 
 
 class Delimited(NamedTuple):
-    """The header, which may be empty, and the lines that hold a number."""
+    """The header, which may be empty, and the lines of data."""
 
     path: PathLike
     header: list[str]
@@ -32,21 +37,14 @@ class Delimited(NamedTuple):
     mark: str | None  # the decimal one, if the file shows which it is
 
     def value(self, line: Line, column: int) -> float:
-        """Return the number in a cell, without any % sign."""
-        cell = line.cells[column]
-        text, mark = _bare(cell), re.escape(self.mark or ".")
-        group = "." if self.mark == "," else ","
-        if self.mark is None and "," in text:
-            cause = f"{cell!r} may have a decimal comma or thousands; write it without the comma"
-        elif re.fullmatch(rf"[+-]?(\d*|\d{{1,3}}([{group}]\d{{3}})+)({mark}\d*)?([eE].*)?", text):
-            cause = f"{cell!r} is not a finite number"
-            if is_number(cell):
-                value = float(text.replace(group, "").replace(",", "."))
-                if math.isfinite(value):
-                    return value
-        else:
-            cause = f"{cell!r} is not a number" + " like the others" * is_number(cell)
-        raise self.fault(line, column, cause)
+        """Return the number in a cell."""
+        found = readings(cell := line.cells[column])
+        if len(values := set(found.values())) == 1:
+            return values.pop()
+        if self.mark and found:
+            return found[self.mark]
+        unclear = "may have decimals or thousands; write it without the mark, or with more digits"
+        raise self.fault(line, column, f"{cell!r} {unclear if found else 'is not a number'}")
 
     def fault(self, line: Line, column: int, cause: str) -> InputError:
         name = repr(self.header[column]) if self.header else column + 1
@@ -59,75 +57,70 @@ def read_delimited(path: PathLike) -> Delimited:
         raise InputError(f"cannot read {path}: a table may have at most {MAX_BYTES >> 20} MiB")
     text = "\n".join(as_text(content).splitlines())
     # On a tie the first wins: a comma or a space may also lie inside a cell.
-    lines = max((_split(text, separator) for separator in "\t;|, "), key=_regularity)
-    if not (body := list(filter(_is_data, lines))):
+    choices = {separator: _parts(_split(text, separator)) for separator in "\t;|, "}
+    separator = max(choices, key=lambda key: _regularity(*choices[key]))
+    header, lines = choices[separator]
+    if not (body := [line for line in lines if line.is_data]):
         raise InputError(f"{path} holds no table: no line has two cells of which one is a number")
-    above = [line.cells for line in lines if line.number < body[0].number]
-    header = next((cells for cells in above[::-1] if sum(map(bool, cells)) > 1), [])
     width = len(header or body[0].cells)
-    for line in (line for line in lines if line.number >= body[0].number):
-        if _is_data(line) and len(line.cells) > width:
+    for line in lines:
+        # A line of text is a footnote, unless it begins like data.
+        if len(line.cells) > width if line.is_data else "".join(line.cells)[:1].isdigit():
             raise InputError(
-                f"{path}, line {line.number}: there are more than {width} cells; name every "
+                f"{path}, line {line.number}: it does not split into {width} cells; name every "
                 "column in the header, and put quotes round numbers that have a comma"
             )
-        if not _is_data(line) and re.match(r"\d", "".join(line.cells)):
-            raise InputError(f"{path}, line {line.number}: it does not split into {width} cells")
-    rows = [line.cells + [""] * (width - len(line.cells)) for line in body]
-    kept = [index for index in range(width) if any(row[index] for row in rows)]
-    body = [Line(x.number, [row[i] for i in kept]) for x, row in zip(body, rows, strict=True)]
-    mark = _decimal_mark(cell for line in body for cell in line.cells)
+    rows = {line.number: line.cells + [""] * (width - len(line.cells)) for line in body}
+    kept = [index for index in range(width) if any(row[index] for row in rows.values())]
+    body = [_line(number, [row[index] for index in kept]) for number, row in rows.items()]
+    # Semicolons are the sign of a country in which a point may set off thousands.
+    usual = set() if separator == ";" else {"."}
+    marks = decimal_marks(cell for line in body for cell in line.cells) or usual
     names = [header[index].lstrip("# ") for index in kept] if header else []
-    return Delimited(path, names, body, mark)
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_bare(cell)))
-
-
-def _bare(cell: str) -> str:
-    return re.sub(r"^±|%$|['’\s]", "", cell).replace("−", "-")
-
-
-def _split(text: str, separator: str) -> list[Line]:
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        text = re.sub(r"(?m)^[ \t]*(#[ \t]*(?=[^\W\d]))?|[ \t](?=[\[(])", "", text).replace(
-            "\t", " "
-        )
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        lines = [Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error:
-        return []
-    for line in lines:
-        while line.cells and not line.cells[-1]:
-            line.cells.pop()
-    return lines
-
-
-def _is_data(line: Line) -> bool:
-    """Whether a line has several cells, and one of the first two is a number."""
-    cells = [cell for cell in line.cells if cell]
-    return len(cells) > 1 and not cells[0].startswith("#") and any(map(is_number, cells[:2]))
-
-
-def _regularity(lines: list[Line]) -> int:
-    """Count the lines of data, and a header that is as wide as the first."""
-    widths = [len(line.cells) for line in lines if _is_data(line)]
-    above = takewhile(lambda line: not _is_data(line), lines)
-    return len(widths) + any([len(line.cells)] == widths[:1] for line in above)
-
-
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """Return the mark of the first number that can be read in only one way."""
-    for text in (_bare(cell) for cell in cells if is_number(cell)):
-        if (marks := re.findall("[.,]", text)) and not _EITHER.fullmatch(text):
-            return marks[-1] if marks.count(marks[-1]) == 1 else ",."[marks[-1] == ","]
-    return None
+    return Delimited(path, names, body, marks.pop() if len(marks) == 1 else None)
 
 
 def split_unit(title: str) -> tuple[str, str]:
     """Split a column's title such as "mass [GeV]", "σ (fb)" or "xsec_pb" into name and unit."""
-    unit = r"%|[kMGT]?eV|[afpnμµum]b"
-    found = re.fullmatch(rf"(.+?)\s*(?:\[([^\[\]]*)\]|\(({unit})\)|[\s_/]({unit}))", title, re.I)
+    found = re.fullmatch(rf"(.+?) ?(?:\[([^\[\]]*)\]|\(({_UNIT})\)|[ _/]({_UNIT}))", title, re.I)
     return (found[1], found[2] or found[3] or found[4] or "") if found else (title, "")
+
+
+def _line(number: int, cells: list[str]) -> Line:
+    return Line(number, cells, [bool(readings(cell)) for cell in cells])
+
+
+def _split(text: str, separator: str) -> list[Line]:
+    if separator == " ":  # a unit in brackets belongs to the name before it
+        text = re.sub(r"(?m)^ *(# *(?=[^\W\d]))?| (?=[\[(])", "", text.replace("\t", " "))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error:
+        return []
+    for _, cells in rows:
+        while cells and not cells[-1]:
+            cells.pop()
+    return [_line(number, cells) for number, cells in rows if cells]
+
+
+def _parts(lines: list[Line]) -> tuple[list[str], list[Line]]:
+    """Return the header, with any row of units joined to it, and the lines after it."""
+    if not (counts := [sum(line.numeric) for line in lines if line.is_data]):
+        return [], []
+    usual = mode(counts[::-1])  # a title may hold a number too
+    first = next(line for line in lines if line.is_data and sum(line.numeric) == usual)
+    above = [x for x in lines if x.number < first.number and not x.is_data and len(x.cells) > 1]
+    if not above:
+        return [], [line for line in lines if line.is_data or line.number > first.number]
+    header = above[-1].cells
+    if above[1:] and all(re.fullmatch(rf"[\[(]?({_UNIT}|[-: ]*)[\])]?", x) for x in header):
+        pairs = zip_longest(above[-2].cells, (x.strip("[]()-: ") for x in header), fillvalue="")
+        header = [f"{name} [{unit}]" if unit else name for name, unit in pairs]
+    return header, [line for line in lines if line.number > above[-1].number]
+
+
+def _regularity(header: list[str], lines: list[Line]) -> int:
+    """Count the lines of data, and a header that is as wide as the first."""
+    widths = [len(line.cells) for line in lines if line.is_data]
+    return len(widths) + (widths[:1] == [len(header)])

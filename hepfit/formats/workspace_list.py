@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hepfit.errors import InputError
 from hepfit.files import PathLike
-from hepfit.formats.delimited import is_number, read_delimited, split_unit
+from hepfit.formats.delimited import read_delimited, split_unit
 
 
 class WorkspaceList(NamedTuple):
@@ -19,8 +19,8 @@ def read_workspace_list(path: PathLike) -> WorkspaceList:
     if ".json" in Path(path).suffixes:
         raise InputError(f"{path} is one workspace; a grid needs its patch set too, or a list")
     table = read_delimited(path)
-    first = table.lines[0].cells
-    masses = [index for index, cell in enumerate(first) if is_number(cell)]
+    first = table.lines[0].numeric
+    masses = [index for index, is_number in enumerate(first) if is_number]
     if len(files := [index for index in range(len(first)) if index not in masses]) != 1:
         raise InputError(
             f"{path}, line {table.lines[0].number}: a list of workspaces has columns of masses "

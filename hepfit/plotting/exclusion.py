@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
 from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
+from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from hepfit.errors import InputError
@@ -83,7 +84,8 @@ def _band(ax: Axes, result: Grid) -> Artist:
     wide, narrow = (result.contours[f"expected_{side}_1"].area for side in ("minus", "plus"))
     outlines: list[Line] = [*wide, *(line[::-1] for line in narrow)]
     path = Path.make_compound_path(*(Path(line, closed=True) for line in outlines))
-    return ax.add_artist(PathPatch(path, color=YELLOW, lw=0, zorder=0.3, label="Expected ±1σ"))
+    ax.add_collection(PatchCollection([PathPatch(path)], color=YELLOW, lw=0, zorder=0.3), False)
+    return Patch(color=YELLOW, linewidth=0, label="Expected ±1σ")
 
 
 def _points(ax: Axes, result: Grid) -> list[Artist]:

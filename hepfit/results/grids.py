@@ -40,7 +40,7 @@ CURVES = {
 
 
 class Range(Record, frozen=True, kw_only=True):
-    """Excluded masses. An open end is the end of the grid, and the exclusion may go further."""
+    """Excluded masses. An open end is the last point with a limit; the exclusion may go on."""
 
     low: float
     high: float
@@ -49,7 +49,7 @@ class Range(Record, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         ends = (self.low, self.open_low), (self.high, self.open_high)
-        return " to ".join(f"{end:.4g}" + " (end of grid)" * is_open for end, is_open in ends)
+        return " to ".join(f"{end:.4g}" + " (last point)" * is_open for end, is_open in ends)
 
 
 class Contour(Record, frozen=True, kw_only=True):
@@ -73,6 +73,15 @@ class Grid(Limits, frozen=True, kw_only=True):
     def ordered(self) -> list[Point]:
         """Return the points in the order of their values."""
         return sorted(self.points, key=lambda point: rank(point.values))
+
+    def curves(self) -> dict[str, Curve]:
+        """Return the edges of exclusion that these points have."""
+        uncertain = any(x.theory and x.theory.down < x.theory.up for x in self.points)
+        return {
+            name: curve
+            for name, curve in CURVES.items()
+            if (curve.limit or not self.origin.blind) and (uncertain or curve.theory == "value")
+        }
 
     def key(self, index: int, points: Sequence[Point] = ()) -> Column:
         """Return one label, with its values at the points."""

@@ -47,6 +47,11 @@ class Point(Row, frozen=True, kw_only=True):
         return getattr(self.theory, side) / self.theory.signal if self.theory else 1.0
 
     @property
+    def sensitivity(self) -> float:
+        """The predicted μ over the expected limit."""
+        return self.predicted() / self.expected[2]
+
+    @property
     def p_values(self) -> list[float | None]:
         return [self.CLs_obs, *self.CLs_exp] if self.CLs_exp else [None] * 6
 

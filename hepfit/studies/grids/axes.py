@@ -20,7 +20,8 @@ class Axes(NamedTuple):
         """Turn coordinates back into values."""
         values = np.array(coordinates, dtype=float)
         values[..., self.logarithmic] = np.exp(values[..., self.logarithmic])
-        return values
+        # Rounding keeps an end on the grid's edge from lying 1e-16 beyond it.
+        return np.array([float(f"{value:.12g}") for value in values.ravel()]).reshape(values.shape)
 
 
 def axes_of(values: Sequence[Sequence[Value]]) -> Axes:

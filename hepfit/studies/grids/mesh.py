@@ -15,14 +15,19 @@ LONGEST_RIM = 2.0
 LONGEST_FLIP = 1.5
 
 
-def triangulate(points: Floats, heights: Floats) -> Triangulation:
-    """Join points (n, 2) into triangles that span no gap, with edges along the heights' contours.
+def triangulate(points: Floats, heights: Floats) -> Triangulation | None:
+    """Join points (n, 2) into triangles that span no gap, and follow the heights' contours.
 
-    The heights are logarithms of limits.
+    The heights are logarithms of limits. No triangle is kept that has a NaN at a corner.
     """
     delaunay = Triangulation(*points.T)
     kept = delaunay.triangles[~_bridges(points, delaunay.triangles, delaunay.neighbors)]
-    return Triangulation(delaunay.x, delaunay.y, _aligned(points, kept, heights))
+    kept = kept[~np.isnan(heights[kept]).any(axis=1)]
+    return (
+        Triangulation(delaunay.x, delaunay.y, _aligned(points, kept, heights))
+        if len(kept)
+        else None
+    )
 
 
 def _bridges(points: Floats, triangles: Ints, neighbours: Ints) -> Bools:
