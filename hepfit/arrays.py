@@ -10,6 +10,10 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
+# glibc gives freed arrays back to the system, and the page faults to get them again would take a
+# third of a batch's time. Once it has freed a block this large, it keeps them (see mallopt(3)).
+np.empty(4_000_000)
+
 
 class Batch:
     """A dataclass whose fields are arrays with one row of the batch per index of the last axis."""

@@ -48,9 +48,17 @@ class _State(Minima):
 
 
 def descend(
-    likelihood: Likelihood, fits: Fits, rule: StepRule, tolerance: float, patience: int
+    likelihood: Likelihood,
+    fits: Fits,
+    rule: StepRule,
+    tolerance: float,
+    patience: int,
+    known: Minima | None = None,
 ) -> Minima:
-    """Step every row until its decrement is below `tolerance`, or for `patience` trials."""
+    """Step every row until its decrement is below `tolerance`, or for `patience` trials.
+
+    A restart also ends, unconverged, once it is on its way back to its `known` minimum.
+    """
     size, total = likelihood.kernel.batch_size, len(fits)
     memory = MEMORY if likelihood.kernel.is_curved and rule is gauss_newton else 0
     ended: list[_State] = []
@@ -59,6 +67,8 @@ def descend(
         while True:
             _advance(likelihood, state, rule, tolerance)
             over = state.converged | (state.age >= patience) | ~(state.length > 1e-30)
+            if known is not None:
+                over |= returning(likelihood, state, known.take(state.row))
             if taken == total and over.all():
                 ended.append(state)
                 break
@@ -77,6 +87,16 @@ def descend(
         walled = minima.take(rows)
         minima.value[rows] = Point(likelihood, walled.theta, walled.counts, walled.auxiliary).value
     return minima
+
+
+def returning(likelihood: Likelihood, trials: Minima, known: Minima) -> Bools:
+    """Return which trials lie just above their known minimum, on its side of every kink."""
+    curved, rise = likelihood.kernel.curved, trials.value - known.value
+    near = known.converged & (rise > 0) & (rise < 0.1) & (not likelihood.kernel.turning)
+    if near.any():
+        reach = (abs(known.theta[curved]) / 2).clip(0.03, 0.15)
+        near &= (abs(trials.theta[curved] - known.theta[curved]) < reach).all(axis=0)
+    return near
 
 
 def _begin(fits: Fits, first: int, stop: int, memory: int) -> _State:

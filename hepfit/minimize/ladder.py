@@ -10,7 +10,7 @@ from hepfit.arrays import Floats, Ints
 from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
-from hepfit.minimize.descent import descend
+from hepfit.minimize.descent import descend, returning
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.restarts import distant_starts, other_starts, scattered_starts
 from hepfit.minimize.steps import gauss_newton, newton
@@ -35,20 +35,20 @@ class Minimizer:
     def __post_init__(self) -> None:
         check_choice("minimizer", self.name, get_args(MinimizerName))
 
-    def minimize(self, fits: Fits, tolerance: float = TIGHT, hope: Floats | None = None) -> Minima:
+    def minimize(self, fits: Fits, tolerance: float = TIGHT, known: Minima | None = None) -> Minima:
         """Find a local minimum of each row: Gauss-Newton, then exact Newton, then MIGRAD.
 
-        A slow row is given up after the first rung if it is still above its `hope`.
+        A restart is given up after the first rung unless it may beat its `known` minimum.
         """
         likelihood = self.likelihood
         if self.name == "migrad":
             return minuit.migrad(likelihood, fits, tolerance)
-        minima = descend(likelihood, fits, gauss_newton, tolerance, patience=40)
+        minima = descend(likelihood, fits, gauss_newton, tolerance, patience=40, known=known)
         exact = partial(descend, likelihood, rule=newton, tolerance=tolerance, patience=300)
         # MIGRAD gets out of where Newton steps stall, but they are far quicker to finish.
         rescue = partial(minuit.migrad, likelihood, tolerance=tolerance, rounds=2)
         for rung in (exact, rescue, exact):
-            if not len(rows := _stuck(minima, hope)):
+            if not len(rows := self._stuck(minima, known)):
                 break
             minima.put(rows, rung(minima.take(rows).restart()))
         return minima
@@ -88,8 +88,9 @@ class Minimizer:
         """
         if not len(rows):
             return rows, rows
-        known = np.where(minima.converged, minima.value, np.inf)[rows]
-        trials = self.minimize(minima.take(rows).restart(starts), max(tolerance, LOOSE), hope=known)
+        own = minima.take(rows)
+        known = np.where(own.converged, own.value, np.inf)
+        trials = self.minimize(own.restart(starts), max(tolerance, LOOSE), own)
         values = np.where(trials.converged, trials.value, 0.0)
         different = rows[trials.converged & (abs(values - known) > 30 * max(tolerance, LOOSE))]
         lower = (trials.converged & (trials.value < known - DISTINCT - tolerance)).nonzero()[0]
@@ -122,9 +123,11 @@ class Minimizer:
         minimum.converged[:] = False
         return minimum, curvature
 
-
-def _stuck(minima: Minima, hope: Floats | None) -> Ints:
-    """Return the rows that are inside the domain, but short of a minimum."""
-    return (~minima.converged & (minima.value < (np.inf if hope is None else hope + 1))).nonzero()[
-        0
-    ]
+    def _stuck(self, minima: Minima, known: Minima | None) -> Ints:
+        """Return the rows that are inside the domain, short of a minimum, and worth more work."""
+        stuck = ~minima.converged & (minima.value < np.inf)
+        if known is not None and stuck.any():
+            stuck &= ~known.converged | (minima.value < known.value + 1)
+            with np.errstate(invalid="ignore"):
+                stuck &= ~returning(self.likelihood, minima, known)
+        return stuck.nonzero()[0]
