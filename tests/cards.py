@@ -90,8 +90,7 @@ class RandomCard:
 
     def sample(self, column, at):
         """Return the sample's factor and its morphed template."""
-        channel, process = column
-        nominal = self.nominal[column]
+        process, nominal = column[1], self.nominal[column]
         factor = asymmetric(at["xs"], *self.kappas[self.columns.index(column)])
         factor *= {"sig": at["r"], "top": at["k"], "fake": 1}[process]
         factor *= 1.5 ** at["flat"] if column == ("a", "top") else 1

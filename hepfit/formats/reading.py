@@ -36,7 +36,8 @@ def read(
     if getattr(getattr(source, "options", None), "mask", None):
         raise InputError("a masked model has lost its counts; use the workspace that it came from")
     content: Any = getattr(source, "workspace", source)
-    files = [str(Path(item).absolute()) for item in (content, *patches) if _is_path(item)]
+    paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
+    files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):
         content = _parsed(content, blind, mass, per_signal)
     elif not isinstance(content, Workspace):

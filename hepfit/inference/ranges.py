@@ -40,7 +40,7 @@ def _distances(fitter: Fitter, theta: Floats) -> tuple[Floats, Floats, Floats]:
 def reach(fitter: Fitter, theta: Floats) -> float:
     """Return how far μ must go to move the rates by a Poisson width. Its slope may be 0 or ∞."""
     values, distances, _ = _distances(fitter, theta)
-    needed = min(1.0, np.nanmax(distances) / 2)
+    needed = min(1.0, float(np.nanmax(distances)) / 2)
     if not needed > 0:
         raise ComputationError(f"no rate depends on {fitter.name}; check its formulas")
     return float(abs(values - theta[fitter.index])[distances >= needed].min())

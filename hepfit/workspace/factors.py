@@ -21,7 +21,5 @@ def initial_factor(modifiers: Iterable[Modifier], values: Mapping[str, float]) -
         for item in modifiers
         if isinstance(item, Formula | NormFactor)
     ]
-    return math.prod(
-        float(evaluate(own, {name: values.get(name, 1.0) for name in formulas.names(own)}).value)
-        for own in programs
-    )
+    jets = (evaluate(own, {x: values.get(x, 1.0) for x in formulas.names(own)}) for own in programs)
+    return float(math.prod(jet.value for jet in jets))

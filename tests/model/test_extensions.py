@@ -90,7 +90,10 @@ def test_a_batch_equals_its_rows_and_cells_sum_to_the_rates():
 
 def test_shape_is_floored_and_keeps_its_area():
     data = {"hi_data": [2, 18], "lo_data": [10, 10]}
-    samples = [sample("s", [0, 1], modifier("mu")), sample("b", [6, 14], modifier("x", "shape", data))]
+    samples = [
+        sample("s", [0, 1], modifier("mu")),
+        sample("b", [6, 14], modifier("x", "shape", data)),
+    ]
     cost = hepfit.Cost(hepfit.load(native(workspace({"SR": (samples, [1, 20])}))))
     assert cost.rates([0, 1]) == close([2, 18], 1e-12)
     assert cost.rates([0, 3]) == pytest.approx([0, 20], abs=1e-12)
@@ -104,7 +107,10 @@ def test_both_minimizers_agree_on_rough_templates(seed):
 
 
 CONSTRAINTS = {
-    "split": ({"constraint": "gaussian", "auxdata": [1], "sigmas": [0.3], "sigmas_below": [0.1]}, None),
+    "split": (
+        {"constraint": "gaussian", "auxdata": [1], "sigmas": [0.3], "sigmas_below": [0.1]},
+        None,
+    ),
     "poisson": ({"constraint": "poisson", "auxdata": [4]}, None),
     "gamma": ({"constraint": "gamma", "spread": 0.5}, {"hi": 1.5, "lo": 0.5}),
 }
