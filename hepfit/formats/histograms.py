@@ -7,6 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, require
+from hepfit.workspace.checks import LARGEST
 
 
 class Histogram(NamedTuple):
@@ -35,7 +36,7 @@ def as_histogram(item: Any, where: str) -> Histogram:
         return _from_plottable(item, where)
     try:
         if isinstance(item, tuple) and len(item) == 2 and np.ndim(item[1]) == 1:
-            return Histogram(_numbers(item[0]), edges=_numbers(item[1]).tolist())
+            return Histogram(_numbers(item[0]), edges=_drawable(item[1]))
         return Histogram(_numbers(item))
     except (TypeError, ValueError):
         raise InputError(f"{where}: expected numbers or a histogram, not {item!r:.60}") from None
@@ -56,8 +57,15 @@ def _from_plottable(item: Any, where: str) -> Histogram:
         return histogram
     axis = axes[0]
     if hasattr(axis, "member"):  # uproot
-        return histogram._replace(edges=axis.edges().tolist(), label=axis.member("fTitle") or None)
-    return histogram._replace(edges=axis.edges.tolist(), label=getattr(axis, "label", "") or None)
+        edges, label = axis.edges(), axis.member("fTitle")
+    else:
+        edges, label = axis.edges, getattr(axis, "label", None)
+    return histogram._replace(edges=_drawable(edges), label=label or None)
+
+
+def _drawable(edges: Any) -> list[float] | None:
+    edges = _numbers(edges)
+    return edges.tolist() if (abs(edges) < LARGEST).all() and (np.diff(edges) > 0).all() else None
 
 
 class RootFiles:

@@ -33,8 +33,9 @@ def read(
 ) -> Workspace:
     """Read a workspace of any format without compiling it. The options are those of `load`."""
     patches = [patches] if isinstance(patches, str) else patches
-    if getattr(getattr(source, "options", None), "mask", None):
-        raise InputError("a masked model has lost its counts; use the workspace that it came from")
+    options = getattr(source, "options", None)
+    if any(getattr(options, key, None) for key in ("poi", "fix", "bounds", "stat_only", "mask")):
+        raise InputError("the options of `load` would be lost; pass what the model was loaded from")
     content: Any = getattr(source, "workspace", source)
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]

@@ -7,6 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.model.modifiers import SWEEP, nonzero
+from hepfit.model.segments import Segments
 from hepfit.workspace.calculus import Program, evaluate
 
 
@@ -39,6 +40,9 @@ class FormulasAt:
             for name, slope in jet.slopes.items():
                 slopes[:, own, self.positions[name]] = (slope / self.value[own]).T
         return slopes
+
+    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
+        return segments.contract(cells, self.log_slopes)
 
     def _bends(self, weight: Floats) -> list[tuple[int, int, Floats]]:
         shares = [(weight[own] / self.value[own]).sum(axis=0) for _, own in self.jets]

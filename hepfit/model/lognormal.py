@@ -7,6 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.model.modifiers import SWEEP
+from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 
 # The two sides of an asymmetric factor join within this distance of 0.
@@ -28,6 +29,12 @@ class LogFactors:
         return result
 
     @cached_property
+    def products(self) -> Floats:
+        """What the squares of the slopes are made of, as (3, P, K)."""
+        odd, even = self.logs.flat
+        return np.array([(odd * odd).T, (odd * even).T, (even * even).T])
+
+    @cached_property
     def swept(self) -> Floats:
         """The factors at each point of SWEEP, as (P, points, K)."""
         return np.exp(self.each(SWEEP[None]))
@@ -39,16 +46,21 @@ class LogFactorsAt:
         self.columns = modifier.columns
         self.value: Floats = np.exp(self.logs.value.reshape(-1, theta.shape[1]))
 
-    @cached_property
+    @property
     def log_slopes(self) -> Floats:
-        odd, even = self.modifier.logs.flat
-        slopes: Floats = even * self.logs.h_slope[0].T[:, None]
-        slopes += odd
-        return slopes
+        return self.logs.slopes().reshape(1, -1, len(self.columns))
+
+    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
+        odd, even = (segments.combine(cells, part) for part in self.modifier.logs.flat)
+        even *= self.logs.h_slope[0].T
+        odd += even
+        return odd
 
     def curvature(self, weight: Floats) -> Floats:
-        squares: Floats = (weight.T[:, None] @ self.log_slopes**2)[:, 0].T
-        return squares + self.logs.curvature(weight)
+        odd, mixed, even = self.modifier.products @ weight
+        h_slope = self.logs.h_slope[0]
+        result: Floats = odd + h_slope * (2 * mixed + h_slope * even)
+        return result + self.logs.curvature(weight)
 
     def hessian(self, weight: Floats) -> Floats:
         slopes = self.log_slopes[0]

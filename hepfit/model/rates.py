@@ -38,10 +38,10 @@ if TYPE_CHECKING:
 class Kernel:
     """A workspace's yields and modifiers as arrays.
 
-    At a point, each of `factors` has a `value` (K, R) and `log_slopes` (R, K, P), and each of
-    `shifts` a `value` (B, S, R), a `jacobian` and `slopes`. Given a weight for each of their
-    values, both give the weighted sum's exact `hessian`, and estimates of its `curvature` along
-    each parameter and of its `sweep`.
+    At a point, each of `factors` has a `value` (K, R) and each of `shifts` one of (B, S, R). Both
+    give their part of the `jacobian`, and for a single row their `log_slopes` or `slopes`. Given a
+    weight for each value, they give the weighted sum's exact `hessian`, and estimates of its
+    `curvature` along each parameter and of its `sweep`.
     """
 
     nominal: Floats  # (B, S, 1)
@@ -92,7 +92,7 @@ class Kernel:
         numbers = 6 * self.nominal.size + self.bins * (3 * self.shared + 30)
         numbers += 30 * self.local.columns.stop + (self.normsys.logs.size if self.normsys else 0)
         numbers += sum(2 * len(self.linear.pattern) * len(item.columns) for item in self.factors)
-        return int(np.clip(2**20 // numbers, 4, 4096))
+        return int(np.clip(2**20 // numbers, 8, 4096))
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Rates:
         if normsys := self.normsys:
             kernel.segments.contract(self.cells, normsys.log_slopes, shared[..., normsys.columns])
         for factor in self.others:
-            shared[..., factor.columns] += kernel.segments.contract(self.cells, factor.log_slopes)
+            shared[..., factor.columns] += factor.jacobian(self.cells, kernel.segments)
         for shift in self.shifts:
             shared[..., shift.columns] += shift.jacobian(self.factors)
         local = kernel.local.jacobian(self.theta[kernel.shared :], self.cells)

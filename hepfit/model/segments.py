@@ -50,6 +50,19 @@ class Segments:
             )
         return out
 
+    def combine(self, cells: Floats, slopes: Floats) -> Floats:
+        """Do the same for slopes (K, P) that all the rows share."""
+        (count, samples, rows), size = cells.shape, slopes.shape[-1]
+        out = np.empty((count, rows, size))
+        cells, slopes = cells.transpose(0, 2, 1).copy(), slopes.reshape(-1, samples, size)
+        for segments, bins, length in self.runs:
+            np.matmul(
+                cells[bins].reshape(-1, length * rows, samples),
+                slopes[segments],
+                out=out[bins].reshape(-1, length * rows, size),
+            )
+        return out
+
     def gather(self, weight: Floats, parts: Floats) -> Floats:
         """Sum weight (B, S, R) times parts (B, S, P) over each segment's bins, as (R, K, P)."""
         (_, samples, rows), size = weight.shape, parts.shape[-1]

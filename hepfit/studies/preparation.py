@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hepfit.errors import HepfitError, InputError
+from hepfit.errors import ComputationError, HepfitError, InputError
 from hepfit.files import PathLike, check_not_input
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
@@ -64,7 +64,7 @@ def prune(source: Source, threshold: float = 0.005) -> Pruned:
     workspace = checked(read(source))
     result = pruned(workspace, threshold)
     removed = len(list(uses(workspace))) - len(list(uses(result)))
-    return Pruned(result, removed, limit(_model(workspace)), limit(_model(result)))
+    return Pruned(result, removed, *_limits(workspace, result))
 
 
 def rescale(source: Source, factor: float, *, scale_mc: bool = False) -> Workspace:
@@ -115,7 +115,7 @@ def convert(
         raise InputError(f"pyhf JSON cannot hold this model: {'; '.join(obstacles)}. {exact}")
     if changes:
         with suppress(HepfitError):  # a model may have no limit to compare
-            changes.append(_movement(limit(_model(workspace)), limit(_model(result))))
+            changes.append(_movement(*_limits(workspace, result)))
         if not accept_changes:
             lines = "".join(f"\n  - {change}" for change in changes)
             raise InputError(
@@ -127,6 +127,13 @@ def convert(
 
 def _model(workspace: Workspace) -> Model:
     return Model(workspace, Options(blind=not workspace.observations))
+
+
+def _limits(before: Workspace, after: Workspace) -> tuple[Limit, Limit]:
+    """The data of a measurement may be too far from the background; then both limits are blind."""
+    with suppress(ComputationError):
+        return limit(_model(before)), limit(_model(after))
+    return limit(Model(before, Options(blind=True))), limit(Model(after, Options(blind=True)))
 
 
 def _movement(before: Limit, after: Limit) -> str:

@@ -1,7 +1,9 @@
 """Refuse a workspace that has no meaning, and name the place."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
+from operator import attrgetter
 
 from hepfit.errors import InputError
 from hepfit.workspace.spec import (
@@ -94,14 +96,15 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     for modifier in sample.modifiers:
         if fault := _modifier_fault(modifier, sample.data):
             raise InputError(place(channel, sample, modifier) + fault)
-    kinds = {item.kind for item in {type(item): item for item in sample.modifiers}.values()}
+    types = list(map(type, sample.modifiers))
+    kinds = {item.kind for item in dict(zip(types, sample.modifiers, strict=True)).values()}
     for pair in _EXCLUSIVE:
         if kinds.issuperset(pair):
             raise InputError(f"{place(channel, sample)} cannot have both {' and '.join(pair)}")
-    if "mcstat" in kinds and sum(type(item) is MCStat for item in sample.modifiers) > 1:
+    if "mcstat" in kinds and types.count(MCStat) > 1:
         raise InputError(f"{place(channel, sample)} has more than one mcstat")
-    if len({(type(item), item.name) for item in sample.modifiers}) < len(sample.modifiers):
-        for kind in sorted({item.kind for item in sample.modifiers}):
+    if len(set(zip(types, map(attrgetter("name"), sample.modifiers), strict=True))) < len(types):
+        for kind in sorted(kinds):
             names = (item.name for item in sample.modifiers if item.kind == kind)
             check_unique(place(channel, sample), kind, names)
 
@@ -114,10 +117,12 @@ def _modifier_fault(modifier: Modifier, yields: list[float]) -> str | None:
         if not (hi and lo) and type(modifier) is not NormSys:
             return ": a factor of 0 has no logarithm"
     elif isinstance(modifier, Templated):
-        if fault := _fault(modifier.data.hi_data, len(yields)):
-            return ", hi_data" + fault
-        if fault := _fault(modifier.data.lo_data, len(yields)):
-            return ", lo_data" + fault
+        up, down = modifier.data.hi_data, modifier.data.lo_data
+        # One call clears nearly all of what may be 100,000 templates.
+        if not (len(up) == len(down) == len(yields) and math.hypot(*up, *down) < LARGEST):
+            for key, values in (("hi_data", up), ("lo_data", down)):
+                if fault := _fault(values, len(yields)):
+                    return f", {key}{fault}"
         if type(modifier.data) is Morph:
             return _morph_fault(modifier.data, yields)
     elif type(modifier) is MCStat:

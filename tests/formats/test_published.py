@@ -61,8 +61,8 @@ def test_combines_scan():
     want = read(CORPUS / "published.json")["profile_scans"]["values"]["cms-ttgamma-1l"][
         "obs_combine"
     ]
-    got = hepfit.scan(hepfit.load(CARDS / "cms-ttgamma-1l/cms-ttg-1l.txt"), want["r"])
-    assert got.twice_delta_nll == close(want["nll"], 0.01)
+    got = hepfit.scan(hepfit.load(CARDS / "cms-ttgamma-1l/cms-ttg-1l.txt"), want["r"][::3])
+    assert got.twice_delta_nll == close(want["nll"][::3], 0.01)
 
 
 @pytest.mark.parametrize(

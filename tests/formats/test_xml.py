@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from cards import histogram, write_root
 from pyhf import writexml
-from support import EXAMPLES, close, limits, read, run
+from support import EXAMPLES, close, limits, run
 
 import hepfit
 

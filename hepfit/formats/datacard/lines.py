@@ -89,6 +89,6 @@ def split(text: str, source: str) -> list[Line]:
         # Files that were joined keep their byte-order marks.
         content = whole.partition("#")[0].replace("\ufeff", "")
         words = content.split()
-        if words and not words[0].startswith("--") and words != ["-"]:
+        if any(map(str.isalnum, content)) and not words[0].startswith("--"):
             lines.append(Line(source, number, content, words))
     return lines

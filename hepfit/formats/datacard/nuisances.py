@@ -26,7 +26,11 @@ def _entries(card: Card, line: Line, first: int = 2) -> Iterator[tuple[int, Proc
     card.nuisances.add(_name(line))
     for index, process in zip(places, card.processes, strict=True):
         word = line.words[index]
-        if not is_dash(word) and ("/" in word or line.value(index, "a number or -")):
+        if (
+            word != "-"
+            and not is_dash(word)
+            and ("/" in word or line.value(index, "a number or -"))
+        ):
             yield index, process
 
 

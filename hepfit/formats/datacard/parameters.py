@@ -43,17 +43,20 @@ def add_factors(card: Card, lines: list[Line], known: set[str]) -> None:
             raise line.error(start, f"{name!r} is in a RooWorkspace, which is not read")
         earlier = first.setdefault(name, line)
         if earlier is not line:
-            if earlier.words[4:] != line.words[4:]:
-                card.notes.append(f"{line.where(start)}: line {earlier.number} defines {name!r}")
+            if earlier.words[start:] != line.words[start:]:
+                card.notes.append(
+                    f"{line.where(start)}: {name!r} keeps its definition of line {earlier.number}"
+                )
         elif start == 2 or is_number(line.words[start]) or line.bounds(start + 1):
             _define(card, line, start)
         else:
             arguments = line.word(start + 1, "the formula's arguments, as in a,b").split(",")
             text = formulas.with_arguments(line.words[start], arguments, line.where(start))
             definitions[name] = text
+    names = {*known, *first, *card.nuisances}
     for name, text in definitions.items():
         for argument in formulas.names(formulas.parse(text, name)):
-            if argument not in (names := {*known, *first, *card.nuisances}):
+            if argument not in names:
                 raise first[name].error(5, str(unknown("parameter", argument, sorted(names))))
     for line in lines:
         if line.words[1] == "rateParam":
@@ -63,8 +66,9 @@ def add_factors(card: Card, lines: list[Line], known: set[str]) -> None:
 def _define(card: Card, line: Line, index: int) -> None:
     name, value, bounds = line.words[0], line.value(index), line.bounds(index + 1)
     if name in card.settings:  # its constraint came first
-        if bounds:
-            card.settings[name] = replace(card.settings[name], bounds=[bounds])
+        ends = [*(card.settings[name].bounds or ()), bounds or (-math.inf, math.inf)]
+        overlap = max(lower for lower, _ in ends), min(upper for _, upper in ends)
+        card.settings[name] = replace(card.settings[name], bounds=[overlap])
         return
     if name in card.nuisances:
         raise line.error(0, f"{name!r} is a nuisance parameter already")

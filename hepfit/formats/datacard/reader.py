@@ -59,7 +59,10 @@ def read_datacard(
         shapes = Shapes(table.found["shapes"], files, Path(path).parent, mass)
         card = Card(table, shapes, [_process(table, shapes, i) for i in range(len(table.columns))])
         poi = _read_body(card, mass, per_signal)
-        channels = [_channel(card, name) for name in table.channels]
+        members: dict[str, list[tuple[int, Process]]] = {name: [] for name in table.channels}
+        for index, process in enumerate(card.processes, 1):
+            members[process.column.channel].append((index, process))
+        channels = [_channel(card, *pair) for pair in members.items()]
         observed = [] if blind else [_observation(card, channel) for channel in channels]
     return Workspace(
         channels,
@@ -148,13 +151,15 @@ def _add_mc_statistics(card: Card, lines: list[Line]) -> None:
             process.modifiers.append(MCStat(f"prop_bin{column.channel}", errors))
 
 
-def _channel(card: Card, name: str) -> Channel:
-    own = [(i, item) for i, item in enumerate(card.processes, 1) if item.column.channel == name]
+def _channel(card: Card, name: str, own: list[tuple[int, Process]]) -> Channel:
     first = next((process.histogram for _, process in own if process.histogram), None)
     bins, samples = len(first.values) if first else 1, []
     for index, process in own:
         if first and process.histogram:
-            process.histogram.check_binning(first, f"{name}: {process.column.process!r}")
+            if len(process.histogram.values) != bins:
+                process.histogram.check_binning(
+                    first, f"{card.table.rates.where(index)}: its histogram"
+                )
         elif process.rate and bins > 1:
             cause = f"{process.column.process!r} needs a histogram, as the rest of {name!r} has"
             raise card.table.rates.error(index, cause)

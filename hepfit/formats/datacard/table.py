@@ -85,12 +85,14 @@ class Table:
             raise again[0].error(0, f"line {line.number} has the observations already")
         named = [item for item in self.found["bin"][:-1] if item.number < line.number]
         channels = named[-1].words[1:] if named else self.channels
+        missing = set(self.channels)
         for index, name in enumerate(channels, 1):
-            if name not in self.channels or channels.index(name) + 1 < index:
+            if name not in missing:
                 cause = "is repeated" if name in self.channels else "has no processes"
                 raise named[-1].error(index, f"the channel {name!r} {cause}")
+            missing.remove(name)
         for index, column in enumerate(self.columns, 1):
-            if column.channel not in channels:
+            if column.channel in missing:
                 cause = f"line {named[-1].number} does not list the channel {column.channel!r}"
                 raise self.found["bin"][-1].error(index, cause)
         self.channels = channels
