@@ -10,12 +10,8 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.ladder import DISTINCT, LOOSE, MinimizerName
-from hepfit.minimize.problems import Minima
+from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
-
-# A refit ends within √(this) = 3e-4 standard deviations of its minimum.
-REFIT_TOLERANCE = 1e-7
 
 
 class BestFit:
@@ -64,37 +60,6 @@ class BestFit:
         units[indices, np.arange(len(indices))] = scale[indices]
         columns: Floats = hessian.solve(units) * scale[:, None]
         return columns
-
-    def refits(self, indices: Ints, values: Floats) -> Minima:
-        """Fit with the parameters `indices` held at `values`, both (held, rows), in one batch.
-
-        Each row starts where the covariance predicts. Check `converged`.
-        """
-        minimizer, rows = self.fitter.minimizer, np.arange(values.shape[1])
-        fits = self.fitter.fits(self.model.data, self._predicted(indices, values))
-        for array in (fits.theta, fits.lower, fits.upper):
-            array[indices, rows] = values
-        minima = minimizer.minimize(fits, REFIT_TOLERANCE)
-        for start in (self.minimum.theta, self.model.start):
-            failed = (~minima.converged).nonzero()[0]
-            minimizer.retry(minima, failed, start.repeat(len(failed), axis=1), REFIT_TOLERANCE)
-        return minimizer.search(minima, REFIT_TOLERANCE, effort=2)
-
-    def _predicted(self, indices: Ints, values: Floats) -> Floats:
-        distinct, places = np.unique(indices, return_inverse=True)
-        columns = self.covariances(distinct)[:, places.reshape(indices.shape)]  # (P, held, R)
-        block = columns[indices, :, np.arange(indices.shape[1])].transpose(1, 0, 2)
-        # The pseudo-inverse passes over a parameter on a bound, which has no covariance.
-        forces = np.linalg.pinv(block) @ (values - self.theta[indices]).T[..., None]
-        moves: Floats = np.einsum("phr,rh->pr", columns, forces[..., 0])
-        return self.minimum.theta + moves
-
-    def beaten_by(self, refits: Minima) -> Floats | None:
-        """Return the parameters of a refit that lies below this minimum, if there is one."""
-        values = np.where(refits.converged, refits.value, np.inf)
-        if values.min(initial=np.inf) < self.minimum.value[0] - max(DISTINCT, LOOSE):
-            return refits.theta[:, [values.argmin()]]
-        return None
 
     @cached_property
     def free_directions(self) -> int:

@@ -54,7 +54,8 @@ def draw_stack(
     chosen = _chosen(result, channel)
     shown = _bins(chosen, stage) if chosen else _sums(result, stage)
     ratio = rows.split(ax, 0.24, 0.12, vertical=True)
-    handles = _stack(ax, result, shown)
+    before = _bins(chosen, "prefit") if chosen else _sums(result, "prefit")
+    handles = _stack(ax, result, shown, before)
     handles += _overlays(ax, ratio, result, shown)
     _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
     for panel in (ax, ratio):
@@ -120,13 +121,13 @@ def _looks(result: Yields) -> dict[str, dict[str, Any]]:
     return looks
 
 
-def _stack(ax: Axes, result: Yields, shown: Histogram) -> list[Artist]:
-    """Stack the smallest lowest and the signal on top. Negative yields hang below 0."""
+def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
+    """Stack by pre-fit size, with the signal on top. Negative yields hang below 0."""
     looks, signals = _looks(result), {item.name for item in result.samples if item.signal}
     above, below = np.zeros((2, len(shown.total)))
     handles = []
     for name in sorted(
-        shown.samples, key=lambda name: (name in signals, shown.samples[name].sum())
+        shown.samples, key=lambda name: (name in signals, prefit.samples[name].sum())
     ):
         if (values := shown.samples[name]).any():
             base = np.where(values < 0, below, above)

@@ -1,36 +1,31 @@
 """Whether the channels agree on the POI: a fit with one for each, against one for all."""
 
-import math
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
 
 from hepfit.errors import ComputationError, InputError
-from hepfit.inference.best_fit import BestFit
+from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.intervals import ends
-from hepfit.inference.profile import Profile, knots
+from hepfit.inference.refits import interval_ends
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
-from hepfit.model.rates import Rates
-from hepfit.parallel import Pool
 from hepfit.results.channels import Compatibility, Strength
-from hepfit.studies.channels import channel_bins, fitted_groups
+from hepfit.results.tables import listed
+from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups
 from hepfit.workspace.spec import Channel
 
+# A channel with less than this share of the best one's sensitivity is a control region. A POI of
+# its own would measure nothing, and only stop it from controlling the background.
+LEAST_SHARE = 1e-3
+
 
 def compatibility(
-    model: Model,
-    *,
-    groups: Groups | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    minimizer: MinimizerName = "newton",
+    model: Model, *, groups: Groups | None = None, minimizer: MinimizerName = "newton"
 ) -> Compatibility:
     """Give each channel with signal its own POI, and test that they are all the same.
 
@@ -38,7 +33,7 @@ def compatibility(
     shared. Unless `load` was given bounds on the POI, it may be negative, as χ² assumes.
     """
     index = Fitter.for_tests(model, minimizer).index
-    divided = _with_signal(model, index, fitted_groups(model, groups))
+    divided = _sensitive(model, index, groups)
     common = BestFit.unpinned(model, minimizer)
     separate, indices = _separate_fit(common, list(divided.values()))
     if (dof := separate.free_directions - common.free_directions) < 1:
@@ -46,13 +41,11 @@ def compatibility(
             f"free factors can absorb any difference in {model.poi} between the channels; "
             "join each control region with its signal region by --group"
         )
-    tasks = [(separate, own, *item) for own, item in zip(indices, divided.items(), strict=True)]
-    with Pool(workers, scheduler) as pool:
-        done = dict(pool.run(partial(_strength_of, tasks), range(len(tasks)), "Channels"))
+    everything = [channel for channels in divided.values() for channel in channels]
     statistic = max(2 * float(common.minimum.value[0] - separate.minimum.value[0]), 0.0)
     return Compatibility(
-        combined=_strength(common, index, "combined", [c for own in divided.values() for c in own]),
-        separate=[done[number] for number in range(len(tasks))],
+        combined=_strengths(common, [index], {"combined": everything})[0],
+        separate=_strengths(separate, indices, divided),
         statistic=statistic,
         dof=dof,
         p_value=chi2_tail(statistic, dof),
@@ -60,31 +53,32 @@ def compatibility(
     )
 
 
-def _with_signal(model: Model, index: int, groups: dict[str, list[str]]) -> dict[str, list[str]]:
+def _sensitive(model: Model, index: int, groups: Groups | None) -> dict[str, list[str]]:
+    """Return the groups that get their own POI: those named, and those that can measure it."""
     if model.parameters[index].constraint or model.parameters[index].channel is not None:
         raise InputError(f"compatibility needs a POI that is one free factor, unlike {model.poi!r}")
-    theta = model.nominal.repeat(2, axis=1)
-    theta[index] = 1.0, 2.0
-    change = abs(np.diff(Rates(model.likelihood.kernel, theta).total))
-    bins = channel_bins(model)
-    kept = {
-        name: channels
-        for name, channels in groups.items()
-        if any(change[bins[channel]].max() > 1e-40 for channel in channels)
-    }
-    if len(kept) < 2:
+    divided, bins = fitted_groups(model, groups), channel_bins(model)
+    by_bin = sensitivity(model) * ~model.masked
+    shares = {name: sum(by_bin[bins[c]].sum() for c in own) for name, own in divided.items()}
+    ranked = sorted(filter(None, shares.values()), reverse=True)
+    if len(ranked) < 2:
         raise InputError(f"compatibility needs two channels or groups that depend on {model.poi}")
-    return kept
+    least = min(LEAST_SHARE * ranked[0], ranked[1])
+    return {
+        name: channels
+        for name, channels in divided.items()
+        if shares[name] >= least or (shares[name] and name in (groups or ()))
+    }
 
 
 def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, list[int]]:
     """Fit a model in which each group has a copy of the POI, and return where the copies lie."""
     model, poi = common.model, common.fitter.index
     names = [f"{model.poi} in {', '.join(channels)}" for channels in groups]
-    # Channels without signal join the first group, to which they make no difference.
+    elsewhere = f"{model.poi} elsewhere"
     owners = {channel: name for name, own in zip(names, groups, strict=True) for channel in own}
     channels = [
-        _renamed(channel, model.poi, owners.get(channel.name, names[0]))
+        _renamed(channel, model.poi, owners.get(channel.name, elsewhere))
         for channel in model.workspace.channels
     ]
     options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=True)
@@ -95,6 +89,8 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
     places = {label: index for index, label in enumerate(model.labels)}
     source = [places.get(label, poi) for label in split.labels]
     split.start, split.bounds = model.start[source], common.fitter.bounds[:, source]
+    if elsewhere in split.labels:
+        split.bounds[:, split.labels.index(elsewhere)] = common.theta[poi]
     split.data = Data(model.data.counts, model.data.auxiliary[source])
     fitter = Fitter(split, common.fitter.minimizer.name, split.poi_index)
     return BestFit(fitter, common.minimum.theta[source]), [split.labels.index(n) for n in names]
@@ -111,30 +107,29 @@ def _renamed(channel: Channel, old: str, new: str) -> Channel:
     return edit(channel, samples=samples)
 
 
-def _strength_of(tasks: list[tuple[BestFit, int, str, list[str]]], number: int) -> Strength:
-    return _strength(*tasks[number])
-
-
-def _strength(best: BestFit, index: int, name: str, channels: list[str]) -> Strength:
-    if math.isnan(best.sigma[index]):
-        return Strength(name=name, channels=channels, best_fit=None, lower=None, upper=None)
-    value, (lowest, highest) = float(best.theta[index]), best.fitter.bounds[:, index, 0].tolist()
-    lower, upper = _end(best, index, (lowest, value), 0), _end(best, index, (value, highest), 1)
-    return Strength(name=name, channels=channels, best_fit=value, lower=lower, upper=upper)
-
-
-def _end(best: BestFit, index: int, span: tuple[float, float], side: int) -> float | None:
-    """Find one end of an interval. The other may lie where rates are negative, and not exist."""
-    fitter = Fitter(best.model, best.fitter.minimizer.name, index, span)
-    try:
-        return ends(Profile(fitter, best.model.data, knots(fitter, best.minimum)[0]), 1.0)[side]
-    except ComputationError:
-        return None
+def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:
+    values = np.where(np.isnan(best.sigma), np.nan, best.theta)[indices]
+    return [
+        Strength(
+            name=name,
+            channels=channels,
+            best_fit=optional(value),
+            lower=optional(lower),
+            upper=optional(upper),
+        )
+        for (name, channels), value, lower, upper in zip(
+            groups.items(), values, *interval_ends(best, indices, 1.0), strict=True
+        )
+    ]
 
 
 def _notes(common: BestFit, groups: dict[str, list[str]]) -> list[str]:
     notes = common.fitter.fit_notes(common.minimum.theta)
-    rates, bins = common.curvature.point.rates.total, channel_bins(common.model)
+    model, bins = common.model, channel_bins(common.model)
+    by_bin, rates = sensitivity(model) * ~model.masked, common.curvature.point.rates.total
+    tested = {channel for channels in groups.values() for channel in channels}
+    if others := [name for name in bins if name not in tested and by_bin[bins[name]].any()]:
+        notes.append(f"with too little signal, these keep the combined value: {listed(others)}")
     totals = [sum(rates[bins[channel]].sum() for channel in own) for own in groups.values()]
     if few := sum(total < FEW_EVENTS for total in totals):
         notes.append(

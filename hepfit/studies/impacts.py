@@ -9,6 +9,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import InputError
 from hepfit.inference.best_fit import BestFit, constrained, optional, prior_widths
+from hepfit.inference.refits import lower_start, refits
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
@@ -136,11 +137,11 @@ def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats 
     values = np.full(steps.shape, np.nan)
     if not len(kinds):
         return values, None
-    minima = best.refits(block[places][None], targets[kinds, block[places]][None])
+    minima = refits(best, block[places][None], targets[kinds, block[places]][None])
     values[kinds, places] = np.where(minima.converged, minima.theta[poi], np.nan)
     moves = (values[:2] - best.theta[poi])[twins] * steps[2:][twins] / steps[:2][twins]
     values[2:][twins] = (best.theta[poi] + moves).clip(best.fitter.lowest, best.fitter.highest)
-    return values, best.beaten_by(minima)
+    return values, lower_start(best, minima)
 
 
 def _breakdown(best: BestFit, groups: dict[str, list[int]], shifts: Floats) -> list[Part]:

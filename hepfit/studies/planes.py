@@ -10,8 +10,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.intervals import ends
-from hepfit.inference.profile import Profile, knots
+from hepfit.inference.refits import interval_ends, lower_start, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -99,10 +98,11 @@ def _default_span(best: BestFit, index: int) -> Span:
         raise ComputationError(
             f"the data do not determine {best.model.labels[index]}, so its scan needs a range"
         )
-    span = best.fitter.bounds[:, index, 0].tolist()
-    fitter = Fitter(best.model, best.fitter.minimizer.name, index, span)
-    fitter.bounds = best.fitter.bounds
-    return ends(Profile(fitter, best.model.data, knots(fitter, best.minimum)[0]), REACH)
+    # Where the rates turn negative before an end, the covariance has to do.
+    guess = best.theta[index] + REACH * best.sigma[index] * np.array([-1.0, 1.0])
+    ends = interval_ends(best, [index], REACH)[:, 0]
+    low, high = np.where(np.isnan(ends), guess, ends).clip(*best.fitter.bounds[:, index, 0])
+    return low, high
 
 
 def _profiled(
@@ -118,10 +118,10 @@ def _profiled(
 
 
 def _block(best: BestFit, indices: list[int], grid: Floats) -> tuple[Floats, Floats | None]:
-    minima = best.refits(np.broadcast_to(np.array(indices)[:, None], grid.shape), grid)
+    minima = refits(best, np.broadcast_to(np.array(indices)[:, None], grid.shape), grid)
     rates = best.model.likelihood.asimov(minima.theta).counts
     possible = minima.converged & ~((rates == 0) & (minima.counts > 0)).any(axis=0)
-    return np.where(possible, minima.value, np.nan), best.beaten_by(minima)
+    return np.where(possible, minima.value, np.nan), lower_start(best, minima)
 
 
 def _contour(axes: Sequence[Floats], ratios: Floats, cl: float) -> Contour:

@@ -59,7 +59,7 @@ def review(
         "components": components,
         "impacts": partial(impacts, groups=groups, **pool),
         "jackknife": partial(jackknife, cl=cl, **pool),
-        "compatibility": partial(compatibility, **pool),
+        "compatibility": compatibility,
         "gof": partial(gof, toys=toys, seed=seed, **pool),
         "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
     }

@@ -9,9 +9,8 @@ from hepfit.inference.best_fit import BestFit, bounded_by_user, optional
 from hepfit.inference.fitter import Fitter, origin
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
-from hepfit.model.rates import Rates
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
-from hepfit.studies.channels import channel_bins
+from hepfit.studies.channels import channel_bins, sensitivity, signal_cells
 from hepfit.studies.layout import (
     ChannelLayout,
     Layout,
@@ -23,7 +22,7 @@ from hepfit.studies.layout import (
 from hepfit.studies.propagation import Spread
 from hepfit.workspace.spec import Channel
 
-# With less than this share of Σ s²/(s + b) unmasked, the fit is one of control regions.
+# With less than this share of the sensitivity unmasked, the fit is one of control regions.
 CONTROL_SHARE = 0.1
 
 
@@ -46,14 +45,14 @@ def yields(
     by_bin
         Whether the tables show each bin, or each channel's sum. The result always holds both.
     """
-    settings, signal = read_layout(layout, model), _signal(model)
-    best, notes = _fit(model, signal, minimizer) if postfit else (None, [])
+    settings, signal = read_layout(layout, model), signal_cells(model)[1]
+    best, notes = _fit(model, minimizer) if postfit else (None, [])
     spreads = [Spread.prefit(model), *([Spread.postfit(best)] if best else [])]
     rows, bins = sample_groups(settings, model), channel_bins(model)
     channels, signals = [], set()
     for channel in model.workspace.channels:
         own = bins[channel.name]
-        is_signal = abs(signal[own]).max(axis=0) > 1e-40
+        is_signal = abs(signal[own]).max(axis=0) > 0
         signals |= {
             item.name for item, flag in zip(channel.samples, is_signal, strict=False) if flag
         }
@@ -82,32 +81,18 @@ def yields(
     )
 
 
-def _signal(model: Model) -> Floats:
-    """Return what the POI adds to each cell from 0 to 1, if it is a free factor."""
-    theta = model.nominal.repeat(2, axis=1)
-    if model.poi and not model.parameters[model.poi_index].constraint:
-        theta[model.poi_index] = 0.0, 1.0
-    signal: Floats = np.diff(Rates(model.unmasked.kernel, theta).cells)[..., 0]
-    return signal
-
-
-def _fit(model: Model, signal: Floats, minimizer: MinimizerName) -> tuple[BestFit, list[str]]:
+def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[str]]:
     """Fit the data. Where a mask hides the signal, fit the background alone."""
-    if not (model.masked.any() and signal.any()):
-        return BestFit.of(model, minimizer), []
-    index, added = model.poi_index, signal.sum(axis=1)
-    if model.parameters[index].fixed or bounded_by_user(model, index):
-        return BestFit.of(model, minimizer), []
-    rates = Rates(model.unmasked.kernel, model.nominal).total[:, 0]
-    background = rates - model.nominal[index, 0] * added
-    information = added**2 / (abs(background) + 1)
-    if information[~model.masked].sum() > CONTROL_SHARE * information.sum():
-        return BestFit.of(model, minimizer), []
-    note = (
-        f"the mask hides the signal, so this is a fit of the background, with {model.poi} held at "
-        f"0; --fix {model.poi}=1 or --bounds {model.poi}=0,inf changes that"
-    )
-    return BestFit(Fitter(model, minimizer, index, (0.0, 0.0))), [note]
+    shares = sensitivity(model)
+    if shares[~model.masked].sum() < CONTROL_SHARE * shares.sum():
+        index = model.poi_index
+        if not (model.parameters[index].fixed or bounded_by_user(model, index)):
+            note = (
+                f"the mask hides the signal, so this fits the background, with {model.poi} held "
+                f"at 0; --fix {model.poi}=1 or --bounds {model.poi}=0,inf changes that"
+            )
+            return BestFit(Fitter(model, minimizer, index, (0.0, 0.0))), [note]
+    return BestFit.of(model, minimizer), []
 
 
 def _prediction(
@@ -160,7 +145,7 @@ def _channel(
         edges=own.edges or model.edges(channel.name),
         data=[optional(n) for n in np.where(hidden, np.nan, model.data.counts[bins, 0]).tolist()],
         masked=model.masked[bins].tolist(),
-        signal=np.where(abs(signal) > 1e-40, signal, 0.0).tolist(),
+        signal=signal.tolist(),
         prefit=stages[0],
         postfit=stages[1] if len(stages) > 1 else None,
     )
