@@ -43,13 +43,16 @@ def compatibility(
         )
     everything = [channel for channels in divided.values() for channel in channels]
     statistic = max(2 * float(common.minimum.value[0] - separate.minimum.value[0]), 0.0)
+    notes = _notes(common, divided)
+    if np.isnan(separate.sigma[indices]).any():
+        notes.append("free factors can stand in for the blank values; --group joins channels")
     return Compatibility(
         combined=_strengths(common, [index], {"combined": everything})[0],
         separate=_strengths(separate, indices, divided),
         statistic=statistic,
         dof=dof,
         p_value=chi2_tail(statistic, dof),
-        **common.fitter.record(_notes(common, divided)),
+        **common.fitter.record(notes),
     )
 
 
