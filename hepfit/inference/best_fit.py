@@ -75,6 +75,13 @@ class BestFit:
         slopes = slopes[:, lengths > 1e-40] / lengths[lengths > 1e-40]
         return len(taken) + (int(np.linalg.matrix_rank(slopes, 1e-7)) if slopes.size else 0)
 
+    @cached_property
+    def emptied(self) -> int | None:
+        """A bin whose rate the fit presses against 0, if there is one."""
+        walled = self.minimum.barrier > self.minimum.counts
+        rates = np.where(walled, self.curvature.point.rates.total, np.inf)
+        return int(rates.argmin()) if rates.min() < 1e-6 else None
+
     def notes(self) -> list[str]:
         """Return the cautions that go with anything read from this fit."""
         model, minimum, index = self.model, self.minimum, self.fitter.index
@@ -84,10 +91,9 @@ class BestFit:
                 f"{self.fitter.name} lies beyond the workspace's bound, which is lifted here "
                 "because it would pin the fit; --bounds sets one"
             )
-        rates = np.where(minimum.barrier > minimum.counts, self.curvature.point.rates.total, np.inf)
-        if rates.min() < 1e-6:
+        if self.emptied is not None:
             notes.append(
-                f"the rate of {model.bin_name(int(rates.argmin()))} is driven to 0; "
+                f"the rate of {model.bin_name(self.emptied)} is driven to 0; "
                 "the uncertainties hold along that edge"
             )
         return notes

@@ -31,6 +31,18 @@ def lower_start(best: BestFit, minima: Minima) -> Floats | None:
     return None
 
 
+def poi_uncertainty(best: BestFit) -> float:
+    """Return the POI's standard deviation, or where a rate is 0 the longer side of its interval.
+
+    The curvature there holds only along that edge, and so knows nothing of the empty bin.
+    """
+    index = best.fitter.index
+    if best.emptied is None:
+        return float(best.sigma[index])
+    sides = abs(interval_ends(best, [index], 1.0)[:, 0] - best.theta[index])
+    return float(np.fmax.reduce(sides, initial=best.sigma[index]))
+
+
 def interval_ends(best: BestFit, parameters: list[int], sigmas: float) -> Floats:
     """Return where the profile of each parameter reaches `sigmas`, or a bound, as (2, parameters).
 

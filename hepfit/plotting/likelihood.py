@@ -1,23 +1,25 @@
 """The scan of the profile likelihood."""
 
+from collections.abc import Mapping
+
 from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, poi_axis, rounded
+from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, literal, poi_axis, rounded
 from hepfit.results.fits import Scan
 
 _LEVEL = "_level"  # the leading underscore keeps a line out of legends
 _COLOURS = ("black", BLUE, RED, ORANGE, "#832db6")
 
 
-def draw_scan(ax: Axes, result: Scan, log: bool | None) -> None:
+def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None) -> None:
     """Draw −2 ln λ with its 1σ and 2σ levels. Further scans on the same axes are overlaid."""
     values, ratios = zip(
         *sorted(zip(result.values, result.twice_delta_nll, strict=True)), strict=True
     )
     earlier = len(ax.get_legend_handles_labels()[0])
-    name = "Expected" if result.origin.blind else "Observed"
+    name = literal(name) if name else "Expected" if result.origin.blind else "Observed"
     ax.plot(
         values,
         ratios,
@@ -40,6 +42,11 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None) -> None:
     add_legend(ax, ax.get_legend_handles_labels()[0], ["upper center", "upper left", "upper right"])
 
 
+def overlay_scans(ax: Axes, results: Mapping[str, Scan], log: bool | None) -> None:
+    for name, result in results.items():
+        draw_scan(ax, result, log, name)
+
+
 def _levels(ax: Axes) -> None:
     for sigmas in (1, 2):
         ax.axhline(sigmas**2, color=GREY, linestyle=":", linewidth=1.3, label=_LEVEL)
@@ -60,4 +67,4 @@ def _digits(result: Scan) -> int:
     return 3 + sum(0 < span * 10**extra < abs(result.best_fit) for extra in range(8))
 
 
-PICTURES = [Picture(Scan, "scan", draw_scan)]
+PICTURES = [Picture(Scan, "scan", draw_scan, overlay=overlay_scans)]

@@ -86,6 +86,7 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
     ]
     options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=True)
     split = Model(msgspec.structs.replace(model.workspace, channels=channels), options)
+    split = split.at_luminosity(model.likelihood.kernel.luminosity)
     if model.poi in split.labels or not set(names) <= set(split.labels):
         raise InputError(f"{model.poi!r} acts through a formula, so it cannot be split by channel")
     # Every parameter takes its settings and its data from its counterpart.

@@ -163,7 +163,9 @@ def _block(best: BestFit, seed: int, task: tuple[int, int]) -> Floats:
 def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:
     """Say why χ² does not describe the totals, or nothing. The rule on counts is Cochran's."""
     if dof < 1:
-        return "the free factors can match every bin, so the data cannot test the model"
+        return (
+            "the free factors can match every bin unless a bound stops them, so χ² has no freedom"
+        )
     if (few := rates < FEW_EVENTS).mean() > 0.2:
         cause = f"{few.sum()} of {len(rates)} bins expect under {FEW_EVENTS} events"
     elif rates.min() < 1:

@@ -1,20 +1,18 @@
 """Impacts of the nuisance parameters on the POI: by refits, from the covariance, and in groups."""
 
-import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Floats, Ints
 from hepfit.errors import InputError
-from hepfit.inference.best_fit import BestFit, constrained, optional, prior_widths
-from hepfit.inference.refits import lower_start, refits
-from hepfit.minimize.curvature import Curvature
+from hepfit.inference.best_fit import BestFit, optional, prior_widths
+from hepfit.inference.refits import lower_start, poi_uncertainty, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
-from hepfit.results.impacts import Impact, Impacts, Part
+from hepfit.results.impacts import Impact, Impacts
+from hepfit.studies.breakdown import breakdown, global_impacts
 from hepfit.studies.groups import Groups, as_lists, assign
 
 # The parameters whose refits make one batch. It is fixed, so that no result depends on workers.
@@ -37,7 +35,8 @@ def impacts(
     Parameters
     ----------
     groups
-        A mapping from the names of groups to patterns of parameters, for the breakdown.
+        A mapping from the names of groups to patterns of parameters, for the breakdown. By
+        default they are the workspace's own, as a datacard has them.
     refit
         Refit for at most this many parameters: those that the covariance ranks first.
     workers, scheduler
@@ -45,13 +44,14 @@ def impacts(
     """
     if refit < 0:
         raise InputError(f"the number of parameters to refit cannot be {refit}")
-    members = assign(groups, model.select)
+    own = {name: model.select(name) for name in model.workspace.groups}
+    members = assign(groups, model.select) or own
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
         best, moves, notes = _ranking(best, refit, pool)
     poi, priors = best.fitter.index, prior_widths(model)
     priors[priors == 0] = np.nan
-    linear, shifts = _linear_impacts(best), _global_impacts(best)
+    linear, shifts = _linear_impacts(best), global_impacts(best)
     ranking = [
         Impact(
             name=model.labels[index],
@@ -68,10 +68,10 @@ def impacts(
         )
         for index in _nuisances(best)
     ]
-    statistical, systematic, *parts = _breakdown(best, members, shifts)
+    statistical, systematic, *parts = breakdown(best, members, sigma := poi_uncertainty(best))
     return Impacts(
         best_fit=float(best.theta[poi]),
-        uncertainty=float(best.sigma[poi]),
+        uncertainty=sigma,
         ranking=sorted(ranking, key=lambda item: -item.size),
         statistical=statistical,
         systematic=systematic,
@@ -92,14 +92,6 @@ def _linear_impacts(best: BestFit) -> Floats:
     sigma = np.where(best.determined, best.sigma, np.inf)
     impacts: Floats = best.covariances([best.fitter.index])[:, 0] / sigma
     return impacts
-
-
-def _global_impacts(best: BestFit) -> Floats:
-    """Return the covariance with the POI over the constraint's width (arXiv:2307.04007)."""
-    precision = np.sqrt(best.curvature.point.penalty_bend[:, 0])
-    shifts = best.covariances([best.fitter.index])[:, 0] * precision
-    exists = constrained(best.model) & best.determined[best.fitter.index]
-    return np.where(exists, shifts, np.nan)
 
 
 def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, list[str]]:
@@ -142,53 +134,3 @@ def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats 
     moves = (values[:2] - best.theta[poi])[twins] * steps[2:][twins] / steps[:2][twins]
     values[2:][twins] = (best.theta[poi] + moves).clip(best.fitter.lowest, best.fitter.highest)
     return values, lower_start(best, minima)
-
-
-def _breakdown(best: BestFit, groups: dict[str, list[int]], shifts: Floats) -> list[Part]:
-    """Return the statistical and the systematic part, and then that of each group."""
-    model, poi, indices = best.model, best.fitter.index, np.arange(len(shifts))
-    nuisance = np.isin(indices, _nuisances(best))
-    systematic = nuisance & constrained(model)
-    masks = {name: nuisance & np.isin(indices, own) for name, own in groups.items()}
-    rest = systematic & ~np.isin(indices, [index for own in groups.values() for index in own])
-    per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
-    defaults = {"MC statistics": rest & per_bin, "other systematics": rest & ~per_bin}
-    variance = float(best.sigma[poi]) ** 2
-
-    def part(name: str, mask: Bools) -> Part:
-        squares = shifts[mask & systematic] ** 2
-        return Part(
-            name=name,
-            parameters=int(mask.sum()),
-            global_impact=_root(squares.sum()) if len(squares) or not mask.any() else None,
-            frozen=_root(variance - _held_variance(best, mask), variance),
-        )
-
-    statistical = Part(
-        name="statistical",
-        parameters=int((nuisance & ~systematic).sum()),
-        global_impact=_root(variance - (shifts[systematic] ** 2).sum(), variance),
-        frozen=_root(_held_variance(best, systematic)),
-    )
-    parts = [part(name, mask) for name, mask in masks.items()]
-    parts += [
-        part(name + " (the rest)" * (name in masks), mask)
-        for name, mask in defaults.items()
-        if mask.any()
-    ]
-    return [statistical, part("systematic", systematic), *parts]
-
-
-def _held_variance(best: BestFit, held: Bools) -> float:
-    """Return the POI's variance with some parameters held at their best fit."""
-    minimum = best.minimum
-    lower, upper = (
-        np.where(held[:, None], minimum.theta, bound) for bound in (minimum.lower, minimum.upper)
-    )
-    curvature = Curvature(best.model.likelihood, replace(minimum, lower=lower, upper=upper))
-    return float(curvature.uncertainties()[best.fitter.index]) ** 2
-
-
-def _root(variance: float, scale: float = 0.0) -> float | None:
-    """Return a standard deviation, or None if the variance is negative beyond rounding."""
-    return math.sqrt(max(variance, 0.0)) if variance >= -1e-6 * scale else None

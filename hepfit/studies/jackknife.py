@@ -1,5 +1,6 @@
 """The jackknife over channels: what the result would be without each."""
 
+import copy
 import math
 from dataclasses import replace
 from functools import partial
@@ -9,12 +10,13 @@ from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.methods import limit
+from hepfit.inference.refits import poi_uncertainty
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.channels import Jackknife, Omission
-from hepfit.studies.channels import fitted_groups
+from hepfit.studies.channels import channel_bins, fitted_groups
 from hepfit.studies.groups import Groups
 
 # This many standard deviations from 0, a limit says nothing that the best fit does not.
@@ -42,7 +44,7 @@ def jackknife(
         raise InputError("a jackknife needs at least two channels or groups that are not masked")
     best = BestFit.unpinned(model, minimizer)
     index = best.fitter.index
-    measured = limits is None and bool(best.theta[index] > MEASURED * best.sigma[index])
+    measured = limits is None and bool(best.theta[index] > MEASURED * poi_uncertainty(best))
     level = None if measured or limits is False else float(cl)
     skipped = [f"{model.poi} is over {MEASURED}σ from 0, so no limits are set; --limits sets them"]
     tasks = [("nothing", []), *divided.items()]
@@ -71,7 +73,7 @@ def _omit(
         best = BestFit(fitter, full.minimum.theta)
         if math.isnan(best.sigma[fitter.index]):
             raise ComputationError(f"the data do not determine {fitter.name}")
-        value, sigma = best.theta[fitter.index], best.sigma[fitter.index]
+        value, sigma = best.theta[fitter.index], poi_uncertainty(best)
         if best.curvature.at_bound[fitter.index]:
             notes.append(f"{where}{fitter.name} ends on a bound")
         if cl:
@@ -91,9 +93,12 @@ def _omit(
 
 
 def _without(model: Model, channels: list[str]) -> Model:
-    options = replace(model.options, mask=[*model.options.mask, *channels])
-    # Loading blind needs no observations, and the model's own data may be a toy's.
-    reduced = Model(model.workspace, replace(options, blind=True))
+    """Mask more channels. Loading again would give the same, at the cost of a whole limit."""
+    reduced, bins = copy.copy(model), channel_bins(model)
+    reduced.masked = model.masked.copy()
+    for channel in channels:
+        reduced.masked[bins[channel]] = True
+    kernel = replace(model.unmasked.kernel, mask=reduced.masked.nonzero()[0])
+    reduced.likelihood = replace(model.unmasked, kernel=kernel)
     reduced.data = Data(model.data.counts * ~reduced.masked[:, None], model.data.auxiliary)
-    reduced.options = options
     return reduced

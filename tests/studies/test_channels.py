@@ -96,3 +96,14 @@ def test_empty_channel_has_no_lower_end():
 def test_bad_input(function, spec, groups, message):
     with pytest.raises(hepfit.InputError, match=message):
         function(hepfit.load(spec), groups=groups)
+
+
+def test_control_region_gets_its_own_poi_only_on_request():
+    spec = channels(450, 520)
+    control = [sample("signal", [0.5], modifier("mu")), sample("background", [400])]
+    spec["channels"].append({"name": "CR", "samples": control})
+    spec["observations"].append({"name": "CR", "data": [430]})
+    result = hepfit.compatibility(model := hepfit.load(spec))
+    assert ([item.name for item in result.separate], result.dof) == (["A", "B"], 1)
+    assert result.notes[0].endswith("keep the combined value: CR")
+    assert hepfit.compatibility(model, groups={"CR": "CR"})["CR"].best_fit == close(60, 1e-3)

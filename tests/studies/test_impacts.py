@@ -1,6 +1,7 @@
 """Impacts, against closed forms and against separate fits."""
 
 import math
+from pathlib import Path
 
 import pytest
 from generate import random_workspace
@@ -119,3 +120,22 @@ def test_command_takes_groups(search):
 def test_bad_options(linear, options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.impacts(linear, **options)
+
+
+def test_empty_bin_keeps_its_statistical_uncertainty():
+    # −2 ln L = 2(3μ + 1) from μ = −1/3, where the rate is 0.
+    result = hepfit.impacts(hepfit.load(counting(3, 1, 0)))
+    got = result.best_fit, result.uncertainty, result.statistical.global_impact
+    assert got == close((-1 / 3, 1 / 6, 1 / 6), 1e-3)
+    assert result.statistical.frozen is None
+
+
+def test_groups_of_a_datacard_are_the_default():
+    lines = ["bin a", "observation 144", "bin a a", "process s b", "process 0 1", "rate 20 100"]
+    lines += ["x lnN - 1.05", "y lnN - 1.02", "z lnN - 1.01", "theory group = x y"]
+    Path("card.txt").write_text("\n".join(["imax 1", "jmax 1", "kmax *", *lines]))
+    parts = hepfit.impacts(hepfit.load("card.txt")).breakdown
+    assert [(part.name, part.parameters) for part in parts] == [
+        ("theory", 2),
+        ("other systematics", 1),
+    ]

@@ -22,8 +22,8 @@ from hepfit.cli.studies import LAYOUT, group_option
 @together(LAYOUT, group_option("parameters"), SEED, WORKERS, MODEL)
 def report(workspace: str, output: str, as_json: bool, **options: Any) -> None:
     """Run every check of a fit, and write one HTML page."""
-    shaping = {key: options.pop(key) for key in MODEL_KEYS}
-    check_outputs(output, None, [workspace, *shaping["patches"], options["layout"] or workspace])
-    result = hepfit.report(hepfit.load(workspace, **shaping), output, **given(options))
+    model = hepfit.load(workspace, **{key: options.pop(key) for key in MODEL_KEYS})
+    check_outputs(output, None, [*model.workspace.reading.files, options["layout"] or workspace])
+    result = hepfit.report(model, output, **given(options))
     click.echo(result.to_json().encode() if as_json else result.text())
     click.echo(f"Wrote {output}", err=True)
