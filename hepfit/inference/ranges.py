@@ -11,8 +11,10 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.profile import Profile, knots
-from hepfit.minimize.ladder import DISTINCT
+from hepfit.minimize.descent import descend
+from hepfit.minimize.ladder import DISTINCT, LOOSE
 from hepfit.minimize.problems import Minima
+from hepfit.minimize.steps import gauss_newton
 from hepfit.minimize.turns import trial_values
 from hepfit.model.rates import Rates
 
@@ -83,10 +85,13 @@ def allowed_ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]
 def _fitted(profile: Profile, starts: Floats, values: Floats, level: float) -> Minima:
     """Fit at each value, with care only near the level. Where no rates are valid it is ∞."""
     fitter = profile.fitter
-    fits = fitter.fits(profile.data, starts, values)
-    minima = fitter.minimizer.minimize(fits, hope=np.full(len(values), level + 10))
-    if len(near := (minima.value < level + 10).nonzero()[0]):
-        minima.put(near, fitter.minimizer.search(minima.take(near), DISTINCT))
+    fits, minimizer = fitter.fits(profile.data, starts, values), fitter.minimizer
+    minima = descend(minimizer.likelihood, fits, gauss_newton, LOOSE, patience=40)
+    margin = np.where(minima.converged, 10, 100)
+    if len(near := (minima.value < level + margin).nonzero()[0]):
+        minima.put(
+            near, minimizer.search(minimizer.minimize(minima.take(near).restart()), DISTINCT)
+        )
         fitter.checked(minima.take(near[minima.value[near] >= level]))
     minima.theta[fitter.index] = values
     return replace(minima, value=np.where(np.isnan(minima.value), np.inf, minima.value))

@@ -75,12 +75,6 @@ class Kernel:
         """Whether the rates are more than products of the parameters."""
         return bool(self.normsys or self.shifts or self.factors)
 
-    def is_linear_in(self, index: int) -> bool:
-        """Say whether the rates are linear in a parameter, while the others are held."""
-        pooled = self.bin_shifts is not None and bool(self.bin_shifts.pooled.any())
-        curved = index >= self.curved.start or any(index in item.columns for item in self.factors)
-        return index >= self.shared or not (pooled or curved)
-
     @cached_property
     def linear_pattern(self) -> Floats:
         """1 where a linear factor multiplies a cell, as (B, S, P)."""
