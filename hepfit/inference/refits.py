@@ -4,8 +4,10 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
+from hepfit.minimize.descent import descend
 from hepfit.minimize.ladder import LOOSE
 from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize.steps import gauss_newton
 
 # A refit ends within √(this) = 3e-4 standard deviations of its minimum.
 TOLERANCE = 1e-7
@@ -65,15 +67,9 @@ def interval_ends(best: BestFit, parameters: list[int], sigmas: float) -> Floats
 
 def _stretch(best: BestFit, indices: Ints, steps: Floats, sigmas: float) -> Floats:
     """Return the factor that takes each step to `sigmas`, if −2 ln λ is a power of the step."""
-    minimizer, fits = (
-        best.fitter.minimizer,
-        _held(best, indices[None], (best.theta[indices] + steps)[None]),
-    )
-    # Many of these fits may press against a rate of 0, where the slower minimisers take minutes.
-    hope = np.full(len(steps), -np.inf)
-    minima = minimizer.minimize(fits, LOOSE / 10, hope)
-    if len(slow := (~minima.converged).nonzero()[0]):
-        minima.put(slow, minimizer.minimize(minima.take(slow).restart(), LOOSE, hope[slow]))
+    fits = _held(best, indices[None], (best.theta[indices] + steps)[None])
+    # Many of these fits may press against a rate of 0, where the whole ladder would take minutes.
+    minima = descend(best.model.likelihood, fits, gauss_newton, LOOSE / 10, patience=80)
     rise = np.where(minima.converged, minima.value - best.minimum.value, 1.0).clip(1e-9)
     power = (minima.gradient[indices, np.arange(len(steps))] * steps / rise).clip(0.3, 10)
     factor = (sigmas**2 / 2 / rise) ** (1 / power)
