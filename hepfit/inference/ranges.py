@@ -49,14 +49,16 @@ def reach(fitter: Fitter, theta: Floats) -> float:
 
 
 def check_rising(fitter: Fitter, theta: Floats) -> None:
-    """Refuse an upper limit where a larger μ looks more like the background than a smaller."""
+    """Refuse a method that finds one limit or range, if rates come back as μ goes further."""
     values, distances, _ = _distances(fitter, theta)
-    distances = distances[values >= 0]
-    if (np.fmax.accumulate(distances) - distances > 0.5).any():
-        raise ComputationError(
-            f"the yields rise and fall with {fitter.name}, so one upper limit cannot describe what "
-            "is excluded; `hepfit interval --cl 0.95` gives every allowed range"
-        )
+    here = theta[fitter.index]
+    for side in (distances[values >= here], distances[values <= here][::-1]):
+        if (np.fmax.accumulate(side) - side > 0.5).any():
+            raise ComputationError(
+                f"the yields rise and fall with {fitter.name}, so one limit or range cannot "
+                "describe what is allowed; `hepfit interval` with its default method gives every "
+                "range, at any --cl"
+            )
 
 
 def allowed_ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]:
