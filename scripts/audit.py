@@ -16,16 +16,17 @@ from trouble.workspaces import troubles, troublesome
 from hepfit.parallel import Pool
 
 
-def parse_seeds(_context, _option, text):
-    first, colon, stop = text.partition(":")
-    try:
-        return range(int(first), int(stop) if colon else int(first) + 1)
-    except ValueError:
-        raise click.BadParameter("write one seed, or a range as 0:100") from None
+def parse_seeds(_context, _option, texts):
+    seeds = []
+    for first, colon, stop in (text.partition(":") for text in texts):
+        if not (first.isdecimal() and (stop.isdecimal() or not colon)):
+            raise click.BadParameter("write seeds, or ranges as 0:100")
+        seeds += range(int(first), int(stop or int(first) + 1))
+    return seeds
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.argument("seeds", callback=parse_seeds)
+@click.argument("seeds", nargs=-1, required=True, callback=parse_seeds)
 @click.option("--workers", default=1, help="The number of processes.")
 @click.option("--starts", default=2, help="Random starts per fit, besides two chosen ones.")
 @click.option("--dump", is_flag=True, help="Print the first seed's workspace, and do no more.")

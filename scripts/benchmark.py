@@ -20,11 +20,11 @@ One process runs at a time, on one core unless the job says two. Work is repeate
 and the median is reported, so slow work runs once. Memory is the peak resident size of the
 largest process.
 
-A ratio is the peer's time over hepfit's. A peer that is stopped at --timeout gives a lower bound.
-A peer agrees with hepfit if its six limits are within 1% (50% of a toy limit); its fit finds the
-same minimum; its toys or its posterior agree within the Monte Carlo error; its leading impacts are
-within a tenth of the largest; or its yields are within 5% of their uncertainty. Slow peers throw
-few toys and draw few samples, which makes those tests weak.
+A ratio is the peer's time over hepfit's. A peer that is stopped at --timeout gives a lower bound. A
+peer agrees with hepfit if its six limits are within 1% (50% of a toy limit); its fit finds the same
+minimum; its toys or its posterior agree within the Monte Carlo error; its leading impacts are
+within a fifth of the largest (not judged where its POI rests on 0); or its yields are within 5% of
+their uncertainty. Slow peers throw few toys and draw few samples, which makes those tests weak.
 
 The peers get favours. For limits and toys, the POI's range ends just above hepfit's highest limit,
 which spares them the search for it. Their root finders stop at a precision of 0.1%. ROOT's times

@@ -41,8 +41,13 @@ def ranker(path: str) -> Callable[[], Answer]:
     model, impacts = load(path), hepfit.impacts
 
     def run() -> Answer:
-        rows = impacts(model, workers=1).ranking
-        return {"impacts": {row.name: (row.postfit_up or 0, row.postfit_down or 0) for row in rows}}
+        rows = (result := impacts(model, workers=1)).ranking
+        return {
+            "best_fit": result.best_fit,
+            "uncertainty": result.uncertainty,
+            "impacts": {row.name: (row.postfit_up or 0, row.postfit_down or 0) for row in rows},
+            "prefit": {row.name: (row.prefit_up or 0, row.prefit_down or 0) for row in rows},
+        }
 
     return run
 
@@ -58,7 +63,7 @@ def predictor(path: str) -> Callable[[], Answer]:
 
 
 def sample(path: str, _draws: int) -> Answer:
-    result = hepfit.posterior(load(path), seed=1, workers=1)
+    result = hepfit.posterior(load(path), seed=1)
     return {"mean": result.mean, "deviation": result.standard_deviation, "ess": result.ess}
 
 

@@ -25,7 +25,9 @@ def sample(path: str, draws: int) -> Answer:
         return -model.logpdf(point(x), data)[0] - log_jacobian.sum()
 
     # With its progress bar NumPyro compiles one step, which the second run then reuses.
-    chain = MCMC(NUTS(potential), num_warmup=draws, num_samples=draws, progress_bar=True)
+    chain = MCMC(
+        NUTS(potential_fn=potential), num_warmup=draws, num_samples=draws, progress_bar=True
+    )
     first = jax.scipy.special.logit(((start[free] - low) / (high - low)).clip(0.01, 0.99))
     chain.warmup(jax.random.key(1), init_params=first)
     jax.block_until_ready(chain.post_warmup_state)

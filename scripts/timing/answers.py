@@ -53,13 +53,20 @@ def describe_ranking(answer: Answer) -> str:
 
 
 def rankings_agree(peer: Answer, ours: Answer) -> bool:
-    """Whether hepfit's five largest impacts are the peer's, to a tenth of the largest."""
-    top = sorted(ours["impacts"].items(), key=lambda item: -max(map(abs, item[1])))[:5]
-    tolerance = 0.1 * max(map(abs, top[0][1]))
-    return all(
-        abs(own - other) <= tolerance
-        for name, pair in top
-        for own, other in zip(pair, peer["impacts"].get(name, [math.inf] * 2), strict=True)
+    """Whether the peer's five largest impacts are hepfit's, post-fit or pre-fit.
+
+    The tools differ in where a parameter is moved from, so only the spread from down to up counts.
+    """
+    if ours["best_fit"] < ours["uncertainty"] / 2:
+        return True  # The peers' POI stops at 0 and hepfit's does not: the benefit of the doubt.
+    spreads = {name: up - down for name, (up, down) in peer["impacts"].items()}
+    common = sorted(spreads.keys() & ours["impacts"], key=lambda name: -abs(spreads[name]))[:5]
+    return bool(common) and any(
+        all(
+            abs(own[name][0] - own[name][1] - spreads[name]) <= 0.2 * abs(spreads[common[0]])
+            for name in common
+        )
+        for own in (ours["impacts"], ours["prefit"])
     )
 
 

@@ -84,7 +84,7 @@ class Case:
         values = [value for group in result.mle_parameters.values() for value in group]
         errors = [error or 0 for group in result.uncertainties.values() for error in group]
         if not np.isfinite([*values, *errors, *np.ravel(result.correlations.matrix)]).all():
-            yield Fault("not finite", "fit")
+            yield Fault("impossible", "a number of the fit is not finite")
         theta = np.array([values[result.labels.index(label)] for label in model.labels])
         value = result.twice_nll - 2 * model.likelihood.constant(model.data)
         yield from self.improve("fit", model.data, theta, value, held=False)
@@ -94,7 +94,7 @@ class Case:
         experiment = Experiment(self.model, None, 0.0, "newton")
         self.limits = existing(asymptotic_limits, experiment, CRITERIA["asymptotic"], 0.95) or []
         if not (np.isfinite(self.limits).all() and sorted(self.limits[:5]) == self.limits[:5]):
-            yield Fault("not finite", f"limits {self.limits}")
+            yield Fault("impossible", f"limits {self.limits}")
         observed, asimov = experiment.observed, experiment.background
         # The fit has just been searched, and is the same problem.
         gap = observed.best.value + 2 * self.model.likelihood.constant(self.model.data)

@@ -1,0 +1,39 @@
+"""`hepfit examples`."""
+
+from pathlib import Path
+
+import click
+
+import hepfit
+from hepfit.errors import InputError
+from hepfit.files import replacing
+
+
+@click.command()
+@click.argument("folder", default="workspaces", type=click.Path(path_type=Path))
+def examples(folder: Path) -> None:
+    """Copy the example models to FOLDER [default: workspaces].
+
+    A file that is already there is never changed.
+    """
+    # A wheel holds them inside the package, and a checkout beside it.
+    package = Path(hepfit.__file__).parent
+    source = next(
+        path for base in (package, package.parent) if (path := base / "workspaces").is_dir()
+    )
+    files = [path for path in sorted(source.rglob("*")) if path.is_file()]
+    contents = {folder / path.relative_to(source): path.read_bytes() for path in files}
+    try:
+        for target, content in contents.items():
+            if target.exists() and target.read_bytes() != content:
+                raise InputError(f"{target} exists and is not the example; name another folder")
+        for target, content in contents.items():
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(target) as scratch:
+                    scratch.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
+    click.echo(
+        f"The examples are in {folder}. Try: hepfit limit {folder / 'search.json'}", err=True
+    )
