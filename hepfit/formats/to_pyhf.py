@@ -81,6 +81,7 @@ class _Translator:
         self.changed: dict[str, set[str]] = defaultdict(set)
         self.obstacles: list[str] = []
         self.kinds: dict[str, type] = {}  # what each parameter has become
+        self.scale = 1.0  # the constant factors that leave the current sample's modifiers
 
     def sample(self, channel: Channel, sample: Sample) -> Sample:
         self.scale = 1.0
@@ -132,18 +133,8 @@ class _Translator:
     def _formula(self, sample: Sample, item: spec.Formula) -> Iterator[Modifier]:
         program = formulas.parse(item.data, item.name)
         names = [step for step in program if isinstance(step, str)]
-        steps = {step for step in program if isinstance(step, Operation)}
-        others = [m for m in sample.modifiers if m is not item]
-        taken = {m.name for m in others} | (
-            {*names} if any(type(m) is spec.Formula for m in others) else set()
-        )
-        free = [
-            name
-            for name in set(names) - taken
-            if not self._constraint(name)
-            and all(m.kind in ("normfactor", "formula") for _, m in self.places[name])
-        ]
-        if steps <= {Operation("*", 2)} and len(free) == len(names):
+        product = {step.name for step in program if isinstance(step, Operation)} <= {"*"}
+        if product and self._are_new_factors(names, [m for m in sample.modifiers if m is not item]):
             self.scale *= initial_factor([item], {})
             yield from map(spec.NormFactor, names)
         elif self.poi in names:
@@ -151,6 +142,16 @@ class _Translator:
         else:
             self.changed["formula"].add(item.name)
             self.scale *= initial_factor([item], self.values)
+
+    def _are_new_factors(self, names: list[str], others: list[Modifier]) -> bool:
+        """Say whether a sample with these other modifiers can have each name as a normfactor."""
+        kinds = {item.kind for name in names for _, item in self.places[name]}
+        return (
+            len(set(names) - {item.name for item in others}) == len(names)
+            and kinds <= {"normfactor", "formula"}
+            and not any(map(self._constraint, names))
+            and not any(isinstance(item, spec.Formula) for item in others)
+        )
 
     def setting(self, setting: Setting) -> Setting | None:
         name, kind = setting.name, self.kinds.get(setting.name)

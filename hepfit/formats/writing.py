@@ -31,6 +31,8 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
         notes = ["pyhf cannot hold this model, so only hepfit reads the file"] * native
         if not native:
             workspace, notes = translation.workspace, translation.notes
+    if others := workspace.reading.other_measurements:
+        notes = [*notes, f"not written, as their data differ: the analyses {', '.join(others)}"]
     content = json.dumps(_document(workspace, native), allow_nan=False) + "\n"
     if path == "-":
         print(content, end="")

@@ -17,6 +17,7 @@ from hepfit.model.model import Model, Options
 from hepfit.results.hypotheses import Limit
 from hepfit.workspace.combination import combined
 from hepfit.workspace.editing import map_samples, times, transformed, uses
+from hepfit.workspace.parameters import declare
 from hepfit.workspace.rebinning import Binning, rebinned, refit_settings
 from hepfit.workspace.spec import Observation, Workspace
 from hepfit.workspace.variations import pruned, symmetrized
@@ -47,13 +48,12 @@ def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
 
 def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
     """Mirror the larger side of each one-sided variation, bin by bin."""
-    model = _model(read(source))
+    workspace = checked(read(source))
+    model = _blind_model(workspace)
     patterns = [only] if isinstance(only, str) else only
     names = {model.parameters[index].name for item in patterns for index in model.select(item)}
-    result = checked(symmetrized(model.workspace, names))
-    count = sum(
-        old[2] != new[2] for old, new in zip(uses(model.workspace), uses(result), strict=True)
-    )
+    result = checked(symmetrized(workspace, names))
+    count = sum(old[2] != new[2] for old, new in zip(uses(workspace), uses(result), strict=True))
     return result.noting(f"{count} one-sided variations were symmetrised")
 
 
@@ -79,14 +79,15 @@ def rescale(source: Source, factor: float, *, scale_mc: bool = False) -> Workspa
     result = map_samples(checked(read(source)), lambda _, s: transformed(s, times(factor), errors))
     if scale_mc:
         result = refit_settings(result, [channel.name for channel in result.channels])
-    model = Model(result, Options(blind=True))
+    model = _blind_model(result)
     theta = model.nominal.copy()
-    theta[model.poi_index] = 0.0
+    if model.poi:
+        theta[model.poi_index] = 0.0
     counts = iter(model.asimov(theta).counts[:, 0].tolist())
     observations = [
         Observation(item.name, [next(counts) for _ in range(item.bins)]) for item in result.channels
     ]
-    note = f"the observations are now the pre-fit expectation at {model.poi} = 0, and are no data"
+    note = "the observations are now the pre-fit expectation without signal, and are no data"
     return replace(result, observations=observations).noting(note)
 
 
@@ -127,6 +128,15 @@ def convert(
 
 def _model(workspace: Workspace) -> Model:
     return Model(workspace, Options(blind=not workspace.observations))
+
+
+def _blind_model(workspace: Workspace) -> Model:
+    """The POI of a background-only workspace comes with a patch, so it may be absent."""
+    first = workspace.measurement()
+    names = {name for item in declare(workspace, first) for name in (item.name, item.label)}
+    if first.config.poi not in names:
+        first = replace(first, config=replace(first.config, poi=""))
+    return Model(replace(workspace, measurements=[first]), Options(blind=True))
 
 
 def _limits(before: Workspace, after: Workspace) -> tuple[Limit, Limit]:

@@ -122,6 +122,13 @@ def test_rescale():
         assert limit(result) == close(limit(hepfit.counting(48, 80, 80, error)), 1e-9)
 
 
+def test_a_background_only_workspace_can_be_prepared():
+    spec = three_bins(modifier("a", "normsys", {"hi": 1.2, "lo": 1.1}))
+    del spec["channels"][0]["samples"][0]
+    result = hepfit.rescale(hepfit.symmetrize(hepfit.rebin(spec, 3)), 2)
+    assert result.observations[0].data == [120]
+
+
 def test_combine_formats():
     both = hepfit.combine(counting(12, 20, 41), card())
     assert [item.name for item in both.channels] == ["ws1_SR", "ws2_SR"]
