@@ -25,6 +25,11 @@ def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
     return minimizer.search(minima, TOLERANCE, effort=2)
 
 
+def batch_rows(best: BestFit) -> int:
+    """Return the refits to make at once. Only the model decides, so no result depends on workers."""
+    return int(np.clip(2**19 // (len(best.theta) + len(best.model.masked)), 16, 512))
+
+
 def lower_start(best: BestFit, minima: Minima) -> Floats | None:
     """Return the parameters of a refit that lies below the best fit, if there is one."""
     values = np.where(minima.converged, minima.value, np.inf)

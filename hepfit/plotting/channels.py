@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from hepfit.arrays import Floats
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, poi_axis, rounded, symbol
+from hepfit.plotting.style import BLUE, GREY, PLAIN, poi_axis, rounded, symbol
 from hepfit.results.channels import Compatibility, Jackknife, Omission, Strength
 from hepfit.results.tables import percent
 
@@ -41,8 +41,10 @@ def _limits(ax: Axes, result: Jackknife, items: list[Omission]) -> list[Artist]:
             drawn += limits[limits > 0].tolist()
     poi_axis(ax, result.poi, 0.0, 1.1 * max(drawn, default=1.0))
     if drawn and max(drawn) > 10 * min(drawn):
-        ax.set(xlim=(min(drawn) / 1.5, 1.5 * max(drawn)), xscale="log", xlabel=symbol(result.poi))
+        ax.set(xlim=(min(drawn) / 1.5, 1.5 * max(drawn)), xscale="log")
+        ax.xaxis.set_label_text(symbol(result.poi))
         ax.xaxis.set(major_locator=LogLocator(numticks=5), minor_formatter=NullFormatter())
+        ax.xaxis.set_major_formatter(PLAIN)
     ax.xaxis.set_label_text(f"{percent(result.cl or 0)} limit on {ax.get_xlabel()}")
     return handles
 

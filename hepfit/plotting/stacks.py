@@ -1,49 +1,24 @@
 """Data over the stacked prediction, with a ratio panel: one channel, or a summary of all."""
 
-import itertools
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import Floats
 from hepfit.errors import check_choice
 from hepfit.plotting import rows
+from hepfit.plotting.columns import Histogram, histogram, sample_looks
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, ORANGE, PLAIN, RED, literal, shortened, symbol
-from hepfit.results.yields import ChannelYields, Prediction, Yields
+from hepfit.plotting.style import GREY, PLAIN, RED, literal, shortened, symbol
+from hepfit.results.yields import ChannelYields, Yields
 
-# Petroff's ten colours for colour-blind readers (arXiv:2107.02270), of which red is the signal's.
-COLOURS = (
-    BLUE,
-    ORANGE,
-    "#94a4a2",
-    "#832db6",
-    "#a96b59",
-    "#e76300",
-    "#b9ac70",
-    "#717581",
-    "#92dadd",
-)
-HATCHES = ("", "\\\\", "||", "xx", "--", "++")
 BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
 LEGEND_ROWS = 26
-
-
-class Histogram(NamedTuple):
-    """What one picture shows. Its columns are a channel's bins, or the channels."""
-
-    edges: Floats
-    samples: dict[str, Floats]
-    total: Floats
-    uncertainty: Floats
-    signal: Floats
-    data: Floats  # NaN where hidden
-    masked: Bools
 
 
 def draw_stack(
@@ -52,10 +27,9 @@ def draw_stack(
     """Draw one channel's bins. Without `channel`, draw each channel's sum, if there are several."""
     stage = stage if stage in result.stages else "prefit"
     chosen = _chosen(result, channel)
-    shown = _bins(chosen, stage) if chosen else _sums(result, stage)
+    shown = histogram(result, chosen, stage)
     ratio = rows.split(ax, 0.24, 0.12, vertical=True)
-    before = _bins(chosen, "prefit") if chosen else _sums(result, "prefit")
-    handles = _stack(ax, result, shown, before)
+    handles = _stack(ax, result, shown, histogram(result, chosen, "prefit"))
     handles += _overlays(ax, ratio, result, shown)
     _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
     for panel in (ax, ratio):
@@ -77,53 +51,9 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
     return result[channel]
 
 
-def _bins(channel: ChannelYields, stage: str) -> Histogram:
-    prediction: Prediction = getattr(channel, stage)
-    return Histogram(
-        np.array(channel.edges or np.arange(len(channel.data) + 1) - 0.5),
-        {name: np.array(item.values) for name, item in prediction.samples.items()},
-        np.array(prediction.total.values),
-        rows.numbers(prediction.total.uncertainties),
-        np.array(channel.signal),
-        rows.numbers(channel.data),
-        np.array(channel.masked),
-    )
-
-
-def _sums(result: Yields, stage: str) -> Histogram:
-    predictions: list[Prediction] = [getattr(item, stage) for item in result.channels]
-    return Histogram(
-        np.arange(len(predictions) + 1) - 0.5,
-        {
-            name: np.array([p.samples[name].sum if name in p.samples else 0.0 for p in predictions])
-            for name in (sample.name for sample in result.samples)
-        },
-        np.array([item.total.sum for item in predictions]),
-        rows.numbers(item.total.sum_uncertainty for item in predictions),
-        np.array([sum(item.signal) for item in result.channels]),
-        rows.numbers(item.events for item in result.channels),
-        np.array([any(item.masked) for item in result.channels]),
-    )
-
-
-def _looks(result: Yields) -> dict[str, dict[str, Any]]:
-    """Give each sample a colour and a hatch that it has in every picture of the result."""
-    sizes = _sums(result, "prefit").samples
-    plain = ((colour, hatch) for hatch in itertools.cycle(HATCHES) for colour in COLOURS)
-    red = ((RED, hatch) for hatch in itertools.cycle(HATCHES))
-    looks = {}
-    for sample in sorted(result.samples, key=lambda item: -sizes[item.name].sum()):
-        colour, hatch = (
-            (sample.colour, "") if sample.colour else next(red if sample.signal else plain)
-        )
-        label = literal(shortened(sample.label, 40))
-        looks[sample.name] = {"facecolor": colour, "hatch": hatch, "label": label}
-    return looks
-
-
 def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
     """Stack by pre-fit size, with the signal on top. Negative yields hang below 0."""
-    looks, signals = _looks(result), {item.name for item in result.samples if item.signal}
+    looks, signals = sample_looks(result), {item.name for item in result.samples if item.signal}
     above, below = np.zeros((2, len(shown.total)))
     handles = []
     for name in sorted(

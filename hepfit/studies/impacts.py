@@ -7,7 +7,7 @@ import numpy as np
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import InputError
 from hepfit.inference.best_fit import BestFit, optional, prior_widths
-from hepfit.inference.refits import lower_start, poi_uncertainty, refits
+from hepfit.inference.refits import batch_rows, lower_start, poi_uncertainty, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -15,8 +15,6 @@ from hepfit.results.impacts import Impact, Impacts
 from hepfit.studies.breakdown import breakdown, global_impacts
 from hepfit.studies.groups import Groups, as_lists, assign
 
-# The parameters whose refits make one batch. It is fixed, so that no result depends on workers.
-BLOCK = 128
 # Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
 UNCHANGED = 2e-3
 
@@ -101,7 +99,8 @@ def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, lis
     widths = np.array([best.sigma, prior_widths(best.model)]).repeat(2, axis=0)
     targets = np.where(widths > 0, best.theta + widths * [[1], [-1], [1], [-1]], np.nan)
     targets = targets.clip(*best.fitter.bounds[..., 0])
-    blocks = [chosen[first : first + BLOCK] for first in range(0, len(chosen), BLOCK)]
+    size = batch_rows(best) // 4
+    blocks = [chosen[first : first + size] for first in range(0, len(chosen), size)]
     values, lower = np.full(targets.shape, np.nan), {}
     for number, (found, start) in pool.run(partial(_refit, best, targets), blocks, "Refits"):
         values[:, blocks[number]] = found

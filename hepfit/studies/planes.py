@@ -10,7 +10,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.refits import interval_ends, lower_start, refits
+from hepfit.inference.refits import batch_rows, interval_ends, lower_start, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -20,7 +20,6 @@ LEVELS = (0.68, 0.95)
 # The 95% contour reaches 2.45 standard deviations along each axis.
 REACH = 3.0
 MOST_POINTS = 300
-BLOCK = 256
 
 Span = tuple[float, float]
 
@@ -109,7 +108,8 @@ def _profiled(
     best: BestFit, indices: list[int], grid: Floats, pool: Pool
 ) -> tuple[BestFit, Floats]:
     """Return the best fit, and −2 ln λ at each point of the grid (2, points)."""
-    blocks = [grid[:, first : first + BLOCK] for first in range(0, grid.shape[1], BLOCK)]
+    size = batch_rows(best)
+    blocks = [grid[:, first : first + size] for first in range(0, grid.shape[1], size)]
     done = dict(pool.run(partial(_block, best, indices), blocks, "Points"))
     values, starts = zip(*(done[number] for number in range(len(blocks))), strict=True)
     if lower := [start for start in starts if start is not None]:

@@ -45,7 +45,8 @@ def review(
     assign(groups, model.select)
     check_level(cl)
     check_toys(toys, seed)
-    Pool(**pool)
+    with Pool(**pool):
+        pass
     results: dict[str, Any] = {
         "yields": yields(model, layout=layout),
         "inspect": inspect(model),

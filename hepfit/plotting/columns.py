@@ -1,0 +1,91 @@
+"""What a stack of yields shows: its columns, and the look of each sample."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats
+from hepfit.plotting import rows
+from hepfit.plotting.style import BLUE, ORANGE, RED, literal, shortened
+from hepfit.results.yields import ChannelYields, Prediction, Yields
+
+# Petroff's ten colours for colour-blind readers (arXiv:2107.02270), of which red is the signal's.
+COLOURS = (
+    BLUE,
+    ORANGE,
+    "#94a4a2",
+    "#832db6",
+    "#a96b59",
+    "#e76300",
+    "#b9ac70",
+    "#717581",
+    "#92dadd",
+)
+SIGNAL_COLOURS = (RED, "#5c0f00")
+HATCHES = ("", "\\\\", "||", "xx", "--", "++")
+
+
+class Histogram(NamedTuple):
+    """What one picture shows. Its columns are a channel's bins, or the channels."""
+
+    edges: Floats
+    samples: dict[str, Floats]
+    total: Floats
+    uncertainty: Floats
+    signal: Floats
+    data: Floats  # NaN where hidden
+    masked: Bools
+
+
+def histogram(result: Yields, channel: ChannelYields | None, stage: str) -> Histogram:
+    """Return one channel's bins, or without a channel the sum of each."""
+    return _bins(channel, stage) if channel else _sums(result, stage)
+
+
+def _bins(channel: ChannelYields, stage: str) -> Histogram:
+    prediction: Prediction = getattr(channel, stage)
+    return Histogram(
+        np.array(channel.edges or np.arange(len(channel.data) + 1) - 0.5),
+        {name: np.array(item.values) for name, item in prediction.samples.items()},
+        np.array(prediction.total.values),
+        rows.numbers(prediction.total.uncertainties),
+        np.array(channel.signal),
+        rows.numbers(channel.data),
+        np.array(channel.masked),
+    )
+
+
+def _sums(result: Yields, stage: str) -> Histogram:
+    predictions: list[Prediction] = [getattr(item, stage) for item in result.channels]
+    return Histogram(
+        np.arange(len(predictions) + 1) - 0.5,
+        {
+            name: np.array([p.samples[name].sum if name in p.samples else 0.0 for p in predictions])
+            for name in (sample.name for sample in result.samples)
+        },
+        np.array([item.total.sum for item in predictions]),
+        rows.numbers(item.total.sum_uncertainty for item in predictions),
+        np.array([sum(item.signal) for item in result.channels]),
+        rows.numbers(item.events for item in result.channels),
+        np.array([any(item.masked) for item in result.channels]),
+    )
+
+
+def sample_looks(result: Yields) -> dict[str, dict[str, Any]]:
+    """Give each sample a colour and a hatch that it has in every picture of the result."""
+    sizes = _sums(result, "prefit").samples
+    chosen = {sample.colour for sample in result.samples}
+    unused = [colour for colour in COLOURS if colour not in chosen] or COLOURS
+    plain, red = (
+        itertools.cycle([(colour, hatch) for hatch in HATCHES for colour in colours])
+        for colours in (unused, SIGNAL_COLOURS)
+    )
+    looks = {}
+    for sample in sorted(result.samples, key=lambda item: -sizes[item.name].sum()):
+        colour, hatch = (
+            (sample.colour, "") if sample.colour else next(red if sample.signal else plain)
+        )
+        label = literal(shortened(sample.label, 40))
+        looks[sample.name] = {"facecolor": colour, "hatch": hatch, "label": label}
+    return looks
