@@ -26,7 +26,7 @@ def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
 
 
 def batch_rows(best: BestFit) -> int:
-    """Return the refits to make at once. Only the model decides, so no result depends on workers."""
+    """Return how many refits to make at once. No result may depend on the number of workers."""
     return int(np.clip(2**19 // (len(best.theta) + len(best.model.masked)), 16, 512))
 
 
