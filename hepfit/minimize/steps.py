@@ -55,9 +55,10 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
     flipped = shared.transpose(0, 2, 1)
     force: Floats
     step: Floats
+    # NumPy halves the work of a product of one array with its own transpose.
     if count <= bins:
-        weighted = shared / variance
-        matrix = flipped @ weighted
+        scaled = shared * variance**-0.5
+        matrix = scaled.transpose(0, 2, 1) @ scaled
         own = diagonal(matrix)
         own += RIDGE * own + np.minimum(curvature[:count].T, 1e250)
         step = _solve(matrix, right - flipped @ (pushed / variance))
@@ -66,11 +67,11 @@ def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: 
         own = curvature[:count].T.copy()
         linear = shared[..., : jacobian.linear]
         own[:, : jacobian.linear] += RIDGE * (linear * linear / variance).sum(axis=1)
-        scaled = shared * (1 / own)[:, None]
-        matrix = scaled @ flipped
+        scaled = shared * np.sqrt(1 / own)[:, None]
+        matrix = scaled @ scaled.transpose(0, 2, 1)
         spread = diagonal(matrix)
         spread += 1e-14 * spread + variance[..., 0]
-        force = _solve(matrix, scaled @ right + pushed)
+        force = _solve(matrix, shared @ (right / own[..., None]) + pushed)
         step = (right - flipped @ force) / own[..., None]
     own_force = force[..., 0].T.take(layout.bins, axis=0)
     return np.concatenate([step[..., 0].T, freedom * vector[count:] - reach * own_force])
