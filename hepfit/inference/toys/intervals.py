@@ -7,6 +7,7 @@ from hepfit.inference.asymptotics import check_level, quantile
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.intervals import ends
 from hepfit.inference.profile import Profile, verify
+from hepfit.inference.ranges import check_rising
 from hepfit.inference.toys.crossings import Finding, Lattice, ToyCrossing, imprecise, solve
 from hepfit.inference.toys.ensembles import two_sided
 from hepfit.inference.toys.run import running
@@ -23,6 +24,8 @@ def feldman_cousins(
     check_level(cl)
     fitter = Fitter.for_intervals(model, minimizer)
     profile = Profile.fitted(fitter, model.data)
+    if fitter.index in model.likelihood.kernel.turning:
+        check_rising(fitter, profile.best.theta)
     with running(fitter, profile.anchor, "postfit", settings) as run:
 
         def throw(growth: Mapping[float, float]) -> None:
