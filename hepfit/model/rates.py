@@ -86,7 +86,8 @@ class Kernel:
         numbers = 6 * self.nominal.size + self.bins * (3 * self.shared + 30)
         numbers += 30 * self.local.columns.stop + (self.normsys.logs.size if self.normsys else 0)
         numbers += sum(2 * len(self.linear.pattern) * len(item.columns) for item in self.factors)
-        return int(np.clip(2**20 // numbers, 8, 4096))
+        # A few rows share each pass over large constants, unless memory would run short.
+        return max(min(2**20 // numbers, 4096), min(2**24 // numbers, 8), 1)
 
 
 @dataclass(frozen=True)
