@@ -136,8 +136,11 @@ def test_gamma_constraint_is_a_poisson_count():
     """With variations that make it linear, it is the on/off problem of a shapesys."""
     shifts = modifier("k", "histosys", {"hi_data": [12.5], "lo_data": [7.5]})
     setting = {"name": "k", "constraint": "gamma", "spread": 0.25}
-    got = hepfit.limit(hepfit.load(native(counting(5, 10, 12, shifts, settings=[setting]))))
-    assert limits(got) == close(limits(hepfit.limit(hepfit.counting(5, 10, 12, 2.5))), 1e-5)
+    pair = native(counting(5, 10, 12, shifts, settings=[setting])), hepfit.counting(5, 10, 12, 2.5)
+    got, want = (hepfit.limit(hepfit.load(item)) for item in pair)
+    assert limits(got) == close(limits(want), 1e-5)
+    got, want = (hepfit.limit(hepfit.load(item), method="bayes", bands=False) for item in pair)
+    assert got.observed == close(want.observed, 1e-3)
 
 
 def test_lognormal_constraint_warps_alpha():
