@@ -20,8 +20,9 @@ def inspect(model: Model) -> Summary:
     """Return the model's channels and parameters, and its suspect templates."""
     channels = model.workspace.channels
     edges = np.cumsum([0, *(channel.bins for channel in channels[:-1])])
-    expected = np.add.reduceat(Rates(model.likelihood.kernel, model.nominal).total[:, 0], edges)
+    expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
     observed = np.add.reduceat(model.data.counts[:, 0], edges)
+    hidden = np.logical_or.reduceat(model.masked, edges) | model.options.blind
     listed = (model.parameters[index] for index in model.listing)
     groups = [list(group) for _, group in groupby(listed, lambda item: item.name)]
     suspects = [suspect for channel in channels for suspect in _suspects(channel)]
@@ -39,7 +40,7 @@ def inspect(model: Model) -> Summary:
                 bins=channel.bins,
                 samples=[sample.name for sample in channel.samples],
                 expected=float(expected[index]),
-                observed=None if model.options.blind else float(observed[index]),
+                observed=None if hidden[index] else float(observed[index]),
             )
             for index, channel in enumerate(channels)
         ],

@@ -34,3 +34,9 @@ def test_suspect_template(kind, data, problem):
     got = hepfit.inspect(hepfit.load(counting(5, 10, 12, modifier("odd", kind, data))))
     assert [(item.problem, item.kind) for item in got.suspects] == [(problem, kind)]
     assert "SR / background / odd" in got.text()
+
+
+def test_a_masked_channel_shows_its_prediction_and_no_count(spec):
+    plain, masked = (hepfit.inspect(hepfit.load(spec, mask=mask)).channels for mask in ([], "sig*"))
+    assert [item.expected for item in masked] == [item.expected for item in plain]
+    assert [item.observed for item in masked] == [None, plain[1].observed]
