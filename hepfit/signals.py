@@ -132,7 +132,7 @@ def load_regions(workspace: Source, regions: str | Sequence[str] = (), **options
         shaping = options | {"poi": POI, "mask": [*listed(options.get("mask", ())), *masks]}
         points.append(Signal(region.name, [region.name], _Loader(tested, shaping)))
     notes = [f"the samples that {poi} scales were taken out: {', '.join(removed)}"] * bool(removed)
-    return Signals(["region"], [""], points, notes)
+    return Signals(["region"], [""], points, notes, content.reading.files)
 
 
 @dataclass(frozen=True)

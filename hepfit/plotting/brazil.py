@@ -63,7 +63,7 @@ def _values(curve: Curve, index: int) -> list[float] | None:
 def _quantity(result: Limit) -> str:
     if getattr(result, "criterion", None) == "clsb":
         return _CLSB
-    return _CLS if result.method in ("asymptotic", "toys") else "p-value"
+    return {"wilks": "p-value", "bayes": "Posterior probability above"}.get(result.method, _CLS)
 
 
 def _from_zero(result: Limit) -> Curve:

@@ -55,13 +55,14 @@ def dashes(observed: bool) -> list[Artist]:
 
 def level(results: Sequence[Limits | Limit]) -> str:
     """Name the confidence levels of some results."""
-    return " or ".join(dict.fromkeys(percent(item.cl) for item in results)) + " CL"
+    names = (percent(item.cl) + " CL" * (item.method != "bayes") for item in results)
+    return " or ".join(dict.fromkeys(names))
 
 
 def conditions(result: Limits | Limit) -> str:
     """Name the method and its settings, for a legend's title."""
     settings = result.settings if isinstance(result, Limits) else asdict(result)
-    lines = [f"{percent(result.cl)} CL limit ({result.method_name})"]
+    lines = [f"{level([result])} limit ({literal(result.method_name)})"]
     if settings.get("asimov") == "prefit":
         lines.append("Blind, pre-fit" if result.origin.blind else "Pre-fit expectation")
     if inject := settings.get("inject"):

@@ -117,13 +117,14 @@ def _write_submission(sheets: Mapping[str, Sheet], path: Path) -> None:
             for column in sheet.filled():
                 table.add_variable(_variable(column, independent=False))
             table.write_yaml(folder)
-        with tarfile.open(path, "w:gz") as archive:
+        with path.open("wb") as stream, tarfile.open("submission", "w:gz", stream) as archive:
             for file in sorted(Path(folder).iterdir()):
                 archive.add(file, file.name, filter=_anonymous)
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+    return entry
 
 
 def _variable(column: Column, independent: bool) -> Any:

@@ -28,19 +28,20 @@ class Row(Record, frozen=True, kw_only=True):
     @classmethod
     def of(cls, name: str, limit: Limit, **more: Any) -> Self:
         """Take the numbers of a limit by any method, and `more` fields of a subclass."""
-        errors = getattr(limit, "expected_error", None)
+        errors = [getattr(limit, "observed_error", None)]
+        errors += getattr(limit, "expected_error", None) or [None] * 5
         return cls(
             name=name,
             observed=limit.observed,
             expected=limit.expected,
-            errors=[getattr(limit, "observed_error", None), *errors] if errors else [],
+            errors=errors if any(errors) else [],
             bounds=getattr(limit, "bounds", []),
             **more,
         )
 
     @property
     def limits(self) -> list[float | None]:
-        return [self.observed, *self.expected]
+        return [self.observed, *self.expected, *[None] * (5 - len(self.expected))]
 
     def bounded(self) -> str:
         """Name the numbers that are upper bounds."""

@@ -24,5 +24,6 @@ from hepfit.cli.options import MODEL, MODEL_KEYS, OUTPUT, PLOT, delivery, given,
 def visible(workspace: str, regions: Sequence[str], **options: Any) -> None:
     """Set model-independent limits on the events in signal regions, with CLb and p₀."""
     shaping = {key: options.pop(key) for key in MODEL_KEYS}
-    deliver = delivery(options, [workspace, *shaping["patches"]])
-    deliver(hepfit.visible(hepfit.load_regions(workspace, regions, **shaping), **given(options)))
+    signals = hepfit.load_regions(workspace, regions, **shaping)
+    deliver = delivery(options, signals.files)
+    deliver(hepfit.visible(signals, **given(options)))

@@ -50,6 +50,7 @@ def channels(
     if isinstance(combined := found[0], ComputationError):
         raise combined
     rows, notes = _rows({name: found[index] for index, name in enumerate(parts, 1)})
+    notes += _uncontrolled(model, shared)
     return Channels(
         **setter.record(combined),
         channels=rows,
@@ -94,8 +95,25 @@ class Split:
 
     def limits(self, setter: Setter, model: Model) -> tuple[list[Row], list[str]]:
         """Return each part's limits, and the notes on them."""
-        parts = self.parts(model)[0]
-        return _rows({name: _without(setter, model, others) for name, others in parts.items()})
+        parts, shared = self.parts(model)
+        rows, notes = _rows({name: _without(setter, model, x) for name, x in parts.items()})
+        return rows, notes + _uncontrolled(model, shared)
+
+
+def _uncontrolled(model: Model, control: Sequence[str]) -> list[str]:
+    """Name a free factor that several channels measure together, but no control region does."""
+    users: dict[str, set[str]] = {
+        item.name: set() for item in model.parameters if not (item.constraint or item.fixed)
+    }
+    for channel in model.workspace.channels:
+        for name in {item.name for sample in channel.samples for item in sample.modifiers}:
+            users.get(name, set()).add(channel.name)
+    return [
+        f"each channel has to measure the free factor {name} alone; if one of them is its control "
+        "region, name that with --control"
+        for name, names in users.items()
+        if name != model.poi and len(names) > 1 and names.isdisjoint(control)
+    ][:1]
 
 
 def _signal_bins(model: Model) -> Bools:

@@ -39,7 +39,7 @@ class Signals:
     units: list[str]
     points: list[Signal]
     notes: Sequence[str] = ()
-    files: Sequence[str] = ()  # the workspaces of a list
+    files: Sequence[str] = ()  # those of the workspaces, which no output may replace
 
     def __repr__(self) -> str:
         return f"<hepfit signals: {len(self.points)} points in {', '.join(self.labels)}>"

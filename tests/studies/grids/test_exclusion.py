@@ -1,0 +1,151 @@
+"""Excluded ranges and contours, on surfaces that are known."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from closed_forms import Counting
+from grid_support import counting_grid
+from matplotlib.path import Path as Outline
+from msgspec.structs import replace
+from scipy.stats import norm
+from support import close
+
+import hepfit
+
+# The limits on events of `counting_grid`: observed, then expected from −2σ to +2σ.
+EVENTS = [10 * limit for limit in Counting(10, 100, 110).cls_limits(0.95)]
+LEVELS = {"observed": 0, "expected_minus_1": 2, "expected": 3, "expected_plus_1": 4}
+
+
+@pytest.fixture(scope="module")
+def template():
+    return counting_grid({(0, 0): 20})
+
+
+def surface(template, points, z):
+    """Return a grid on which every curve has the significance z(x, y)."""
+    made = [
+        replace(
+            template.points[0],
+            values=[x, y],
+            CLs_obs=(p := float(norm.sf(z(x, y)))),
+            CLs_exp=[p] * 5,
+            expected=[math.exp(-z(x, y))] * 5,
+        )
+        for x, y in np.asarray(points, dtype=float).tolist()
+    ]
+    return hepfit.exclusion(replace(template, points=made))
+
+
+def excludes(contour, x, y):
+    return sum(Outline(line).contains_point((x, y)) for line in contour.area) % 2 == 1
+
+
+def test_ranges_of_an_exponential_signal_are_exact():
+    result = counting_grid({m: 200 * math.exp(-m / 100) for m in (400, 0, 130, 250)})
+    for name, index in LEVELS.items():
+        (found,) = result.ranges[name]
+        assert (found.low, found.open_low, found.open_high) == (0, True, False)
+        assert found.high == close(100 * math.log(200 / EVENTS[index]), 1e-5)
+
+
+def test_theory_moves_the_observed_range_and_scales_the_limits():
+    Path("table.csv").write_text(
+        f"mass,sigma [fb],up [%],down [%]\n0,100,20,10\n400,{100 / math.e**4},20,10"
+    )
+    options = {"cross_sections": "table.csv", "signal_cross_section": 5.0}
+    result = counting_grid(dict.fromkeys((0, 130, 250, 400), 10), **options)
+    for name, factor in (("", 1), ("_theory_up", 1.2), ("_theory_down", 0.9)):
+        want = 100 * math.log(200 * factor / EVENTS[0])
+        assert result.ranges[f"observed{name}"][0].high == close(want, 1e-5)
+    columns = {column.title: column.values for column in result.sheets()[0].columns}
+    assert columns["observed cross-section limit [fb]"] == close([EVENTS[0] / 2] * 4, 1e-5)
+
+
+def test_several_ranges_and_none():
+    result = counting_grid({1: 1, 2: 90, 3: 1, 4: 90})
+    assert [(x.open_low, x.open_high) for x in result.ranges["observed"]] == [(0, 0), (0, 1)]
+    assert counting_grid({1: 1, 2: 2}).ranges["observed"] == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plane_is_exact_on_any_points(template, seed):
+    points = np.random.default_rng(seed).uniform((0, 0), (1000, 5), (40, 2))
+    result = surface(template, points, lambda x, y: 5 - x / 250 - y / 2)
+    x, y = np.vstack(result.contours["observed"].lines).T
+    assert 5 - x / 250 - y / 2 == close([norm.ppf(0.95)] * len(x), 1e-8)
+    assert np.ptp(y) > 3
+
+
+def test_ring_has_two_closed_circles(template):
+    points = np.random.default_rng(0).uniform(-3, 3, (900, 2))
+    contour = surface(
+        template, points, lambda x, y: norm.ppf(0.95) + 1 - 2 * abs(math.hypot(x, y) - 1.5)
+    ).contours["expected"]
+    radii = sorted((np.hypot(*np.array(line).T) for line in contour.lines), key=np.mean)
+    for found, want in zip(radii, (1, 2), strict=True):
+        assert found == pytest.approx(want, abs=0.04)
+    assert all(line[0] == line[-1] for line in contour.lines)
+    assert [excludes(contour, x, 0) for x in (0, 1.5, 2.5)] == [False, True, False]
+
+
+def test_nothing_is_excluded_where_nothing_was_tested(template):
+    points = [(x, y) for x in range(11) for y in range(11) if min(x, y) <= 3]
+    contour = surface(template, points, lambda *_: 4).contours["observed"]
+    assert contour.lines == []
+    places = [(0.1, 9.9), (9.9, 2.9), (3.2, 3.2), (5, 5), (4.5, 8), (10.1, 1)]
+    assert [excludes(contour, *place) for place in places] == [True] * 3 + [False] * 3
+
+
+def test_failed_point_leaves_a_hole():
+    result = counting_grid({(x, y): 90 * ((x, y) != (2, 2)) for x in range(5) for y in range(5)})
+    assert [excludes(result.contours["observed"], x, 2.1) for x in (0.5, 2.1)] == [True, False]
+
+
+def test_a_coupling_is_interpolated_in_its_logarithm(template):
+    points = [(x, 10.0**-y) for x in range(3) for y in range(6)]
+    result = surface(template, points, lambda _, y: norm.ppf(0.95) + math.log10(y) + 2.5)
+    (line,) = result.contours["observed"].lines
+    assert result.log_axes == [False, True]
+    assert [y for _, y in line] == close([10**-2.5] * len(line), 1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "wilks"}], ids=["cls", "wilks"])
+def test_contours_of_fits_lie_where_the_signal_meets_the_limit(options):
+    Path("table.csv").write_text("mass 1,sigma,unc\n0,1,20%\n400,1,20%\n")
+    points = {(x, y): 60 * math.exp(-(x + y) / 200) for x in range(0, 401, 40) for y in (0, 30, 70)}
+    result = counting_grid(points, cross_sections="table.csv", **options)
+    exact = Counting(10, 100, 110)
+    events = [10 * x for x in (exact.wilks_limits if options else exact.cls_limits)(0.95)]
+    want = {name: events[index] for name, index in LEVELS.items()}
+    want |= {"observed_theory_up": events[0] / 1.2, "observed_theory_down": events[0] / 0.8}
+    assert result.contours.keys() == want.keys()
+    for name, contour in result.contours.items():
+        sums = np.vstack(contour.lines).sum(axis=1)
+        # A straight line over a step h = 40 of a curve of scale 200 is off by about h²/(8·200).
+        assert sums == pytest.approx(200 * math.log(60 / want[name]), abs=2), name
+
+
+def test_best_region_is_chosen_by_expectation_alone():
+    lucky, sharp = (
+        counting_grid({1: 20, 2: 20, 3: 20}, n=70),
+        counting_grid({1: 25, 2: 15, 3: 0, 4: 9}),
+    )
+    result = hepfit.exclusion({"lucky": lucky, "sharp": sharp})
+    assert [point.region for point in result.points] == ["sharp", "lucky", "lucky", "sharp"]
+    assert result.points[0].observed == sharp.points[0].observed > lucky.points[0].observed
+    assert not result.failed
+    assert "sharp, 3: left out" in result.notes[-1]
+    with pytest.raises(hepfit.InputError, match="differ in their confidence level"):
+        hepfit.exclusion([lucky, counting_grid({1: 20}, cl=0.9)])
+
+
+def test_labels_that_span_the_grid():
+    cube = counting_grid({(x, y, z): 40 - 9 * x for x in (1, 2) for y in (1, 2) for z in (1, 2)})
+    assert (cube.ranges, cube.contours, "--where" in cube.notes[-1]) == ({}, {}, True)
+    plane = hepfit.exclusion(cube, where={"mass 2": "2"})
+    assert (plane.axes, len(plane.points), plane.notes) == ([0, 2], 4, [])
+    assert counting_grid({(7, x, x * x): 30 for x in (1, 2, 3)}).axes == [1]
+    assert counting_grid({(x, y, x + y): 30 for x in (1, 2) for y in (1, 2)}).axes == [0, 1]

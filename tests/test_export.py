@@ -1,0 +1,112 @@
+"""CSV tables and HEPData submissions."""
+
+import csv
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+from grid_support import counting_grid, example, example_grid
+from hepdata_validator.full_submission_validator import FullSubmissionValidator
+from support import EXAMPLES, close, counting, limits, run
+
+import hepfit
+
+# The validator leaves its files open.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+
+
+def submission(results):
+    """Export and validate, and return each table's columns by name."""
+    hepfit.export(results, "hepdata.tar.gz")
+    assert [path.name for path in Path().glob("*.gz")] == ["hepdata.tar.gz"]
+    validator = FullSubmissionValidator(autoload_remote_schemas=False)
+    assert validator.validate(archive="hepdata.tar.gz"), validator.get_messages()
+    with tarfile.open("hepdata.tar.gz") as archive:
+        files = {x.name: archive.extractfile(x).read() for x in archive}
+    del files["submission.yaml"]
+    return {
+        name.removesuffix(".yaml"): {
+            column["header"]["name"]: column["values"]
+            for columns in yaml.load(text, yaml.CSafeLoader).values()
+            for column in columns
+        }
+        for name, text in files.items()
+    }
+
+
+def values(column):
+    return [cell["value"] for cell in column]
+
+
+def test_submission_holds_limits_contours_and_yields(search):
+    line, plane, yields = (
+        example_grid("bump_hunt"),
+        example_grid("two_masses"),
+        hepfit.yields(search),
+    )
+    visible = hepfit.visible(hepfit.load_regions(example("two_masses")[0], "hard"), 139)
+    tables = submission(
+        {"a": line, "b": plane, "c": yields, "d": visible, "e": hepfit.limit(search)}
+    )
+    sizes = [point.observed * point.theory.value for point in line.points]
+    assert values(tables["a_limits"]["observed cross-section limit"]) == close(sizes, 1e-5)
+    highs = [item.high for ranges in line.ranges.values() for item in ranges]
+    assert values(tables["a_ranges"]["highest mass"]) == close(highs, 1e-5)
+    for name, contour in plane.contours.items():
+        x, y = zip(*contour.lines[0], strict=True)
+        assert values(tables[f"b_contour_{name}"]["parent"]) == close(x, 1e-9)
+        assert values(tables[f"b_contour_{name}"]["child"]) == close(y, 1e-5)
+    table, region = tables["c_yields_signal_region"], yields["signal_region"]
+    assert values(table["data"]) == region.data
+    errors = [cell["errors"][0]["symerror"] for cell in table["total (Post-fit)"]]
+    assert errors == close(region.postfit.total.uncertainties, 1e-5)
+    assert values(tables["d_visible"]["CLb"]) == close([visible.regions[0].CLb], 1e-5)
+    assert values(tables["e_limit"]["observed limit"]) == close([1.58], 1e-2)
+
+
+def test_masked_counts_and_hostile_names():
+    spec = counting(3, 1.5, 987_654)
+    for part in ("channels", "observations"):
+        spec[part] = [
+            spec[part][0] | {"name": name} for name in ("../<b>$x$" * 20, "../<b>$X$" * 20)
+        ]
+    spec["observations"][1]["data"] = [2]
+    tables = submission(hepfit.yields(hepfit.load(spec, mask="*x*")))
+    assert sorted("data" in table for table in tables.values()) == [False, True]
+    assert all(name.replace("_", "").isalnum() for name in tables)
+
+
+def test_csv_has_every_digit():
+    result = counting_grid({2: 20, 1: 30}, method="toys", toys=300)
+    hepfit.export(result, "limits.csv")
+    assert Path("limits.csv").read_text(encoding="utf-8") == result.csv() + "\n"
+    row, point = next(csv.DictReader(result.csv().splitlines())), result.points[1]
+    names = ["observed", "expected -2 sigma", "expected -1 sigma", "expected"]
+    assert [float(row[f"{name} limit"]) for name in names] == limits(point)[:4]
+    assert (row["mass"], float(row["observed limit uncertainty"])) == ("1", point.errors[0])
+    assert "errors" in submission(result)["limits"]["observed limit"][0]
+
+
+def test_command_chooses_a_table():
+    example_grid("two_masses").save("grid.json")
+    assert run("export", "grid.json", "-o", "a.csv", "--table", "contour_expected").returncode == 0
+    header, *rows = csv.reader(Path("a.csv").read_text(encoding="utf-8").splitlines())
+    assert header == ["parent [GeV]", "child [GeV]"]
+    assert [tuple(map(float, row)) for row in rows] == example_grid("two_masses").contours[
+        "expected"
+    ].lines[0]
+
+
+def test_refusals():
+    grid, fit = example_grid("bump_hunt"), hepfit.fit(hepfit.load(EXAMPLES / "counting.json"))
+    grid.save("saved.csv")
+    for arguments, message in (
+        ((grid, "a.zip"), "must end in"),
+        (("saved.csv", "saved.csv"), "one of the results"),
+        (([grid, grid], "a.csv"), "--table"),
+        ((fit, "a.csv"), "'fit' result"),
+    ):
+        with pytest.raises(hepfit.InputError, match=message):
+            hepfit.export(*arguments)
+    assert [path.name for path in Path().iterdir()] == ["saved.csv"]
