@@ -39,4 +39,4 @@ def test_suspect_template(kind, data, problem):
 def test_a_masked_channel_shows_its_prediction_and_no_count(spec):
     plain, masked = (hepfit.inspect(hepfit.load(spec, mask=mask)).channels for mask in ([], "sig*"))
     assert [item.expected for item in masked] == [item.expected for item in plain]
-    assert [item.observed for item in masked] == [None, plain[1].observed]
+    assert [item.observed for item in masked] == [138, None]
