@@ -28,6 +28,11 @@ def bound_poi(workspace: dict[str, Any], mu_max: float) -> None:
 def write_root(workspace: dict[str, Any], target: Path) -> None:
     from pyhf.writexml import writexml
 
+    # pyhf's writer also fails on settings for parameters that no sample has.
+    samples = [sample for channel in workspace["channels"] for sample in channel["samples"]]
+    used = {modifier["name"] for sample in samples for modifier in sample["modifiers"]}
+    config = workspace["measurements"][0]["config"]
+    config["parameters"] = [entry for entry in config["parameters"] if entry["name"] in used]
     folder = target.with_suffix("") / "xml"
     folder.mkdir(parents=True)
     os.chdir(folder.parent)
