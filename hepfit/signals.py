@@ -61,7 +61,10 @@ def load_grid(
     labels = listed(labels) or own_labels or (numbered if count > 1 else ["mass"])
     units = listed(units) or own_units or [""]
     if len(set(labels)) != len(labels) or len(labels) != count or len(units) not in (1, count):
-        raise InputError(f"give {count} different labels, and one unit or {count}")
+        raise InputError(
+            f"a point has {count} value{'s' * (count > 1)}: give each its own label, "
+            "and one unit for all or for each"
+        )
     _check_points(points, count)
     files = [str(item) for _, item in rows if isinstance(item, str | Path)]
     return Signals(labels, units * (count // len(units)), points, files=files)

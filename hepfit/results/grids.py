@@ -1,9 +1,9 @@
 """The limits at many signal points, and the masses that they exclude."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import field
+from msgspec import Meta, field
 
 from hepfit.results.base import Record
 from hepfit.results.limits import (
@@ -62,7 +62,7 @@ class Grid(Limits, frozen=True, kw_only=True):
 
     labels: list[str]
     units: list[str]
-    points: list[Point]
+    points: Annotated[list[Point], Meta(min_length=1)]
     failed: list[Failure]
     cross_section_unit: str = ""
     axes: list[int] = field(default_factory=list)  # the positions of the labels that span the grid

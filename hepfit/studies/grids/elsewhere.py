@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import HepfitError, InputError
+from hepfit.errors import InputError
 from hepfit.files import PathLike
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import significance
@@ -26,10 +26,10 @@ from hepfit.studies.grids.shared_toys import BLOCK, Background, Block
 from hepfit.studies.grids.signals import (
     Signal,
     Signals,
+    all_done,
     at_each,
     check_signals,
-    grouped_notes,
-    joint_origin,
+    joint_result,
 )
 
 MOST_FITS = 10**8
@@ -61,46 +61,31 @@ def elsewhere(
     if not (isinstance(toys, numbers.Integral) and 0 <= toys <= MOST_FITS // len(points)):
         raise InputError(f"toys must be a whole number from 0 to {MOST_FITS // len(points):,}")
     with Pool(workers, scheduler) as pool:
-        tested = []
-        outcomes = at_each(points, partial(_test, minimizer), _Tested, pool)
-        for signal, item in zip(points, outcomes, strict=True):
-            if isinstance(item, HepfitError):  # a global p-value needs every point
-                raise type(item)(f"{signal.name}: {item}")
-            tested.append(item)
-        origin = joint_origin([item.result.origin for item in tested])
-        poi = tested[0].result.poi
-        identity = {"work": "elsewhere", "origin": origin, "poi": poi, "seed": seed}
-        kept = Store(store, identity | {"minimizer": minimizer}) if store else None
+        tested = all_done(points, at_each(points, partial(_test, minimizer), _Tested, pool))
+        pairs = list(zip(points, tested, strict=True))
+        about = joint_result([(signal.name, item.result) for signal, item in pairs])
+        identity = {key: about[key] for key in ("origin", "poi", "minimizer")} | {"seed": int(seed)}
+        kept = Store(store, identity | {"work": "elsewhere"}) if store else None
         backgrounds = [item.background for item in tested]
         thrown = _throw(points, backgrounds, toys, seed, minimizer, pool, kept)
-    local = [_local(signal, item.result) for signal, item in zip(points, tested, strict=True)]
-    largest = max(local, key=lambda item: item.significance)
+    local = [_local(signal, item.result) for signal, item in pairs]
     axes = axes_of([point.values for point in points])
-    methods, mean = trials.bounds(largest.significance, len(points)), None
-    if len(axes.indices) == 1:
-        scans = thrown if toys else np.array([[item.significance] for item in local])
-        mean, methods["upcrossings"] = trials.by_upcrossings(largest.significance, scans)
-    if toys:
-        methods["toys"] = trials.by_toys(largest.significance, thrown)
+    observed = np.array([item.significance for item in local])
+    mean, methods = trials.global_p_values(observed, thrown, in_line=len(axes.indices) == 1)
     return Elsewhere(
-        origin=origin,
-        poi=poi,
-        notes=grouped_notes(
-            [(x.name, y.result.notes) for x, y in zip(points, tested, strict=True)]
-        ),
+        **identity,
+        notes=about["notes"],
         labels=signals.labels,
         units=signals.units,
         axes=axes.indices,
         log_axes=axes.logarithmic,
         points=local,
-        largest=largest,
+        largest=local[observed.argmax()],
         methods=methods,
         upcrossings=mean,
         level=trials.LEVEL,
         toys=int(toys),
         failed_toys=int(np.isnan(thrown).any(axis=0).sum()),
-        seed=int(seed),
-        minimizer=minimizer,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from hepfit.errors import ComputationError, HepfitError
 from hepfit.files import PathLike
@@ -21,13 +21,7 @@ from hepfit.results.points import Failure, Point
 from hepfit.studies.grids.channels import Groups, Split
 from hepfit.studies.grids.exclusion import concluded
 from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import (
-    Signals,
-    at_each,
-    check_signals,
-    grouped_notes,
-    joint_origin,
-)
+from hepfit.studies.grids.signals import Signals, at_each, check_signals, joint_result
 from hepfit.studies.grids.theory import predictions
 
 
@@ -83,13 +77,8 @@ def _collected(signals: Signals, outcomes: Sequence[_Done | HepfitError]) -> Gri
     if not done:
         signal, error = failed[0]
         raise type(error)(f"every point failed. The first is {signal.name}: {error}")
-    about = replace(
-        done[0][1].about,
-        origin=joint_origin([item.about.origin for _, item in done]),
-        notes=grouped_notes([(signal.name, item.about.notes) for signal, item in done]),
-    )
     return Grid(
-        **asdict(about),
+        **joint_result([(signal.name, item.about) for signal, item in done]),
         labels=signals.labels,
         units=signals.units,
         points=[replace(item.point, name=x.name, values=x.values) for x, item in done],

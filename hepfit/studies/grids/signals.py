@@ -16,7 +16,7 @@ from hepfit.errors import HepfitError, InputError, unknown
 from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
-from hepfit.results.base import Origin
+from hepfit.results.base import Origin, Result
 from hepfit.results.points import Value
 from hepfit.store import Store
 
@@ -106,6 +106,22 @@ def joint_origin(origins: Sequence[Origin]) -> Origin:
     """Return the origin of a result on several workspaces."""
     digests = "".join(item.digest for item in origins)
     return replace(origins[0], digest=hashlib.sha256(digests.encode()).hexdigest())
+
+
+def joint_result(results: Sequence[tuple[str, Result]]) -> dict[str, Any]:
+    """Return the fields of the first of some named results, with the origin and notes of all."""
+    return msgspec.structs.asdict(results[0][1]) | {
+        "origin": joint_origin([item.origin for _, item in results]),
+        "notes": grouped_notes([(name, item.notes) for name, item in results]),
+    }
+
+
+def all_done(signals: Sequence[Signal], outcomes: Sequence[Found | HepfitError]) -> list[Found]:
+    """Return the outcomes of work that needs every point, or raise the first error."""
+    for signal, item in zip(signals, outcomes, strict=True):
+        if isinstance(item, HepfitError):
+            raise type(item)(f"{signal.name}: {item}")
+    return [item for item in outcomes if not isinstance(item, HepfitError)]
 
 
 def grouped_notes(notes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:

@@ -15,7 +15,23 @@ LEVEL = 0.5
 TIE = 1e-4
 
 
-def bounds(z: float, points: int) -> dict[str, Global]:
+def global_p_values(
+    observed: Floats, toys: Floats, in_line: bool
+) -> tuple[float | None, dict[str, Global]]:
+    """Return the mean number of upcrossings, if the points lie in a line, and each method's result.
+
+    The significances are (points,) for the data, and (points, toys) for the toys.
+    """
+    z, mean = float(observed.max()), None
+    methods = _bounds(z, len(observed))
+    if in_line:
+        mean, methods["upcrossings"] = _by_upcrossings(z, toys if toys.size else observed[:, None])
+    if toys.size:
+        methods["toys"] = _by_toys(z, toys)
+    return mean, methods
+
+
+def _bounds(z: float, points: int) -> dict[str, Global]:
     """Return Bonferroni's N p and Šidák's 1 − (1 − p)^N."""
     log_p = log_cdf(-z)
     bonferroni = math.log(points) + log_p
@@ -26,7 +42,7 @@ def bounds(z: float, points: int) -> dict[str, Global]:
     }
 
 
-def by_upcrossings(z: float, scans: Floats) -> tuple[float, Global]:
+def _by_upcrossings(z: float, scans: Floats) -> tuple[float, Global]:
     """Return the mean number N of upcrossings in scans (points, scans), and p + N e^(−(z² − c)/2).
 
     This is the bound of Gross and Vitells, arXiv:1005.1891.
@@ -41,7 +57,7 @@ def by_upcrossings(z: float, scans: Floats) -> tuple[float, Global]:
     return total / size, _global(log_p, math.exp(log_term) * error / total)
 
 
-def by_toys(z: float, scans: Floats) -> Global:
+def _by_toys(z: float, scans: Floats) -> Global:
     """Return the share of scans that reach z somewhere. One with a failed fit counts as such."""
     size, count = scans.shape[1], int((~(scans**2 < z**2 - TIE)).any(axis=0).sum())
     if not count:

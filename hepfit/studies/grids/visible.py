@@ -4,22 +4,16 @@ import math
 from functools import partial
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from hepfit.errors import HepfitError, InputError
+from hepfit.errors import InputError
 from hepfit.model.model import Model
 from hepfit.results.base import Record
 from hepfit.results.limits import Limits
 from hepfit.results.visible import Region, Visible
 from hepfit.studies.grids.channels import Split
 from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import (
-    Signals,
-    at_each,
-    check_signals,
-    grouped_notes,
-    joint_origin,
-)
+from hepfit.studies.grids.signals import Signals, all_done, at_each, check_signals, joint_result
 
 
 class _Done(Record, frozen=True, kw_only=True):
@@ -54,20 +48,16 @@ def visible(
     store = store_for(options, setter.identity("visible"))
     with pool_for(options) as pool:
         outcomes = at_each(regions.points, partial(_test, setter), _Done, pool, store)
-    done, rows = {}, []
-    for signal, item in zip(regions.points, outcomes, strict=True):
-        if isinstance(item, HepfitError):
-            raise type(item)(f"region {signal.name!r}: {item}")
-        done[signal.name], events = item, item.region.observed
-        size = events / luminosity if events and luminosity else None
-        rows.append(replace(item.region, name=signal.name, cross_section=size))
-    first = next(iter(done.values()))
-    about = replace(
-        first.about,
-        origin=joint_origin([item.about.origin for item in done.values()]),
-        notes=[*regions.notes, *grouped_notes([(x, y.about.notes) for x, y in done.items()])],
+    done = dict(
+        zip((x.name for x in regions.points), all_done(regions.points, outcomes), strict=True)
     )
-    return Visible(**asdict(about), regions=rows, luminosity=luminosity, control=first.control)
+    rows = []
+    for name, item in done.items():
+        size = events / luminosity if (events := item.region.observed) and luminosity else None
+        rows.append(replace(item.region, name=name, cross_section=size))
+    about = joint_result([(name, item.about) for name, item in done.items()])
+    about["notes"] = [*regions.notes, *about["notes"]]
+    return Visible(**about, regions=rows, luminosity=luminosity, control=item.control)
 
 
 def _test(setter: Setter, model: Model) -> _Done:
