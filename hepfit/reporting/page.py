@@ -37,4 +37,4 @@ def _image(svg: bytes) -> tuple[str, int]:
     """Return a figure's data, and a width at which all the figures have type of one size."""
     match = re.search(rb'<svg [^>]*width="([\d.]+)pt"', svg)
     assert match
-    return base64.b64encode(svg).decode(), round(0.86 * float(match[1]))
+    return base64.b64encode(svg).decode(), round(0.8 * float(match[1]))

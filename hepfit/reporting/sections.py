@@ -1,5 +1,6 @@
 """What the report's page shows, and in which order."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from hepfit.results.report import Report
 from hepfit.results.tables import Table
 from hepfit.results.yields import Yields
 
-# The pulls go on pictures of this many rows; beyond the last page, only the table has them.
+# The pulls go on pictures of up to this many rows; beyond the last page, only the table has them.
 PAGE_ROWS, PAGES = 65, 12
 
 TITLES = {
@@ -70,8 +71,9 @@ def _drawings(name: str, title: str, result: Result) -> Iterator[Drawing]:
         yield from _stacks(result)
     elif isinstance(result, Pulls):
         count = len(result.parameters)
-        for page, first in enumerate(range(0, count, PAGE_ROWS)[:PAGES], 1):
-            own = result.parameters[first : first + PAGE_ROWS]
+        rows = math.ceil(count / math.ceil(count / PAGE_ROWS)) if count else 1
+        for page, first in enumerate(range(0, count, rows)[:PAGES], 1):
+            own = result.parameters[first : first + rows]
             caption = f"Pulls {first + 1} to {first + len(own)} of {count}"
             part = msgspec.structs.replace(result, parameters=own)
             yield Drawing(f"pulls-{page}", caption, part, {"top": PAGE_ROWS})

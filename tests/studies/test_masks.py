@@ -8,7 +8,8 @@ import hepfit
 STUDIES = {
     "fit": {},
     "limit": {},
-    "cls": {},
+    "cls": {"method": "toys", "toys": 20},
+    "channels": {},
     "significance": {},
     "interval": {},
     "scan": {"points": 3},
