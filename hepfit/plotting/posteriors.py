@@ -64,9 +64,12 @@ def draw_predictive(
     bands = np.hstack([item.quantiles for item in channels])
     ratio = rows.split(ax, 0.27, 0.12, vertical=True)
     handles = _counts(ax, mean, bands, data)
-    _counts(ratio, *(array / np.where(mean > 0, mean, np.nan) for array in (mean, bands, data)))
-    ratio.set_ylim(max(ratio.get_ylim()[0], 0), min(ratio.get_ylim()[1], 3))
-    ratio.yaxis.set(major_locator=MaxNLocator(3), minor_locator=NullLocator())
+    ratios = [array / np.where(mean > 0, mean, np.nan) for array in (mean, bands, data)]
+    _counts(ratio, *ratios)
+    reach = min(1.15 * np.nanmax(abs(np.vstack(ratios) - 1), initial=1e-4), 2.9)
+    ratio.set_ylim(max(1 - reach, 0), 1 + reach)
+    ratio.yaxis.set(major_locator=MaxNLocator(4, prune="upper"), minor_locator=NullLocator())
+    ratio.ticklabel_format(axis="y", useOffset=False)
     ratio.set_ylabel("Ratio", loc="center")
     top = np.nanmax([bands[4], data], initial=1.0)
     least = max(mean.min(), 0.1)
@@ -139,7 +142,7 @@ def draw_priors(ax: Axes, result: BayesLimit, log: bool | None) -> None:
         bands = np.array([item.expected for item in results]).T
         for sigmas, colour in ((2, YELLOW), (1, GREEN)):
             low, high, label = bands[2 - sigmas], bands[2 + sigmas], f"Expected ±{sigmas}σ"
-            handles.append(ax.barh(places, high - low, 0.6, low, color=colour, label=label)[0])
+            handles.append(ax.barh(places, high - low, 0.6, low, color=colour, zorder=1.5)[0])
             handles[-1].set_label(label)
         handles += ax.plot(bands[2], places, "o", color="black", mfc="white", label="Expected")
     if result.observed is not None:

@@ -32,7 +32,7 @@ def draw_roc(ax: Axes, result: Power, log: bool | None) -> None:
     ax.set(xscale="log" if log else "linear", xlim=(sizes[0], 1), ylim=(0, 1.03))
     ax.set(xlabel="Size", ylabel="Power")
     rows.caption(ax, f"Background against {symbol(result.poi)} = {result.mu:g}")
-    rows.legend_below(ax, handles)
+    ax.legend(handles=handles, loc="best" if log else "lower right", frameon=False)
 
 
 PICTURES = [Picture(Power, "roc", draw_roc)]

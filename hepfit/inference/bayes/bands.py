@@ -99,7 +99,8 @@ def _rough_limits(integrator: Integrator, asimov: Sketch, data: Data, cl: float)
         curves = PchipInterpolator(nodes, changes[:, rows])(centres.clip(nodes[0], nodes[-1]))
         logs = np.log(density.shares + 1e-300) - curves.T
         limits[rows] = [Density.of(density.edges, own).quantile(cl) for own in logs]
-    return limits - fitter.lowest
+    limits -= fitter.lowest
+    return limits
 
 
 def _calibrated(

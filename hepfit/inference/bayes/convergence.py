@@ -8,8 +8,8 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
-from hepfit.inference.bayes.coordinates import centred
 from hepfit.inference.bayes.diagnostics import effective_size, r_hat
+from hepfit.inference.bayes.frames import centred
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.sampler import Sampler
 from hepfit.results.posteriors import Diagnostics
@@ -17,7 +17,8 @@ from hepfit.results.posteriors import Diagnostics
 # The numbers wanted of a marginal likelihood, and the error that they may have.
 Goal = Callable[[Marginal], tuple[Floats, float]]
 
-MOST_DIVERGENT = 0.005
+# Above the first share of divergent paths the steps are shortened; above the second is a failure.
+MANY_DIVERGENT, MOST_DIVERGENT = 0.0015, 0.005
 # The lengths of the further warm-ups, for chains that fare badly after the first.
 RETRIES = (2, 4)
 
@@ -53,7 +54,8 @@ def converge(
         # Both R-hat − 1 and a squared error fall as one over the length of the chains.
         shortfalls = (ratios - 1) / (limits - 1)
         shortfall = max(shortfalls.max(), (errors.max() / allowed) ** 2)
-        divergent = sampler.divergences > MOST_DIVERGENT * draws[0].size
+        share = sampler.divergences / draws[0].size
+        divergent = share > (MANY_DIVERGENT if retries else MOST_DIVERGENT)
         if shortfall <= 1 and not divergent:
             return (
                 values,

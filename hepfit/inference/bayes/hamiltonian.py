@@ -23,7 +23,7 @@ class Move(NamedTuple):
     """One transition of every chain."""
 
     state: State
-    acceptance: float  # among the paths that did not end beyond a wall
+    acceptance: float  # less the share of leaps that met a wall
     divergent: Bools
 
 
@@ -37,22 +37,25 @@ def move(
     steps = step * (1 - 0.85 * generator.random(chains) ** 3)
     momentum = generator.standard_normal(start.position.shape)
     energy = start.potential + column_dot(momentum, momentum) / 2
-    state, inside, divergent = start, np.ones(chains, dtype=bool), np.zeros(chains, dtype=bool)
+    state, bounces = start, 0.0
     for _ in range(leaps):
-        momentum -= steps * state.gradient / 2
-        state = target(state.position + steps * momentum)
-        momentum -= steps * state.gradient / 2
-        kinetic = column_dot(momentum, momentum) / 2
-        error = state.potential + kinetic - energy
-        # Beyond a wall, as where a rate is negative, the energy has no meaning.
-        inside &= np.isfinite(state.potential)
-        divergent |= inside & ~(error < DIVERGENT)
+        halfway = momentum - steps * state.gradient / 2
+        trial = target(state.position + steps * halfway)
+        # At a wall, as where a rate would be negative, the path turns back.
+        inside = np.isfinite(trial.potential)
+        momentum = np.where(inside, halfway - steps * trial.gradient / 2, -momentum)
+        state = _chosen(inside, trial, state)
+        bounces += (1 - inside.mean()) / leaps
+    error = state.potential + column_dot(momentum, momentum) / 2 - energy
     chance = np.nan_to_num(np.exp(-np.maximum(error, 0.0)))
-    accepted = generator.random(chains) < chance
-    state = State(*(np.where(accepted, new, old) for new, old in zip(state, start, strict=True)))
-    # A calm path that ends beyond a wall says nothing against the step.
-    telling = np.isfinite(error) | ~(kinetic < len(momentum) + DIVERGENT)
-    return Move(state, float(chance.sum() / max(telling.sum(), 1)), divergent)
+    state = _chosen(generator.random(chains) < chance, state, start)
+    return Move(state, float(chance.mean() - bounces), ~(error < DIVERGENT))
+
+
+def _chosen(mask: Bools, new: State, old: State) -> State:
+    return (
+        new if mask.all() else State(*(np.where(mask, a, b) for a, b in zip(new, old, strict=True)))
+    )
 
 
 def tuned(step: float, last: Move, gain: float, caution: float) -> float:

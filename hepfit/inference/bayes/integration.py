@@ -141,8 +141,10 @@ class Integrator:
 
     def limit_goal(self, cl: float) -> Goal:
         def goal(marginal: Marginal) -> tuple[Floats, float]:
-            limit = marginal.posterior(self.prior).quantile([cl])
-            return limit, self.allowed(float(limit[0]) - marginal.origin)
+            density = marginal.posterior(self.prior)
+            limit, low, high = density.quantile([cl, 0.16, 0.84])
+            # With negative signals allowed, a limit may be 0.
+            return np.array([limit]), self.allowed(max(abs(limit), (high - low) / 4))
 
         return goal
 

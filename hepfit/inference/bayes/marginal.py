@@ -53,14 +53,15 @@ class Marginal:
         return replace(self, mu=every[order], values=values[order])
 
     def spliced(self, mu: Floats, values: Floats) -> Self:
-        """Return a better stretch of the curve, with this one's ends shifted to meet it."""
-        shifts = values[[0, -1]] - self(mu[[0, -1]])
-        left, right = self.mu < mu[0], self.mu > mu[-1]
-        every = np.concatenate([self.mu[left], mu, self.mu[right]])
-        ends = self.values[left] + shifts[0], self.values[right] + shifts[1]
-        kept = np.unique_all(np.log(np.maximum(every, self.mu[0]) - self.origin)).indices
-        values = np.concatenate([ends[0], values, ends[1]])
-        return replace(self, mu=np.maximum(every, self.mu[0])[kept], values=values[kept])
+        """Return the curve through better points. Its own, shifted, fill the wide gaps."""
+        mu, first = np.unique(np.maximum(mu, self.mu[0]), return_index=True)
+        t, own, old = np.log(mu - self.origin), np.log(self.mu - self.origin), self(mu)
+        wide = np.concatenate([[True], (np.diff(t) > 1) | (abs(np.diff(old)) > 1.5), [True]])
+        kept = wide[t.searchsorted(own)]
+        shifted = self.values + np.interp(own, t, values[first] - old)
+        order = np.unique_all(np.concatenate([t, own[kept]])).indices
+        every = np.concatenate([mu, self.mu[kept]]), np.concatenate([values[first], shifted[kept]])
+        return replace(self, mu=every[0][order], values=every[1][order])
 
     def posterior(self, prior: Prior, cells: int = 256) -> Density:
         """Multiply by a prior, in this many cells between neighbouring points."""

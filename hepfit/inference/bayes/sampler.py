@@ -7,13 +7,12 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
-from hepfit.inference.bayes.coordinates import FARTHEST_SCORE, Cushions, Frame, Scores
+from hepfit.inference.bayes.coordinates import FARTHEST_SCORE
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.hamiltonian import move, tuned
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.target import State, Target
-from hepfit.model.likelihood import Data
 
 # The steps between changes of the frame, and then those that only tune the step size.
 WARM_UP, LAST_TUNING = (15, 20, 35), 15
@@ -32,19 +31,8 @@ class Sampler:
         generator: np.random.Generator,
     ) -> None:
         self.sets, self.sketch, self.generator = len(sets), sketch, generator
-        first = sets[0]
-        self.chains = 32 if first.fitter.model.likelihood.kernel.batch_size < 128 else 64
-        peaks = [laplace.peaks(guide.quantile([0.16, 0.5, 0.84])) for laplace in sets]
-        frame = Frame.first(peaks, first.nuisances, self.chains)
-        width = np.linalg.norm(frame.root, axis=1, keepdims=True)
-        data = Data.join([laplace.data for laplace in sets])
-        self.target = Target(
-            first,
-            data.take(np.arange(self.chains) * self.sets // self.chains),
-            Scores(sketch, guide),
-            Cushions.around(frame.centre[:, :1], width, first.bounds),
-            frame,
-        )
+        self.chains = 32 if sets[0].fitter.model.likelihood.kernel.batch_size < 128 else 64
+        self.target = Target.of(sets, sketch, guide, self.chains)
         self.step, self.state = 0.3, self._scattered()
         self.warm_up(1)
 
@@ -71,7 +59,8 @@ class Sampler:
         for steps in WARM_UP:
             states = self._tune(steps, length)[steps * length // 4 :]
             positions, _, gradients, _ = (np.stack(item, -2) for item in zip(*states, strict=True))
-            frame = self.target.frame.adapted(positions, gradients, self.target.scores, self.sets)
+            trends = self.target.table(self.target.frame.score(positions))[0, 2:]
+            frame = self.target.frame.adapted(positions, gradients, trends, self.sets)
             position = self.target.reframed(frame, self.state.position)
             self.target = replace(self.target, frame=frame)
             self.state = self.target(position)
@@ -102,6 +91,6 @@ class Sampler:
 
     def marginal(self, weights: Floats) -> Marginal:
         """Return the marginal likelihood that some chains found, continued by the sketch."""
-        mu, prior_potential = self.target.scores(self.grid)[0, :2]
+        mu, prior_potential = self.target.table(self.grid)[0, :2]
         values = np.log(np.maximum(self.shares @ weights, 1e-30)) + prior_potential
         return self.sketch.spliced(mu, values)

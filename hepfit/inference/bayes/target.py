@@ -1,14 +1,25 @@
 """The posterior as the sampler sees it: a potential and its gradient, over a batch of chains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from hepfit.arrays import Floats
-from hepfit.inference.bayes.coordinates import FARTHEST_SCORE, Cushions, Frame, Scores
+from hepfit.inference.bayes.coordinates import FARTHEST_SCORE, SCORES, Cushions, Table, from_scores
+from hepfit.inference.bayes.density import Density
+from hepfit.inference.bayes.frames import Frame
 from hepfit.inference.bayes.laplace import Laplace
+from hepfit.inference.bayes.marginal import Marginal
 from hepfit.model.likelihood import Data, Point
+
+# The scores at which fits trace the posterior's ridge.
+RIDGE = np.linspace(-4.9, 4.9, 15)
+# A trend that moves the nuisance parameters by fewer standard deviations than this is left out.
+SMALLEST_TREND = 0.2
+_WEIGHTS = np.exp(-(RIDGE**2) / 4) / np.linalg.norm(np.exp(-(RIDGE**2) / 4))
 
 
 class State(NamedTuple):
@@ -26,20 +37,45 @@ class Target:
 
     laplace: Laplace
     data: Data
-    scores: Scores
+    table: Table  # μ, the potential of its prior, and the trends
     cushions: Cushions
     frame: Frame
 
+    @classmethod
+    def of(cls, sets: Sequence[Laplace], sketch: Marginal, guide: Density, chains: int) -> Self:
+        """Guess the coordinates from fits to the first data set, and centre them on each set."""
+        first, mu, middle = sets[0], from_scores(guide, RIDGE), len(RIDGE) // 2
+        peaks = first.peaks(mu)
+        path = np.hstack([peak.theta[first.nuisances] for peak in peaks])
+        widths = np.array([np.linalg.norm(peak.root(), axis=1) for peak in peaks]).T
+        cushions = Cushions.along(path, widths, first.bounds)
+        path, root = cushions.inverse(path, widths), peaks[middle].root()
+        path -= path[:, [middle]]
+        shapes = _shapes(
+            np.vstack([np.linalg.solve(root, path), (mu - mu[middle]) / guide.deviation])
+        )
+        slopes = np.linalg.lstsq((shapes * _WEIGHTS).T, (path * _WEIGHTS).T)[0].T
+        fits = np.hstack([own.peaks(mu[[middle]])[0].theta[first.nuisances] for own in sets])
+        owners = np.arange(chains) * len(sets) // chains
+        centre = cushions.inverse(fits, widths[:, [middle]])[:, owners]
+        mu = from_scores(guide, SCORES)
+        # The guide is the prior times the sketch, and is a unit Gaussian in u.
+        potential = SCORES**2 / 2 + sketch(mu).clip(-1e30)
+        trends = CubicSpline(RIDGE, shapes, axis=1)(SCORES.clip(RIDGE[0], RIDGE[-1]))
+        table = Table(np.vstack([mu, potential - potential[len(mu) // 2], trends]))
+        data = Data.join([own.data for own in sets]).take(owners)
+        return cls(first, data, table, cushions, Frame(centre, slopes, root, np.zeros(chains), 1.0))
+
     def __call__(self, position: Floats) -> State:
         frame, nuisances = self.frame, self.laplace.nuisances
-        u = frame.middle + frame.spread * position[0]
-        values, slopes = self.scores(u)
+        u = frame.score(position)
+        values, slopes = self.table(u)
         own, stretch, log_stretch, bend = self.cushions(frame.place(position, values[2:]))
         point, potential = self._at(values, own, log_stretch)
         pull = point.gradient[nuisances]
         pull[self.cushions.rows] = pull[self.cushions.rows] * stretch - bend
         along = point.gradient[self.laplace.fitter.index] * slopes[0] + slopes[1]
-        along += (frame.trend.T @ pull * slopes[2:]).sum(axis=0)
+        along += (frame.slopes.T @ pull * slopes[2:]).sum(axis=0)
         gradient = np.vstack([frame.spread * along, frame.root.T @ pull])
         potential[~(abs(u) < FARTHEST_SCORE)] = np.inf
         return State(position, potential, gradient, point.theta)
@@ -59,10 +95,10 @@ class Target:
         Its mean over the draws is the posterior of u (Rao and Blackwell), with far less noise than
         their histogram, above all in the tails.
         """
-        rest = self.frame.place(position, np.zeros((2, 1)))
+        rest = self.frame.place(position, np.zeros((self.frame.slopes.shape[1], 1)))
         potentials = []
-        for values in self.scores(grid)[0].T[..., None]:
-            own, _, log_stretch, _ = self.cushions(rest + self.frame.trend @ values[2:])
+        for values in self.table(grid)[0].T[..., None]:
+            own, _, log_stretch, _ = self.cushions(rest + self.frame.slopes @ values[2:])
             potentials.append(self._at(values, own, log_stretch)[1])
         table = np.array(potentials).clip(max=1e300)
         weights = np.exp(table.min(axis=0) - table) * (table < 1e300)
@@ -71,7 +107,15 @@ class Target:
 
     def reframed(self, frame: Frame, position: Floats) -> Floats:
         """Return the same points in the coordinates of another frame."""
-        u = self.frame.middle + self.frame.spread * position[0]
-        trends = self.scores(u)[0, 2:]
+        u = self.frame.score(position)
+        trends = self.table(u)[0, 2:]
         offset = self.frame.place(position, trends) - frame.place(0 * position, trends)
         return np.vstack([(u - frame.middle) / frame.spread, np.linalg.solve(frame.root, offset)])
+
+
+def _shapes(paths: Floats) -> Floats:
+    """Return the few functions of u, each of unit size, that make up paths (n, len(RIDGE))."""
+    vectors, sizes, _ = np.linalg.svd(paths * _WEIGHTS, full_matrices=False)
+    kept = (sizes > SMALLEST_TREND) | (sizes == sizes[0])
+    result: Floats = (vectors[:, kept] / (sizes[kept] + 1e-100)).T @ paths
+    return result

@@ -32,7 +32,10 @@ def _panel(ax: Axes, shape: tuple[int, int], row: int, column: int) -> Axes:
     panel = ax.inset_axes((column * width, 1 - (row + up) * height, across * width, up * height))
     panel.tick_params(labelsize=rows.POINTS - 1, length=4)
     for axis in (panel.xaxis, panel.yaxis):
-        axis.set(major_locator=MaxNLocator(4, prune="both"), minor_locator=NullLocator())
+        axis.set(
+            major_locator=MaxNLocator(5, steps=[1, 2, 5, 10], prune="both"),
+            minor_locator=NullLocator(),
+        )
     return panel
 
 
@@ -74,7 +77,7 @@ def draw_corner(ax: Axes, result: Posterior, log: bool | None, top: int = TOP) -
 
 def _regions(panel: Axes, pair: Floats, spans: list[Floats]) -> None:
     counts, *edges = np.histogram2d(pair[0], pair[1], BINS, spans)
-    density = gaussian_filter(counts, 1.0)
+    density = gaussian_filter(counts, 1.3)
     ordered = np.sort(density.ravel())
     levels = ordered[(ordered.cumsum() / ordered.sum()).searchsorted([0.05, 0.32])]
     # The outer cells reach the frame, as the posterior does at a bound.
