@@ -134,6 +134,12 @@ def _predictive_size(result: Posterior, channel: str | None = None) -> tuple[flo
     return min(max(8.0, 0.25 * len(_chosen(result, channel))), 100), 7.0
 
 
+def draw_tails(ax: Axes, result: BayesLimit, log: bool | None) -> None:
+    """Draw the Brazil plot of the first prior."""
+    draw_limit(ax, result, log)
+    ax.set_ylabel("Posterior probability above")
+
+
 def draw_priors(ax: Axes, result: BayesLimit, log: bool | None) -> None:
     """Draw one row for each prior: its expected bands, and its observed limit."""
     results = [result, *result.other_priors]
@@ -158,7 +164,7 @@ def draw_priors(ax: Axes, result: BayesLimit, log: bool | None) -> None:
 PICTURES = [
     Picture(Posterior, "posterior", draw_posterior),
     Picture(Posterior, "predictive", draw_predictive, _predictive_size),
-    Picture(BayesLimit, "brazil", draw_limit),  # named again, to stay the default
+    Picture(BayesLimit, "brazil", draw_tails),
     Picture(
         BayesLimit,
         "priors",

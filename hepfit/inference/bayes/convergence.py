@@ -69,14 +69,16 @@ def converge(
                     divergences=sampler.divergences,
                 ),
             )
-        hopeless = steps * shortfall > standard.most_steps
+        # Short leaps make each draw dear.
+        most = standard.most_steps * min(sampler.step / 0.15, 1)
+        hopeless = steps * shortfall > most
         if retries and (divergent or (hopeless and ratios.max() > 1.1)):
             sampler.warm_up(retries.pop(0))
             steps = standard.first_steps
-        elif not divergent and steps < standard.most_steps / (4 if hopeless else 1):
+        elif not divergent and steps < most / (4 if hopeless else 1):
             steps = math.ceil(steps * min(1.25 * shortfall, 4))
         else:
-            worst = shortfalls.argmax()
+            worst = (ratios * (shortfalls > 1)).argmax()
             causes = {
                 f"{sampler.divergences} of {draws[0].size} paths diverged": divergent,
                 f"R-hat of {laplace.fitter.model.labels[rows[worst]]} is {ratios[worst]:.3f}": (

@@ -10,7 +10,7 @@ from hepfit.arrays import Floats
 
 @dataclass(frozen=True)
 class Frame:
-    """x = centre + slopes · trends(u) + root · z, and u = middle + spread × the first coordinate."""
+    """u = middle + spread × the first coordinate; x = centre + slopes · trends(u) + root · z."""
 
     centre: Floats  # (nuisances, chains)
     slopes: Floats  # (nuisances, trends)
@@ -19,7 +19,8 @@ class Frame:
     spread: float
 
     def score(self, position: Floats) -> Floats:
-        return self.middle + self.spread * position[0]
+        u: Floats = self.middle + self.spread * position[0]
+        return u
 
     def place(self, position: Floats, trends: Floats) -> Floats:
         return self.centre + self.slopes @ trends + self.root @ position[1:]

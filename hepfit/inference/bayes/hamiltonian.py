@@ -52,6 +52,17 @@ def move(
     return Move(state, float(chance.mean() - bounces), ~(error < DIVERGENT))
 
 
+def hop(
+    target: Callable[[Floats], State], start: State, hops: Floats, generator: np.random.Generator
+) -> State:
+    """Offer each chain a Metropolis step between separate peaks, which no path would cross."""
+    chains = len(start.potential)
+    chosen = hops[:, generator.integers(hops.shape[1], size=chains)]
+    trial = target(start.position + chosen * generator.choice([-1, 1], chains))
+    gain = start.potential - trial.potential
+    return _chosen(np.log(generator.random(chains)) < gain, trial, start)
+
+
 def _chosen(mask: Bools, new: State, old: State) -> State:
     return (
         new if mask.all() else State(*(np.where(mask, a, b) for a, b in zip(new, old, strict=True)))

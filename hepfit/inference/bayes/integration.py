@@ -1,7 +1,7 @@
 """From a model and a prior to the posterior of μ, by quadrature or by Markov chains."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, get_args
 
@@ -97,14 +97,14 @@ class Integrator:
         """Map out the marginal likelihood, and refuse a posterior that is improper at `level`."""
         laplace = Laplace.fitted(self.fitter, data)
         if self.integration != "mcmc":
-            quadrature = Quadrature(laplace)
-            marginal, notes = self._survey(laplace, quadrature.log_marginal, 1e-6, level)
+            quadrature, fine = Quadrature(laplace), 1e-5 if len(laplace.nuisances) else 3e-7
+            marginal, notes = self._survey(laplace, quadrature.log_marginal, fine, level)
             if (error := quadrature.error(marginal, self.prior)) <= self.precision / 3:
                 return Sketch(laplace, marginal, error, notes)
             if self.integration:
                 raise ComputationError(
-                    f"quadrature reaches only {error:.1%}, because the posterior has a sharp edge "
-                    "or ridge; use --integration mcmc"
+                    f"the error of the quadrature is {error:.1%}, because the posterior has a sharp "
+                    "edge or separate peaks; use --integration mcmc"
                 )
         marginal, notes = self._survey(laplace, laplace.log_marginal, 1e-2, level)
         return Sketch(laplace, marginal, None, notes)
@@ -128,6 +128,13 @@ class Integrator:
     ) -> Estimate:
         """Run chains on the posterior, or on the one that another `guide` implies."""
         guide = guide or sketch.posterior(self.prior)
+        turning = self.fitter.index in self.fitter.model.likelihood.kernel.turning
+        if turning and len(pieces := guide.highest(0.999)) > 1:
+            raise ComputationError(
+                f"the posterior of {self.fitter.name} has separate peaks, near "
+                f"{' and '.join(f'{middle:.3g}' for middle in pieces.mean(axis=1))}, and chains "
+                "cannot cross between them; keep to one with --bounds, or use quadrature"
+            )
         # A path that diverges overflows on its way, and is then rejected.
         with np.errstate(all="ignore"):
             sampler = Sampler(sets, sketch, guide, generator(self.seed, 0, stream))
@@ -155,12 +162,12 @@ class Integrator:
         return {"prior": self.prior.name} | settings
 
     def _survey(
-        self, laplace: Laplace, function: Any, tolerance: float, level: float
+        self, laplace: Laplace, function: Callable[[Floats], Floats], tolerance: float, level: float
     ) -> tuple[Marginal, list[str]]:
         fitter, best = self.fitter, laplace.best
         peak, width = fitter.mu(best), fitter.width(best.theta[:, 0], laplace.data)
         laplace.check_determined(min(peak + width, fitter.highest))
-        survey = Survey(function, self.prior, tolerance)
+        survey = Survey(function, self.prior, tolerance, laplace.modes())
         with np.errstate(all="ignore"):
             marginal, moved = survey.run(fitter.lowest, peak, width, max(level, 0.95))
         end = f"{fitter.name} = {marginal.mu[-1]:.3g}"
@@ -186,6 +193,7 @@ def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
     """Let μ range from 0 to ∞, unless the user bounded it or it has a constraint of its own."""
     fitter = Fitter.for_intervals(model, minimizer)
     chosen = any(fitter.index in model.select(pattern) for pattern in model.options.bounds)
+    chosen |= fitter.index in model.likelihood.kernel.turning
     if not (chosen or model.parameters[fitter.index].constraint):
         return Fitter.for_tests(model, minimizer)
     if fitter.lowest == -math.inf:

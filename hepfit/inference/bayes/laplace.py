@@ -4,12 +4,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, column_dot
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.profile import Profile, knots
+from hepfit.inference.ranges import allowed_ranges
 from hepfit.inference.toys.fits import minima
+from hepfit.minimize.ladder import LOOSE
 from hepfit.minimize.problems import Minima
+from hepfit.minimize.restarts import scattered_starts
 from hepfit.model.likelihood import Data, Point
+
+# A rival peak lies this many standard deviations away, and at most this far down in ln L.
+RIVAL_DISTANCE, RIVAL_DEPTH = 5.0, 10.0
+RIVAL_STARTS = 12
 
 
 class Gaussian(NamedTuple):
@@ -52,6 +60,36 @@ class Laplace:
         self.known = np.hstack([self.known, fits.theta[:, fits.converged]])
         return [self._gaussian(fits.take([row])) for row in range(len(mu))]
 
+    def branch(self, peak: Gaussian, mu: Floats) -> list[Gaussian]:
+        """Follow one peak to other values of μ, even where a rival becomes the higher."""
+        fits = self._nearest(peak.theta, mu)
+        return [self._gaussian(fits.take([row])) for row in range(len(mu))]
+
+    def rivals(self, peak: Gaussian) -> Floats:
+        """Return other peaks (parameters, n) of about the same height, far from this one.
+
+        A one-sided systematic that the data pull has its mirror image for a rival.
+        """
+        likelihood, theta = self.fitter.model.likelihood, peak.theta
+        if not (likelihood.kernel.is_curved and len(self.nuisances)):
+            return theta[:, :0]
+        curved = np.arange(len(theta))[likelihood.kernel.curved]
+        pulled = curved[abs(theta[curved, 0]).argsort()[::-1][:RIVAL_STARTS]]
+        starts = theta.repeat(len(pulled), axis=1)
+        starts[pulled, np.arange(len(pulled))] *= -1
+        starts = np.hstack([starts, scattered_starts(likelihood, theta, RIVAL_STARTS)])
+        fits = self._nearest(starts.clip(*self.fitter.bounds), theta[self.fitter.index])
+        found = theta
+        for row in fits.value.argsort():
+            apart = (found - fits.theta[:, [row]])[self.nuisances]
+            new = column_dot(apart, peak.precision @ apart).min() > RIVAL_DISTANCE**2
+            if new and fits.converged[row] and fits.value[row] < peak.value + RIVAL_DEPTH:
+                found = np.hstack([found, fits.theta[:, [row]]])
+        return found[:, 1:]
+
+    def _nearest(self, starts: Floats, mu: Floats) -> Minima:
+        return self.fitter.minimizer.minimize(self.fitter.fits(self.data, starts, mu), LOOSE)
+
     def log_marginal(self, mu: Floats) -> Floats:
         """Return Laplace's approximation to ln m(μ), which is exact with no nuisance parameter."""
         if not len(self.nuisances):
@@ -76,6 +114,18 @@ class Laplace:
         own = fit.gradient[self.nuisances, 0] ** 2 + 12 / (upper - lower) ** 2
         precision += np.diag(own + 1e-13 * precision.diagonal() + 1e-200)
         return Gaussian(fit.theta, value, precision)
+
+    def modes(self) -> tuple[float, ...]:
+        """Return points across each peak of the likelihood, if a formula may give μ several."""
+        fitter = self.fitter
+        if fitter.index not in fitter.model.likelihood.kernel.turning:
+            return ()
+        profile = Profile(fitter, self.data, knots(fitter, self.best)[0])
+        try:
+            found = [pair for sigmas in (2, 6) for pair in allowed_ranges(profile, sigmas)]
+        except ComputationError:  # a range without an end is the survey's to judge
+            return ()
+        return tuple(mu for pair in found for mu in np.linspace(*pair, 9).tolist())
 
     def check_determined(self, mu: float) -> None:
         """Refuse a flat prior without bounds on a parameter that the data leave free."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
+from scipy.interpolate import Akima1DInterpolator, CubicSpline
 
 from hepfit.arrays import Floats
 from hepfit.inference.bayes.density import Density
@@ -54,18 +54,23 @@ class Marginal:
 
     def spliced(self, mu: Floats, values: Floats) -> Self:
         """Return the curve through better points. Its own, shifted, fill the wide gaps."""
-        mu, first = np.unique(np.maximum(mu, self.mu[0]), return_index=True)
-        t, own, old = np.log(mu - self.origin), np.log(self.mu - self.origin), self(mu)
+        mu = np.maximum(mu, self.mu[0])
+        t, first = np.unique(np.log(mu - self.origin), return_index=True)
+        own, old = np.log(self.mu - self.origin), self(mu := mu[first])
         wide = np.concatenate([[True], (np.diff(t) > 1) | (abs(np.diff(old)) > 1.5), [True]])
         kept = wide[t.searchsorted(own)]
         shifted = self.values + np.interp(own, t, values[first] - old)
-        order = np.unique_all(np.concatenate([t, own[kept]])).indices
-        every = np.concatenate([mu, self.mu[kept]]), np.concatenate([values[first], shifted[kept]])
-        return replace(self, mu=every[0][order], values=every[1][order])
+        # The narrow gaps are smooth enough for a spline, which is truer than the local cubics.
+        between = np.linspace(t[:-1], t[1:], 5)[1:-1, ~wide[1:-1]].ravel()
+        splined = CubicSpline(t, values[first])(between) if len(between) else between
+        mu = np.concatenate([mu, self.origin + np.exp(between), self.mu[kept]])
+        values = np.concatenate([values[first], splined, shifted[kept]])
+        order = np.unique_all(np.log(mu - self.origin)).indices
+        return replace(self, mu=mu[order], values=values[order])
 
     def posterior(self, prior: Prior, cells: int = 256) -> Density:
         """Multiply by a prior, in this many cells between neighbouring points."""
-        distance = self.mu[self.mu >= prior.lower] - self.origin
+        distance = np.unique(np.maximum(self.mu, prior.lower)) - self.origin
         steps = np.arange((len(distance) - 1) * cells + 1) / cells
         edges = self.origin + np.exp(np.interp(steps, np.arange(len(distance)), np.log(distance)))
         edges[[0, -1]] = prior.lower, self.mu[-1]
@@ -83,14 +88,15 @@ class Survey:
     function: Callable[[Floats], Floats]  # ln m(μ)
     prior: Prior
     tolerance: float  # on the share of the posterior that one interval may get wrong
+    modes: tuple[float, ...] = ()  # points across each peak, where there may be several
 
     def run(self, origin: float, peak: float, width: float, level: float) -> tuple[Marginal, float]:
         """Return the curve, and how far the last tenfold growth of the range moved the limit."""
         prior = self.prior
-        reach = min(max(peak + 2 * width, prior.lower) - origin, prior.upper - origin)
+        reach = min(max(peak + 2 * width, prior.lower, *self.modes) - origin, prior.upper - origin)
         small = np.array([1e-12, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.05, 0.2])
         near = small[small * reach > 1e-10 * abs(origin)] * reach
-        first = np.concatenate([origin + near, peak + width * _AROUND, [prior.lower]])
+        first = np.concatenate([origin + near, peak + width * _AROUND, [prior.lower, *self.modes]])
         curve, moved = Marginal(origin, np.zeros(0), np.zeros(0)), 0.0
         for decade in range(1, 30 if prior.proper else MOST_DECADES + 1):
             end = origin + (reach := 10 * reach)
@@ -108,8 +114,7 @@ class Survey:
 
     def _refined(self, curve: Marginal) -> Marginal:
         """Halve each interval until its middle is predicted well enough for its weight."""
-        # A first look is only spared where even an error of this size would not matter.
-        errors = np.full(len(curve.mu) - 1, 1e3)
+        errors = np.full(len(curve.mu) - 1, 10.0)
         for _ in range(40):
             distance = curve.mu - curve.origin
             rough = self._weights(curve) * errors > self.tolerance
@@ -119,7 +124,9 @@ class Survey:
             middles = curve.origin + np.sqrt(distance[1:] * distance[:-1])[rough]
             coarse, curve = curve, curve.extended(middles, self.function)
             found = curve.values[curve.mu.searchsorted(middles)]
-            errors[rough] = abs(found.clip(-1e30) - coarse(middles).clip(-1e30)).clip(0, 1e3) / 4
+            missed = abs(found.clip(-1e30) - coarse(middles).clip(-1e30)).clip(0, 1e3)
+            # One good prediction may be luck, so an error falls only so fast.
+            errors[rough] = np.maximum(missed / 4, errors[rough] / 300)
             # Where the likelihood falls to 0, the place of the edge matters.
             edge = np.isinf(coarse.values[1:]) != np.isinf(coarse.values[:-1])
             errors = np.where(edge, 1.0, errors).repeat(1 + rough)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import logsumexp, roots_legendre
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, column_dot
 from hepfit.inference.bayes.laplace import Gaussian, Laplace
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.priors import Prior
@@ -17,6 +17,8 @@ ORDERS = (18, 27, 40, 60, 90, 135, 200, 300, 450)
 MOST_POINTS = 250_000
 # Points lie evenly up to about CORE standard deviations, and thin out from there to REACH.
 CORE, REACH = 1.5, 40.0
+# Further out than this, a second peak could lie unseen between the points.
+RESOLVED = 15.0
 
 
 class Quadrature:
@@ -49,6 +51,11 @@ class Quadrature:
     def error(self, marginal: Marginal, prior: Prior) -> float:
         """Return the relative error of the values, averaged over the posterior."""
         density = marginal.posterior(prior, cells=4)
+        if len(self.laplace.nuisances):
+            peak = self.laplace.peaks(density.quantile([0.5]))[0]
+            apart = (self.laplace.rivals(peak) - peak.theta)[self.laplace.nuisances]
+            if (column_dot(apart, peak.precision @ apart) > RESOLVED**2).any():
+                return 1.0
         errors = np.nan_to_num([self.errors.get(mu, 0.0) for mu in marginal.mu]).clip(0, 1)
         return float(density.shares @ np.interp(density.centres, marginal.mu, errors))
 

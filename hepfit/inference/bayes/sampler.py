@@ -9,7 +9,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.coordinates import FARTHEST_SCORE
 from hepfit.inference.bayes.density import Density
-from hepfit.inference.bayes.hamiltonian import move, tuned
+from hepfit.inference.bayes.hamiltonian import Move, hop, move, tuned
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.target import State, Target
@@ -40,6 +40,9 @@ class Sampler:
         """Start each chain at a random point, drawn in towards the fit if the rates forbid it."""
         shape = (1 + len(self.target.laplace.nuisances), self.chains)
         position = self.generator.standard_normal(shape)
+        # Some start on each rival peak, so that R-hat shows it if the chains cannot cross.
+        rivals = self.target.hops[:, : self.chains // 4]
+        position[:, : 4 * rivals.shape[1] : 4] += rivals
         for _ in range(40):
             state = self.target(position)
             wild = ~(state.potential < state.potential.min() + 2 * shape[0] + 10)
@@ -60,7 +63,9 @@ class Sampler:
             states = self._tune(steps, length)[steps * length // 4 :]
             positions, _, gradients, _ = (np.stack(item, -2) for item in zip(*states, strict=True))
             trends = self.target.table(self.target.frame.score(positions))[0, 2:]
-            frame = self.target.frame.adapted(positions, gradients, trends, self.sets)
+            frame = self.target.frame.adapted(
+                self.target.folded(positions), gradients, trends, self.sets
+            )
             position = self.target.reframed(frame, self.state.position)
             self.target = replace(self.target, frame=frame)
             self.state = self.target(position)
@@ -71,20 +76,25 @@ class Sampler:
         self.thetas: list[Floats] = []
         self.divergences = 0
 
+    def _advance(self) -> Move:
+        last = move(self.target, self.state, self.step, self.generator)
+        self.state = last.state
+        if self.target.jumps.size:
+            self.state = hop(self.target, self.state, self.target.hops, self.generator)
+        return last
+
     def _tune(self, steps: int, length: int) -> list[State]:
         states = []
         for count in range(steps * length):
-            last = move(self.target, self.state, self.step, self.generator)
+            last = self._advance()
             self.step = tuned(self.step, last, 1.5 / (1 + count) ** 0.6, caution=30 * length**2)
-            self.state = last.state
             states.append(self.state)
         return states
 
     def draw(self, steps: int) -> None:
         """Extend every chain."""
         for count in range(steps):
-            self.state, _, divergent = move(self.target, self.state, self.step, self.generator)
-            self.divergences += int(divergent.sum())
+            self.divergences += int(self._advance().divergent.sum())
             self.thetas.append(self.state.theta)
             if not count % STRIDE:
                 self.shares += self.target.conditional(self.state.position, self.grid)

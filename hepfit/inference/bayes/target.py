@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, column_dot
 from hepfit.inference.bayes.coordinates import FARTHEST_SCORE, SCORES, Cushions, Table, from_scores
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.frames import Frame
@@ -40,31 +41,35 @@ class Target:
     table: Table  # μ, the potential of its prior, and the trends
     cushions: Cushions
     frame: Frame
+    jumps: Floats  # (nuisances, n): from the highest peak to each rival, in x
 
     @classmethod
     def of(cls, sets: Sequence[Laplace], sketch: Marginal, guide: Density, chains: int) -> Self:
         """Guess the coordinates from fits to the first data set, and centre them on each set."""
         first, mu, middle = sets[0], from_scores(guide, RIDGE), len(RIDGE) // 2
-        peaks = first.peaks(mu)
+        peaks = first.branch(first.peaks(mu[[middle]])[0], mu)
         path = np.hstack([peak.theta[first.nuisances] for peak in peaks])
         widths = np.array([np.linalg.norm(peak.root(), axis=1) for peak in peaks]).T
         cushions = Cushions.along(path, widths, first.bounds)
         path, root = cushions.inverse(path, widths), peaks[middle].root()
+        rivals = first.rivals(peaks[middle])[first.nuisances]
+        jumps = cushions.inverse(rivals, widths[:, [middle]]) - path[:, [middle]]
         path -= path[:, [middle]]
         shapes = _shapes(
             np.vstack([np.linalg.solve(root, path), (mu - mu[middle]) / guide.deviation])
         )
         slopes = np.linalg.lstsq((shapes * _WEIGHTS).T, (path * _WEIGHTS).T)[0].T
-        fits = np.hstack([own.peaks(mu[[middle]])[0].theta[first.nuisances] for own in sets])
+        fits = np.hstack([own.branch(peaks[middle], mu[[middle]])[0].theta for own in sets])
         owners = np.arange(chains) * len(sets) // chains
-        centre = cushions.inverse(fits, widths[:, [middle]])[:, owners]
+        centre = cushions.inverse(fits[first.nuisances], widths[:, [middle]])[:, owners]
         mu = from_scores(guide, SCORES)
         # The guide is the prior times the sketch, and is a unit Gaussian in u.
         potential = SCORES**2 / 2 + sketch(mu).clip(-1e30)
         trends = CubicSpline(RIDGE, shapes, axis=1)(SCORES.clip(RIDGE[0], RIDGE[-1]))
         table = Table(np.vstack([mu, potential - potential[len(mu) // 2], trends]))
         data = Data.join([own.data for own in sets]).take(owners)
-        return cls(first, data, table, cushions, Frame(centre, slopes, root, np.zeros(chains), 1.0))
+        frame = Frame(centre, slopes, root, np.zeros(chains), 1.0)
+        return cls(first, data, table, cushions, frame, jumps)
 
     def __call__(self, position: Floats) -> State:
         frame, nuisances = self.frame, self.laplace.nuisances
@@ -104,6 +109,21 @@ class Target:
         weights = np.exp(table.min(axis=0) - table) * (table < 1e300)
         result: Floats = weights / (weights.sum(axis=0) + 1e-300)
         return result
+
+    @cached_property
+    def hops(self) -> Floats:
+        """The jumps, in the sampler's coordinates."""
+        whitened = np.linalg.solve(self.frame.root, self.jumps)
+        return np.vstack([np.zeros(whitened.shape[1]), whitened])
+
+    def folded(self, positions: Floats) -> Floats:
+        """Carry draws (coordinates, steps, chains) from rival peaks back to the highest one."""
+        flat = positions.reshape(len(positions), -1)
+        moves = np.hstack([np.zeros((len(flat), 1)), self.hops, -self.hops])
+        for _ in range(min(self.hops.shape[1], 4)):
+            gains = moves.T @ flat - column_dot(moves, moves)[:, None] / 2
+            flat = flat - moves[:, gains.argmax(axis=0)]
+        return flat.reshape(positions.shape)
 
     def reframed(self, frame: Frame, position: Floats) -> Floats:
         """Return the same points in the coordinates of another frame."""

@@ -1,0 +1,129 @@
+"""The chains, their diagnostics and their pictures."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import EXAMPLES, close, counting, modifier, run, sample, workspace
+
+import hepfit
+
+
+@pytest.fixture(scope="module")
+def result(search):
+    return hepfit.posterior(search)
+
+
+@pytest.mark.parametrize("integration", ["quadrature", "mcmc"])
+def test_summaries_of_a_gamma_posterior(integration):
+    found = hepfit.posterior(hepfit.load(counting(2, 0, 4)), integration=integration)
+    gamma = stats.gamma(5, scale=0.5)
+    want = [gamma.mean(), gamma.median(), gamma.std(), gamma.ppf(0.95)]
+    got = [found.mean, found.median, found.standard_deviation, found.upper_limit]
+    assert got == close(want, 1e-3)
+    assert found.mode == close(2, 5e-3)
+    assert stats.kstest(found.chains["mu"][:, ::5].ravel(), gamma.cdf).pvalue > 1e-3
+    # Poisson counts with a gamma mean are negative binomial.
+    [channel] = found.predictive
+    levels = stats.nbinom.ppf(stats.norm.cdf([-2, -1, 0, 1, 2]), 5, 0.5)
+    assert np.ravel(channel.quantiles) == pytest.approx(levels, abs=1)
+
+
+def test_summaries_agree_with_the_draws(result):
+    draws = result.chains["mu"]
+    error = draws.std() / result.ess**0.5
+    assert result.mean == pytest.approx(draws.mean(), abs=4 * error)
+    assert result.upper_limit == pytest.approx(np.quantile(draws, 0.95), abs=10 * error)
+
+
+def test_constraints_become_priors():
+    """On a sample that the data cannot see, each parameter keeps its prior."""
+    hidden = [
+        sample("a", [1e-6], modifier("alpha", "normsys", {"hi": 1.1, "lo": 0.9})),
+        sample("b", [1e-6], modifier("gamma", "shapesys", [5e-7])),
+        sample("c", [1e-6], modifier("stat", "staterror", [8e-7])),
+        sample("d", [1e-6], modifier("k")),
+    ]
+    spec = workspace({"SR": ([sample("s", [1], modifier("mu")), *hidden], [2])})
+    chains = hepfit.posterior(hepfit.load(spec, bounds={"k": (1, 3)})).chains
+    priors = {
+        "alpha": stats.norm(),
+        "gamma[0]": stats.gamma(5, scale=0.25),
+        "stat[0]": stats.truncnorm(-1.25, np.inf, 1, 0.8),
+        "k": stats.uniform(1, 2),
+    }
+    for label, prior in priors.items():
+        assert stats.kstest(chains[label][:, ::10].ravel(), prior.cdf).pvalue > 1e-3, label
+
+
+def test_simulation_based_calibration():
+    """Truths drawn from the prior have uniform ranks among the draws of their own posteriors."""
+    random, prior, ranks = np.random.default_rng(1), stats.gamma(2), []
+    for _ in range(20):
+        # One bin for each of six efficiencies gives many ranks for one run.
+        mu, gammas = prior.rvs(random_state=random), random.gamma(5, 0.25, 6)
+        signal = sample("s", [4] * 6, modifier("mu"), modifier("e", "shapesys", [2] * 6))
+        counts = random.poisson(4 * mu * gammas + 1).tolist()
+        model = hepfit.load(workspace({"SR": ([signal, sample("b", [1] * 6)], counts)}))
+        draws = hepfit.posterior(model, prior=prior, precision=0.1).chains.array()
+        ranks.append((draws < np.r_[mu, gammas][:, None, None]).mean(axis=(1, 2)))
+    assert stats.kstest(np.array(ranks)[:, 0], "uniform").pvalue > 0.01
+    assert stats.kstest(np.array(ranks)[:, 1:].ravel(), "uniform").pvalue > 0.01
+
+
+def test_diagnostics_agree_with_arviz(result):
+    result.save_chains("chains.nc")
+    import arviz
+
+    data = arviz.from_netcdf("chains.nc")
+    assert set(data.posterior) == set(result.chains.labels)
+    assert float(arviz.ess(data, var_names="mu")["mu"]) == close(result.ess, 0.05)
+    assert float(arviz.rhat(data, var_names="mu")["mu"]) == close(result.diagnostics.r_hat, 1e-3)
+
+
+def test_names_that_netcdf_cannot_hold():
+    odd = [modifier(name, "normsys", {"hi": 1.1, "lo": 0.9}) for name in ("a/b", "a_b", "draw")]
+    found = hepfit.posterior(hepfit.load(counting(1, 3, 3, *odd)))
+    found.save_chains("chains.nc")
+    assert set(found.to_arviz().posterior) == {"mu", "a_b", "a_b_", "draw_"}
+
+
+def test_masked_and_blinded_counts_are_absent():
+    masked = hepfit.posterior(hepfit.load(EXAMPLES / "two_bin.json", mask="*[1]"))
+    assert masked.predictive[0].observed[1] is None
+    assert masked.predictive[0].mean[1] > 10
+    blind = hepfit.posterior(hepfit.load(EXAMPLES / "two_bin.json", blind=True))
+    assert blind.predictive[0].observed == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("picture", "panels"), [(None, 0), ("predictive", 0), ("corner", 10), ("trace", 4)]
+)
+def test_pictures_of_a_saved_posterior(result, picture, panels):
+    result.save("posterior.json")
+    assert hepfit.load_result("posterior.json") == result
+    ax = hepfit.plot("posterior.json", "picture.svg", picture=picture)
+    assert len(ax.child_axes) == panels
+    if picture is None:
+        mu, density = ax.lines[0].get_data()
+        assert np.trapezoid(density, mu) == close(1, 0.01)
+    if picture == "predictive":
+        assert list(ax.lines[0].get_ydata()) == [n for c in result.predictive for n in c.observed]
+
+
+@pytest.mark.parametrize("bands", [True, False])
+def test_pictures_of_limits(bands):
+    model = hepfit.load(EXAMPLES / "counting.json")
+    limit = hepfit.limit(model, method="bayes", prior=["flat", "jeffreys"], bands=bands)
+    limit.save("limit.json")
+    assert "Posterior" in hepfit.plot("limit.json", "limit.svg").get_ylabel()
+    marks = hepfit.plot("limit.json", "priors.svg", picture="priors").lines[-1].get_xdata()
+    assert list(marks) == [limit.observed, limit.other_priors[0].observed]
+
+
+def test_chains_never_overwrite_another_file_of_the_command():
+    Path("model.json").write_bytes(before := (EXAMPLES / "counting.json").read_bytes())
+    assert run("posterior", "model.json", "--chains", "./model.json").returncode == 2
+    assert run("posterior", "model.json", "--chains", "x.json", "-o", "x.json").returncode == 2
+    assert Path("model.json").read_bytes() == before
