@@ -167,3 +167,11 @@ def test_blind_report_has_only_expectations():
 def test_bad_options(search, options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.report(search, **options)
+
+
+def test_many_channels_get_a_jackknife_without_limits():
+    samples = [sample("s", [1], modifier("mu")), sample("b", [20])]
+    model = hepfit.load(workspace({f"c{i}": (samples, [21]) for i in range(51)}))
+    result = hepfit.report(model, toys=0, workers=1).jackknife
+    assert (result.cl, len(result.without)) == (None, 51)
+    assert "hepfit jackknife" in result.notes[-1]

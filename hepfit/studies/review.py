@@ -14,9 +14,11 @@ from hepfit.inference.methods import limit, significance
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import Result
+from hepfit.results.channels import Jackknife
 from hepfit.results.impacts import Impacts
 from hepfit.results.planes import Scan2D
 from hepfit.results.report import Finding, Report
+from hepfit.studies.channels import fitted_groups
 from hepfit.studies.compatibility import compatibility
 from hepfit.studies.findings import findings
 from hepfit.studies.goodness import check_toys, gof
@@ -28,6 +30,9 @@ from hepfit.studies.layout import LayoutSource, read_layout
 from hepfit.studies.parameters import components, correlations, pulls
 from hepfit.studies.planes import scan2d
 from hepfit.studies.yields import yields
+
+# With more channels, a limit without each would take longer than all the rest of the report.
+MOST_LIMITS = 50
 
 
 def review(
@@ -59,7 +64,7 @@ def review(
         "correlations": correlations,
         "components": components,
         "impacts": partial(impacts, groups=groups, **pool),
-        "jackknife": partial(jackknife, cl=cl, **pool),
+        "jackknife": partial(_jackknife, cl=cl, **pool),
         "compatibility": compatibility,
         "gof": partial(gof, toys=toys, seed=seed, **pool),
         "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
@@ -74,6 +79,16 @@ def review(
                 failures.append(Finding(section=name, title=f"No {name}", detail=str(error)))
     report = Report(origin=origin(model), poi=model.poi, attention=[], missing=missing, **results)
     return msgspec.structs.replace(report, attention=findings(report) + failures)
+
+
+def _jackknife(model: Model, cl: float, **pool: Any) -> Jackknife:
+    if len(fitted_groups(model, None)) <= MOST_LIMITS:
+        return jackknife(model, cl, **pool)
+    result = jackknife(model, limits=False, **pool)
+    note = (
+        f"with over {MOST_LIMITS} channels the report sets no limits here; `hepfit jackknife` does"
+    )
+    return msgspec.structs.replace(result, notes=[*result.notes, note])
 
 
 def _plane(model: Model, ranked: Impacts | None, **pool: Any) -> Scan2D:
