@@ -5,9 +5,12 @@ import sys
 
 from support import ROOT
 
+# An infimum at infinity, a singular Hessian, two flat profiles, and two that level off.
+HARD = [4, 35, 65, 94, 289, 376]
+
 
 def test_troublesome_workspaces():
-    command = [sys.executable, ROOT / "scripts" / "audit.py", "170:210"]
+    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:199", *map(str, HARD)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith("40 workspaces")
+    assert done.stdout.startswith(f"{30 + len(HARD)} workspaces")

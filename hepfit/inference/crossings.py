@@ -12,6 +12,8 @@ from hepfit.minimize.ladder import LOOSE
 LAST_STEP = 1e-3
 # A crossing further out than this many times the first guess is taken not to exist.
 FARTHEST = 1e6
+# Beyond this many, it is enough that the fits fail.
+LEVEL = 50.0
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Crossing:
     def __post_init__(self) -> None:
         self.sign, self.distance = math.copysign(1.0, self.distance), abs(self.distance)
         self.room = abs(self.bound - self.origin)
-        self.farthest = FARTHEST * self.distance
+        self.guess = self.distance
         self.distance = min(self.distance, self.room)
         self.at_bound = False
         self.reopen()
@@ -40,6 +42,7 @@ class Crossing:
 
     def reopen(self) -> None:
         self.inside, self.outside, self.done = 0.0, math.inf, False
+        self.miss = math.inf
 
     def requests(self) -> list[Request]:
         return [(profile, self.mu) for profile in self.profiles]
@@ -58,20 +61,23 @@ class Crossing:
         near = abs(step) < LAST_STEP * here and abs(value) < 0.01
         self.done = exact and (near or self.at_bound or self.inside > self.outside * (1 - 1e-7))
         trial = here + step
-        if not (near or max(self.inside, here / 30) < trial < min(self.outside, here * 8)):
+        # Where a profile is flat, its slope is noise, and Newton's steps would only creep.
+        nearer, self.miss = abs(value) < 0.9 * self.miss, abs(value)
+        low, high = max(self.inside, here / 30), min(self.outside, here * 8)
+        if not (near or (nearer and low < trial < high)):
             if self.outside == math.inf:
                 trial = here * 8
             else:
                 trial = math.sqrt(max(self.inside, self.outside / 100) * self.outside)
         self.distance = min(trial, self.room)
-        if self.inside > self.farthest:
+        if self.inside > FARTHEST * self.guess:
             raise self.missing()
 
     def missing(self) -> ComputationError:
-        name = self.profiles[0].fitter.name
+        name, mu = self.profiles[0].fitter.name, self.origin + self.sign * self.inside
         return ComputationError(
-            f"the {self.name} does not exist: the data still allow {name} = {self.mu:.3g}. Some "
-            "nuisance parameter can absorb or cancel any signal; fix or bound it "
+            f"the {self.name} does not exist, or lies out of reach: the data still allow {name} "
+            f"= {mu:.3g}. Some nuisance parameter can absorb or cancel the signal; fix or bound it "
             "(`hepfit inspect` lists free factors and huge variations)"
         )
 
@@ -96,7 +102,9 @@ def solve(crossings: Sequence[Crossing]) -> None:
         if best != [profile.best.value for profile in profiles]:
             unverified = list(crossings)
         else:
-            unverified = [item for item in unverified if set(item.requests()) & set(lowered)]
+            # A lower branch that one crossing finds may pass under the others too.
+            changed = {profile for profile, _ in lowered}
+            unverified = [item for item in crossings if changed.intersection(item.profiles)]
         if not unverified:
             return
         for crossing in unverified:
@@ -108,6 +116,13 @@ def solve(crossings: Sequence[Crossing]) -> None:
 
 
 def _round(crossings: Sequence[Crossing], tolerance: float) -> None:
-    evaluate([pair for crossing in crossings for pair in crossing.requests()], tolerance)
+    try:
+        evaluate([pair for crossing in crossings for pair in crossing.requests()], tolerance)
+    except ComputationError:
+        # Where a profile levels off, the fits become too ill-conditioned to follow it far.
+        for crossing in crossings:
+            if crossing.outside == math.inf and crossing.inside > LEVEL * crossing.guess:
+                raise crossing.missing() from None
+        raise
     for crossing in crossings:
         crossing.update(exact=tolerance < LOOSE)

@@ -26,7 +26,7 @@ class Fitter:
         self, model: Model, minimizer: MinimizerName, index: int, span: Sequence[float] = ()
     ) -> None:
         self.model, self.index, self.name = model, index, model.labels[index]
-        self.minimizer = Minimizer(model.likelihood, minimizer)
+        self.minimizer = Minimizer(model.likelihood, minimizer, index)
         self.bounds = model.bounds.copy()
         if span:
             self.bounds[:, index, 0] = span
@@ -135,8 +135,10 @@ class Fitter:
             return reach(self, theta)
         point = self.model.likelihood.at(theta[:, None], data)
         held = self.bounds[0] == self.bounds[1]
-        curvature = np.where(held, np.inf, point.penalty_bend + FLOOR)
-        unit = self.with_mu(np.zeros_like(curvature), 1.0)
+        unit = self.with_mu(np.zeros_like(point.theta), 1.0)
+        # A factor that the data cannot tell from μ makes up for it only until it reaches 0.
+        room = (1 - unit) * (point.penalty_bend == 0) / (point.theta**2 + 1) / 4
+        curvature = np.where(held, np.inf, point.penalty_bend + room + FLOOR)
         rates = point.positive_rates
         # One more event, shared between the bins, gives a model with no background a scale too.
         weight = 1 / (rates + 1 / len(rates))

@@ -28,6 +28,7 @@ class Profile:
     def __init__(self, fitter: Fitter, data: Data, best: Knot) -> None:
         self.fitter, self.data, self.best = fitter, data, best
         self.knots = {best.mu: best}
+        self.branches: list[Floats] = []  # minima that only a search found, the newest last
         self.anchors: dict[float, Floats] = {}
 
     @classmethod
@@ -138,6 +139,8 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
         reach = abs(mu - profile.best.mu) / 4
         profile.knots = {key: knot for key, knot in profile.knots.items() if abs(key - mu) >= reach}
     _remember(requests, minima)
+    for profile, mu in lowered:
+        profile.branches.append(profile.knots[mu].theta)
     return lowered
 
 
@@ -150,6 +153,11 @@ def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
     if len(failed := (~minima.converged).nonzero()[0]):
         cold = fitter.model.start.repeat(len(failed), axis=1)
         fitter.minimizer.retry(minima, failed, cold, min(tolerance, LOOSE))
+    # A branch that was lower at one μ may be lower at this one.
+    others = [(row, theta) for row, (it, _) in enumerate(requests) for theta in it.branches[-4:]]
+    if others:
+        rows, starts = map(np.array, zip(*others, strict=True))
+        fitter.minimizer.retry(minima, rows, starts.T, tolerance)
     return fitter.checked(minima)
 
 

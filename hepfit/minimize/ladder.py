@@ -12,8 +12,8 @@ from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.descent import descend, returning
 from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.restarts import distant_starts, other_starts, scattered_starts
-from hepfit.minimize.steps import gauss_newton, newton
+from hepfit.minimize.restarts import distant_starts, other_starts, scattered_starts, vanished
+from hepfit.minimize.steps import gauss_newton, newton, restrained
 from hepfit.model.likelihood import Likelihood
 
 MinimizerName = Literal["newton", "migrad"]
@@ -31,6 +31,7 @@ class Minimizer:
 
     likelihood: Likelihood
     name: MinimizerName = "newton"
+    signal: int = 0  # the position of the parameter of interest
 
     def __post_init__(self) -> None:
         check_choice("minimizer", self.name, get_args(MinimizerName))
@@ -47,7 +48,8 @@ class Minimizer:
         exact = partial(descend, likelihood, rule=newton, tolerance=tolerance, patience=300)
         # MIGRAD gets out of where Newton steps stall, but they are far quicker to finish.
         rescue = partial(minuit.migrad, likelihood, tolerance=tolerance, rounds=2)
-        for rung in (exact, rescue, exact):
+        settle = partial(exact, rule=restrained, tolerance=max(tolerance, DISTINCT / 10))
+        for rung in (exact, settle, rescue, exact, settle):
             if not len(rows := self._stuck(minima, known)):
                 break
             minima.put(rows, rung(minima.take(rows).restart()))
@@ -65,7 +67,11 @@ class Minimizer:
         reported = tolerance <= TIGHT and kernel.is_curved
         # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
         several = minima.converged & (minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5)
-        scattered = np.full(len(minima), not reported)
+        lost = vanished(self.likelihood, minima)
+        # A signal that vanishes is ordinary, and no reason to spend more.
+        lost[self.signal : self.signal + 1] = False
+        several = (several & reported) | (minima.converged & lost.any(axis=0))
+        scattered = np.full(len(minima), tolerance > TIGHT)
         extra = [distant_starts(self.likelihood, minima.take(rows), cold)] if reported else []
         while len(rows):
             offers = [other_starts(self.likelihood, minima.take(rows), effort), *extra]
@@ -75,7 +81,7 @@ class Minimizer:
             if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
                 scattered[rows] = True
                 count = min(4 * effort, kernel.batch_size)
-                starts = scattered_starts(self.likelihood, minima.theta[:, rows], count)
+                starts = scattered_starts(self.likelihood, minima.take(rows), count)
                 rows, _ = self.retry(minima, rows.repeat(count), starts, tolerance)
         return minima
 

@@ -51,7 +51,7 @@ def _migrad(objective: _Objective, minuit: Minuit, tolerance: float) -> Point:
     minuit.strategy, minuit.errors = 0, 1.0
     minuit.tol = tolerance / 2e-3  # MIGRAD stops when its EDM, half of g·d, is below tol/1000
     with np.errstate(all="ignore"):
-        minuit.migrad(ncall=100_000, iterate=1, use_simplex=False)
+        minuit.migrad(ncall=1000 + 200 * minuit.npar, iterate=1, use_simplex=False)
         return objective.at(np.array(minuit.values))
 
 
@@ -94,13 +94,14 @@ def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float, rounds: int
         state.barrier = np.maximum(fit.counts, walled * epsilon)
         state.theta = enter_domain(likelihood, state)
         objective, point = _run_with_limits(likelihood, state, floating, min(tolerance, 1e-8))
+        stalled = point.value[0] > state.value[0] - tolerance
         state = assess(point.theta, state.barrier)
         met = objective.met_wall & ~walled & (fit.counts < FIRST_BARRIER)
         if met.any() and not state.converged[0]:
             walled, epsilon = walled | met, FIRST_BARRIER
         elif walled.any() and epsilon > 1e-6:
             epsilon /= 10
-        elif state.converged[0]:
+        elif state.converged[0] or stalled:
             break
     state.converged &= not walled.any() or epsilon <= 1e-6
     state.counts = fit.counts

@@ -7,7 +7,7 @@ a time, and a parameter that fails the test is worth a restart.
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Likelihood, Point
 from hepfit.model.modifiers import SWEEP
@@ -84,11 +84,23 @@ def distant_starts(
     return np.r_[rows, : len(minima)], np.hstack([starts, cold.repeat(len(minima), axis=1)])
 
 
-def scattered_starts(likelihood: Likelihood, theta: Floats, count: int) -> Floats:
-    """Return `count` starts for each row, with the curved parameters mirrored and shaken."""
-    starts = theta.repeat(count, axis=1)
-    alpha = starts[likelihood.kernel.curved]
+def vanished(likelihood: Likelihood, minima: Minima) -> Bools:
+    """Return the factors that fits have driven to 0, as (factors, R).
+
+    Such a factor hides its sample, so the sample's other parameters have no slope to follow.
+    """
+    own = likelihood.kernel.linear.columns
+    return (abs(minima.theta[own]) < 1e-9) & (minima.lower[own] < minima.upper[own])
+
+
+def scattered_starts(likelihood: Likelihood, minima: Minima, count: int) -> Floats:
+    """Return `count` starts for each row, with the curved parameters mirrored and shaken, and
+    the factors that vanished brought back."""
+    starts = minima.theta.repeat(count, axis=1)
+    alpha, factors = starts[likelihood.kernel.curved], starts[likelihood.kernel.linear.columns]
     generator = np.random.default_rng(0)  # a fit must give the same result every time
     alpha *= generator.integers(-1, 2, alpha.shape)
     alpha += generator.normal(size=alpha.shape) * generator.uniform(0.2, 1.0, alpha.shape[1])
+    lost = vanished(likelihood, minima).repeat(count, axis=1)
+    np.copyto(factors, generator.lognormal(size=factors.shape), where=lost)
     return starts
