@@ -72,7 +72,8 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
         return [
             index
             for index in model.listing * minos
-            if model.parameters[index].kind == "normfactor" or model.labels[index] == model.poi
+            if model.parameters[index].kind in ("normfactor", "formula")
+            or model.labels[index] == model.poi
         ]
     patterns = [minos] if isinstance(minos, str) else minos
     return list(dict.fromkeys(index for pattern in patterns for index in model.select(pattern)))

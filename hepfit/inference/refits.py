@@ -39,15 +39,17 @@ def lower_start(best: BestFit, minima: Minima) -> Floats | None:
 
 
 def poi_uncertainty(best: BestFit) -> float:
-    """Return the POI's standard deviation, or where a rate is 0 the longer side of its interval.
+    """Return the POI's standard deviation.
 
-    The curvature there holds only along that edge, and so knows nothing of the empty bin.
+    Where a rate is 0, the curvature holds only along that edge and knows nothing of the empty bin.
+    If that matters, the longer side of the profile's interval takes its place.
     """
     index = best.fitter.index
     if best.emptied is None:
         return float(best.sigma[index])
     sides = abs(interval_ends(best, [index], 1.0)[:, 0] - best.theta[index])
-    return float(np.fmax.reduce(sides, initial=best.sigma[index]))
+    longer = float(np.fmax.reduce(sides))
+    return longer if longer > 1.2 * best.sigma[index] else float(best.sigma[index])
 
 
 def interval_ends(best: BestFit, parameters: list[int], sigmas: float) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
 from hepfit.arrays import Floats
 from hepfit.errors import check_choice
@@ -52,18 +52,24 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
 
 
 def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
-    """Stack by pre-fit size, with the signal on top. Negative yields hang below 0."""
+    """Stack by pre-fit size, with the signal on top. Its top is the total.
+
+    Negative yields hang below 0, and cover as much of the stack's foot as they cancel.
+    """
     looks, signals = sample_looks(result), {item.name for item in result.samples if item.signal}
-    above, below = np.zeros((2, len(shown.total)))
+    above = np.array(list(shown.samples.values())).clip(max=0).sum(axis=0)
+    below = np.zeros(len(above))
     handles = []
     for name in sorted(
         shown.samples, key=lambda name: (name in signals, prefit.samples[name].sum())
     ):
         if (values := shown.samples[name]).any():
-            base = np.where(values < 0, below, above)
-            style = {"edgecolor": "white", "lw": 0, "zorder": 0.4} | looks[name]
-            handles.append(_fill(ax, shown.edges, base, base + values, **style))
-            above, below = above + values.clip(min=0), below + values.clip(max=0)
+            style = {"edgecolor": "white", "lw": 0} | looks[name]
+            top, bottom = above + values.clip(min=0), below + values.clip(max=0)
+            handles.append(_fill(ax, shown.edges, above, top, zorder=0.3, **style))
+            if (bottom < below).any():
+                _fill(ax, shown.edges, bottom, below, zorder=0.4, **style)
+            above, below = top, bottom
     return handles
 
 
@@ -123,11 +129,11 @@ def _ratio_axis(ax: Axes, edges: Floats, ratios: Floats, band: Floats, upper: Fl
 
 
 def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> None:
-    parts = np.array(list(shown.samples.values()))
-    stacked, hanging = parts.clip(min=0).sum(axis=0), parts.clip(max=0).sum(axis=0)
-    tops = [stacked, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
-    top = np.nanmax(tops) or 1.0
-    least = max(shown.total.min(where=shown.total > 0, initial=top), top * 1e-9)
+    hanging = np.array(list(shown.samples.values())).clip(max=0).sum(axis=0)
+    tops = [shown.total, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
+    top = np.nanmax(tops, initial=0.0) or 1.0
+    # A bin that is all but empty must not stretch the axis.
+    least = max(shown.total.min(where=shown.total > 0, initial=top), min(top / 1000, 0.1))
     if top > 30 * least if log is None else log:
         bottom = min(least, shown.data.min(where=shown.data > 0, initial=top)) / 30
         ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
@@ -143,6 +149,14 @@ def _column_axis(ax: Axes, channel: ChannelYields | None) -> None:
     elif channel.edges is None:
         locator = MaxNLocator(8, integer=True, min_n_ticks=1)
         ax.xaxis.set(major_locator=locator, minor_locator=NullLocator())
+    elif (widths := np.diff(edges := channel.edges)).min() < sum(widths) / 4 / len(widths):
+        # To scale, the narrow bins would vanish beside a wide tail: give all the same width.
+        places = np.arange(len(edges))
+        functions = partial(np.interp, xp=edges, fp=places), partial(np.interp, xp=places, fp=edges)
+        ax.set_xscale("function", functions=functions)
+        ticks = FixedLocator(edges[:: math.ceil(len(widths) / 7)])
+        ax.xaxis.set(major_locator=ticks, minor_locator=FixedLocator(edges))
+        ax.xaxis.set_major_formatter("{x:g}")
 
 
 def _legend(ax: Axes, handles: list[Artist], title: list[str]) -> None:

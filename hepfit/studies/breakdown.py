@@ -36,14 +36,14 @@ def breakdown(best: BestFit, groups: dict[str, list[int]], total: float) -> list
             name=name,
             parameters=int(mask.sum()),
             global_impact=_root(squares.sum()) if len(squares) or not mask.any() else None,
-            frozen=_root(variance - _held_variance(best, mask), variance),
+            frozen=_root(variance - _held_variance(best, mask, total), variance),
         )
 
     statistical = Part(
         name="statistical",
         parameters=int((nuisance & ~systematic).sum()),
         global_impact=_root(variance - (shifts[systematic] ** 2).sum(), variance),
-        frozen=_root(_held_variance(best, systematic)),
+        frozen=_root(_held_variance(best, systematic, total)),
     )
     parts = [part(name, mask) for name, mask in masks.items()]
     parts += [
@@ -54,16 +54,18 @@ def breakdown(best: BestFit, groups: dict[str, list[int]], total: float) -> list
     return [statistical, part("systematic", systematic), *parts]
 
 
-def _held_variance(best: BestFit, held: Bools) -> float:
+def _held_variance(best: BestFit, held: Bools, total: float) -> float:
     """Return the POI's variance with some parameters held at their best fit."""
-    if best.emptied is not None:
-        return math.nan  # the curvature knows nothing of the empty bin's Poisson error
+    if total != best.sigma[best.fitter.index]:
+        return math.nan  # the curvature does not describe this fit
     minimum = best.minimum
     lower, upper = (
         np.where(held[:, None], minimum.theta, bound) for bound in (minimum.lower, minimum.upper)
     )
     curvature = Curvature(best.model.likelihood, replace(minimum, lower=lower, upper=upper))
-    return float(curvature.uncertainties()[best.fitter.index]) ** 2
+    sigma = float(curvature.uncertainties()[best.fitter.index])
+    # A rate of 0 may be all that then holds the POI.
+    return math.nan if best.emptied is not None and sigma < 1e-3 * total else sigma**2
 
 
 def _root(variance: float, scale: float = 0.0) -> float | None:

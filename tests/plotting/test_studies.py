@@ -170,3 +170,20 @@ def test_contours_are_those_of_the_result():
 def test_bad_options(search, options):
     with pytest.raises(hepfit.InputError):
         hepfit.plot(hepfit.yields(search), "a.png", **options)
+
+
+def test_stack_with_a_negative_sample_ends_at_the_total():
+    samples = [sample("s", [2], modifier("mu")), sample("b", [10]), sample("fakes", [-3])]
+    ax = hepfit.plot(hepfit.yields(hepfit.load(workspace({"SR": (samples, [9])}))), "a.png")
+    fills = [item for item in ax.collections if item.get_label() in ("s", "b", "fakes")]
+    heights = np.concatenate([item.get_paths()[0].vertices[:, 1] for item in fills])
+    assert (heights.min(), heights.max()) == close((-3, 9), 1e-4)
+    assert ax.get_ylim()[0] < -3
+
+
+def test_wide_last_bin_does_not_crowd_the_others_out(search):
+    layout = {"channels": {"w_control": {"edges": [0, 10, 20, 30, 5000]}}}
+    ax = hepfit.plot(hepfit.yields(search, layout=layout), "a.png", channel="w_control")
+    places = (ax.transData - ax.transAxes).transform([(x, 1) for x in (10, 30, 5000)])[:, 0]
+    assert places == pytest.approx([0.25, 0.75, 1])
+    assert_legible(ax)
