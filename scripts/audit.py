@@ -11,7 +11,7 @@ from functools import partial
 
 import click
 from trouble.checks import faults
-from trouble.workspaces import troubles, troublesome
+from trouble.workspaces import TROUBLES, troubles, troublesome
 
 from hepfit.parallel import Pool
 
@@ -29,11 +29,13 @@ def parse_seeds(_context, _option, texts):
 @click.argument("seeds", nargs=-1, required=True, callback=parse_seeds)
 @click.option("--workers", default=1, help="The number of processes.")
 @click.option("--starts", default=2, help="Random starts per fit, besides two chosen ones.")
+@click.option("--without", type=click.Choice(TROUBLES), multiple=True, help="Skip such seeds.")
 @click.option("--dump", is_flag=True, help="Print the first seed's workspace, and do no more.")
-def main(seeds, workers, starts, dump):
+def main(seeds, workers, starts, without, dump):
     if dump:
         print(json.dumps(troublesome(seeds[0])))
         return
+    seeds = [seed for seed in seeds if not set(without) & set(troubles(seed))]
     kinds, faulty, limits = Counter(), 0, 0
     with Pool(workers) as pool:
         for index, (found, has_limit) in pool.run(partial(faults, starts=starts), seeds, "Audit"):
