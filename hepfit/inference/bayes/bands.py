@@ -6,13 +6,14 @@ profile likelihoods give cheaply, and the true limits of the few toys that lie a
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.convergence import TOYS
 from hepfit.inference.bayes.density import Density
@@ -22,6 +23,7 @@ from hepfit.inference.toys.blocks import block_size, generator
 from hepfit.inference.toys.ensembles import distinct_rows
 from hepfit.inference.toys.fits import minima
 from hepfit.model.likelihood import Data
+from hepfit.parallel import Pool
 from hepfit.results.hypotheses import BANDS
 
 # The toys about each quantile that get a true posterior.
@@ -64,16 +66,24 @@ def expected_limits(
             "`hepfit inspect`, or leave out the expected limits with --no-bands"
         )
     order = copies[rough[copies].argsort()][: toys - failed]
-    bands = []
-    for number, level in enumerate(ndtr(BANDS)):
-        # A quantile's rank is binomial.
-        ranks = len(order) * level + np.array([0, -1, 1]) * math.sqrt(toys * level * (1 - level))
-        middle, low, high = rough[order[ranks.astype(int).clip(0, len(order) - 1)]]
-        near = order[abs(rough[order] - middle).argsort(kind="stable")[:NEIGHBOURS]]
-        ratio, error, density = _calibrated(integrator, data.take(near), rough[near], cl, number)
-        limit = fitter.lowest + ratio * middle
-        bands.append(Band(limit, math.hypot(error, ratio * (high - low) / 2), density))
+    with Pool(workers=1) as pool:  # for its progress bar
+        band = partial(_band, integrator, data, rough, order, cl)
+        bands = [found for _, found in pool.run(band, list(range(len(BANDS))), "bands")]
     return sorted(bands, key=lambda band: band.limit), failed
+
+
+def _band(
+    integrator: Integrator, data: Data, rough: Floats, order: Ints, cl: float, number: int
+) -> Band:
+    """Return one band, given the toys' rows of `data` in the order of their rough limits."""
+    level = float(ndtr(BANDS[number]))
+    # A quantile's rank is binomial.
+    ranks = len(order) * level + np.array([0, -1, 1]) * math.sqrt(len(order) * level * (1 - level))
+    middle, low, high = rough[order[ranks.astype(int).clip(0, len(order) - 1)]]
+    near = order[abs(rough[order] - middle).argsort(kind="stable")[:NEIGHBOURS]]
+    ratio, error, density = _calibrated(integrator, data.take(near), rough[near], cl, number)
+    limit = integrator.fitter.lowest + ratio * middle
+    return Band(limit, math.hypot(error, ratio * (high - low) / 2), density)
 
 
 def _rough_limits(integrator: Integrator, asimov: Sketch, data: Data, cl: float) -> Floats:

@@ -123,7 +123,8 @@ def _savage_dickey(integrator: Integrator, sketch: Sketch, log_prior_total: floa
 
     density = sketch.marginal.posterior(integrator.prior)
     low, median, high = density.quantile([0.16, 0.5, 0.84])
-    edges = np.unique(np.concatenate([np.linspace(0, density.edges[0], 500), density.edges]))
+    below = density.edges[0] * np.append(0.0, np.geomspace(1e-9, 1, 2000))
+    edges = np.unique(np.concatenate([below, density.edges]))
     even = np.diff(edges) * ndtr((median - edges[1:]) / (high - low) * 2)
     shares = even / even.sum() - np.diff(density.tail(edges))
     return integrator.estimate(sketch, goal, Density(edges, shares / 2, 0.0))

@@ -103,8 +103,8 @@ class Integrator:
                 return Sketch(laplace, marginal, error, notes)
             if self.integration:
                 raise ComputationError(
-                    f"the error of the quadrature is {error:.1%}, because the posterior has a sharp "
-                    "edge or separate peaks; use --integration mcmc"
+                    f"the error of the quadrature is {error:.1%}, because the posterior has a "
+                    "sharp edge or separate peaks; use --integration mcmc"
                 )
         marginal, notes = self._survey(laplace, laplace.log_marginal, 1e-2, level)
         return Sketch(laplace, marginal, None, notes)
