@@ -117,6 +117,7 @@ def _calibrated(
     integrator: Integrator, toys: Data, rough: Floats, cl: float, stream: int
 ) -> tuple[float, float, Density]:
     """Return the ratio of some toys' true limits to their rough ones, an error, and a posterior."""
+    integrator = replace(integrator, precision=2 * integrator.precision)
     goal, lowest = integrator.limit_goal(cl), integrator.fitter.lowest
     if integrator.integration != "mcmc":
         data, copies = distinct_rows(integrator.fitter, toys.take(range(NEIGHBOURS // 2)))
@@ -133,7 +134,6 @@ def _calibrated(
     sets = [
         Laplace(integrator.fitter, toys.take([row]), fits.take([row])) for row in range(len(toys))
     ]
-    loose = replace(integrator, precision=min(2 * integrator.precision, 0.5))
-    estimate = loose.sample(sets, sketch.marginal, loose.limit_goal(cl), None, TOYS, 1 + stream)
+    estimate = integrator.sample(sets, sketch.marginal, goal, None, TOYS, 1 + stream)
     ratio = (estimate.values[0] - lowest) / rough.mean()
     return float(ratio), float(estimate.errors[0]), estimate.marginal.posterior(integrator.prior)

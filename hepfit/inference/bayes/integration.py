@@ -97,7 +97,8 @@ class Integrator:
         """Map out the marginal likelihood, and refuse a posterior that is improper at `level`."""
         laplace = Laplace.fitted(self.fitter, data)
         if self.integration != "mcmc":
-            quadrature, fine = Quadrature(laplace), 1e-5 if len(laplace.nuisances) else 3e-7
+            quadrature = Quadrature(laplace)
+            fine = min(self.precision, 0.03) ** 2 / 10 if len(laplace.nuisances) else 3e-7
             marginal, notes = self._survey(laplace, quadrature.log_marginal, fine, level)
             if (error := quadrature.error(marginal, self.prior)) <= self.precision / 3:
                 return Sketch(laplace, marginal, error, notes)

@@ -77,7 +77,8 @@ class Laplace:
         pulled = curved[abs(theta[curved, 0]).argsort()[::-1][:RIVAL_STARTS]]
         starts = theta.repeat(len(pulled), axis=1)
         starts[pulled, np.arange(len(pulled))] *= -1
-        starts = np.hstack([starts, scattered_starts(likelihood, theta, RIVAL_STARTS)])
+        here = self._nearest(theta, theta[self.fitter.index])
+        starts = np.hstack([starts, scattered_starts(likelihood, here, RIVAL_STARTS)])
         fits = self._nearest(starts.clip(*self.fitter.bounds), theta[self.fitter.index])
         found = theta
         for row in fits.value.argsort():
