@@ -57,33 +57,39 @@ def descend(
 ) -> Minima:
     """Step every row until its decrement is below `tolerance`, or for `patience` trials.
 
-    A restart also ends, unconverged, once it is on its way back to its `known` minimum.
+    A restart also ends, unconverged, once it is on its way back to its `known` minimum. It
+    counts as converged once it is clearly settling on a higher one.
     """
     size, total = likelihood.kernel.batch_size, len(fits)
     memory = MEMORY if likelihood.kernel.is_curved and rule is gauss_newton else 0
-    ended: list[_State] = []
+    ended: list[Minima] = []
+    order: list[Ints] = []
     state, taken = _begin(fits, 0, min(size, total), memory), min(size, total)
     with np.errstate(all="ignore"):
         while True:
             _advance(likelihood, state, rule, tolerance)
-            over = state.converged | (state.age >= patience) | ~(state.length > 1e-30)
+            over = (state.age >= patience) | ~(state.length > 1e-30)
             if known is not None:
-                over |= returning(likelihood, state, known.take(state.row))
-            if taken == total and over.all():
-                ended.append(state)
-                break
+                own = known.take(state.row)
+                rise = state.value - own.value - state.walled.any(axis=0)
+                state.converged |= (
+                    own.converged & (abs(state.decrement) < rise / 30) & (rise < np.inf)
+                )
+                over |= returning(likelihood, state, own)
+            over |= state.converged
             if over.any():
-                ended.append(state.take(over.nonzero()[0]))
+                done = Minima(*list(vars(state).values())[: len(Minima.__dataclass_fields__)])
+                ended.append(done if over.all() else done.take(over.nonzero()[0]))
+                order.append(state.row[over])
+                if taken == total and over.all():
+                    break
                 state = state.take((~over).nonzero()[0])
             # New rows join the slow ones, so that the batch stays full.
             if taken < total and len(state) <= size // 2:
                 fresh = _begin(fits, taken, min(taken + size - len(state), total), memory)
                 state, taken = _State.join([state, fresh]), taken + len(fresh)
-    if len(ended) > 1:
-        state = _State.join(ended)
-        state = state.take(state.row.argsort())
-    minima = Minima(*list(vars(state).values())[: len(Minima.__dataclass_fields__)])
-    if len(rows := np.flatnonzero(state.walled.any(axis=0))):
+    minima = Minima.join(ended).take(np.concatenate(order).argsort()) if order[1:] else ended[0]
+    if len(rows := np.flatnonzero((minima.barrier > minima.counts).any(axis=0))):
         walled = minima.take(rows)
         minima.value[rows] = Point(likelihood, walled.theta, walled.counts, walled.auxiliary).value
     return minima
