@@ -39,6 +39,8 @@ def power(
 ) -> Power:
     """Describe the likelihood-ratio tests of μ = 0 against the signal strength `mu`.
 
+    The options that are not listed here are those of `limit`.
+
     Parameters
     ----------
     size
@@ -51,8 +53,6 @@ def power(
         The true nuisance parameters: "prefit", or "postfit" for the background's fit to the data.
     toys
         The number for each hypothesis, where the outcomes cannot be summed exactly.
-
-    The other options are those of `limit`.
     """
     _check(mu, size, toys, seed)
     stakes = _stakes(losses, signal_probability)

@@ -17,7 +17,7 @@ from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.convergence import TOYS
 from hepfit.inference.bayes.density import Density
-from hepfit.inference.bayes.integration import Integrator, Sketch
+from hepfit.inference.bayes.integration import Integration, Integrator, Sketch
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.toys.blocks import block_size, generator
 from hepfit.inference.toys.ensembles import distinct_rows
@@ -55,7 +55,7 @@ def expected_limits(
     asimov = integrator.sketch(fitter.model.asimov(truth), cl)
     # The toys share the Asimov data's range, so that the rare toy with a long tail has a limit.
     prior = replace(integrator.prior, upper=asimov.marginal.mu[-1], proper=True)
-    integration = "mcmc" if asimov.error is None else integrator.integration
+    integration: Integration | None = "mcmc" if asimov.error is None else None
     integrator = replace(integrator, prior=prior, integration=integration)
     drawn = fitter.model.likelihood.sample(truth, toys, generator(integrator.seed, 1))
     data, copies = distinct_rows(fitter, drawn)
@@ -119,17 +119,19 @@ def _calibrated(
     """Return the ratio of some toys' true limits to their rough ones, an error, and a posterior."""
     integrator = replace(integrator, precision=2 * integrator.precision)
     goal, lowest = integrator.limit_goal(cl), integrator.fitter.lowest
-    if integrator.integration != "mcmc":
-        data, copies = distinct_rows(integrator.fitter, toys.take(range(NEIGHBOURS // 2)))
-        sketches = (integrator.sketch(data.take([row])) for row in range(len(data)))
-        found = [integrator.estimate(sketch, goal) for sketch in sketches]
-        ratios = (np.array([item.values[0] for item in found])[copies] - lowest) / rough[
-            : len(copies)
-        ]
-        error = ratios.std() / math.sqrt(len(ratios)) * rough[0]
-        return float(ratios.mean()), error, found[0].marginal.posterior(integrator.prior)
-    # Each toy gets its share of the chains of one batch.
     sketch = integrator.sketch(toys.take([0]))
+    if sketch.error is not None:
+        data, copies = distinct_rows(integrator.fitter, toys.take(range(NEIGHBOURS // 2)))
+        found = [
+            sketch if row == copies[0] else integrator.sketch(data.take([row]))
+            for row in range(len(data))
+        ]
+        if all(item.error is not None for item in found):
+            limits = np.array([goal(item.marginal)[0][0] for item in found])
+            ratios = (limits[copies] - lowest) / rough[: len(copies)]
+            error = ratios.std() / math.sqrt(len(ratios)) * rough[0]
+            return float(ratios.mean()), error, sketch.marginal.posterior(integrator.prior)
+    # Each toy gets its share of the chains of one batch.
     fits = minima(integrator.fitter, toys, sketch.laplace.best.theta)
     sets = [
         Laplace(integrator.fitter, toys.take([row]), fits.take([row])) for row in range(len(toys))

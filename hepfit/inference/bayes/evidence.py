@@ -31,6 +31,8 @@ def evidence(
 ) -> Evidence:
     """Compare the signal hypothesis, in which μ follows `prior`, with the background, μ = 0.
 
+    The options that are not listed here are those of `posterior`.
+
     Parameters
     ----------
     prior
@@ -39,8 +41,6 @@ def evidence(
         The prior odds of signal against background.
     nested
         Whether to find each hypothesis's evidence by nested sampling. By default small models do.
-
-    The other options are those of `posterior`.
     """
     if not 0 < odds < math.inf:
         raise InputError(f"the prior odds must be positive and finite, not {odds}")

@@ -33,14 +33,17 @@ class Frame:
         """
         arrays = (self.score(positions)[None], trends, positions[1:], gradients[1:])
         (u_mean, u), (f_mean, f), (z_mean, z), (_, g) = (centred(array, sets) for array in arrays)
-        scatter = z - _regression(z, f) @ f
+        slopes = _regression(z, f)
+        scatter = z - slopes @ f
         # A few draws' worth of the old frame keeps both matrices invertible.
         old = (10 + len(z) / 4) * np.eye(len(z))
         factor = np.linalg.cholesky(scatter @ scatter.T + old)
         values, vectors = np.linalg.eigh(factor.T @ (g @ g.T + old) @ factor)
         root = factor @ (vectors * values**-0.25)
         # A Newton step from each draw has the same mean as the draw, and far less scatter.
-        slopes = _regression(z - root @ (root.T @ g), f)
+        # That fails against a wall, so it may only take out what can be noise.
+        noise = 4 / np.sqrt(f.shape[1])
+        slopes -= root @ _regression(root.T @ g, f).clip(-noise, noise)
         return replace(
             self,
             centre=self.centre + self.root @ (z_mean - slopes @ f_mean),

@@ -61,10 +61,13 @@ class Marginal:
         kept = wide[t.searchsorted(own)]
         shifted = self.values + np.interp(own, t, values[first] - old)
         # The narrow gaps are smooth enough for a spline, which is truer than the local cubics.
-        between = np.linspace(t[:-1], t[1:], 5)[1:-1, ~wide[1:-1]].ravel()
-        splined = CubicSpline(t, values[first])(between) if len(between) else between
+        values, narrow = values[first], ~wide[1:-1]
+        between = np.linspace(t[:-1], t[1:], 5)[1:-1, narrow]
+        splined = CubicSpline(t, values)(between) if narrow.any() else between
+        pairs = np.sort([values[:-1], values[1:]], axis=0)[:, narrow]
+        between, splined = between.ravel(), splined.clip(pairs[0] - 0.1, pairs[1] + 0.1).ravel()
         mu = np.concatenate([mu, self.origin + np.exp(between), self.mu[kept]])
-        values = np.concatenate([values[first], splined, shifted[kept]])
+        values = np.concatenate([values, splined, shifted[kept]])
         order = np.unique_all(np.log(mu - self.origin)).indices
         return replace(self, mu=mu[order], values=values[order])
 

@@ -101,6 +101,7 @@ class Sampler:
 
     def marginal(self, weights: Floats) -> Marginal:
         """Return the marginal likelihood that some chains found, continued by the sketch."""
-        mu, prior_potential = self.target.table(self.grid)[0, :2]
-        values = np.log(np.maximum(self.shares @ weights, 1e-30)) + prior_potential
-        return self.sketch.spliced(mu, values)
+        shares = self.shares @ weights
+        seen = shares > 1e-7 * shares.max()
+        mu, prior_potential = self.target.table(self.grid[seen])[0, :2]
+        return self.sketch.spliced(mu, np.log(shares[seen]) + prior_potential)
