@@ -5,8 +5,9 @@ import sys
 
 from support import ROOT
 
-# An infimum at infinity, a singular Hessian, two flat profiles, and two that level off.
-HARD = [4, 35, 65, 94, 289, 376]
+# An infimum at infinity, a singular Hessian, two flat profiles, two that level off, a branch that
+# ends, and a bracket that closes on a missed minimum.
+HARD = [4, 35, 65, 94, 289, 376, 737, 1063]
 
 
 def test_troublesome_workspaces():

@@ -59,7 +59,13 @@ class Crossing:
         step = 1e-6 * here * value / (value - moved) if moved > value else math.inf
         self.at_bound = here >= self.room and value < 0
         near = abs(step) < LAST_STEP * here and abs(value) < 0.01
-        self.done = exact and (near or self.at_bound or self.inside > self.outside * (1 - 1e-7))
+        closed = self.inside > self.outside * (1 - 1e-7)
+        if closed and not near and abs(step) > LAST_STEP * here:
+            # A profile has no jumps, so the fits beyond this one missed their minima.
+            closed, self.outside, self.miss = False, math.inf, math.inf
+            for profile in self.profiles:
+                profile.doubt_beyond(self.origin + self.sign * self.inside, self.sign)
+        self.done = exact and (near or self.at_bound or closed)
         trial = here + step
         # Where a profile is flat, its slope is noise, and Newton's steps would only creep.
         nearer, self.miss = abs(value) < 0.9 * self.miss, abs(value)

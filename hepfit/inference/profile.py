@@ -29,6 +29,7 @@ class Profile:
         self.fitter, self.data, self.best = fitter, data, best
         self.knots = {best.mu: best}
         self.branches: list[Floats] = []  # minima that only a search found, the newest last
+        self.doubted: set[float] = set()
         self.anchors: dict[float, Floats] = {}
 
     @classmethod
@@ -55,7 +56,8 @@ class Profile:
 
     def start(self, mu: float) -> Floats:
         """Predict the conditional minimum at `mu` along the line through two known ones."""
-        near, *others = sorted(self.knots.values(), key=lambda knot: abs(knot.mu - mu))
+        trusted = (knot for knot in self.knots.values() if knot.mu not in self.doubted)
+        near, *others = sorted(trusted, key=lambda knot: abs(knot.mu - mu))
         for other in others:
             # The line may be followed for twice the distance between its two points.
             if abs(mu - near.mu) <= 2 * abs(other.mu - near.mu):
@@ -71,6 +73,10 @@ class Profile:
         if inside and knot.value < self.best.value - 2 * DISTINCT:
             self.best = self.fitted(self.fitter, self.data, knot.theta[:, None]).best
             self.knots[self.best.mu] = self.best
+
+    def doubt_beyond(self, mu: float, sign: float) -> None:
+        """Keep later fits from starting at those on one side of `mu`."""
+        self.doubted |= {key for key in self.knots if sign * (key - mu) > 0} - {self.best.mu}
 
     def anchor(self, mu: float) -> Floats:
         """Return the conditional minimum that Asimov data or toys are made from."""

@@ -11,6 +11,7 @@ from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Likelihood, Point
 from hepfit.model.modifiers import SWEEP
+from hepfit.model.rates import Rates
 
 # A parameter is restarted if it can lower the Lagrangian by this much.
 GAIN = 1e-3
@@ -101,6 +102,19 @@ def scattered_starts(likelihood: Likelihood, minima: Minima, count: int) -> Floa
     generator = np.random.default_rng(0)  # a fit must give the same result every time
     alpha *= generator.integers(-1, 2, alpha.shape)
     alpha += generator.normal(size=alpha.shape) * generator.uniform(0.2, 1.0, alpha.shape[1])
-    lost = vanished(likelihood, minima).repeat(count, axis=1)
-    np.copyto(factors, generator.lognormal(size=factors.shape), where=lost)
+    if (lost := vanished(likelihood, minima)).any():
+        sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
+        revived = sizes * generator.lognormal(size=factors.shape)
+        np.copyto(factors, revived, where=lost.repeat(count, axis=1))
     return starts
+
+
+def _noticeable(likelihood: Likelihood, theta: Floats, lost: Bools) -> Floats:
+    """Return the size at which each factor adds one standard deviation to the rates."""
+    kernel, raised = likelihood.kernel, theta.copy()
+    # Of two lost factors on one sample, neither has a slope while the other is 0.
+    raised[kernel.linear.columns][lost] = 1.0
+    slopes = Rates(kernel, raised).jacobian.shared[..., kernel.linear.columns]
+    information = np.einsum("rbp,br->pr", slopes**2, 1 / (abs(Rates(kernel, theta).total) + 1))
+    sizes: Floats = np.where(information > 1e-60, information, 1.0) ** -0.5
+    return sizes
