@@ -6,8 +6,8 @@ import sys
 from support import ROOT
 
 # An infimum at infinity, a singular Hessian, two flat profiles, two that level off, a branch that
-# ends, and a bracket that closes on a missed minimum.
-HARD = [4, 35, 65, 94, 289, 376, 737, 1063]
+# ends, a bracket that closes on a missed minimum, and bands on two branches.
+HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077]
 
 
 def test_troublesome_workspaces():

@@ -79,6 +79,22 @@ class Crossing:
         if self.inside > FARTHEST * self.guess:
             raise self.missing()
 
+    def leap(self, others: Sequence["Crossing"]) -> bool:
+        """Move to the farthest of the others' values that this one still allows, if there is one.
+
+        A fit can overstate −2 ln λ but never understate it, so the crossing lies beyond.
+        """
+        allowed = [
+            other.distance
+            for other in others
+            if other.sign == self.sign
+            and other.distance > self.distance
+            and all(other.mu in profile.knots for profile in self.profiles)
+            and self.goal(*(profile.root(other.mu) for profile in self.profiles)) < -0.01
+        ]
+        self.distance = max(allowed, default=self.distance)
+        return bool(allowed)
+
     def missing(self) -> ComputationError:
         name, mu = self.profiles[0].fitter.name, self.origin + self.sign * self.inside
         return ComputationError(
@@ -111,6 +127,7 @@ def solve(crossings: Sequence[Crossing]) -> None:
             # A lower branch that one crossing finds may pass under the others too.
             changed = {profile for profile, _ in lowered}
             unverified = [item for item in crossings if changed.intersection(item.profiles)]
+        unverified = unverified or [item for item in crossings if item.leap(crossings)]
         if not unverified:
             return
         for crossing in unverified:
