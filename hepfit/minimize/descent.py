@@ -113,7 +113,7 @@ def _begin(fits: Fits, first: int, stop: int, memory: int) -> _State:
         **vars(part),
         value=np.full(len(row), np.inf),
         gradient=np.zeros(part.theta.shape),
-        barrier=part.counts,
+        barrier=part.counts.copy(),  # `put` writes the two in turn, so they must not be one
         converged=np.zeros(len(row), dtype=bool),
         row=row,
         age=np.zeros_like(row),
