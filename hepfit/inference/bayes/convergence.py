@@ -69,6 +69,9 @@ def converge(
                     divergences=sampler.divergences,
                 ),
             )
+        if shortfalls.max() > 2 * max(shortfalls[0], 1):
+            # A nuisance parameter creeps along a curved ridge, where longer paths pay.
+            sampler.stretch = 3.0
         # Short leaps make each draw dear.
         most = standard.most_steps * min(sampler.step / 0.15, 1)
         hopeless = steps * shortfall > most

@@ -28,11 +28,15 @@ class Move(NamedTuple):
 
 
 def move(
-    target: Callable[[Floats], State], start: State, step: float, generator: np.random.Generator
+    target: Callable[[Floats], State],
+    start: State,
+    step: float,
+    stretch: float,
+    generator: np.random.Generator,
 ) -> Move:
     """Follow a path from each chain's state, and accept or reject its end."""
     chains = len(start.potential)
-    leaps = min(math.ceil(generator.uniform(1.2, 2.4) / step), MOST_LEAPS)
+    leaps = min(math.ceil(stretch * generator.uniform(1.2, 2.4) / step), MOST_LEAPS)
     # A chain in a stiff corner gets out when its turn for short steps comes.
     steps = step * (1 - 0.85 * generator.random(chains) ** 3)
     momentum = generator.standard_normal(start.position.shape)

@@ -21,6 +21,7 @@ from hepfit.inference.toys.blocks import check_seed, generator
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.parallel import Pool
 from hepfit.results.posteriors import Diagnostics
 
 Integration = Literal["quadrature", "mcmc"]
@@ -137,8 +138,8 @@ class Integrator:
                 "cannot cross between them; keep to one with --bounds, or use quadrature"
             )
         # A path that diverges overflows on its way, and is then rejected.
-        with np.errstate(all="ignore"):
-            sampler = Sampler(sets, sketch, guide, generator(self.seed, 0, stream))
+        with np.errstate(all="ignore"), Pool(workers=1) as pool:
+            sampler = Sampler(sets, sketch, guide, generator(self.seed, 0, stream), pool)
             values, errors, diagnostics = converge(sampler, goal, standard)
         marginal = sampler.marginal(np.ones(sampler.chains))
         return Estimate(values, errors, marginal, diagnostics, sampler.thetas)

@@ -1,6 +1,6 @@
 """Chains on the posterior: their start, their warm-up, and the marginal likelihood they give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from hepfit.inference.bayes.hamiltonian import Move, hop, move, tuned
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.target import State, Target
+from hepfit.parallel import Pool
 
 # The steps between changes of the frame, and then those that only tune the step size.
 WARM_UP, LAST_TUNING = (15, 20, 35), 15
@@ -29,10 +30,12 @@ class Sampler:
         sketch: Marginal,
         guide: Density,
         generator: np.random.Generator,
+        pool: Pool,
     ) -> None:
         self.sets, self.sketch, self.generator = len(sets), sketch, generator
         self.chains = 32 if sets[0].fitter.model.likelihood.kernel.batch_size < 128 else 64
         self.target = Target.of(sets, sketch, guide, self.chains)
+        self.pool, self.stretch = pool, 1.0
         self.step, self.state = 0.3, self._scattered()
         self.warm_up(1)
 
@@ -76,8 +79,12 @@ class Sampler:
         self.thetas: list[Floats] = []
         self.divergences = 0
 
+    def _moves(self, count: int) -> Iterator[tuple[int, Move]]:
+        """Move the chains, one move for each item that is taken, and show the progress."""
+        return self.pool.run(lambda _: self._advance(), range(count), "chains")
+
     def _advance(self) -> Move:
-        last = move(self.target, self.state, self.step, self.generator)
+        last = move(self.target, self.state, self.step, self.stretch, self.generator)
         self.state = last.state
         if self.target.jumps.size:
             self.state = hop(self.target, self.state, self.target.hops, self.generator)
@@ -85,16 +92,15 @@ class Sampler:
 
     def _tune(self, steps: int, length: int) -> list[State]:
         states = []
-        for count in range(steps * length):
-            last = self._advance()
+        for count, last in self._moves(steps * length):
             self.step = tuned(self.step, last, 1.5 / (1 + count) ** 0.6, caution=30 * length**2)
             states.append(self.state)
         return states
 
     def draw(self, steps: int) -> None:
         """Extend every chain."""
-        for count in range(steps):
-            self.divergences += int(self._advance().divergent.sum())
+        for count, last in self._moves(steps):
+            self.divergences += int(last.divergent.sum())
             self.thetas.append(self.state.theta)
             if not count % STRIDE:
                 self.shares += self.target.conditional(self.state.position, self.grid)
