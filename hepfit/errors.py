@@ -1,6 +1,10 @@
-"""The errors that hepfit raises on purpose."""
+"""The errors that hepfit raises on purpose, and the checks of options that raise them."""
 
-from collections.abc import Collection
+import numbers
+import os
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
 
 
 class HepfitError(Exception):
@@ -37,3 +41,29 @@ def check_choice(what: str, name: str, known: Collection[str]) -> None:
     """Refuse an option whose value is not one of the known ones."""
     if name not in known:
         raise unknown(what, name, known)
+
+
+def check_count(what: str, count: Any, least: int, most: int) -> None:
+    """Refuse an option that is not an integer within a range."""
+    if not (isinstance(count, numbers.Integral) and least <= int(count) <= most):
+        raise InputError(f"{what} must be an integer from {least:,} to {most:,}, not {count}")
+
+
+def as_list(items: Any) -> list[Any]:
+    """Take a single name or path for a list of one."""
+    return [items] if isinstance(items, str | os.PathLike) else list(items)
+
+
+def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
+    """Return the name that equals a pattern, or else those that match its * and ?."""
+    if pattern in names:
+        return [pattern]
+    wildcard = pattern.replace("[", "[[]")  # a bracket belongs to a name, as in SR[2]
+    if not (found := [name for name in names if fnmatchcase(name, wildcard)]):
+        raise unknown(what, pattern, names)
+    return found
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Join the first few of some names for a sentence."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -17,7 +17,7 @@ from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from hepfit.errors import ComputationError, InputError, require
+from hepfit.errors import ComputationError, InputError, check_count, require
 from hepfit.store import Store
 
 Task = TypeVar("Task")
@@ -43,8 +43,8 @@ class Pool:
     """
 
     def __init__(self, workers: int | None = None, scheduler: Any = None) -> None:
-        if workers is not None and not 1 <= workers <= 4096:
-            raise InputError(f"the number of workers must be from 1 to 4096, not {workers}")
+        if workers is not None:
+            check_count("the number of workers", workers, 1, 4096)
         self.nested = _inside_task.get()
         self.workers = 1 if self.nested else workers
         self.scheduler: Any = None if self.nested else scheduler
@@ -86,6 +86,13 @@ class Pool:
             if feeder.is_alive():
                 feeder.join()
 
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], label: str
+    ) -> list[Outcome]:
+        """Return the outcomes in the order of the tasks."""
+        done = dict(self.run(function, tasks, label))
+        return [done[index] for index in range(len(tasks))]
+
     def resume(
         self,
         function: Callable[[Task], Outcome],
@@ -93,14 +100,17 @@ class Pool:
         label: str,
         store: Store | None,
         keys: Sequence[str],
-        kind: type[Outcome],
+        kind: type[Any],
     ) -> list[Outcome]:
-        """Return the outcomes in order, running only the tasks whose keys the store lacks."""
+        """Do as `map`, but only for the tasks whose keys the store lacks.
+
+        The store keeps each outcome as a `kind`, unless it is an error that a task returned.
+        """
         outcomes: list[Any] = [store and store.get(key, kind) for key in keys]
         missing = [index for index, outcome in enumerate(outcomes) if outcome is None]
         for index, outcome in self.run(function, [tasks[index] for index in missing], label):
             outcomes[missing[index]] = outcome
-            if store:
+            if store and not isinstance(outcome, Exception):
                 store.put(keys[missing[index]], outcome)
         return outcomes
 

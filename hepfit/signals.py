@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from hepfit.errors import InputError, check_choice
+from hepfit.errors import InputError, as_list
 from hepfit.formats import patchset as patchsets
 from hepfit.formats import pyhf_json
 from hepfit.formats.reading import Source, read
@@ -19,7 +19,7 @@ from hepfit.loading import collector_paused, load
 from hepfit.model.model import Model
 from hepfit.results.points import Value, shown
 from hepfit.studies.grids.regions import POI, choose_regions, with_signal, without_signal
-from hepfit.studies.grids.signals import Signal, Signals, listed
+from hepfit.studies.grids.signals import Signal, Signals
 from hepfit.workspace.checks import check_model
 from hepfit.workspace.spec import Workspace
 
@@ -58,8 +58,8 @@ def load_grid(
         points = _listed(rows, options)
     count = len(own_labels) or len(points[0].values)
     numbered = [f"mass {number}" for number in range(1, count + 1)]
-    labels = listed(labels) or own_labels or (numbered if count > 1 else ["mass"])
-    units = listed(units) or own_units or [""]
+    labels = as_list(labels) or own_labels or (numbered if count > 1 else ["mass"])
+    units = as_list(units) or own_units or [""]
     if len(set(labels)) != len(labels) or len(labels) != count or len(units) not in (1, count):
         raise InputError(
             f"a point has {count} value{'s' * (count > 1)}: give each its own label, "
@@ -73,7 +73,7 @@ def load_grid(
 def _patched(
     background: Any, patchset: Any, options: dict[str, Any]
 ) -> tuple[list[str], list[Signal]]:
-    more = listed(options.pop("patches", ()))
+    more = as_list(options.pop("patches", ()))
     with collector_paused():
         labels, points = patchsets.read(background, patchset, more, options.get("blind", False))
         return labels, [Signal(x.name, x.values, _Loader(item, options)) for x, item in points]
@@ -84,7 +84,7 @@ def _listed(rows: Sequence[tuple[Any, Any]], options: dict[str, Any]) -> list[Si
         raise InputError("in a list of workspaces, each has its own mass; leave out --mass")
     if not rows:
         raise InputError("the list of workspaces is empty")
-    options["patches"] = [pyhf_json.plain(patch) for patch in listed(options.get("patches", ()))]
+    options["patches"] = [pyhf_json.plain(patch) for patch in as_list(options.get("patches", ()))]
     points = []
     for key, workspace in rows:
         masses = key if isinstance(key, tuple | list) else [key]
@@ -122,17 +122,14 @@ def load_regions(workspace: Source, regions: str | Sequence[str] = (), **options
     reading |= {key: options[key] for key in ("measurement", "blind", "mass") if key in options}
     content = read(workspace, **reading)
     check_model(content)
-    measurements = {item.name: item for item in content.measurements}
-    check_choice(
-        "measurement", name := options.get("measurement") or next(iter(measurements)), measurements
-    )
-    poi = options.pop("poi", None) or measurements[name].config.poi
-    bins = choose_regions(content, listed(regions), poi)
-    background, removed = without_signal(content, measurements[name], poi)
+    measurement = content.measurement(options.get("measurement"))
+    poi = options.pop("poi", None) or measurement.config.poi
+    bins = choose_regions(content, as_list(regions), poi)
+    background, removed = without_signal(content, measurement, poi)
     points = []
     for region in bins:
         tested, masks = with_signal(background, region, bins)
-        shaping = options | {"poi": POI, "mask": [*listed(options.get("mask", ())), *masks]}
+        shaping = options | {"poi": POI, "mask": [*as_list(options.get("mask", ())), *masks]}
         points.append(Signal(region.name, [region.name], _Loader(tested, shaping)))
     notes = [f"the samples that {poi} scales were taken out: {', '.join(removed)}"] * bool(removed)
     return Signals(["region"], [""], points, notes, content.reading.files)

@@ -71,8 +71,9 @@ class Criterion(NamedTuple):
 CRITERIA = {"asymptotic": Criterion(log_cls, cls_band), "wilks": Criterion(log_wilks, wilks_band)}
 
 
-def check_level(cl: float, lowest: float = 0.0) -> None:
-    """Refuse a confidence level outside (lowest, 1)."""
+def check_level(cl: float, limit: str | None = None) -> None:
+    """Refuse a confidence level that is no probability, or too low for a `limit` by that method."""
+    lowest = 0.5 if limit == "wilks" else 0.0
     if not lowest < cl < 1:
         raise InputError(
             f"the confidence level must lie between {lowest:g} and 1, as 0.95; not {cl}"

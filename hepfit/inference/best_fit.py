@@ -53,6 +53,12 @@ class BestFit:
         determined: Bools = ~self.curvature.held & (self.sigma > 0)
         return determined
 
+    def pulls(self) -> tuple[Floats, Floats]:
+        """Return each shift and uncertainty in units of the constraint; NaN where there is none."""
+        widths = prior_widths(self.model)
+        widths[widths == 0] = np.nan
+        return (self.theta - self.model.nominal[:, 0]) / widths, self.sigma / widths
+
     def covariances(self, indices: Ints | Sequence[int]) -> Floats:
         """Return some columns of the covariance matrix."""
         hessian, scale, *_ = self.curvature.determined

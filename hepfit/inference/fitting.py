@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError
+from hepfit.errors import ComputationError, as_list
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, knots, verify
@@ -75,7 +75,7 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
             if model.parameters[index].kind in ("normfactor", "formula")
             or model.labels[index] == model.poi
         ]
-    patterns = [minos] if isinstance(minos, str) else minos
+    patterns = as_list(minos)
     return list(dict.fromkeys(index for pattern in patterns for index in model.select(pattern)))
 
 

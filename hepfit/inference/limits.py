@@ -24,19 +24,25 @@ def _limit(
     inject: float = 0.0,
     minimizer: MinimizerName = "newton",
 ) -> Limit:
-    check_level(cl, lowest=0.5 if method == "wilks" else 0.0)
-    experiment, criterion = Experiment(model, asimov, inject, minimizer), CRITERIA[method]
+    check_level(cl, method)
+    return limit_of(Experiment(model, asimov, inject, minimizer), method, cl, curve=True)
+
+
+cls_limit, wilks_limit = partial(_limit, "asymptotic"), partial(_limit, "wilks")
+
+
+def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Limit:
+    """Set the limits by one of the `CRITERIA`. Their `curve` takes a few more fits."""
+    criterion = CRITERIA[method]
     limits = asymptotic_limits(experiment, criterion, cl)
+    empty = Curve(mu=[], observed=None, expected=[])
     return Limit(
         observed=limits[5] if experiment.observed else None,
         expected=limits[:5],
         cl=float(cl),
-        curve=_curve(experiment, criterion, limits),
+        curve=_curve(experiment, criterion, limits) if curve else empty,
         **experiment.record(method, experiment.few_events(limits[2], share=0.5)),
     )
-
-
-cls_limit, wilks_limit = partial(_limit, "asymptotic"), partial(_limit, "wilks")
 
 
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:

@@ -11,7 +11,7 @@ from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import RED, poi_axis, rounded
 from hepfit.results.hypotheses import Curve, Limit
 from hepfit.results.limits import CURVE_NAMES, Row
-from hepfit.results.tables import measured
+from hepfit.results.tables import estimated
 
 _CLS, _CLSB = r"$\mathdefault{CL_s}$", r"$\mathdefault{CL_{s+b}}$"
 
@@ -81,7 +81,7 @@ def _from_zero(result: Limit) -> Curve:
 def _entry(row: Row, index: int) -> str:
     name, error = CURVE_NAMES[index], row.errors[index] if row.errors else None
     limit = row.limits[index] or 0.0
-    text = f"{measured(limit, 10 * error)[0]} ± {error:#.2g}" if error else rounded(limit)
+    text = " ".join(estimated(limit, error)) if error else rounded(limit)
     return f"{name.title()}: {'< ' * (name in row.bounds)}{text}"
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Transform, offset_copy
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError
+from hepfit.errors import check_count
 from hepfit.plotting.style import literal, shortened
 
 ROW_INCHES = 0.25
@@ -20,8 +20,7 @@ MOST_ROWS = 1000
 
 
 def check_top(top: int) -> int:
-    if not 1 <= top <= MOST_ROWS:
-        raise InputError(f"a picture can have from 1 to {MOST_ROWS} rows, not {top}")
+    check_count("the number of rows", top, 1, MOST_ROWS)
     return top
 
 

@@ -70,7 +70,9 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
 
     def to_json(self) -> str:
         """Return the result as strict JSON."""
-        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode()
+        # An option that was given as a NumPy scalar is recorded as it came.
+        content = msgspec.json.encode(self, enc_hook=lambda scalar: scalar.item())
+        return msgspec.json.format(content, indent=1).decode()
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON. `hepfit.load_result` reads it back."""

@@ -1,8 +1,7 @@
 """The result of a coverage study."""
 
 from hepfit.results.base import Record, Result
-from hepfit.results.tables import Table, percent
-from hepfit.results.toys import plus_minus
+from hepfit.results.tables import Table, estimated, percent
 
 
 class CoveragePoint(Record, frozen=True, kw_only=True):
@@ -42,10 +41,10 @@ class Coverage(Result, frozen=True, kw_only=True):
         rows = [
             [
                 f"{point.mu:.6g}",
-                " ".join(plus_minus(point.coverage, point.coverage_error)),
-                " ".join(plus_minus(point.bias, point.bias_error)),
-                " ".join(plus_minus(point.pull_mean, point.pull_mean_error)),
-                " ".join(plus_minus(point.pull_width, point.pull_width_error)),
+                " ".join(estimated(point.coverage, point.coverage_error)),
+                " ".join(estimated(point.bias, point.bias_error)),
+                " ".join(estimated(point.pull_mean, point.pull_mean_error)),
+                " ".join(estimated(point.pull_width, point.pull_width_error)),
                 *[str(point.failed)] * failures,
             ]
             for point in self.points

@@ -1,9 +1,7 @@
 """Results of hypothesis tests, and the limits that invert them."""
 
-import math
-
 from hepfit.results.base import Record, Result
-from hepfit.results.tables import Table, number, percent, probability
+from hepfit.results.tables import Table, number, percent, power_of_ten, probability
 
 BANDS = (-2, -1, 0, 1, 2)
 BAND_NAMES = ("expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
@@ -82,7 +80,6 @@ class Significance(Test, frozen=True, kw_only=True):
     def tables(self) -> list[Table]:
         rows = [["expected", f"{self.expected:.3f}σ"]]
         if (log := self.log10_p_value) is not None:
-            tiny = f"{10 ** (log % 1):.2f}e{math.floor(log)}"
-            p_value = number(self.p_value) if log > -300 else tiny
+            p_value = power_of_ten(log)
             rows = [["observed", f"{self.observed:.3f}σ"], ["  p-value", p_value], *rows]
         return [Table(f"Significance of {self.poi} > 0 ({self.describe(self.method)})", [], rows)]

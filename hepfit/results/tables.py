@@ -120,11 +120,6 @@ def fixed(value: float | None, decimals: int = 2) -> str:
     return "–" if value is None else f"{value:z.{decimals}f}"
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """Join the first few of some names for a sentence."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-
-
 def decimals_for(uncertainty: float) -> int:
     """Return the number of decimals that show three digits of an uncertainty."""
     return max(2 - math.floor(math.log10(uncertainty)), 0) if uncertainty > 0 else 3
@@ -135,3 +130,20 @@ def plus_minus(value: float | None, uncertainty: float | None) -> str:
     if value is None or not uncertainty:
         return number(value)
     return " ± ".join(measured(value, uncertainty))
+
+
+def estimated(value: float, error: float) -> tuple[str, str]:
+    """Round a Monte Carlo error to two digits, and its value to the same place."""
+    if not error > 1e-9 * abs(value):
+        return number(value), ""
+    if 9.95 <= error < 1e4:
+        return f"{value:z.0f}", f"± {error:.0f}"
+    return measured(value, 10 * error)[0], f"± {error:#.2g}"
+
+
+def power_of_ten(log10: float) -> str:
+    """Format a number by its logarithm, where it may be too large or small for a float."""
+    if abs(log10) < 300:
+        return number(10**log10)
+    mantissa, _, carry = f"{10 ** (log10 % 1):.2e}".partition("e")
+    return f"{mantissa}e{math.floor(log10) + int(carry):+d}"

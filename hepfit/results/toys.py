@@ -3,7 +3,7 @@
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BAND_NAMES, CLs, Curve, Limit, Significance
 from hepfit.results.intervals import Interval
-from hepfit.results.tables import Table, measured, number, percent
+from hepfit.results.tables import Table, estimated, number, percent
 
 
 class Toys(Record, frozen=True, kw_only=True):
@@ -33,14 +33,6 @@ class Distributions(Record, frozen=True, kw_only=True):
     asymptotic: list[list[float]]
 
 
-def plus_minus(value: float, error: float) -> tuple[str, str]:
-    """Round an error to two digits, and its value to the same place."""
-    if not error > 1e-9 * abs(value):
-        return number(value), ""
-    spread = f"{error:.0f}" if 9.95 <= error < 1e4 else f"{error:#.2g}"
-    return measured(value, 10 * error)[0], f"± {spread}"
-
-
 def _rows(
     entries: list[tuple[str, float | None, float | None]], relation: str = "<"
 ) -> list[list[str]]:
@@ -50,7 +42,7 @@ def _rows(
         if value is not None and error is None:
             rows.append([name, f"{relation} {value:.3g}", ""])
         elif value is not None:
-            rows.append([name, *plus_minus(value, error or 0.0)])
+            rows.append([name, *estimated(value, error or 0.0)])
     return rows
 
 

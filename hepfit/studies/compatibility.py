@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import ComputationError, InputError, listed
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import interval_ends
@@ -13,7 +13,6 @@ from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.results.channels import Compatibility, Strength
-from hepfit.results.tables import listed
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups

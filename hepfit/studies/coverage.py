@@ -9,22 +9,22 @@ import msgspec
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.errors import ComputationError, InputError, check_choice, check_count
 from hepfit.files import PathLike
 from hepfit.inference import methods
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.fitter import Fitter, origin
 from hepfit.inference.profile import Profile
 from hepfit.inference.toys import fits
-from hepfit.inference.toys.blocks import block_size, digits, generator
+from hepfit.inference.toys.blocks import block_size, check_seed, digits, divided, generator
 from hepfit.inference.toys.ensembles import distinct_rows
-from hepfit.inference.toys.run import Settings
-from hepfit.inference.toys.verdicts import Repeats, verdicts
+from hepfit.inference.toys.run import MOST_TOYS
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.coverage import Coverage, CoveragePoint
 from hepfit.store import Store
+from hepfit.studies.verdicts import Repeats, verdicts
 
 Target = Literal["limit", "interval"]
 
@@ -78,10 +78,14 @@ def coverage(
     table = methods.LIMITS if of == "limit" else methods.INTERVALS
     method = method or next(iter(table))
     options = methods.checked_options(table, method, options)
-    if refused := options.keys() & {"asimov", "inject", "bands"}:
+    # A verdict from toys is refined until it is certain, whatever the precision.
+    unused = {"asimov", "inject", "bands", *["precision"] * (method != "bayes")}
+    if refused := options.keys() & unused:
         raise InputError(f"coverage has no option {min(refused)!r}")
-    check_level(cl := (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl))
-    Settings(toys=toys, seed=seed)
+    cl = (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl)
+    check_level(cl, method if of == "limit" else None)
+    check_count("the number of toys", toys, 1, MOST_TOYS)
+    check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
     profile = Profile.fitted(fitter, model.data)
     mus = _true_values(profile, values, points)
@@ -91,9 +95,7 @@ def coverage(
         for mu in mus
     }
     tasks = [
-        _Task(mu, truth, number, min(size, toys - first))
-        for mu, truth in truths.items()
-        for number, first in enumerate(range(0, toys, size))
+        _Task(mu, truth, *block) for mu, truth in truths.items() for block in divided(toys, size)
     ]
     named = {key: str(value) for key, value in options.items()}
     settings: dict[str, Any] = {
@@ -122,8 +124,9 @@ def coverage(
 
 def _true_values(profile: Profile, values: Sequence[float] | None, points: int) -> list[float]:
     fitter, best = profile.fitter, profile.best
-    if not 1 <= (points if values is None else len(values)) <= MOST_POINTS:
-        raise InputError(f"coverage takes from 1 to {MOST_POINTS} true values")
+    check_count(
+        "the number of true values", points if values is None else len(values), 1, MOST_POINTS
+    )
     if values is None:
         reach = 4 * fitter.width(best.theta, profile.data)
         low, high = max(best.mu - reach, fitter.lowest), min(best.mu + reach, fitter.highest)

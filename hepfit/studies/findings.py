@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from hepfit.errors import listed
 from hepfit.results.goodness import Goodness
 from hepfit.results.parameters import CorrelationMatrix, Pulls
 from hepfit.results.report import Finding, Report
 from hepfit.results.summary import Summary
-from hepfit.results.tables import listed
 
 LARGE_PULL = 1.5
 TIGHT_CONSTRAINT = 0.5

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import InputError, check_count
 from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.toys import blocks, fits
 from hepfit.minimize.ladder import MinimizerName
@@ -20,8 +20,6 @@ from hepfit.studies.channels import channel_bins
 # χ² describes bins that expect at least this many events.
 FEW_EVENTS = 5
 MOST_TOYS = 1_000_000
-# Statistics closer than this are tied: the rest is the minimiser's noise.
-TIE = 1e-4
 
 
 def gof(
@@ -46,7 +44,7 @@ def gof(
         drawn = _toy_statistics(best, toys, seed, pool)
     count = drawn.shape[-1]
     # Counting the data among the toys keeps a p-value valid, and above 0.
-    p_values = ((drawn >= observed[..., None] - TIE).sum(axis=-1) + 1) / (count + 1)
+    p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
     rates = best.curvature.point.rates.total[~model.masked, 0]
     dof = int((rates > 1e-40).sum()) - best.free_directions
     objection = _objection_to_chi2(best, rates[rates > 1e-40], dof)
@@ -91,8 +89,7 @@ def gof(
 
 
 def check_toys(toys: int, seed: int) -> None:
-    if not 0 <= toys <= MOST_TOYS:
-        raise InputError(f"the number of toys must lie from 0 to {MOST_TOYS}; not {toys}")
+    check_count("the number of toys", toys, 0, MOST_TOYS)
     blocks.check_seed(seed)
 
 
@@ -140,16 +137,11 @@ def _kolmogorov(counts: Floats, rates: Floats) -> Floats:
 
 
 def _toy_statistics(best: BestFit, toys: int, seed: int, pool: Pool) -> Floats:
-    size = blocks.block_size(best.model.likelihood)
-    tasks = [(block, min(size, toys - first)) for block, first in enumerate(range(0, toys, size))]
-    done = dict(pool.run(partial(_block, best, seed), tasks, "Toys"))
+    tasks = blocks.divided(toys, blocks.block_size(best.model.likelihood))
     empty = np.zeros((3, len(_fitted_bins(best.model)) + 1, 0))
-    drawn = np.concatenate([empty, *(done[block] for block, _ in tasks)], axis=-1)
-    if drawn.shape[-1] < 0.9 * toys:
-        raise ComputationError(
-            f"the fits of {toys - drawn.shape[-1]} of {toys} toys failed; look for suspect "
-            "templates with `hepfit inspect`, or use --toys 0 for the p-values from χ² alone"
-        )
+    drawn = np.concatenate([empty, *pool.map(partial(_block, best, seed), tasks, "Toys")], axis=-1)
+    otherwise = "use --toys 0 for the p-values from χ² alone"
+    fits.check_failures(toys - drawn.shape[-1], toys, 0.1, otherwise)
     return drawn
 
 

@@ -1,29 +1,16 @@
 """Named groups of parameters, channels or samples, given by patterns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, as_list, matching
 
 Groups = Mapping[str, str | Sequence[str]]
 Member = TypeVar("Member")
 
 
 def as_lists(groups: Groups | None) -> dict[str, list[str]]:
-    return {
-        name: [patterns] if isinstance(patterns, str) else list(patterns)
-        for name, patterns in (groups or {}).items()
-    }
-
-
-def matching(what: str, names: Sequence[str], pattern: str) -> list[str]:
-    """Return the name that equals the pattern, or else those that match its * and ?."""
-    wildcard = pattern.replace("[", "[[]")
-    found = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, wildcard)]
-    if not found:
-        raise unknown(what, pattern, names)
-    return found
+    return {name: as_list(patterns) for name, patterns in (groups or {}).items()}
 
 
 def assign(
@@ -45,7 +32,7 @@ def assign(
 
 def partition(what: str, names: Sequence[str], groups: Groups | None) -> dict[str, list[str]]:
     """Divide names into the groups, and one group for each of the rest, in the names' order."""
-    members = assign(groups, lambda pattern: matching(what, names, pattern))
+    members = assign(groups, lambda pattern: matching(what, pattern, names))
     owners = {name: group for group, own in members.items() for name in own}
     if clash := [name for name in names if name in members and name not in owners]:
         raise InputError(f"the group {clash[0]!r} has the name of a {what} that is not in it")

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.errors import InputError
+from hepfit.errors import check_count
 from hepfit.inference.best_fit import BestFit, optional, prior_widths
 from hepfit.inference.refits import batch_rows, lower_start, poi_uncertainty, refits
 from hepfit.minimize.ladder import MinimizerName
@@ -40,23 +40,20 @@ def impacts(
     workers, scheduler
         The number of processes, or the address of a Dask cluster.
     """
-    if refit < 0:
-        raise InputError(f"the number of parameters to refit cannot be {refit}")
-    own = {name: model.select(name) for name in model.workspace.groups}
-    members = assign(groups, model.select) or own
+    check_count("the number of parameters to refit", refit, 0, 10**9)
+    members = assign(groups, model.select) or _own_groups(model)
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
         best, moves, notes = _ranking(best, refit, pool)
-    poi, priors = best.fitter.index, prior_widths(model)
-    priors[priors == 0] = np.nan
+    pulls, constraints = best.pulls()
     linear, shifts = _linear_impacts(best), global_impacts(best)
     ranking = [
         Impact(
             name=model.labels[index],
             value=float(best.theta[index]),
             uncertainty=optional(best.sigma[index]),
-            pull=optional((best.theta[index] - model.nominal[index, 0]) / priors[index]),
-            constraint=optional(best.sigma[index] / priors[index]),
+            pull=optional(pulls[index]),
+            constraint=optional(constraints[index]),
             postfit_up=optional(moves[0, index]),
             postfit_down=optional(moves[1, index]),
             prefit_up=optional(moves[2, index]),
@@ -68,7 +65,7 @@ def impacts(
     ]
     statistical, systematic, *parts = breakdown(best, members, sigma := poi_uncertainty(best))
     return Impacts(
-        best_fit=float(best.theta[poi]),
+        best_fit=float(best.theta[best.fitter.index]),
         uncertainty=sigma,
         ranking=sorted(ranking, key=lambda item: -item.size),
         statistical=statistical,
@@ -78,6 +75,16 @@ def impacts(
         refit=refit,
         **best.record(notes),
     )
+
+
+def _own_groups(model: Model) -> dict[str, list[int]]:
+    """Return the workspace's groups, less any whose parameters have all been pruned."""
+    groups = {name: set(names) for name, names in model.workspace.groups.items()}
+    members = {
+        name: [index for index, item in enumerate(model.parameters) if item.name in names]
+        for name, names in groups.items()
+    }
+    return {name: own for name, own in members.items() if own}
 
 
 def _nuisances(best: BestFit) -> Ints:
@@ -101,13 +108,12 @@ def _ranking(best: BestFit, most: int, pool: Pool) -> tuple[BestFit, Floats, lis
     targets = targets.clip(*best.fitter.bounds[..., 0])
     size = batch_rows(best) // 4
     blocks = [chosen[first : first + size] for first in range(0, len(chosen), size)]
-    values, lower = np.full(targets.shape, np.nan), {}
-    for number, (found, start) in pool.run(partial(_refit, best, targets), blocks, "Refits"):
-        values[:, blocks[number]] = found
-        if start is not None:
-            lower[number] = start
-    if lower:
-        return _ranking(BestFit(best.fitter, *(lower[key] for key in sorted(lower))), most, pool)
+    values = np.full(targets.shape, np.nan)
+    done = pool.map(partial(_refit, best, targets), blocks, "Refits")
+    if lower := [start for _, start in done if start is not None]:
+        return _ranking(BestFit(best.fitter, *lower), most, pool)
+    for block, (found, _) in zip(blocks, done, strict=True):
+        values[:, block] = found
     notes, name = [], best.fitter.name
     if failed := int((np.isnan(values) & ~np.isnan(targets))[:, chosen].sum()):
         notes.append(

@@ -1,8 +1,6 @@
 """The jackknife over channels: what the result would be without each."""
 
-import copy
 import math
-from dataclasses import replace
 from functools import partial
 
 from hepfit.errors import ComputationError, InputError
@@ -12,11 +10,10 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.methods import limit
 from hepfit.inference.refits import poi_uncertainty
 from hepfit.minimize.ladder import MinimizerName
-from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.channels import Jackknife, Omission
-from hepfit.studies.channels import channel_bins, fitted_groups
+from hepfit.studies.channels import fitted_groups, without_channels
 from hepfit.studies.groups import Groups
 
 # This many standard deviations from 0, a limit says nothing that the best fit does not.
@@ -49,8 +46,8 @@ def jackknife(
     skipped = [f"{model.poi} is over {MEASURED}σ from 0, so no limits are set; --limits sets them"]
     tasks = [("nothing", []), *divided.items()]
     with Pool(workers, scheduler) as pool:
-        done = dict(pool.run(partial(_omit, best, level), tasks, "Channels"))
-    omissions, notes = zip(*(done[number] for number in range(len(tasks))), strict=True)
+        done = pool.map(partial(_omit, best, level), tasks, "Channels")
+    omissions, notes = zip(*done, strict=True)
     return Jackknife(
         full=omissions[0],
         without=list(omissions[1:]),
@@ -64,7 +61,7 @@ def _omit(
 ) -> tuple[Omission, list[str]]:
     """Return the results without some channels, and why any is missing."""
     (name, channels), first = task, full.fitter
-    model, where = _without(full.model, channels), f"without {name}, " * bool(channels)
+    model, where = without_channels(full.model, channels), f"without {name}, " * bool(channels)
     fitter = Fitter(model, first.minimizer.name, first.index, (first.lowest, first.highest))
     value = sigma = math.nan
     observed = expected = None
@@ -90,15 +87,3 @@ def _omit(
         expected=expected,
     )
     return omission, notes
-
-
-def _without(model: Model, channels: list[str]) -> Model:
-    """Mask more channels. Loading again would give the same, at the cost of a whole limit."""
-    reduced, bins = copy.copy(model), channel_bins(model)
-    reduced.masked = model.masked.copy()
-    for channel in channels:
-        reduced.masked[bins[channel]] = True
-    kernel = replace(model.unmasked.kernel, mask=reduced.masked.nonzero()[0])
-    reduced.likelihood = replace(model.unmasked, kernel=kernel)
-    reduced.data = Data(model.data.counts * ~reduced.masked[:, None], model.data.auxiliary)
-    return reduced

@@ -4,13 +4,12 @@ import itertools
 import math
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hepfit.errors import InputError, check_choice
-from hepfit.files import PathLike
+from hepfit.files import PathLike, as_text, read_bytes
 from hepfit.model.model import Model
 from hepfit.studies.groups import partition
 
@@ -50,11 +49,12 @@ def read_layout(source: LayoutSource, model: Model) -> Layout:
     if source is None:
         return Layout()
     place = "the layout" if isinstance(source, Mapping) else source
+    content = source if isinstance(source, Mapping) else read_bytes(source)
     try:
-        layout = _convert(source if isinstance(source, Mapping) else _parse(Path(source)))
+        layout = _convert(content if isinstance(content, Mapping) else _parse(content))
         _check(layout, model)
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"cannot use {place}: {getattr(error, 'strerror', error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"cannot use {place}: {error}") from None
     return layout
 
 
@@ -64,15 +64,15 @@ def sample_groups(layout: Layout, model: Model) -> dict[str, list[str]]:
     return partition("sample", list(dict.fromkeys(names)), layout.groups)
 
 
-def _parse(path: Path) -> dict[str, Any]:
-    with path.open("rb") as stream:
-        content = stream.read(MOST_BYTES + 1)
+def _parse(content: bytes) -> dict[str, Any]:
     if len(content) > MOST_BYTES:
         raise InputError(f"it is larger than the limit of {MOST_BYTES >> 20} MiB")
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    before, stray, _ = (text := as_text(content)).partition("\ufffd")
+    if stray:  # it would end up in a label
+        raise InputError(
+            f"line {len((before + stray).splitlines())} is not Unicode; save it as UTF-8"
+        )
+    return tomllib.loads(text)
 
 
 def _convert(document: Mapping[str, Any]) -> Layout:

@@ -3,27 +3,25 @@
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError
-from hepfit.inference.best_fit import BestFit, optional, prior_widths
+from hepfit.errors import ComputationError, InputError, check_count, listed
+from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitting import MOST_LOCAL, correlation_matrix
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.parameters import Component, Components, CorrelationMatrix, Pull, Pulls
-from hepfit.results.tables import listed
 
 
 def pulls(model: Model, *, minimizer: MinimizerName = "newton") -> Pulls:
     """Compare each floating parameter with its constraint."""
-    best, priors = BestFit.of(model, minimizer), prior_widths(model)
-    priors[priors == 0] = np.nan
-    moves = (best.theta - model.nominal[:, 0]) / priors
+    best = BestFit.of(model, minimizer)
+    moves, constraints = best.pulls()
     parameters = [
         Pull(
             name=model.labels[index],
             value=float(best.theta[index]),
             uncertainty=optional(best.sigma[index]),
             pull=optional(moves[index]),
-            constraint=optional(best.sigma[index] / priors[index]),
+            constraint=optional(constraints[index]),
             at_bound=bool(best.curvature.at_bound[index]),
             per_bin=model.parameters[index].channel is not None,
         )
@@ -45,8 +43,7 @@ def correlations(
         raise InputError(
             f"the threshold of a correlation lies from 0 to 1, as 0.2; not {threshold}"
         )
-    if size < 2:
-        raise InputError(f"a correlation matrix needs a size of at least 2, not {size}")
+    check_count("the size of the matrix", size, 2, 10**6)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
     strength = np.triu(abs(matrix) + 1, 1).ravel() - 1
@@ -71,8 +68,7 @@ def components(model: Model, count: int = 3, *, minimizer: MinimizerName = "newt
 
     They are the eigenvectors of the correlation matrix.
     """
-    if count < 1:
-        raise InputError(f"ask for at least one component, not {count}")
+    check_count("the number of components", count, 1, 10**6)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
     variances, vectors = np.linalg.eigh(matrix)

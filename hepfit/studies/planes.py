@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import ComputationError, InputError, check_count
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import batch_rows, interval_ends, lower_start, refits
@@ -40,8 +40,7 @@ def scan2d(
 
     A range reaches by default to 3σ, or to a bound, on each side.
     """
-    if not 3 <= points <= MOST_POINTS:
-        raise InputError(f"a scan in two dimensions takes from 3 to {MOST_POINTS} points a side")
+    check_count("the number of points a side", points, 3, MOST_POINTS)
     indices, spans = [_index(model, x), _index(model, y)], [x_range, y_range]
     if indices[0] == indices[1]:
         raise InputError(f"a scan in two dimensions needs two parameters, not {x!r} twice")
@@ -110,8 +109,7 @@ def _profiled(
     """Return the best fit, and −2 ln λ at each point of the grid (2, points)."""
     size = batch_rows(best)
     blocks = [grid[:, first : first + size] for first in range(0, grid.shape[1], size)]
-    done = dict(pool.run(partial(_block, best, indices), blocks, "Points"))
-    values, starts = zip(*(done[number] for number in range(len(blocks))), strict=True)
+    values, starts = zip(*pool.map(partial(_block, best, indices), blocks, "Points"), strict=True)
     if lower := [start for start in starts if start is not None]:
         best = BestFit(best.fitter, *lower)
     return best, np.maximum(2 * (np.concatenate(values) - best.minimum.value), 0.0)

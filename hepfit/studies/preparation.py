@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hepfit.errors import ComputationError, HepfitError, InputError
+from hepfit.errors import ComputationError, HepfitError, InputError, as_list
 from hepfit.files import PathLike, check_not_input
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
@@ -50,7 +50,7 @@ def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
     """Mirror the larger side of each one-sided variation, bin by bin."""
     workspace = checked(read(source))
     model = _blind_model(workspace)
-    patterns = [only] if isinstance(only, str) else only
+    patterns = as_list(only)
     names = {model.parameters[index].name for item in patterns for index in model.select(item)}
     result = checked(symmetrized(workspace, names))
     count = sum(old[2] != new[2] for old, new in zip(uses(workspace), uses(result), strict=True))

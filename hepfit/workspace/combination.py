@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError
-from hepfit.workspace.editing import listed, map_modifiers, map_settings, rename_parameters, uses
+from hepfit.errors import InputError, listed
+from hepfit.workspace.editing import map_modifiers, map_settings, rename_parameters, uses
 from hepfit.workspace.parameters import REACH, Parameter, declare
 from hepfit.workspace.spec import (
     NATIVE,

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, matching
 from hepfit.workspace.spec import Observation, Workspace
 
 Mask = dict[str, set[int]]
@@ -21,11 +20,7 @@ def select_bins(workspace: Workspace, patterns: Sequence[str]) -> Mask:
     for pattern in patterns:
         parts = None if pattern in sizes else _BINS.fullmatch(pattern)
         stem, single, first, stop = parts.groups() if parts else (pattern, None, None, None)
-        wildcard = stem.replace("[", "[[]")
-        names = [stem] if stem in sizes else [name for name in sizes if fnmatchcase(name, wildcard)]
-        if not names:
-            raise unknown("channel", stem, list(sizes))
-        for name in names:
+        for name in matching("channel", stem, sizes):
             bins = range(int(single or first or 0), int(stop or sizes[name]))
             bins = range(bins.start, bins.start + 1) if single else bins
             if not bins or bins.stop > sizes[name]:

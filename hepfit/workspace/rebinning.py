@@ -3,12 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, matching
 from hepfit.workspace.editing import Transform, map_settings, transformed, uses
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import (
@@ -30,9 +29,7 @@ def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
     channels = {item.name: item for item in workspace.channels}
     cuts: dict[str, list[int]] = {}
     for pattern, binning in bins.items():
-        found = [name for name in channels if name == pattern or fnmatchcase(name, pattern)]
-        if not found:
-            raise unknown("channel", pattern, channels)
+        found = matching("channel", pattern, channels)
         cuts |= {name: _cuts(channels[name], binning) for name in found}
     result = replace(
         workspace,

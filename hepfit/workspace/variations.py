@@ -19,10 +19,7 @@ def symmetrized(workspace: Workspace, names: set[str]) -> Workspace:
 
     def changed(sample: Sample, item: Modifier) -> Modifier:
         if item.name in names and isinstance(item, Normalising):
-            hi, lo = _mirrored(item.data.hi, 1.0, item.data.lo)
-            if (hi, lo) != (item.data.hi, item.data.lo) and not (type(item) is NormSys and hi * lo):
-                hi, lo = (hi, 1 / hi) if hi == item.data.hi else (1 / lo, lo)
-            return replace(item, data=Factors(hi, lo))
+            return replace(item, data=_mirrored_factors(item.data, type(item) is NormSys))
         if item.name in names and isinstance(item, Templated):
             pairs = map(_mirrored, item.data.hi_data, sample.data, item.data.lo_data)
             his, los = map(list, zip(*pairs, strict=True))
@@ -30,6 +27,15 @@ def symmetrized(workspace: Workspace, names: set[str]) -> Workspace:
         return item
 
     return map_modifiers(workspace, changed)
+
+
+def _mirrored_factors(old: Factors, linear: bool) -> Factors:
+    """Mirror in the logarithm, unless the factors are `linear` and their image is above 0."""
+    hi, lo = _mirrored(old.hi, 1.0, old.lo)
+    kept, image = (hi, lo) if hi == old.hi else (lo, hi)
+    if Factors(hi, lo) == old or (linear and image):
+        return Factors(hi, lo)
+    return Factors(kept, 1 / kept) if hi == old.hi else Factors(1 / kept, kept)
 
 
 def _mirrored(hi: float, nominal: float, lo: float) -> tuple[float, float]:

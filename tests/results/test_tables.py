@@ -6,7 +6,7 @@ import io
 import pytest
 from markdown_it import MarkdownIt
 
-from hepfit.results.tables import Table
+from hepfit.results.tables import Table, estimated, power_of_ten
 
 NAMES = ["<script>x</script>", "$a_b$", "=1+1", "../up", "a|b", r"\input{x}", "*[a](b)*", 'a,"b"']
 
@@ -49,3 +49,14 @@ def test_csv_keeps_numbers_and_disarms_formulas():
     header, row = csv.reader(io.StringIO(Table("T", ["h"], [cells]).csv()))
     assert header == ["h"]
     assert row == ["'=1+1", "'+A1", "'-2+3", "' @x", "-1.5e-3", "+12%", 'a,"b"', r"\t=1"]
+
+
+def test_monte_carlo_errors_and_far_tails_are_written_plainly():
+    assert estimated(1234.4, 12.0) == ("1234", "± 12")
+    assert estimated(12345.0, 123.0) == ("12345", "± 123")
+    assert estimated(0.12345, 0.0021) == ("0.1235", "± 0.0021")
+    assert [power_of_ten(x) for x in (-2, -400.0001, 400.5)] == [
+        "0.01000",
+        "1.00e-400",
+        "3.16e+400",
+    ]

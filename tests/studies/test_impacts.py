@@ -114,7 +114,7 @@ def test_command_takes_groups(search):
     [
         ({"groups": {"x": "absent*"}}, "no parameter 'absent"),
         ({"groups": {"x": "*", "y": "a"}}, "'y' is empty"),
-        ({"refit": -1}, "cannot be -1"),
+        ({"refit": -1}, "refit must be an integer .* not -1"),
     ],
 )
 def test_bad_options(linear, options, message):
@@ -139,3 +139,13 @@ def test_groups_of_a_datacard_are_the_default():
         ("theory", 2),
         ("other systematics", 1),
     ]
+
+
+def test_a_workspaces_groups_survive_pruning_and_a_parameter_of_their_name():
+    sizes = {"a": 0.001, "b": 0.2, "c": 0.1}
+    shifts = [modifier(name, "normsys", {"hi": 1 + x, "lo": 1 - x}) for name, x in sizes.items()]
+    groups = {"version": "hepfit-1", "groups": {"tiny": ["a"], "b": ["b", "c"]}}
+    pruned = hepfit.prune(counting(3, 10, 10, *shifts) | groups).workspace
+    result = hepfit.impacts(hepfit.load(pruned), workers=1)
+    assert [(part.name, part.parameters) for part in result.breakdown] == [("b", 2)]
+    assert result.breakdown[0].global_impact == pytest.approx(result.systematic.global_impact)

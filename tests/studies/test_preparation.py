@@ -211,3 +211,12 @@ def test_commands_chain_through_pipes():
         text = run(*arguments, "-", stdin=text).stdout.encode()
     want = hepfit.rescale(hepfit.symmetrize(hepfit.rebin(SEARCH, 2)), 2)
     assert run_json("limit", "-", stdin=text)["expected"] == close(limit(want)[1:], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [((0, 0.5), (0, 2)), ((0.5, 0), (2, 0)), ((1.5, 4), (0.25, 4))]
+)
+def test_extreme_factors_are_mirrored(before, after):
+    source = counting(3, 10, 10, modifier("a", "normsys", {"hi": before[0], "lo": before[1]}))
+    factors = hepfit.symmetrize(source).channels[0].samples[1].modifiers[0].data
+    assert (factors.hi, factors.lo) == after

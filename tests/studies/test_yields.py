@@ -132,3 +132,9 @@ def test_wide_tables_continue(search):
     tables = hepfit.yields(search, by_bin=True).tables()
     assert [len(table.header) for table in tables[-2:]] == [6, 4]
     assert tables[-1].title == "Post-fit: yields of signal_region, continued"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_layout_is_read_in_any_unicode_encoding(tmp_path, encoding):
+    (path := tmp_path / "layout.toml").write_bytes('label = "Préliminaire"\r\n'.encode(encoding))
+    assert hepfit.yields(hepfit.load(counting(3, 10, 10)), layout=path).label == "Préliminaire"

@@ -4,11 +4,10 @@ Stored toys are identified by their block: a change to these functions needs a n
 """
 
 import math
-import numbers
 
 import numpy as np
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_count
 from hepfit.model.likelihood import Likelihood
 
 
@@ -24,11 +23,20 @@ def digits(mu: float) -> int:
 
 
 def check_seed(seed: int) -> None:
-    if not (isinstance(seed, numbers.Integral) and 0 <= seed < 2**63):
-        raise InputError(f"the seed must be a whole number from 0 to 2^63 − 1, not {seed}")
+    check_count("the seed", seed, 0, 2**63 - 1)
+
+
+def check_precision(precision: float) -> None:
+    if not 1e-3 <= precision <= 0.5:
+        raise InputError(f"the precision must be from 0.001 to 0.5, as 0.02; not {precision}")
 
 
 def block_size(likelihood: Likelihood) -> int:
     """Return the toys in a block: enough to fill the minimiser's batch, and few enough to share."""
     size = likelihood.kernel.bins + int(likelihood.kernel.local.columns.stop)
     return 1 << min(max(round(15.5 - math.log2(size)), 7), 13)
+
+
+def divided(toys: int, size: int) -> list[tuple[int, int]]:
+    """Return the number of each block that some toys need, and how many of its toys they take."""
+    return [(number, min(size, toys - first)) for number, first in enumerate(range(0, toys, size))]

@@ -1,7 +1,6 @@
 """The toys of one calculation: which blocks it needs, and where they come from."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +10,12 @@ import msgspec
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.errors import InputError, check_choice, check_count
 from hepfit.files import PathLike
 from hepfit.inference.fitter import Fitter, origin
-from hepfit.inference.toys.blocks import block_size, check_seed
+from hepfit.inference.toys.blocks import block_size, check_precision, check_seed
 from hepfit.inference.toys.ensembles import Block, Ensemble, EnsembleKind, Outcomes, Statistic, Test
+from hepfit.inference.toys.fits import check_failures
 from hepfit.inference.toys.tails import Tails
 from hepfit.parallel import Pool
 from hepfit.results.toys import Toys
@@ -44,10 +44,10 @@ class Settings:
         check_choice("ensemble", self.ensemble, get_args(EnsembleKind))
         check_seed(self.seed)
         toys, precision = self.toys, self.precision
-        if toys is not None and not (isinstance(toys, numbers.Integral) and 1 <= toys <= MOST_TOYS):
-            raise InputError(f"toys must be a whole number from 1 to {MOST_TOYS:,}, not {toys}")
-        if precision is not None and not 1e-3 <= precision <= 0.5:
-            raise InputError(f"the precision must be from 0.001 to 0.5, as 0.02; not {precision}")
+        if toys is not None:
+            check_count("the number of toys", toys, 1, MOST_TOYS)
+        if precision is not None:
+            check_precision(precision)
         if toys is not None and precision is not None:
             raise InputError("give either a number of toys or a precision, not both")
 
@@ -121,11 +121,8 @@ class Run:
                 self.store.put(key, _Stored(*(item.tolist() for item in vars(outcomes).values())))
         for test, plan in plans.items():
             samples = [Outcomes.join([self._first(block) for block in part]) for part in plan]
-            if any(np.isnan(sample.statistic).mean() > 0.5 for sample in samples):
-                raise ComputationError(
-                    f"most fits to the toys at {self.ensemble.fitter.name} = {test.mu:.4g} "
-                    "failed; look for suspect templates with `hepfit inspect`"
-                )
+            for sample in samples:
+                check_failures(int(np.isnan(sample.statistic).sum()), len(sample), share=0.5)
             self.tails[test] = Tails(samples)
 
     def _blocks(self, test: Test, hypothesis: int, factor: float) -> list[Block]:

@@ -14,10 +14,8 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.inference.toys.ensembles import Outcomes
-from hepfit.inference.toys.fits import TOLERANCE
+from hepfit.inference.toys.fits import TIE
 
-# Statistics this close are equal but for the minimiser's noise.
-TIE = 5 * TOLERANCE
 # A tail that holds only the other hypothesis's toys needs this many effective ones.
 ENOUGH = 10
 

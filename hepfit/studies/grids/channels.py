@@ -1,23 +1,22 @@
 """The limit from each channel, beside the combination."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from hepfit.arrays import Bools
-from hepfit.errors import ComputationError, InputError
-from hepfit.model.likelihood import Data
+from hepfit.errors import ComputationError, InputError, as_list, matching
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Row
+from hepfit.studies.channels import channel_bins, without_channels
 from hepfit.studies.grids.setter import Setter, pool_for
-from hepfit.studies.grids.signals import grouped_notes, listed, matching
-
-Groups = Mapping[str, str | Sequence[str]]
+from hepfit.studies.grids.signals import grouped_notes
+from hepfit.studies.groups import Groups, as_lists
 
 
 def channels(
@@ -46,10 +45,10 @@ def channels(
     parts, shared = Split.of(control, groups).parts(model)
     tasks = [[], *parts.values()]
     with pool_for(options) as pool:
-        found = dict(pool.run(partial(_without, setter, model), tasks, "Channels"))
-    if isinstance(combined := found[0], ComputationError):
+        combined, *found = pool.map(partial(_without, setter, model), tasks, "Channels")
+    if isinstance(combined, ComputationError):
         raise combined
-    rows, notes = _rows({name: found[index] for index, name in enumerate(parts, 1)})
+    rows, notes = _rows(dict(zip(parts, found, strict=True)))
     notes += _uncontrolled(model, shared)
     return Channels(
         **setter.record(combined),
@@ -69,19 +68,16 @@ class Split:
 
     @classmethod
     def of(cls, control: str | Sequence[str], groups: Groups | None) -> Self:
-        return cls(listed(control), {name: listed(x) for name, x in (groups or {}).items()})
+        return cls(as_list(control), as_lists(groups))
 
     def parts(self, model: Model) -> tuple[dict[str, list[str]], list[str]]:
         """Return the channels that each part leaves out, and those that all keep."""
-        names = [channel.name for channel in model.workspace.channels]
+        bins, signal = channel_bins(model), _signal_bins(model)
 
         def named(patterns: Sequence[str]) -> list[str]:
-            return [name for pattern in patterns for name in matching("channel", pattern, names)]
+            return [name for pattern in patterns for name in matching("channel", pattern, bins)]
 
-        ends = np.cumsum([channel.bins for channel in model.workspace.channels])[:-1]
-        signal = dict(zip(names, np.split(_signal_bins(model), ends), strict=True))
-        masked = dict(zip(names, np.split(model.masked, ends), strict=True))
-        searches = [x for x in names if signal[x].any() and x not in named(self.control)]
+        searches = [x for x in bins if signal[bins[x]].any() and x not in named(self.control)]
         if not searches:
             raise InputError(f"no channel outside the control regions depends on {model.poi}")
         groups = {name: named(patterns) for name, patterns in self.groups.items()}
@@ -91,7 +87,7 @@ class Split:
         }
         for name in (name for name, others in parts.items() if others == searches):
             raise InputError(f"the group {name!r} holds no channel with signal")
-        return parts, [x for x in names if x not in searches and not masked[x].all()]
+        return parts, [x for x in bins if x not in searches and not model.masked[bins[x]].all()]
 
     def limits(self, setter: Setter, model: Model) -> tuple[list[Row], list[str]]:
         """Return each part's limits, and the notes on them."""
@@ -125,14 +121,8 @@ def _signal_bins(model: Model) -> Bools:
 
 
 def _without(setter: Setter, model: Model, others: Sequence[str]) -> Limit | ComputationError:
-    part = model
-    if others:
-        part = Model(model.workspace, replace(model.options, mask=[*model.options.mask, *others]))
-        if not model.options.blind:  # the model may have been given other data than its own
-            counts = np.where(part.masked[:, None], 0.0, model.data.counts)
-            part = part.with_data(Data(counts, model.data.auxiliary))
     try:
-        return setter.limit(part)
+        return setter.limit(without_channels(model, others))
     except ComputationError as error:
         return ComputationError(str(error))
 

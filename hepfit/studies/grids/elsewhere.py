@@ -1,6 +1,5 @@
 """The look-elsewhere effect: how often the background gives so large an excess at some point."""
 
-import numbers
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_count
 from hepfit.files import PathLike
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import significance
-from hepfit.inference.toys.blocks import check_seed
+from hepfit.inference.toys.blocks import check_seed, divided
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -58,13 +57,13 @@ def elsewhere(
     check_signals(signals)
     check_seed(seed)
     points = sorted(signals.points, key=lambda point: rank(point.values))
-    if not (isinstance(toys, numbers.Integral) and 0 <= toys <= MOST_FITS // len(points)):
-        raise InputError(f"toys must be a whole number from 0 to {MOST_FITS // len(points):,}")
+    check_count("the number of toys", toys, 0, MOST_FITS // len(points))
     with Pool(workers, scheduler) as pool:
         tested = all_done(points, at_each(points, partial(_test, minimizer), _Tested, pool))
         pairs = list(zip(points, tested, strict=True))
         about = joint_result([(signal.name, item.result) for signal, item in pairs])
-        identity = {key: about[key] for key in ("origin", "poi", "minimizer")} | {"seed": int(seed)}
+        identity = {key: about[key] for key in ("origin", "poi", "minimizer")}
+        identity["seed"] = int(seed)
         kept = Store(store, identity | {"work": "elsewhere"}) if store else None
         backgrounds = [item.background for item in tested]
         thrown = _throw(points, backgrounds, toys, seed, minimizer, pool, kept)
@@ -118,22 +117,13 @@ def _throw(
     store: Store | None,
 ) -> Floats:
     """Return the significance of each toy at each point, as (points, toys)."""
-    found, waiting = np.empty((len(signals), toys)), []
-    for number, sources in enumerate(shared_toys.sources(signals, backgrounds) if toys else ()):
-        for index, start in enumerate(range(0, toys, BLOCK)):
-            key, place = f"{number}-{index}", found[number, start : start + BLOCK]
-            kept = store.get(key, list[float | None]) if store else None
-            if kept is not None and len(kept) >= len(place):
-                place[:] = np.array(kept[: len(place)], dtype=float)
-            else:
-                block = Block(
-                    signals[number], backgrounds[number].theta, sources, index, len(place)
-                )
-                waiting.append((key, place, block))
+    tasks, keys = [], []
+    for point, sources in enumerate(shared_toys.sources(signals, backgrounds) if toys else ()):
+        for number, size in divided(toys, BLOCK):
+            tasks.append(Block(signals[point], backgrounds[point].theta, sources, number, size))
+            keys.append(f"{point}-{number}-{size}")
     function = partial(shared_toys.significances, seed, minimizer)
-    for position, roots in pool.run(function, [item[2] for item in waiting], "Toys"):
-        key, place, _ = waiting[position]
-        place[:] = roots
-        if store:
-            store.put(key, roots.tolist())
-    return found
+    # JSON holds the NaN of a failed fit as null.
+    blocks = pool.resume(function, tasks, "Toys", store, keys, list[float | None])
+    roots = [root for block in blocks for root in block]
+    return np.array(roots, dtype=float).reshape(len(signals), toys)

@@ -11,18 +11,19 @@ from hepfit.files import PathLike
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import cls_at
-from hepfit.inference.limits import asymptotic_limits
+from hepfit.inference.limits import limit_of
 from hepfit.model.model import Model
 from hepfit.results.base import Record
 from hepfit.results.grids import Grid
-from hepfit.results.hypotheses import CLs, Curve, Limit
+from hepfit.results.hypotheses import CLs, Limit
 from hepfit.results.limits import CURVE_NAMES, Limits
 from hepfit.results.points import Failure, Point
-from hepfit.studies.grids.channels import Groups, Split
+from hepfit.studies.grids.channels import Split
 from hepfit.studies.grids.exclusion import concluded
 from hepfit.studies.grids.setter import Setter, pool_for, store_for
 from hepfit.studies.grids.signals import Signals, at_each, check_signals, joint_result
 from hepfit.studies.grids.theory import predictions
+from hepfit.studies.groups import Groups
 
 
 class _Done(Record, frozen=True, kw_only=True):
@@ -110,17 +111,11 @@ def _limit_and_cls(setter: Setter, model: Model) -> tuple[Limit, CLs | None, lis
         # Both come from the same fits, and a grid has no use for the limit's curve.
         defaults: dict[str, Any] = {"asimov": None, "inject": 0.0, "minimizer": "newton"}
         experiment = Experiment(model, **defaults | setter.options)
-        limits = asymptotic_limits(experiment, CRITERIA[setter.method], setter.cl)
-        limit = Limit(
-            observed=limits[5] if experiment.observed else None,
-            expected=limits[:5],
-            cl=setter.cl,
-            curve=Curve(mu=[], observed=None, expected=[]),
-            **experiment.record(setter.method, experiment.few_events(limits[2], share=0.5)),
-        )
-        return limit, cls_at(experiment, 1.0), []
-    limit = setter.limit(model)
+        limit = limit_of(experiment, setter.method, setter.cl, curve=False)
+        test = partial(cls_at, experiment)
+    else:
+        limit, test = setter.limit(model), partial(setter.cls, model)
     try:
-        return limit, setter.cls(model, 1.0), []
+        return limit, test(1.0), []
     except ComputationError as error:
         return limit, None, [f"there is a limit but no CLs: {error}"]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError
-from hepfit.studies.grids.signals import matching
+from hepfit.errors import InputError, matching
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import Channel, Measurement, NormFactor, Sample, Workspace
 

@@ -27,7 +27,7 @@ class Setter:
 
     @classmethod
     def checked(cls, cl: float, method: str, options: dict[str, Any]) -> Self:
-        check_level(cl, lowest=0.5 if method == "wilks" else 0.0)
+        check_level(cl, method)
         if options.get("bands") is False:
             raise InputError("these limits need their bands; leave out --no-bands")
         if isinstance(priors := options.get("prior"), list | tuple) and len(priors) > 1:

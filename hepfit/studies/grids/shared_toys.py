@@ -90,7 +90,7 @@ def sources(signals: Sequence[Signal], backgrounds: Sequence[Background]) -> lis
     return found
 
 
-def significances(seed: int, minimizer: MinimizerName, block: Block) -> Floats:
+def significances(seed: int, minimizer: MinimizerName, block: Block) -> list[float]:
     """Return √q₀ of each toy, or NaN where a fit failed."""
     fitter = Fitter.for_tests(block.signal.model(), minimizer)
     values = np.empty((sum(len(source.ours) for source in block.sources), BLOCK))
@@ -106,4 +106,4 @@ def significances(seed: int, minimizer: MinimizerName, block: Block) -> Floats:
         fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), block.theta, 0.0, side=-1)
         for batch in batches
     ]
-    return abs(np.concatenate(roots))
+    return list(map(float, abs(np.concatenate(roots))))

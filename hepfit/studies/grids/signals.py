@@ -1,18 +1,16 @@
 """Signal points, and work that is done at each of them."""
 
 import hashlib
-import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from hepfit.errors import HepfitError, InputError, unknown
+from hepfit.errors import HepfitError, InputError
 from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -50,21 +48,6 @@ def check_signals(signals: object, loader: str = "load_grid") -> None:
         raise InputError(f"expected what hepfit.{loader} returns, not a {type(signals).__name__}")
 
 
-def listed(items: Any) -> list[Any]:
-    """Take a single name or path for a list of one."""
-    return [items] if isinstance(items, str | os.PathLike) else list(items)
-
-
-def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
-    """Return the name that equals a pattern, or else those that match its * and ?."""
-    wildcard = pattern.replace("[", "[[]")
-    if not (
-        found := [pattern] if pattern in names else [x for x in names if fnmatchcase(x, wildcard)]
-    ):
-        raise unknown(what, pattern, names)
-    return found
-
-
 def at_each(
     signals: Sequence[Signal],
     function: Callable[[Model], Found],
@@ -73,21 +56,13 @@ def at_each(
     store: Store | None = None,
 ) -> list[Found | HepfitError]:
     """Return what a function gives for each point's model, or the error that stopped it."""
-    outcomes: dict[int, Found | HepfitError] = {}
-    keys: dict[int, str] = {}
-    if store:
-        for index, key in pool.run(partial(_attempt, fingerprint), signals, "Reading the store"):
-            if isinstance(key, str):
-                keys[index] = key
-                if (kept := store.get(key, kind)) is not None:
-                    outcomes[index] = kept
-    waiting = [index for index in range(len(signals)) if index not in outcomes]
-    tasks = [signals[index] for index in waiting]
-    for position, outcome in pool.run(partial(_attempt, function), tasks, "Signal points"):
-        outcomes[index := waiting[position]] = outcome
-        if store and index in keys and not isinstance(outcome, HepfitError):
-            store.put(keys[index], outcome)
-    return [outcomes[index] for index in range(len(signals))]
+    work = partial(_attempt, function)
+    if not store:
+        return pool.map(work, signals, "Signal points")
+    names = pool.map(partial(_attempt, fingerprint), signals, "Reading the store")
+    # A point that cannot be read fails again below, and so is never stored.
+    keys = [name if isinstance(name, str) else "unreadable" for name in names]
+    return pool.resume(work, signals, "Signal points", store, keys, kind)
 
 
 def _attempt(function: Callable[[Model], Found], signal: Signal) -> Found | HepfitError:

@@ -7,12 +7,11 @@ from scipy.special import ndtri_exp
 
 from hepfit.arrays import Floats
 from hepfit.inference.asymptotics import log_cdf
+from hepfit.inference.toys.fits import TIE
 from hepfit.results.elsewhere import Global
 
 # The q₀ at which upcrossings are counted: so low that they are many.
 LEVEL = 0.5
-# A toy whose q₀ is this close to that of the data ties with them, and counts.
-TIE = 1e-4
 
 
 def global_p_values(

@@ -141,8 +141,8 @@ def test_blind_toys_ignore_the_data():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"toys": 0}, "whole number"),
-        ({"toys": 2.5}, "whole number"),
+        ({"toys": 0}, "must be an integer"),
+        ({"toys": 2.5}, "must be an integer"),
         ({"seed": -1}, "seed"),
         ({"workers": 0}, "workers"),
         ({"precision": 2}, "precision"),

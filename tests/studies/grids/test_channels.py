@@ -84,3 +84,13 @@ def test_a_bin_as_region_and_a_blind_one():
     for regions, message in (("SR", "has 2 bins"), ((), "--region"), ("CR", "no one-bin region")):
         with pytest.raises(hepfit.InputError, match=message):
             hepfit.load_regions(spec, regions)
+
+
+def test_each_channel_keeps_the_models_luminosity():
+    def source(scale, *names):
+        samples = [sample("s", [2 * scale], modifier("mu")), sample("b", [5 * scale])]
+        return hepfit.load(workspace({name: (samples, [20]) for name in names}))
+
+    result = hepfit.channels(source(1, "A", "B").at_luminosity(4), workers=1)
+    alone = hepfit.limit(source(4, "A"))
+    assert result.channels[0].expected == pytest.approx(alone.expected, rel=1e-4)

@@ -99,5 +99,5 @@ def test_refusals():
         hepfit.elsewhere(hepfit.load_grid(points))
     with pytest.raises(hepfit.InputError, match="blind"):
         hepfit.elsewhere(hepfit.load_grid(points, blind=True))
-    with pytest.raises(hepfit.InputError, match="toys must be"):
+    with pytest.raises(hepfit.InputError, match="toys must be an integer"):
         hepfit.elsewhere(hepfit.load_grid(points), toys=-1)

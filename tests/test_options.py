@@ -1,0 +1,62 @@
+"""Counts, patterns and NumPy scalars mean the same to every function."""
+
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+from support import counting, modifier, sample, workspace
+
+import hepfit
+
+
+def channels(*names):
+    samples = [sample("signal", [1, 2], modifier("mu")), sample("background", [5, 6])]
+    return workspace({name: (samples, [5, 6]) for name in names})
+
+
+@pytest.mark.parametrize("count", [12.5, -1, "12"])
+@pytest.mark.parametrize(
+    ("function", "option"),
+    [
+        (hepfit.gof, "toys"),
+        (hepfit.gof, "seed"),
+        (hepfit.gof, "workers"),
+        (hepfit.scan, "points"),
+        (hepfit.coverage, "points"),
+        (hepfit.coverage, "toys"),
+        (hepfit.impacts, "refit"),
+        (hepfit.components, "count"),
+        (hepfit.correlations, "size"),
+        (partial(hepfit.scan2d, x="mu", y="k"), "points"),
+        (partial(hepfit.cls, method="toys"), "toys"),
+    ],
+)
+def test_a_count_is_an_integer_in_its_range(function, option, count):
+    with pytest.raises(hepfit.InputError, match="must be an integer from"):
+        function(hepfit.load(channels("SR")), **{option: count})
+
+
+def test_numpy_scalars_are_saved_as_numbers():
+    result = hepfit.gof(hepfit.load(channels("SR")), toys=np.int64(10), seed=np.int32(3))
+    assert [json.loads(result.to_json())[key] for key in ("toys", "seed")] == [10, 3]
+    regions = hepfit.load_regions(counting(3, 10, 10))
+    assert hepfit.visible(regions, np.float64(139)).to_dict()["luminosity"] == 139
+
+
+def test_a_bracket_in_a_pattern_belongs_to_the_name():
+    source = channels("SR[1]", "SR1")
+    for pattern in ("SR[1]", "S?[1]"):
+        assert [item.bins for item in hepfit.rebin(source, {pattern: 2}).channels] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "toys", "precision": 0.001}, "no option 'precision'"),
+        ({"method": "wilks", "cl": 0.3}, r"between 0\.5 and 1"),
+    ],
+)
+def test_coverage_refuses_what_it_could_not_honour(options, message):
+    with pytest.raises(hepfit.InputError, match=message):
+        hepfit.coverage(hepfit.load(channels("SR")), **options)
