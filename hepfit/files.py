@@ -4,19 +4,21 @@ import gzip
 import io
 import json
 import os
+import re
 import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from hepfit.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 512 * 2**20
+TOO_DEEP = "it is nested too deeply; any depth up to 100 is read"
 FIGURE_FORMATS = (".pdf", ".png", ".svg")
 
 
@@ -25,19 +27,33 @@ def describe(path: PathLike) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
-def read_bytes(path: PathLike) -> bytes:
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     """Return the content of a file, gzipped or not. The path "-" is standard input."""
     try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+        with _standard_input() if path == "-" else Path(path).open("rb") as stream:
+            content = _within(stream, limit)
         if content.startswith(b"\x1f\x8b"):
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-        if len(content) <= MAX_BYTES:
-            return content
-        cause = f"it unpacks to more than the limit of {MAX_BYTES >> 20} MiB"
+            content = _within(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+        return content
     except (OSError, EOFError, zlib.error, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
     raise InputError(f"cannot read {describe(path)}: {cause}")
+
+
+def _standard_input() -> AbstractContextManager[BinaryIO]:
+    if sys.stdin is None:
+        raise ValueError("it is closed")
+    return nullcontext(sys.stdin.buffer)
+
+
+def _within(stream: BinaryIO | gzip.GzipFile, limit: int) -> bytes:
+    # One read would reserve the whole limit, which a batch system counts against the job.
+    content = io.BytesIO()
+    while piece := stream.read(2**20):
+        if content.tell() + len(piece) > limit:
+            raise ValueError(f"it holds more than the limit of {limit >> 20} MiB")
+        content.write(piece)
+    return content.getvalue()
 
 
 def as_text(content: bytes) -> str:
@@ -56,21 +72,16 @@ def parse_json(content: bytes, path: PathLike) -> Any:
         return json.loads(content, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}"
-        excerpt = error.doc[max(error.pos - 20, 0) : error.pos + 20]
+        # The numbers may be blinded counts.
+        excerpt = re.sub(r"\d+", "#", error.doc[max(error.pos - 20, 0) : error.pos + 20])
         cause = f"{cause}, near {excerpt!r}" if error.doc.strip() else "it is empty"
     except UnicodeDecodeError as error:
         cause = f"byte {error.start} is not Unicode text; save the file as UTF-8"
     except RecursionError:
-        cause = "it is nested too deeply"
+        cause = TOO_DEEP
     except ValueError as error:
         cause = str(error)
     raise InputError(f"cannot read {describe(path)}: {cause}")
-
-
-def check_not_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Refuse to write over a file that was read."""
-    if os.path.realpath(path) in map(os.path.realpath, inputs):
-        raise InputError(f"will not write {path}: the model is read from that file")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -90,26 +101,51 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
             yield target
             return
-        target = target.resolve()
-        scratch = target.with_name(f".{os.urandom(8).hex()}.part")
+        target = Path(os.path.realpath(target))
+        scratch = _scratch_beside(target)
         try:
             yield scratch
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _scratch_beside(target: Path) -> Path:
+    return target.with_name(f".{os.urandom(8).hex()}.part")
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse a path that `replacing` could not write."""
+    """Refuse a path that `replacing` could not write, or a file that its owner protects."""
     target = Path(path)
-    if target.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not target.exists() or target.is_file():
-        folder = target.resolve().parent
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    try:
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise InputError(f"cannot write {os.fspath(path)!r}: it is a folder, not a file's name")
+        if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise InputError(f"cannot write {path}: it is read-only")
+        if not target.exists() or target.is_file():
+            # Only a trial finds a full disk, or a network's own permissions.
+            trial = _scratch_beside(Path(os.path.realpath(target)))
+            try:
+                trial.write_bytes(b"\n")
+            finally:
+                trial.unlink(missing_ok=True)
+    except FileNotFoundError:
+        raise InputError(f"cannot write {path}: its folder is missing") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_not_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuse to write over a file that was read, under any name. "-" is standard input."""
+    for source in inputs if path != "-" else ():
+        with suppress(OSError):
+            read = os.fstat(0) if source == "-" else Path(source).stat()
+            if Path(path).is_file() and os.path.samestat(Path(path).stat(), read):
+                raise InputError(f"will not write {path}: it is one of the inputs")
 
 
 def first_file(paths: Iterable[Path]) -> Path | None:

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import hepfit
-from hepfit.cli.options import MODEL, MODEL_KEYS, OUTPUT, Command, delivery, given, together
+from hepfit.cli.models import MODEL, shaping
+from hepfit.cli.options import (
+    Command,
+    given,
+    together,
+)
+from hepfit.cli.output import (
+    OUTPUT,
+    delivery,
+)
+from hepfit.cli.studies import group_option
 from hepfit.errors import ComputationError
 from hepfit.results.base import Outcome
 
@@ -27,11 +37,6 @@ def assignments(example: str) -> Callable[..., dict[str, str] | None]:
     return parse
 
 
-def _groups(*arguments: Any) -> dict[str, list[str]] | None:
-    pairs = assignments("electrons=ee*,emu")(*arguments)
-    return {name: patterns.split(",") for name, patterns in pairs.items()} if pairs else None
-
-
 SPLIT = together(
     click.option(
         "--control",
@@ -39,20 +44,14 @@ SPLIT = together(
         multiple=True,
         help="Channels (* and ?) that take part in every channel's limit.",
     ),
-    click.option(
-        "--group",
-        "groups",
-        metavar="NAME=CHANNELS",
-        multiple=True,
-        callback=_groups,
-        help="Set one limit for these channels (* and ?, with commas between).",
-    ),
+    group_option("channels"),
 )
 
 THEORY = together(
     click.option("--cross-sections", metavar="FILE", help="A CSV table of theory cross sections."),
     click.option(
         "--signal-cross-section",
+        metavar="X",
         type=float,
         help="The cross section of the workspaces' signal [default: the table's at each point].",
     ),
@@ -64,10 +63,10 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
 
     @functools.wraps(function)
     def command(sources: Sequence[str], **options: Any) -> None:
-        shaping = {key: options.pop(key) for key in (*MODEL_KEYS, "labels", "units")}
-        signals = _load(sources, given(shaping))
+        loading = shaping(options) | {key: options.pop(key) for key in ("labels", "units")}
+        signals = _load(sources, given(loading))
         tables = filter(None, [options.get("cross_sections")])
-        deliver = delivery(options, [*sources, *signals.files, *shaping["patches"], *tables])
+        deliver = delivery(options, [*sources, *signals.files, *loading["patches"], *tables])
         deliver(result := function(signals, **given(options)))
         check_complete(result)
 

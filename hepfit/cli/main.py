@@ -16,12 +16,33 @@ def main() -> None:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(_status())
+    except KeyboardInterrupt:
+        # Python then ends by the signal, which tells a shell to stop its loop too.
+        sys.excepthook = lambda *_: print("Interrupted", file=sys.stderr)
+        raise
+    finally:
+        gc.freeze()  # spares the collection at exit
+
+
+def _status() -> int:
+    import click
+
     from hepfit.cli.group import cli
 
     try:
-        cli(prog_name="hepfit")
+        cli(prog_name="hepfit", standalone_mode=False)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
     except (HepfitError, MemoryError) as error:
         print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        gc.freeze()  # spares the collection at exit
+        return 2 if isinstance(error, InputError) else 1
+    except OSError as error:  # such as a full disk behind standard output
+        print(f"Error: {error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or what is buffered fails again at exit
+        return 2
+    return 0

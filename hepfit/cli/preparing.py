@@ -8,17 +8,23 @@ import click
 from msgspec.structs import replace
 
 import hepfit
-from hepfit.cli.options import DATACARD, Command, check_outputs, together
-from hepfit.results.tables import printable
+from hepfit.cli.models import DATACARD, PATCH, model_option
+from hepfit.cli.options import (
+    Command,
+    together,
+)
+from hepfit.cli.output import (
+    check_output,
+    output_option,
+    print_notes,
+)
 
 READING = together(
-    click.option("--measurement", metavar="NAME", help="Keep only this measurement."),
-    click.option(
-        "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON patch."
-    ),
+    model_option("--measurement", metavar="NAME", help="Keep only this measurement."),
+    PATCH,
+    model_option("--blind", is_flag=True, help="Never read the observations, and write none."),
     DATACARD,
-    click.option("--blind", is_flag=True, help="Never read the observations, and write none."),
-    click.option("--native", is_flag=True, help="Write hepfit's extension of pyhf JSON."),
+    output_option("--native", is_flag=True, help="Write hepfit's extension of pyhf JSON."),
 )
 READING_KEYS = ("measurement", "patches", "mass", "per_signal", "blind")
 
@@ -31,9 +37,9 @@ def read(path: str, **options: Any) -> hepfit.Workspace:
     return replace(workspace, measurements=[workspace.measurement(options["measurement"])])
 
 
-def report(notes: Iterable[str]) -> None:
-    for note in notes:
-        click.echo(f"Note: {printable(note)}", err=True)
+def check_destination(output: str, workspaces: Iterable[hepfit.Workspace]) -> None:
+    """Refuse an output that cannot be written, or that one of the workspaces came from."""
+    check_output(output, ["-", *(path for item in workspaces for path in item.reading.files)])
 
 
 def preparing(count: int = 1) -> Callable[[Callable[..., hepfit.Workspace]], Command]:
@@ -44,15 +50,16 @@ def preparing(count: int = 1) -> Callable[[Callable[..., hepfit.Workspace]], Com
         def command(workspace: Any, output: str, native: bool, **options: Any) -> None:
             reading = {key: options.pop(key) for key in READING_KEYS}
             paths = [workspace] if count == 1 else workspace
-            check_outputs(None if output == "-" else output, None, paths)
-            result = function(*(read(path, **reading) for path in paths), **options)
-            report([*result.reading.notes, *hepfit.write(result, output, native=native)])
+            sources = [read(path, **reading) for path in paths]
+            check_destination(output, sources)
+            result = function(*sources, **options)
+            print_notes([*result.reading.notes, *hepfit.write(result, output, native=native)])
 
         return together(
             click.argument("workspace", nargs=count, required=True),
             READING,
-            click.option(
-                "-o", "--output", metavar="FILE", default="-", help="Where to write the workspace."
+            output_option(
+                "-o", "--output", metavar="FILE", default="-", help="The new workspace's file."
             ),
         )(command)
 

@@ -53,9 +53,7 @@ class Delimited(NamedTuple):
 
 def read_delimited(path: PathLike) -> Delimited:
     """Read a table, leaving out titles, comments, footnotes, and empty rows and columns."""
-    if len(content := read_bytes(path)) > MAX_BYTES:
-        raise InputError(f"cannot read {path}: a table may have at most {MAX_BYTES >> 20} MiB")
-    text = "\n".join(as_text(content).splitlines())
+    text = "\n".join(as_text(read_bytes(path, MAX_BYTES)).splitlines())
     # On a tie the first wins: a comma or a space may also lie inside a cell.
     choices = {separator: _parts(_split(text, separator)) for separator in "\t;|, "}
     separator = max(choices, key=lambda key: _regularity(*choices[key]))

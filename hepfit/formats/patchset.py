@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from hepfit.errors import InputError
-from hepfit.files import describe
+from hepfit.files import TOO_DEEP, describe
 from hepfit.formats import pyhf_json
 from hepfit.workspace.spec import Sample, Workspace
 
@@ -138,3 +138,5 @@ def _applied(
         return pyhf_json.from_document(document, (), blind)
     except InputError as error:
         return InputError(str(error))
+    except RecursionError:
+        return InputError(f"cannot copy the workspace: {TOO_DEEP}")

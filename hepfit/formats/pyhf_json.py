@@ -7,12 +7,14 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from hepfit.errors import InputError
-from hepfit.files import PathLike, describe, read_json
+from hepfit.files import TOO_DEEP, PathLike, describe, read_json
 from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place
 
 Typed = TypeVar("Typed")
 Source = PathLike | Mapping[str, Any]
 Patch = PathLike | Sequence[Mapping[str, Any]]
+
+MOST_COPIED = 8 * 2**20
 
 
 def read(source: Source, patches: Sequence[Patch] = (), *, blind: bool = False) -> Workspace:
@@ -102,9 +104,17 @@ def patched(document: Any, operations: Any, where: str) -> Any:
             f"{where} is not a list of JSON Patch operations; "
             "`pyhf patchset extract` takes one out of a patch set"
         )
+    copied = 0
     for index, operation in enumerate(operations):
         try:
+            # Each copy can double the document, so a short patch could fill the memory.
+            if isinstance(operation, dict) and operation.get("op") == "copy":
+                source = jsonpointer.resolve_pointer(document, str(operation.get("from")))
+                if (copied := copied + len(msgspec.json.encode(source))) > MOST_COPIED:
+                    raise InputError(f"{where} copies over the limit of {MOST_COPIED >> 20} MiB")
             document = jsonpatch.apply_patch(document, [operation], in_place=True)
+        except RecursionError:
+            raise InputError(f"{where}, operation {index}: {TOO_DEEP}") from None
         except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError) as error:
             # The library's messages quote the document, which may hold blinded counts.
             path = operation.get("path") if isinstance(operation, dict) else None

@@ -35,7 +35,7 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
         notes = [*notes, f"not written, as their data differ: the analyses {', '.join(others)}"]
     content = json.dumps(_document(workspace, native), allow_nan=False) + "\n"
     if path == "-":
-        print(content, end="")
+        print(content, end="", flush=True)
     else:
         with replacing(path) as scratch:
             packed = str(path).endswith(".gz")

@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import OUTPUT, PLOT, delivery, given, number_pair
+from hepfit.cli.group import subcommand
+from hepfit.cli.options import (
+    given,
+    number_pair,
+)
+from hepfit.cli.output import (
+    OUTPUT,
+    delivery,
+    pictures,
+)
 
 
 def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -> dict[str, str]:
@@ -16,7 +25,7 @@ def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -
     return parameters
 
 
-@click.command()
+@subcommand
 @click.argument("family")
 @click.argument("parameters", metavar="[NAME=VALUE]...", nargs=-1, callback=_parse_parameters)
 @click.option("--observed", type=float, required=True, help="The value of the observable.")
@@ -35,7 +44,7 @@ def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -
     help="Never let poisson's Feldman-Cousins limit rise with the background, as published.",
 )
 @OUTPUT
-@PLOT
+@pictures("belt")
 def belt(bounds: str, **options: Any) -> None:
     """Give an exact Neyman interval from one observation.
 

@@ -2,17 +2,22 @@
 
 from typing import Any
 
-import click
-
 import hepfit
 from hepfit.cli.grids import SPLIT
+from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
-from hepfit.cli.options import PLOT, on_model, together
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
-@together(SPLIT, LIMIT, PLOT)
+@subcommand
+@together(SPLIT, LIMIT, pictures("rows"))
 @on_model
 def channels(model: hepfit.Model, **options: Any) -> Result:
     """Set the limits of each channel, beside the combination."""

@@ -3,10 +3,11 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.preparing import preparing
 
 
-@click.command()
+@subcommand
 @click.option("--poi", metavar="NAME", help="The name of the common POI [default: the first's].")
 @preparing(-1)
 def combine(*workspaces: hepfit.Workspace, poi: str | None) -> hepfit.Workspace:

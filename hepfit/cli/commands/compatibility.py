@@ -2,16 +2,22 @@
 
 from typing import Any
 
-import click
-
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
 
 
-@click.command()
-@together(group_option("channels"), MINIMIZER, PLOT)
+@subcommand
+@together(group_option("channels"), MINIMIZER, pictures("compatibility"))
 @on_model
 def compatibility(model: hepfit.Model, **options: Any) -> Result:
     """Test whether the channels agree on the POI."""

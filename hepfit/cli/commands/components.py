@@ -5,14 +5,22 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
-@click.option("--count", default=3, help="How many from each end.")
-@together(MINIMIZER, PLOT)
+@subcommand
+@click.option("--count", metavar="N", default=3, help="How many combinations from each end.")
+@together(MINIMIZER, pictures("weights"))
 @on_model
 def components(model: hepfit.Model, **options: Any) -> Result:
-    """Name the combinations of parameters that are constrained most and least."""
+    """Name the combinations that are constrained most and least."""
     return hepfit.components(model, **options)

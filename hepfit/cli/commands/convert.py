@@ -5,11 +5,14 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import check_outputs
-from hepfit.cli.preparing import READING, read, report
+from hepfit.cli.group import subcommand
+from hepfit.cli.output import (
+    print_notes,
+)
+from hepfit.cli.preparing import READING, check_destination, read
 
 
-@click.command()
+@subcommand
 @click.argument("workspace")
 @click.argument("output")
 @click.option("--accept-changes", is_flag=True, help="Write even if the likelihood changes.")
@@ -17,8 +20,11 @@ from hepfit.cli.preparing import READING, read, report
 def convert(
     workspace: str, output: str, accept_changes: bool, native: bool, **reading: Any
 ) -> None:
-    """Write a model of any format as pyhf JSON."""
-    check_outputs(None if output == "-" else output, None, [workspace])
+    """Write a model of any format as pyhf JSON.
+
+    OUTPUT is the new file, or - for standard output.
+    """
     source = read(workspace, **reading)
-    report(source.reading.notes)
-    report(hepfit.convert(source, output, accept_changes=accept_changes, native=native))
+    check_destination(output, [source])
+    print_notes(source.reading.notes)
+    print_notes(hepfit.convert(source, output, accept_changes=accept_changes, native=native))

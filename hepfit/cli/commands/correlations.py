@@ -5,14 +5,22 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--threshold", default=0.2, help="Keep parameters with a correlation this strong.")
-@click.option("--size", default=25, help="Keep at most this many parameters.")
-@together(MINIMIZER, PLOT)
+@click.option("--size", metavar="N", default=25, help="Keep at most this many parameters.")
+@together(MINIMIZER, pictures("matrix"))
 @on_model
 def correlations(model: hepfit.Model, **options: Any) -> Result:
     """Give the correlation matrix, thinned to what matters."""

@@ -5,36 +5,49 @@ from typing import Any
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.methods import CRITERION, ENSEMBLE
+from hepfit.cli.models import on_model
 from hepfit.cli.options import (
     MINIMIZER,
-    PLOT,
     SEED,
     STORE,
     WORKERS,
     evenly,
     number_pair,
-    on_model,
     together,
+)
+from hepfit.cli.output import (
+    pictures,
 )
 from hepfit.inference.methods import INTERVALS, LIMITS
 from hepfit.results.base import Result
 
 
-@click.command()
-@click.option("--of", type=click.Choice(["limit", "interval"]), help="[default: limit]")
-@click.option("--method", type=click.Choice(list(LIMITS | INTERVALS)), help="A method of either.")
+@subcommand
+@click.option(
+    "--of", type=click.Choice(["limit", "interval"]), help="What should cover [default: limit]."
+)
+@click.option(
+    "--method",
+    type=click.Choice(list(LIMITS | INTERVALS)),
+    help="A method of `limit` or `interval` [default: theirs].",
+)
 @click.option("--cl", type=float, help="The confidence level [default: the method's].")
 @click.option(
     "--range", "span", metavar="LO,HI", type=number_pair, help="True values [default: ±4σ]."
 )
-@click.option("--points", type=click.IntRange(2, 1000), default=11, help="How many true values.")
+@click.option(
+    "--points", metavar="N", type=click.IntRange(2, 1000), default=11, help="How many true values."
+)
 @click.option("--toys", metavar="N", default=1000, help="Experiments at each true value.")
 @click.option("--prior", metavar="PRIOR", help="For bayes: as in `hepfit posterior`.")
-@together(CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, PLOT)
+@together(
+    CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, pictures("coverage", "bias", "pull")
+)
 @on_model
 def coverage(
     model: hepfit.Model, points: int, span: tuple[float, float] | None = None, **options: Any
 ) -> Result:
-    """Measure a method's coverage, and the bias and pull of the fit."""
+    """Measure a method's coverage, and the fit's bias and pull."""
     return hepfit.coverage(model, evenly(span, points), points=points, **options)

@@ -6,16 +6,26 @@ import click
 
 import hepfit
 from hepfit.cli.grids import on_signals
-from hepfit.cli.options import MINIMIZER, PLOT, SEED, STORE, WORKERS, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.options import (
+    MINIMIZER,
+    SEED,
+    STORE,
+    WORKERS,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--toys", metavar="N", type=int, help="Background toys, or 0 [default: 1000].")
-@together(SEED, WORKERS, STORE, MINIMIZER, PLOT)
+@together(SEED, WORKERS, STORE, MINIMIZER, pictures("local"))
 @on_signals
 def elsewhere(signals: Any, **options: Any) -> Result:
-    """Give local p-values, and the global significance of the largest excess.
+    """Give local p-values, and the global significance.
 
     The signal points are given as for `hepfit grid`.
     """

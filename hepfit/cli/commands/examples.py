@@ -5,16 +5,17 @@ from pathlib import Path
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.errors import InputError
 from hepfit.files import replacing
 
 
-@click.command()
+@subcommand
 @click.argument("folder", default="workspaces", type=click.Path(path_type=Path))
 def examples(folder: Path) -> None:
-    """Copy the example models to FOLDER [default: workspaces].
+    """Copy the example models to a folder.
 
-    A file that is already there is never changed.
+    FOLDER is by default `workspaces`. A file that is already there is never changed.
     """
     # A wheel holds them inside the package, and a checkout beside it.
     package = Path(hepfit.__file__).parent

@@ -7,10 +7,19 @@ import click
 
 import hepfit
 from hepfit.cli.grids import THEORY, assignments, check_complete
-from hepfit.cli.options import OUTPUT, PLOT, delivery, given, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.options import (
+    given,
+    together,
+)
+from hepfit.cli.output import (
+    OUTPUT,
+    delivery,
+    pictures,
+)
 
 
-@click.command()
+@subcommand
 @click.argument("grids", nargs=-1, required=True)
 @click.option(
     "--where",
@@ -19,9 +28,12 @@ from hepfit.cli.options import OUTPUT, PLOT, delivery, given, together
     callback=assignments("m2=50"),
     help="Keep the points with this value.",
 )
-@together(THEORY, OUTPUT, PLOT)
+@together(THEORY, OUTPUT, pictures("exclusion"))
 def exclusion(grids: Sequence[str], **options: Any) -> None:
-    """Find what saved grids exclude, with the best expected of them at each point."""
+    """Find what saved grids exclude, with no new fits.
+
+    GRIDS are results of `hepfit grid`. Of several, each point takes the best expected.
+    """
     deliver = delivery(options, [*grids, *filter(None, [options["cross_sections"]])])
     deliver(result := hepfit.exclusion(grids, **given(options)))
     check_complete(result)

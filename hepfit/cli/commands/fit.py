@@ -5,14 +5,15 @@ from typing import Any
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
 from hepfit.cli.options import (
     MINIMIZER,
-    on_model,
 )
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--minos", is_flag=True, help="Add MINOS errors for the POI and the free factors.")
 @click.option("--minos-for", metavar="PATTERN", multiple=True, help="Add them for these instead.")
 @MINIMIZER

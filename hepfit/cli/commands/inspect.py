@@ -1,15 +1,12 @@
 """`hepfit inspect`."""
 
-import click
-
 import hepfit
-from hepfit.cli.options import (
-    on_model,
-)
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @on_model
 def inspect(model: hepfit.Model) -> Result:
     """Summarise a workspace, and point out suspect templates."""

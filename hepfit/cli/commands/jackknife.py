@@ -5,17 +5,26 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, WORKERS, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    WORKERS,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--cl", default=0.95, help="The confidence level.")
 @click.option(
     "--limits/--no-limits", default=None, help="Set limits too [default: unless over 10σ]."
 )
-@together(group_option("channels"), WORKERS, MINIMIZER, PLOT)
+@together(group_option("channels"), WORKERS, MINIMIZER, pictures("jackknife"))
 @on_model
 def jackknife(model: hepfit.Model, **options: Any) -> Result:
     """Repeat the fit and the limit with each channel left out."""

@@ -2,16 +2,21 @@
 
 from typing import Any
 
-import click
-
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
-from hepfit.cli.options import PLOT, on_model, together
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
-@together(LIMIT, PLOT)
+@subcommand
+@together(LIMIT, pictures("brazil", "rows", bayes="priors"))
 @on_model
 def limit(model: hepfit.Model, **options: Any) -> Result:
     """Set the observed and expected upper limits."""

@@ -3,11 +3,15 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 
 
-@click.command()
+@subcommand
 @click.argument("target")
 @click.argument("stores", nargs=-1, required=True)
 def merge(target: str, stores: tuple[str, ...]) -> None:
-    """Gather the STORES of separate jobs in TARGET, keeping each piece once."""
+    """Gather the stores of separate jobs.
+
+    STORES are folders that --store made. TARGET gets each of their pieces once.
+    """
     click.echo(f"{target} holds {hepfit.merge(target, stores)} pieces")

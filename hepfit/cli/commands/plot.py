@@ -7,16 +7,31 @@ import click
 
 import hepfit
 from hepfit.cli.grids import assignments
-from hepfit.cli.options import STYLE, check_outputs, given
+from hepfit.cli.group import subcommand
+from hepfit.cli.options import (
+    given,
+    together,
+)
+from hepfit.cli.output import (
+    CHANNEL,
+    STYLE,
+    TOP,
+    check_figure,
+    output_option,
+)
 
 
-@click.command()
+@subcommand
 @click.argument("results", nargs=-1, required=True)
-@click.option(
+@output_option(
     "-o", "--output", "--plot", metavar="FILE", help="PDF, PNG or SVG [default: RESULT as .pdf]."
 )
 @click.option(
-    "--name", "names", multiple=True, help="Each result's name in the legend [default: its file's]."
+    "--name",
+    "names",
+    metavar="TEXT",
+    multiple=True,
+    help="Each result's name in the legend [default: its file's].",
 )
 @click.option("--xlabel", metavar="TEXT", help="The label of the horizontal axis.")
 @click.option("--ylabel", metavar="TEXT", help="The label of the vertical axis.")
@@ -28,7 +43,8 @@ from hepfit.cli.options import STYLE, check_outputs, given
     callback=assignments("points=false"),
     help="An option of the picture.",
 )
-@STYLE
+@output_option("--picture", metavar="NAME", help="Which picture, as its command's help lists them.")
+@together(CHANNEL, TOP, STYLE)
 def plot(
     results: Sequence[str],
     output: str | None,
@@ -36,14 +52,17 @@ def plot(
     settings: dict[str, Any] | None,
     **style: Any,
 ) -> None:
-    """Draw a saved result, or several overlaid."""
+    """Draw a saved result, or several overlaid.
+
+    RESULTS are files that a command saved with -o.
+    """
     if names and not len(names) == len(set(names)) == len(results):
         raise click.UsageError("give --name once for each result, with different names")
     if reserved := {"result", "path", "ax", *style} & set(settings or ()) - {"top", "channel"}:
         raise click.UsageError(f"{min(reserved)} is no option of a picture")
     stem = "overlay" if results[1:] else "plot" if results[0] == "-" else results[0]
     figure = output or stem.removesuffix(".json") + ".pdf"
-    check_outputs(None, figure, inputs=results)
+    check_figure(figure, results)
     shown = dict(zip(names, results, strict=True)) if names else results
     hepfit.plot(shown, figure, **given(style) | (settings or {}))
     click.echo(f"Wrote {figure}", err=True)

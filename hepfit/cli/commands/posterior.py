@@ -1,26 +1,38 @@
 """`hepfit posterior`."""
 
+import os
 from typing import Any
 
 import click
 
 import hepfit
-from hepfit.cli.options import PLOT, check_outputs, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import inputs_of, on_model
+from hepfit.cli.options import (
+    together,
+)
+from hepfit.cli.output import (
+    CHANNEL,
+    TOP,
+    check_output,
+    pictures,
+)
 from hepfit.cli.priors import BAYES
 from hepfit.errors import require
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--chains", metavar="FILE", help="Save the chains as NetCDF, for ArviZ.")
-@together(BAYES, PLOT)
+@together(BAYES, pictures("posterior", "predictive", "corner", "trace"), CHANNEL, TOP)
 @on_model
 def posterior(model: hepfit.Model, chains: str | None = None, **options: Any) -> Result:
     """Summarise and sample the Bayesian posterior."""
     if chains:
-        given = click.get_current_context().params
-        used = [given["workspace"], *given["patches"], given["output"], given["figure"]]
-        check_outputs(chains, None, inputs=list(filter(None, used)))
+        named = click.get_current_context().params
+        if chains == "-" or os.path.realpath(chains) == os.path.realpath(named["output"] or ""):
+            raise click.UsageError("--chains needs a file of its own")
+        check_output(chains, inputs_of(model))
         require("arviz", "bayes")
     result = hepfit.posterior(model, **options)
     if chains:

@@ -5,11 +5,22 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, SEED, WORKERS, number_pair, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    SEED,
+    WORKERS,
+    number_pair,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @click.option("--test-poi", "mu", metavar="MU", default=1.0, help="The signal strength to find.")
 @click.option("--size", default=0.05, help="The allowed probability of a false discovery.")
 @click.option(
@@ -31,8 +42,8 @@ from hepfit.results.base import Result
     help="The true nuisance parameters: nominal, or from the background's fit to the data.",
 )
 @click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis.")
-@together(SEED, WORKERS, MINIMIZER, PLOT)
+@together(SEED, WORKERS, MINIMIZER, pictures("roc"))
 @on_model
 def power(model: hepfit.Model, **options: Any) -> Result:
-    """Give the size, power and reach of the test of background against a signal."""
+    """Give the size, power and reach of a test for a signal."""
     return hepfit.power(model, **options)

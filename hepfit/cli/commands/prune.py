@@ -3,10 +3,11 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.preparing import preparing
 
 
-@click.command()
+@subcommand
 @click.option("--threshold", default=0.005, help="The least effect to keep, as a share of a yield.")
 @preparing()
 def prune(workspace: hepfit.Workspace, threshold: float) -> hepfit.Workspace:

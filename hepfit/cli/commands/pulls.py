@@ -2,15 +2,22 @@
 
 from typing import Any
 
-import click
-
 import hepfit
-from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    together,
+)
+from hepfit.cli.output import (
+    TOP,
+    pictures,
+)
 from hepfit.results.base import Result
 
 
-@click.command()
-@together(MINIMIZER, PLOT)
+@subcommand
+@together(MINIMIZER, pictures("pulls"), TOP)
 @on_model
 def pulls(model: hepfit.Model, **options: Any) -> Result:
     """Give the pull and the constraint of each parameter."""

@@ -3,6 +3,7 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.preparing import preparing
 
 
@@ -17,7 +18,7 @@ def _parse(_context: object, _option: object, items: list[str]) -> dict[str, int
     return bins
 
 
-@click.command()
+@subcommand
 @click.option(
     "--bins",
     metavar="[CHANNEL=]N|EDGES",
@@ -28,5 +29,8 @@ def _parse(_context: object, _option: object, items: list[str]) -> dict[str, int
 )
 @preparing()
 def rebin(workspace: hepfit.Workspace, bins: dict[str, int | list[float]]) -> hepfit.Workspace:
-    """Merge neighbouring bins."""
+    """Merge neighbouring bins.
+
+    For example, --bins 2 or --bins SR=0,100,400.
+    """
     return hepfit.rebin(workspace, bins)

@@ -5,25 +5,38 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.options import MODEL, MODEL_KEYS, SEED, WORKERS, check_outputs, given, together
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import MODEL, inputs_of, shaping
+from hepfit.cli.options import (
+    SEED,
+    WORKERS,
+    given,
+    together,
+)
+from hepfit.cli.output import (
+    SIGNATURE,
+    output_option,
+)
 from hepfit.cli.studies import LAYOUT, group_option
+from hepfit.files import check_not_input
 
 
-@click.command()
+@subcommand
 @click.argument("workspace")
-@click.option("-o", "--output", metavar="FILE", default="report.html", help="The HTML page.")
-@click.option("--figures", metavar="DIR", help="Save each figure in this folder too.")
-@click.option("--figure-format", type=click.Choice(["pdf", "png", "svg"]), default="pdf")
-@click.option("--experiment", metavar="NAME", help="The style and label of the figures, as ATLAS.")
-@click.option("--label", metavar="TEXT", help="Text after the experiment's name, as Internal.")
 @click.option("--cl", default=0.95, help="The confidence level of the limits.")
-@click.option("--toys", default=500, help="How many toys for the goodness of fit.")
-@click.option("--json", "as_json", is_flag=True, help="Print only JSON, with every result.")
+@click.option("--toys", metavar="N", default=500, help="How many toys for the goodness of fit.")
 @together(LAYOUT, group_option("parameters"), SEED, WORKERS, MODEL)
+@output_option("--json", "as_json", is_flag=True, help="Print only JSON, with every result.")
+@output_option("-o", "--output", metavar="FILE", default="report.html", help="The HTML page.")
+@output_option("--figures", metavar="DIR", help="Save each figure in this folder too.")
+@output_option(
+    "--figure-format", type=click.Choice(["pdf", "png", "svg"]), default="pdf", help="Their format."
+)
+@SIGNATURE
 def report(workspace: str, output: str, as_json: bool, **options: Any) -> None:
     """Run every check of a fit, and write one HTML page."""
-    model = hepfit.load(workspace, **{key: options.pop(key) for key in MODEL_KEYS})
-    check_outputs(output, None, [*model.workspace.reading.files, options["layout"] or workspace])
+    model = hepfit.load(workspace, **shaping(options))
+    check_not_input(output, inputs_of(model))
     result = hepfit.report(model, output, **given(options))
     click.echo(result.to_json().encode() if as_json else result.text())
     click.echo(f"Wrote {output}", err=True)

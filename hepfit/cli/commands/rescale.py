@@ -3,10 +3,11 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.preparing import preparing
 
 
-@click.command()
+@subcommand
 @click.option("--factor", type=float, required=True, help="The new luminosity over the old.")
 @click.option("--scale-mc", is_flag=True, help="Let the simulated samples grow alike.")
 @preparing()

@@ -5,21 +5,28 @@ from typing import Any
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
 from hepfit.cli.options import (
     MINIMIZER,
-    PLOT,
     evenly,
     number_pair,
-    on_model,
     together,
+)
+from hepfit.cli.output import (
+    pictures,
 )
 from hepfit.results.base import Result
 
 
-@click.command()
-@click.option("--range", "span", metavar="LO,HI", type=number_pair, help="[default: ±3σ]")
-@click.option("--points", type=click.IntRange(2, 10_000), default=41, help="How many values.")
-@together(MINIMIZER, PLOT)
+@subcommand
+@click.option(
+    "--range", "span", metavar="LO,HI", type=number_pair, help="Of the POI [default: ±3σ]."
+)
+@click.option(
+    "--points", metavar="N", type=click.IntRange(2, 10_000), default=41, help="How many values."
+)
+@together(MINIMIZER, pictures("scan"))
 @on_model
 def scan(
     model: hepfit.Model, points: int, span: tuple[float, float] | None = None, **options: Any

@@ -2,18 +2,24 @@
 
 from typing import Any
 
-import click
-
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.methods import TOYS, asimov, method
-from hepfit.cli.options import MINIMIZER, PLOT, on_model, together
+from hepfit.cli.models import on_model
+from hepfit.cli.options import (
+    MINIMIZER,
+    together,
+)
+from hepfit.cli.output import (
+    pictures,
+)
 from hepfit.inference.methods import DISCOVERIES
 from hepfit.results.base import Result
 
 
-@click.command()
+@subcommand
 @method(DISCOVERIES, "Where the distributions of the test statistic come from.")
-@together(asimov(1.0), TOYS, MINIMIZER, PLOT)
+@together(asimov(1.0), TOYS, MINIMIZER, pictures(toys="distributions"))
 @on_model
 def significance(model: hepfit.Model, **options: Any) -> Result:
     """Give the observed and expected discovery significance."""

@@ -3,10 +3,11 @@
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.preparing import preparing
 
 
-@click.command()
+@subcommand
 @click.option("--only", metavar="PATTERN", multiple=True, help="Change only these parameters.")
 @preparing()
 def symmetrize(workspace: hepfit.Workspace, only: tuple[str, ...]) -> hepfit.Workspace:

@@ -6,11 +6,21 @@ from typing import Any
 import click
 
 import hepfit
+from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
-from hepfit.cli.options import MODEL, MODEL_KEYS, OUTPUT, PLOT, delivery, given, together
+from hepfit.cli.models import MODEL, shaping
+from hepfit.cli.options import (
+    given,
+    together,
+)
+from hepfit.cli.output import (
+    OUTPUT,
+    delivery,
+    pictures,
+)
 
 
-@click.command()
+@subcommand
 @click.argument("workspace")
 @click.option(
     "--region",
@@ -19,11 +29,15 @@ from hepfit.cli.options import MODEL, MODEL_KEYS, OUTPUT, PLOT, delivery, given,
     multiple=True,
     help="A signal region: a channel with one bin (* and ?), or a bin, as SR[2].",
 )
-@click.option("--luminosity", type=float, help="In fb⁻¹, for the visible cross section.")
-@together(LIMIT, MODEL, OUTPUT, PLOT)
+@click.option(
+    "--luminosity", metavar="L", type=float, help="In fb⁻¹, for the visible cross section."
+)
+@together(LIMIT, MODEL, OUTPUT, pictures("rows"))
 def visible(workspace: str, regions: Sequence[str], **options: Any) -> None:
-    """Set model-independent limits on the events in signal regions, with CLb and p₀."""
-    shaping = {key: options.pop(key) for key in MODEL_KEYS}
-    signals = hepfit.load_regions(workspace, regions, **shaping)
-    deliver = delivery(options, signals.files)
+    """Set model-independent limits on the events in regions.
+
+    The table has CLb and p₀ too. Channels that are not signal regions are control regions.
+    """
+    signals = hepfit.load_regions(workspace, regions, **shaping(options))
+    deliver = delivery(options, [workspace, *signals.files])
     deliver(hepfit.visible(signals, **given(options)))

@@ -1,0 +1,104 @@
+"""What the commands on one workspace share."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.group import SharedOption
+from hepfit.cli.options import Command, given, number_pair, together
+from hepfit.cli.output import OUTPUT, delivery
+from hepfit.results.base import Result
+
+
+class _Model(SharedOption):
+    title = "Model"
+
+
+model_option = functools.partial(click.option, cls=_Model)
+
+
+def _parse_fix(_context: object, _option: object, items: Sequence[str]) -> dict[str, float | None]:
+    fix: dict[str, float | None] = {}
+    for item in items:
+        pattern, equals, value = item.rpartition("=")
+        try:
+            fix[pattern if equals else item] = float(value) if equals else None
+        except ValueError:  # the = belongs to the name
+            fix[item] = None
+    return fix
+
+
+def _parse_bounds(
+    _context: object, _option: object, items: Sequence[str]
+) -> dict[str, tuple[float, float]]:
+    if any("=" not in item for item in items):
+        raise click.BadParameter("write the name and both bounds, as in mu=0,2.5")
+    return {name: number_pair(pair) for name, _, pair in (item.rpartition("=") for item in items)}
+
+
+PATCH = model_option(
+    "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON patch."
+)
+DATACARD = together(
+    model_option("--mass", metavar="M", type=float, help="The value of $MASS in a datacard."),
+    model_option("--per-signal", is_flag=True, help="A strength for each signal of a datacard."),
+)
+MODEL = together(
+    model_option("--measurement", metavar="NAME", help="The measurement [default: the first]."),
+    PATCH,
+    model_option("--poi", metavar="NAME", help="The parameter of interest (POI)."),
+    model_option(
+        "--fix",
+        metavar="PATTERN[=VALUE]",
+        multiple=True,
+        callback=_parse_fix,
+        help="Hold the parameters that match (* and ?), by default at their pre-fit values.",
+    ),
+    model_option(
+        "--bounds",
+        metavar="NAME=LO,HI",
+        multiple=True,
+        callback=_parse_bounds,
+        help="Set the bounds of a parameter.",
+    ),
+    model_option("--stat-only", is_flag=True, help="Hold every constrained parameter."),
+    model_option(
+        "--mask",
+        metavar="CHANNEL",
+        multiple=True,
+        help="Leave channels (* and ?) or bins (SR[2], SR[2:5]) out, and discard their counts.",
+    ),
+    model_option("--blind", is_flag=True, help="Never read the observations; use Asimov data."),
+    DATACARD,
+)
+_MODEL_KEYS = (
+    *("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind"),
+    *("mass", "per_signal"),
+)
+
+
+def shaping(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of MODEL out of `options`."""
+    return {key: options.pop(key) for key in _MODEL_KEYS}
+
+
+def inputs_of(model: hepfit.Model) -> list[str]:
+    """Return the files that the running command reads, with "-" for standard input."""
+    named = click.get_current_context().params
+    paths = [named["workspace"], *named["patches"], named.get("layout")]
+    return [*filter(None, paths), *model.workspace.reading.files]
+
+
+def on_model(function: Callable[..., Result]) -> Command:
+    """Turn a function from a model to a result into a command on a workspace file."""
+
+    @functools.wraps(function)
+    def command(workspace: str, **options: Any) -> None:
+        model = hepfit.load(workspace, **shaping(options))
+        deliver = delivery(options, inputs_of(model))
+        deliver(function(model, **given(options)))
+
+    return together(click.argument("workspace"), MODEL, OUTPUT)(command)
