@@ -40,6 +40,7 @@ def test_a_count_is_an_integer_in_its_range(function, option, count):
 def test_numpy_scalars_are_saved_as_numbers():
     result = hepfit.gof(hepfit.load(channels("SR")), toys=np.int64(10), seed=np.int32(3))
     assert [json.loads(result.to_json())[key] for key in ("toys", "seed")] == [10, 3]
+    assert hepfit.fit(hepfit.load(hepfit.rescale(channels("SR"), np.float64(2)))).to_json()
     regions = hepfit.load_regions(counting(3, 10, 10))
     assert hepfit.visible(regions, np.float64(139)).to_dict()["luminosity"] == 139
 

@@ -8,7 +8,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_choice
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import Profile
+from hepfit.inference.profile import Profile, verify
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
@@ -57,6 +57,10 @@ class Experiment:
         """Say so if the data are too far from μ for a fit there to mean anything."""
         best = observed.best
         if mu in observed.knots:
+            try:
+                observed.check_possible(mu)
+            except ComputationError:  # no number of σ describes a likelihood of 0
+                return []
             sigmas = abs(observed.root(mu))
         else:
             sigmas = abs(best.mu - mu) / self.fitter.width(best.theta, observed.data)
@@ -81,6 +85,12 @@ class Experiment:
         if self.kind == "prefit":
             return signal, self.background
         return signal, Profile.asimov(self.fitter, signal.anchor(0.0))
+
+    def discovery(self) -> Profile:
+        """Fit the data and the injected signal's Asimov data at μ = 0, and return the latter."""
+        signal = Profile.asimov(self.fitter, self.truth(self.inject))
+        verify([(item, 0.0) for item in (self.observed, signal) if item], reported=self.observed)
+        return signal
 
     def record(self, method: str, notes: list[str], null: float = 0.0) -> dict[str, Any]:
         """Return the fields of a test whose expected values rest on the fit at μ = `null`."""

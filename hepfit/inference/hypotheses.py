@@ -4,7 +4,7 @@ import math
 
 from hepfit.inference.asymptotics import deficit, log_cdf, log_clb, log_cls, log_clsb
 from hepfit.inference.expectation import AsimovKind, Experiment
-from hepfit.inference.profile import Profile, verify
+from hepfit.inference.profile import verify
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
@@ -57,11 +57,8 @@ def significance(
     The expected significance is that of Asimov data with the signal strength `inject`.
     """
     experiment = Experiment(model, asimov, inject, minimizer)
-    observed = experiment.observed
-    signal = Profile.asimov(experiment.fitter, experiment.truth(experiment.inject))
-    profiles = [profile for profile in (observed, signal) if profile]
-    verify([(profile, 0.0) for profile in profiles], reported=observed)
-    for profile in profiles:
+    observed, signal = experiment.observed, experiment.discovery()
+    for profile in [observed, signal] if observed else [signal]:
         profile.check_possible(0.0)
     z = abs(observed.root(0.0)) if observed else None
     notes = experiment.few_events(inject or 1.0, share=0.0, null=experiment.inject)

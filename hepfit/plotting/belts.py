@@ -11,7 +11,7 @@ from hepfit.plotting.style import RED, literal
 from hepfit.results.belts import Belt
 from hepfit.results.tables import percent
 
-BLUE = "#92bfe8"
+PALE_BLUE = "#92bfe8"
 
 
 def draw_belt(ax: Axes, result: Belt, log: bool | None) -> None:
@@ -29,7 +29,7 @@ def draw_belt(ax: Axes, result: Belt, log: bool | None) -> None:
     name = "n" if result.discrete else "x"
     observed = f"Observed: {name} = {result.observed:.12g}".replace("-", "−")
     handles: list[Artist] = [
-        ax.hlines(mu, starts, stops, color=BLUE, linewidth=2, zorder=0.3, label="Accepted"),
+        ax.hlines(mu, starts, stops, color=PALE_BLUE, linewidth=2, zorder=0.3, label="Accepted"),
         ax.vlines(result.observed, bottom, top, "black", "--", label=observed, linewidth=1.3),
         _interval(ax, result, bottom, top),
     ]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.limits import bands, coloured, conditions, dashes
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import RED, poi_axis, rounded
+from hepfit.plotting.style import RED, alpha_line, poi_axis, rounded
 from hepfit.results.hypotheses import Curve, Limit
 from hepfit.results.limits import CURVE_NAMES, Row
 from hepfit.results.tables import estimated
@@ -96,8 +96,7 @@ def _scale(ax: Axes, results: Sequence[Limit], log: bool | None) -> float:
 
 
 def _finish(ax: Axes, results: Sequence[Limit], handles: list[Artist], title: str | None) -> None:
-    for alpha in dict.fromkeys(1 - item.cl for item in results):
-        handles.append(ax.axhline(alpha, color=RED, linewidth=1.3, label=f"1 − CL = {alpha:.3g}"))
+    handles += [alpha_line(ax, cl) for cl in dict.fromkeys(item.cl for item in results)]
     poi_axis(ax, results[0].poi, 0.0, max(item.curve.mu[-1] for item in results))
     add_legend(ax, handles, ["upper right"], title)
     _hide_ticks_above_one(ax)

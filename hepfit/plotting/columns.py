@@ -7,21 +7,9 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.plotting import rows
-from hepfit.plotting.style import BLUE, ORANGE, RED, literal, shortened
+from hepfit.plotting.style import PALETTE, RED, literal, shortened
 from hepfit.results.yields import ChannelYields, Prediction, Yields
 
-# Petroff's ten colours for colour-blind readers (arXiv:2107.02270), of which red is the signal's.
-COLOURS = (
-    BLUE,
-    ORANGE,
-    "#94a4a2",
-    "#832db6",
-    "#a96b59",
-    "#e76300",
-    "#b9ac70",
-    "#717581",
-    "#92dadd",
-)
 SIGNAL_COLOURS = (RED, "#5c0f00")
 HATCHES = ("", "\\\\", "||", "xx", "--", "++")
 
@@ -76,7 +64,8 @@ def sample_looks(result: Yields) -> dict[str, dict[str, Any]]:
     """Give each sample a colour and a hatch that it has in every picture of the result."""
     sizes = _sums(result, "prefit").samples
     chosen = {sample.colour for sample in result.samples}
-    unused = [colour for colour in COLOURS if colour not in chosen] or COLOURS
+    backgrounds = [colour for colour in PALETTE if colour not in SIGNAL_COLOURS]
+    unused = [colour for colour in backgrounds if colour not in chosen] or backgrounds
     plain, red = (
         itertools.cycle([(colour, hatch) for hatch in HATCHES for colour in colours])
         for colours in (unused, SIGNAL_COLOURS)

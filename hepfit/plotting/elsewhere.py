@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtr
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.plotting.masses import mass_axis
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.rows import caption, legend_below
-from hepfit.plotting.style import BLUE, RED
+from hepfit.plotting.style import BLUE, RED, sigma_line
 from hepfit.results.elsewhere import Elsewhere
 
 
@@ -41,6 +40,8 @@ def _is_value(result: Elsewhere, name: str) -> bool:
 
 
 def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: bool) -> None:
+    from scipy.special import ndtr
+
     z = np.array([(item.significance, item.expected) for item in result.points]).clip(max=30).T
     marker = "o" * (len(x) <= 40)
     lines = ax.plot(x, ndtr(-z[0]), color="black", marker=marker, markersize=5, label="Observed")
@@ -49,8 +50,7 @@ def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: b
         legend_below(ax, lines)
     top = math.ceil(max(z[: 1 + expected].max() + 0.2, 3))
     for sigmas in range(1, top + 1, math.ceil(top / 8)) if log else (1, 2):
-        ax.axhline(p := float(ndtr(-sigmas)), color=RED, linestyle=":", linewidth=1.3)
-        ax.text(1.01, p, f"{sigmas}σ", color=RED, va="center", transform=ax.get_yaxis_transform())
+        sigma_line(ax, float(ndtr(-sigmas)), sigmas, RED)
     ax.set(yscale="log" if log else "linear", xlim=(x.min(), x.max()), ylabel="Local p-value")
     ax.set_ylim((float(ndtr(-top)) / 2, 1) if log else (0, 0.55))
 

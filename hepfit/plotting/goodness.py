@@ -1,7 +1,6 @@
 """The goodness of fit: the distribution of the toys, and the p-values by channel."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +11,7 @@ from hepfit.errors import InputError
 from hepfit.plotting import rows
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, ORANGE, PLAIN, RED, rounded
+from hepfit.plotting.style import BLUE, GREY, ORANGE, PLAIN, RED, rounded, steps
 from hepfit.results.goodness import Goodness
 
 
@@ -26,14 +25,10 @@ def draw_distribution(ax: Axes, result: Goodness, log: bool | None) -> None:
     peak = 1e-3
     if len(toys):
         density = np.histogram(toys, edges, density=True)[0]
-        heights, peak = np.append(density, density[-1]), density.max()
-        style: dict[str, Any] = {
-            "color": BLUE,
-            "alpha": 0.6,
-            "linewidth": 0,
-            "label": f"{len(toys)} toys",
-        }
-        handles.append(ax.fill_between(edges, heights, step="post", **style))
+        peak, label = density.max(), f"{len(toys)} toys"
+        handles.append(
+            steps(ax, edges, 0 * density, density, color=BLUE, alpha=0.6, lw=0, label=label)
+        )
     if dof > 0:
         x, half = np.linspace((edges[0] * 4 + edges[1]) / 5, high, 200), dof / 2
         density = np.exp((half - 1) * np.log(x / 2) - x / 2 - math.lgamma(half)) / 2

@@ -6,11 +6,18 @@ from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, literal, poi_axis, rounded
+from hepfit.plotting.style import (
+    GREY,
+    PALETTE,
+    literal,
+    poi_axis,
+    rounded,
+    sigma_line,
+)
 from hepfit.results.fits import Scan
 
 _LEVEL = "_level"  # the leading underscore keeps a line out of legends
-_COLOURS = ("black", BLUE, RED, ORANGE, "#832db6")
+_COLOURS = ("black", *PALETTE)
 
 
 def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None) -> None:
@@ -33,7 +40,8 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None)
         low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
         top = max(top, ax.get_ylim()[1])
     else:
-        _levels(ax)
+        for sigmas in (1, 2):
+            sigma_line(ax, sigmas**2, sigmas, GREY, _LEVEL)
     if log is not None:
         ax.set_yscale("log" if log else "linear")
     ax.set_ylim(0.01 if ax.get_yscale() == "log" else 0.0, top)
@@ -45,20 +53,6 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None)
 def overlay_scans(ax: Axes, results: Mapping[str, Scan], log: bool | None) -> None:
     for name, result in results.items():
         draw_scan(ax, result, log, name)
-
-
-def _levels(ax: Axes) -> None:
-    for sigmas in (1, 2):
-        ax.axhline(sigmas**2, color=GREY, linestyle=":", linewidth=1.3, label=_LEVEL)
-        # Outside the frame, no curve can run through the text.
-        ax.text(
-            1.01,
-            sigmas**2,
-            f"{sigmas}σ",
-            color=GREY,
-            va="center",
-            transform=ax.get_yaxis_transform(),
-        )
 
 
 def _digits(result: Scan) -> int:

@@ -12,14 +12,18 @@ from msgspec.structs import asdict
 
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, RED, YELLOW, literal, shortened, symbol
+from hepfit.plotting.style import (
+    BAND_COLOURS,
+    GREY,
+    PALETTE,
+    literal,
+    shortened,
+    symbol,
+)
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Limits, Row
 from hepfit.results.tables import percent
 from hepfit.results.visible import Visible
-
-COLOURS = (BLUE, RED, ORANGE, "#832db6", "#a96b59", "#92dadd", "#717581", "#b9ac70", "#e76300")
-_BANDS = ((1, GREEN), (2, YELLOW))
 
 
 def bands(ax: Axes, x: Any, expected: Any) -> list[Artist]:
@@ -34,13 +38,13 @@ def bands(ax: Axes, x: Any, expected: Any) -> list[Artist]:
             zorder=0.3 / sigmas,  # below the ticks
             label=f"Expected ±{sigmas}σ",
         )
-        for sigmas, colour in _BANDS
+        for sigmas, colour in BAND_COLOURS.items()
     ]
 
 
 def coloured(names: Sequence[str], first: Sequence[str] = (), skip: str = "") -> dict[str, Line2D]:
     """Return a legend's entry, with its colour, for each name."""
-    colours = cycle([*first, *(colour for colour in COLOURS if colour != skip)])
+    colours = cycle([*first, *(colour for colour in PALETTE if colour != skip)])
     return {
         name: Line2D([], [], color=colour, label=literal(shortened(name, 40)))
         for name, colour in zip(names, colours, strict=False)
@@ -82,7 +86,7 @@ def draw_rows(ax: Axes, limits: Mapping[str, Row | Limit], label: str, log: bool
     line: dict[str, Any] = {"color": "black", "linestyle": (0, (2, 1)), "linewidth": 1.6}
     ax.vlines(expected[2], at - 0.35, at + 0.35, **line)
     handles.append(Line2D([], [], label="Expected", **line))
-    for sigmas, colour in _BANDS:
+    for sigmas, colour in BAND_COLOURS.items():
         left, right = expected[2 - sigmas], expected[2 + sigmas]
         style: dict[str, Any] = {
             "color": colour,

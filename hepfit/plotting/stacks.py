@@ -14,7 +14,7 @@ from hepfit.errors import check_choice
 from hepfit.plotting import rows
 from hepfit.plotting.columns import Histogram, histogram, sample_looks
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREY, PLAIN, RED, literal, shortened, symbol
+from hepfit.plotting.style import GREY, PLAIN, RED, literal, shortened, steps, symbol
 from hepfit.results.yields import ChannelYields, Yields
 
 BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
@@ -66,9 +66,9 @@ def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> lis
         if (values := shown.samples[name]).any():
             style = {"edgecolor": "white", "lw": 0} | looks[name]
             top, bottom = above + values.clip(min=0), below + values.clip(max=0)
-            handles.append(_fill(ax, shown.edges, above, top, zorder=0.3, **style))
+            handles.append(steps(ax, shown.edges, above, top, zorder=0.3, **style))
             if (bottom < below).any():
-                _fill(ax, shown.edges, bottom, below, zorder=0.4, **style)
+                steps(ax, shown.edges, bottom, below, zorder=0.4, **style)
             above, below = top, bottom
     return handles
 
@@ -78,8 +78,8 @@ def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[A
     edges, total, error = shown.edges, shown.total, shown.uncertainty
     scale = np.where(total > 0, total, np.nan)
     ax.stairs(total, edges, baseline=None, color="black", linewidth=1)
-    handles = [_fill(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
-    _fill(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
+    handles = [steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
+    steps(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
     ratio.axhline(1, color="black", linewidth=1)
     if shown.signal.any():
         label = f"Pre-fit signal, {symbol(shortened(result.poi, 24))} = 1"
@@ -87,7 +87,7 @@ def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[A
         handles.append(ax.stairs(shown.signal, edges, baseline=None, **style))
     if shown.masked.any():
         style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
-        handles.append(_fill(ratio, edges, 0 * total, 1.0 * shown.masked, label="Masked", **style))
+        handles.append(steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Masked", **style))
     lower, upper = _garwood(shown.data)
     if np.isfinite(shown.data).any():
         handles.append(_dots(ax, edges, shown.data, lower, upper))
@@ -102,10 +102,6 @@ def _garwood(counts: Floats) -> tuple[Floats, Floats]:
 
     tail = math.erfc(math.sqrt(0.5)) / 2
     return np.where(counts == 0, 0.0, gammaincinv(counts, tail)), gammaincinv(counts + 1, 1 - tail)
-
-
-def _fill(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> Artist:
-    return ax.fill_between(edges.repeat(2)[1:-1], low.repeat(2), high.repeat(2), **style)
 
 
 def _dots(ax: Axes, edges: Floats, values: Floats, lower: Floats, upper: Floats) -> Artist:

@@ -4,14 +4,23 @@ import math
 from typing import Any
 
 import mplhep
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, ScalarFormatter
 
+from hepfit.arrays import Floats
 from hepfit.results.tables import printable
 
 GREEN, YELLOW, RED, GREY = "#4daf4a", "#ffdf55", "#bd1f01", "#666666"
 BLUE, ORANGE = "#3f90da", "#ffa90e"
+# Petroff's ten colours for colour-blind readers (arXiv:2107.02270).
+PALETTE = (
+    *(BLUE, RED, ORANGE, "#832db6", "#94a4a2"),
+    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
+)
+# The colour of the band within each number of standard deviations.
+BAND_COLOURS = {1: GREEN, 2: YELLOW}
 
 # Ticks in full: a common factor would be written where the experiment's name goes.
 PLAIN = "{x:.8g}"
@@ -111,6 +120,23 @@ def poi_axis(ax: Axes, poi: str, low: float, high: float, vertical: bool = False
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
         axis.set_major_formatter(ticks)
         axis.set_label_text(f"{symbol(poi)}  [{_power_of_ten(power)}]")
+
+
+def sigma_line(ax: Axes, height: float, sigmas: int, colour: str, label: str = "") -> None:
+    """Mark a level, and name it outside the frame, where no curve can run through the text."""
+    ax.axhline(height, color=colour, linestyle=":", linewidth=1.3, label=label)
+    place = ax.get_yaxis_transform()
+    ax.text(1.01, height, f"{sigmas}σ", color=colour, va="center", transform=place)
+
+
+def alpha_line(ax: Axes, cl: float) -> Artist:
+    """Mark the p-value at which a limit or an interval ends."""
+    return ax.axhline(1 - cl, color=RED, linewidth=1.3, label=f"1 − CL = {1 - cl:.3g}")
+
+
+def steps(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> Artist:
+    """Fill each bin between two heights."""
+    return ax.fill_between(edges.repeat(2)[1:-1], low.repeat(2), high.repeat(2), **style)
 
 
 def rounded(value: float, digits: int = 3) -> str:

@@ -6,7 +6,16 @@ from matplotlib.axes import Axes
 
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREEN, RED, literal, poi_axis, rounded
+from hepfit.plotting.style import (
+    BLUE,
+    GREEN,
+    RED,
+    alpha_line,
+    poi_axis,
+    rounded,
+    steps,
+    symbol,
+)
 from hepfit.results.tables import percent
 from hepfit.results.toys import ToyCLs, ToyInterval, ToySignificance
 
@@ -15,18 +24,14 @@ _STATISTICS = {"q_mu_tilde": r"$\mathdefault{\tilde{q}_\mu}$", "q_0": r"$\mathde
 
 def draw_distributions(ax: Axes, result: ToyCLs | ToySignificance, log: bool | None) -> None:
     """Draw each hypothesis's toys, with the asymptotic distribution over them."""
-    found, name = result.distributions, "μ" if result.poi == "mu" else literal(result.poi)
+    found, name = result.distributions, symbol(result.poi)
     edges = np.array(found.edges)
     centres = (edges[1:] + edges[:-1]) / 2
     handles: list[Artist] = []
     for mu, toys, formula in zip(found.hypotheses, found.toys, found.asymptotic, strict=True):
-        colour, label = RED if mu else "#3f90da", f"{name} = {mu:g}"
-        steps = [*toys, toys[-1]]
-        handles.append(
-            ax.fill_between(
-                edges, steps, step="post", color=colour, alpha=0.35, label=f"Toys, {label}"
-            )
-        )
+        colour, label = RED if mu else BLUE, f"{name} = {mu:g}"
+        shares, style = np.array(toys), {"color": colour, "alpha": 0.35}
+        handles.append(steps(ax, edges, 0 * shares, shares, label=f"Toys, {label}", **style))
         handles += ax.plot(centres, formula, color=colour, label=f"Asymptotic, {label}")
     least = min(share for toys in found.toys for share in toys if share)
     ax.set_yscale("linear" if log is False else "log")
@@ -50,7 +55,7 @@ def draw_p_values(ax: Axes, result: ToyInterval, log: bool | None) -> None:
     toys.lines[0].set_label("Toys")
     label = f"[{rounded(result.lower)}, {rounded(result.upper)}]"
     band = ax.fill_between(ends, 0.0, alpha, color=GREEN, alpha=0.4, linewidth=0, label=label)
-    level = ax.axhline(alpha, color=RED, linewidth=1.3, label=f"1 − CL = {alpha:.3g}")
+    level = alpha_line(ax, result.cl)
     ax.set_yscale("log" if log else "linear")
     ax.set_ylim(alpha / 30 if log else 0.0, 1.1 * max(*result.p_values, alpha))
     ax.set_ylabel("p-value")

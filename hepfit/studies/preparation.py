@@ -75,6 +75,7 @@ def rescale(source: Source, factor: float, *, scale_mc: bool = False) -> Workspa
     """
     if not 0 < factor < math.inf:
         raise InputError(f"the factor on the luminosity must be positive, not {factor}")
+    factor = float(factor)
     errors = times(math.sqrt(factor) if scale_mc else factor)
     result = map_samples(checked(read(source)), lambda _, s: transformed(s, times(factor), errors))
     if scale_mc:

@@ -11,7 +11,7 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.blocks import block_size, digits, generator
 from hepfit.inference.toys.fits import following, signed_roots
 from hepfit.model.constraints import poisson_deviance
-from hepfit.model.likelihood import Data, Likelihood
+from hepfit.model.likelihood import Data
 from hepfit.model.rates import Rates
 
 EnsembleKind = Literal["frequentist", "hybrid"]
@@ -19,6 +19,8 @@ Statistic = Literal["q_mu_tilde", "q_0", "t_mu_tilde"]
 
 # The sign of μ − μ̂ that counts as disagreement; 0 for both.
 SIDES: dict[Statistic, int] = {"q_mu_tilde": 1, "q_0": -1, "t_mu_tilde": 0}
+# Stands for −ln 0, which a store could not hold.
+IMPOSSIBLE = 1e4
 
 
 class Test(NamedTuple):
@@ -71,8 +73,7 @@ class Ensemble:
         stream = block.hypothesis, digits(max(test.hypotheses)), block.number
         random = generator(block.seed, *stream)
         data, truths = self.draw(block.truths, block.hypothesis, block_size(likelihood), random)
-        ratio = _half_deviance(likelihood, truths[-1], data)
-        ratio -= _half_deviance(likelihood, truths[0], data)
+        ratio = self._surprise(truths[-1], data) - self._surprise(truths[0], data)
         distinct, copies = distinct_rows(self.fitter, data.take(np.arange(block.size)))
         start = block.truths[0]
         if self.kind == "frequentist" and likelihood.kernel.is_curved:
@@ -92,6 +93,20 @@ class Ensemble:
         if self.kind == "hybrid":
             data.auxiliary[:] = model.data.auxiliary
         return data, truths
+
+    def _surprise(self, theta: Floats, data: Data) -> Floats:
+        """Return −ln of the probability of drawing each toy at `theta`, less a constant."""
+        likelihood = self.fitter.model.likelihood
+        rates = np.broadcast_to(likelihood.asimov(theta).counts, data.counts.shape)
+        value = poisson_deviance(data.counts, rates)
+        # The deviance puts a floor under the rates, which would leave such a toy some weight.
+        value += IMPOSSIBLE * ((rates == 0) & (data.counts > 0)).any(axis=0)
+        theta = np.broadcast_to(theta, data.auxiliary.shape)
+        # A hybrid toy's auxiliary data are not drawn.
+        for constraint in likelihood.constraints if self.kind == "frequentist" else ():
+            own = constraint.columns
+            value += constraint.terms(theta[own], data.auxiliary[own])[0]
+        return value
 
     def _smeared(
         self, truths: list[Floats], count: int, random: np.random.Generator
@@ -131,13 +146,3 @@ def distinct_rows(fitter: Fitter, data: Data) -> tuple[Data, Ints]:
     numbers = np.ascontiguousarray(np.vstack([data.counts, data.auxiliary]).T)
     found = np.unique_all(numbers.view(f"V{numbers[0].nbytes}")[:, 0])
     return data.take(found.indices), found.inverse_indices
-
-
-def _half_deviance(likelihood: Likelihood, theta: Floats, data: Data) -> Floats:
-    """Return `Point.value` of many data sets, computing the rates of a common point once."""
-    rates = np.broadcast_to(likelihood.asimov(theta).counts, data.counts.shape)
-    theta = np.broadcast_to(theta, data.auxiliary.shape)
-    value = poisson_deviance(data.counts, rates)
-    for constraint in likelihood.constraints:
-        value += constraint.terms(theta[constraint.columns], data.auxiliary[constraint.columns])[0]
-    return value

@@ -132,8 +132,7 @@ def significance(
     """Test the background. The precision is that of each Z, relative to Z or to 1 if larger."""
     experiment = Experiment(model, asimov, inject, minimizer)
     observed, test = experiment.observed, Test("q_0", (0.0, experiment.inject))
-    signal = Profile.asimov(experiment.fitter, experiment.truth(experiment.inject))
-    verify([(profile, 0.0) for profile in (observed, signal) if profile], reported=observed)
+    signal = experiment.discovery()
     q = observed.root(0.0) ** 2 if observed else None
     found: dict[str, Estimate] = {}
     with running(experiment.fitter, experiment.truth, experiment.kind, settings) as run:

@@ -115,9 +115,10 @@ def _uncontrolled(model: Model, control: Sequence[str]) -> list[str]:
 def _signal_bins(model: Model) -> Bools:
     """Return whether each bin's rate depends on the POI."""
     theta = model.start.repeat(3, axis=1)
-    theta[model.poi_index] = 0.0, 1.0, 1e6  # with interference, one value might have no effect
-    rates = Rates(model.likelihood.kernel, theta).total
-    return np.asarray((abs(rates - rates[:, :1]) > 1e-30).any(axis=1))
+    theta[model.poi_index] = 0.0, 1.0, 0.37  # with interference, one value might have no effect
+    # In a bin's total, a tiny signal would be lost to rounding.
+    cells = Rates(model.unmasked.kernel, theta).cells
+    return np.asarray((abs(cells - cells[..., :1]) > 1e-30).any(axis=(1, 2)) & ~model.masked)
 
 
 def _without(setter: Setter, model: Model, others: Sequence[str]) -> Limit | ComputationError:

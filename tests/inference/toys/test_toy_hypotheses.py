@@ -78,6 +78,22 @@ def test_hybrid_ensemble_averages_over_the_constraint():
     assert agrees(result.CLs_obs, result.CLs_obs_error, smeared(5) / smeared(0))
 
 
+def test_hybrid_toys_of_a_constrained_poi_are_poisson():
+    setting = {"name": "mu", "constraint": "gaussian", "auxdata": [0.5], "sigmas": [0.4]}
+    model = hepfit.load(counting(4, 3, 3, settings=[setting]) | {"version": "hepfit-1"})
+    result = hepfit.cls(model, 1.5, ensemble="hybrid", toys=20_000, **TOYS)
+    assert agrees(result.CLsb, result.CLsb_error, stats.poisson.cdf(3, 9))
+    assert agrees(result.CLb, result.CLb_error, stats.poisson.cdf(3, 3))
+
+
+def test_events_without_background_give_bounds_and_no_count_of_sigmas():
+    model = hepfit.load(counting(1, 0, 2))
+    result = hepfit.significance(model, toys=50, **TOYS)
+    assert result.bounds == ["expected", "observed"]
+    assert result.expected == pytest.approx(stats.norm.isf(3 / 50))
+    assert not [note for note in hepfit.limit(model).notes if "σ" in note]
+
+
 def test_high_counts_agree_with_the_formulas():
     model = hepfit.load(on_off(300, 10_000, 2, 10_050, 20_000))
     toys, formulas = hepfit.cls(model, toys=20_000, **TOYS), hepfit.cls(model)

@@ -94,3 +94,12 @@ def test_each_channel_keeps_the_models_luminosity():
     result = hepfit.channels(source(1, "A", "B").at_luminosity(4), workers=1)
     alone = hepfit.limit(source(4, "A"))
     assert result.channels[0].expected == pytest.approx(alone.expected, rel=1e-4)
+
+
+def test_a_systematic_or_a_tiny_signal_can_be_the_poi():
+    shift = modifier("theory", "normsys", {"hi": 1.5, "lo": 0.7})
+    samples = [sample("s", [1e-9], modifier("mu")), sample("b", [1e8]), sample("c", [1e4], shift)]
+    source = workspace({name: (samples, [1e8 + 1e4]) for name in "AB"})
+    for options in ({"fix": "theory"}, {"poi": "theory", "fix": "mu"}):
+        result = hepfit.channels(hepfit.load(source, **options), workers=1)
+        assert [row.name for row in result.channels] == ["A", "B"]
