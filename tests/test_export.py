@@ -103,7 +103,7 @@ def test_refusals():
     grid.save("saved.csv")
     for arguments, message in (
         ((grid, "a.zip"), "must end in"),
-        (("saved.csv", "saved.csv"), "one of the results"),
+        (("saved.csv", "saved.csv"), "one of the inputs"),
         (([grid, grid], "a.csv"), "--table"),
         ((fit, "a.csv"), "'fit' result"),
     ):

@@ -57,7 +57,7 @@ class BestFit:
         """Return each shift and uncertainty in units of the constraint; NaN where there is none."""
         widths = prior_widths(self.model)
         widths[widths == 0] = np.nan
-        return (self.theta - self.model.nominal[:, 0]) / widths, self.sigma / widths
+        return (self.theta - _centres(self.model)) / widths, self.sigma / widths
 
     def covariances(self, indices: Ints | Sequence[int]) -> Floats:
         """Return some columns of the covariance matrix."""
@@ -116,6 +116,16 @@ def constrained(model: Model) -> Bools:
 def prior_widths(model: Model) -> Floats:
     """Return each constraint's standard deviation, and 0 for a free or fixed parameter."""
     return np.array([0.0 if item.fixed else item.sigma or 0.0 for item in model.parameters])
+
+
+def _centres(model: Model) -> Floats:
+    """Return the values that the auxiliary data measure. A fit may start elsewhere."""
+    centres = model.nominal.copy()
+    for constraint in model.likelihood.constraints:
+        own = constraint.columns
+        here, further = (constraint.expected(centres[own] + step) for step in (0.0, 1.0))
+        centres[own] += (model.data.auxiliary[own] - here) / (further - here)
+    return centres[:, 0]
 
 
 def bounded_by_user(model: Model, index: int) -> bool:

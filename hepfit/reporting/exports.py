@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hepfit.errors import InputError, check_choice, require
-from hepfit.files import PathLike, check_writable, replacing
+from hepfit.files import PathLike, check_not_input, check_writable, replacing
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.elsewhere import Elsewhere
@@ -38,8 +38,7 @@ def export(results: Several, path: PathLike, *, table: str | None = None) -> Non
     is_csv = os.fspath(path).lower().endswith(".csv")
     if not (is_csv or os.fspath(path).lower().endswith((".tar.gz", ".tgz"))):
         raise InputError(f"cannot write {path}: its name must end in .csv, or .tar.gz for HEPData")
-    if os.path.realpath(path) in map(os.path.realpath, paths_of(results)):
-        raise InputError(f"will not write {path}: it is one of the results")
+    check_not_input(path, paths_of(results))
     check_writable(path)
     named = by_name(results)
     sheets = _all_sheets(named)

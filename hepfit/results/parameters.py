@@ -15,7 +15,7 @@ class Pull(Record, frozen=True, kw_only=True):
     name: str
     value: float
     uncertainty: float | None  # None if undetermined
-    pull: float | None  # (post-fit − pre-fit value) / pre-fit uncertainty
+    pull: float | None  # (post-fit value − the constraint's centre) / pre-fit uncertainty
     constraint: float | None  # post-fit / pre-fit uncertainty
     at_bound: bool
     per_bin: bool

@@ -1,5 +1,6 @@
 """The optional TOML file that says how to present yields and impacts."""
 
+import io
 import itertools
 import math
 import tomllib
@@ -49,7 +50,7 @@ def read_layout(source: LayoutSource, model: Model) -> Layout:
     if source is None:
         return Layout()
     place = "the layout" if isinstance(source, Mapping) else source
-    content = source if isinstance(source, Mapping) else read_bytes(source)
+    content = source if isinstance(source, Mapping) else read_bytes(source, MOST_BYTES)
     try:
         layout = _convert(content if isinstance(content, Mapping) else _parse(content))
         _check(layout, model)
@@ -65,9 +66,8 @@ def sample_groups(layout: Layout, model: Model) -> dict[str, list[str]]:
 
 
 def _parse(content: bytes) -> dict[str, Any]:
-    if len(content) > MOST_BYTES:
-        raise InputError(f"it is larger than the limit of {MOST_BYTES >> 20} MiB")
-    before, stray, _ = (text := as_text(content)).partition("\ufffd")
+    text = io.StringIO(as_text(content), newline=None).read()
+    before, stray, _ = text.partition("\ufffd")
     if stray:  # it would end up in a label
         raise InputError(
             f"line {len((before + stray).splitlines())} is not Unicode; save it as UTF-8"

@@ -121,8 +121,8 @@ def _are_alike(first: Parameter, second: Parameter) -> bool:
 
 
 def _settings(parts: Sequence[Workspace]) -> list[Setting]:
-    """The first setting of a parameter holds, but the workspaces must agree on what is fixed."""
-    settings: dict[str, Setting] = {}
+    """The first workspace with a parameter sets it up, but all must agree on what is fixed."""
+    settings: dict[str, Setting | None] = {}
     held: dict[str, float | None] = {}
     for part in parts:
         parameters = declare(part, part.measurement())
@@ -135,8 +135,7 @@ def _settings(parts: Sequence[Workspace]) -> list[Setting]:
                 raise InputError(
                     f"the workspaces disagree on whether, or where, {item.name!r} is fixed"
                 )
-        names = {item.name for item in parameters}
-        for setting in part.measurement().config.parameters:
-            if setting.name in names:
-                settings.setdefault(setting.name, setting)
-    return list(settings.values())
+        own = {item.name: item for item in part.measurement().config.parameters}
+        for item in parameters:
+            settings.setdefault(item.name, own.get(item.name))
+    return [item for item in settings.values() if item]

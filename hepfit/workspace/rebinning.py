@@ -31,6 +31,7 @@ def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
     for pattern, binning in bins.items():
         found = matching("channel", pattern, channels)
         cuts |= {name: _cuts(channels[name], binning) for name in found}
+    _check_shared(workspace, cuts)
     result = replace(
         workspace,
         channels=[
@@ -67,6 +68,20 @@ def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:
     result = map_settings(workspace, refitted)
     note = "the settings of {!r} for single bins no longer apply, and are derived anew"
     return result.noting(*map(note.format, sorted(dropped)))
+
+
+def _check_shared(workspace: Workspace, cuts: Mapping[str, list[int]]) -> None:
+    """Refuse to merge in different ways the bins that a shapefactor ties together."""
+    first: dict[str, tuple[Channel, list[int]]] = {}
+    for channel, _, item in uses(workspace):
+        if isinstance(item, ShapeFactor):
+            own = cuts.get(channel.name, [*range(channel.bins + 1)])
+            other, theirs = first.setdefault(item.name, (channel, own))
+            if own != theirs:
+                raise InputError(
+                    f"{place(other)} and {place(channel)} share the shapefactor {item.name!r}, "
+                    "so their bins must be merged alike"
+                )
 
 
 def _cuts(channel: Channel, binning: Binning) -> list[int]:

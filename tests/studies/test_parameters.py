@@ -73,3 +73,18 @@ def test_undetermined_parameters_are_named_and_left_out():
 def test_bad_options(search, call):
     with pytest.raises(hepfit.InputError):
         call(search)
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [
+        modifier("a", "normsys", {"hi": 1.2, "lo": 0.8}),
+        modifier("a", "staterror", [5.0]),
+        modifier("a", "shapesys", [5.0]),
+    ],
+)
+def test_a_pull_does_not_depend_on_where_the_fit_starts(shift):
+    """The signal takes up the excess, so the constraint is met exactly."""
+    model = hepfit.load(counting(5, 50, 60, shift, settings=[{"name": "a", "inits": [0.8]}]))
+    assert hepfit.pulls(model).parameters[-1].pull == pytest.approx(0, abs=1e-4)
+    assert hepfit.impacts(model, workers=1).ranking[0].pull == pytest.approx(0, abs=1e-4)

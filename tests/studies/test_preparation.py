@@ -220,3 +220,17 @@ def test_extreme_factors_are_mirrored(before, after):
     source = counting(3, 10, 10, modifier("a", "normsys", {"hi": before[0], "lo": before[1]}))
     factors = hepfit.symmetrize(source).channels[0].samples[1].modifiers[0].data
     assert (factors.hi, factors.lo) == after
+
+
+def test_a_later_workspace_cannot_fix_the_poi_of_a_combination():
+    held = counting(5, 50, 60, settings=[{"name": "mu", "fixed": True, "inits": [0]}])
+    result = hepfit.fit(hepfit.load(hepfit.combine(counting(5, 50, 50), held)))
+    assert result.mle_parameters["mu"] == pytest.approx([1.0], abs=1e-4)
+
+
+def test_bins_that_share_a_shapefactor_are_merged_alike():
+    samples = [sample("b", [5, 6, 7], modifier("mu"), modifier("f", "shapefactor"))]
+    source = workspace({name: (samples, [5, 6, 7]) for name in "AB"})
+    assert [item.bins for item in hepfit.rebin(source, [0, 1, 3]).channels] == [2, 2]
+    with pytest.raises(hepfit.InputError, match="share the shapefactor 'f'"):
+        hepfit.rebin(source, {"A": [0, 1, 3], "B": [0, 2, 3]})

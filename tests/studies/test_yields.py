@@ -136,5 +136,5 @@ def test_wide_tables_continue(search):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_layout_is_read_in_any_unicode_encoding(tmp_path, encoding):
-    (path := tmp_path / "layout.toml").write_bytes('label = "Préliminaire"\r\n'.encode(encoding))
+    (path := tmp_path / "layout.toml").write_bytes('label = "Préliminaire"\r'.encode(encoding))
     assert hepfit.yields(hepfit.load(counting(3, 10, 10)), layout=path).label == "Préliminaire"
