@@ -43,10 +43,18 @@ def check_choice(what: str, name: str, known: Collection[str]) -> None:
         raise unknown(what, name, known)
 
 
-def check_count(what: str, count: Any, least: int, most: int) -> None:
-    """Refuse an option that is not an integer within a range."""
-    if not (isinstance(count, numbers.Integral) and least <= int(count) <= most):
+def check_count(what: str, count: Any, least: int, most: int) -> int:
+    """Return an option that must be a whole number within a range, as 10_000 or 1e4."""
+    is_number = isinstance(count, numbers.Real)
+    if not (is_number and least <= count <= most and count % 1 == 0):
         raise InputError(f"{what} must be an integer from {least:,} to {most:,}, not {count}")
+    return int(count)
+
+
+def check_loaded(value: object, kind: type, loader: str = "load") -> None:
+    """Refuse a path or a workspace where what a loader makes of it belongs."""
+    if not isinstance(value, kind):
+        raise InputError(f"expected what hepfit.{loader} returns, not a {type(value).__name__}")
 
 
 def as_list(items: Any) -> list[Any]:

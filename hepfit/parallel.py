@@ -44,7 +44,7 @@ class Pool:
 
     def __init__(self, workers: int | None = None, scheduler: Any = None) -> None:
         if workers is not None:
-            check_count("the number of workers", workers, 1, 4096)
+            workers = check_count("the number of workers", workers, 1, 4096)
         self.nested = _inside_task.get()
         self.workers = 1 if self.nested else workers
         self.scheduler: Any = None if self.nested else scheduler

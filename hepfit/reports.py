@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from hepfit.errors import InputError, check_choice
+from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, replacing
 from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
@@ -47,6 +47,7 @@ def report(
     experiment, label
         What is written above every figure, as in `plot`.
     """
+    check_loaded(model, Model)
     check_choice("format of figures", figure_format, [suffix[1:] for suffix in FIGURE_FORMATS])
     if path is not None:
         _check_page(path)

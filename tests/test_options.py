@@ -1,5 +1,6 @@
 """Counts, patterns and NumPy scalars mean the same to every function."""
 
+import inspect
 import json
 from functools import partial
 
@@ -61,3 +62,28 @@ def test_a_bracket_in_a_pattern_belongs_to_the_name():
 def test_coverage_refuses_what_it_could_not_honour(options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.coverage(hepfit.load(channels("SR")), **options)
+
+
+@pytest.mark.parametrize("function", [hepfit.gof, partial(hepfit.cls, method="toys")])
+def test_a_count_may_be_written_with_an_exponent(function):
+    model = hepfit.load(channels("SR"))
+    assert (
+        function(model, toys=2e2, seed=1.0).to_json() == function(model, toys=200, seed=1).to_json()
+    )
+
+
+def test_whatever_takes_a_model_refuses_a_path_by_naming_load():
+    functions = [getattr(hepfit, name) for name in hepfit.__all__]
+    takers = [
+        (function, parameters)
+        for function in filter(inspect.isfunction, functions)
+        if "model" in (parameters := inspect.signature(function).parameters)
+        and function.__name__ not in ("power", "posterior", "evidence")
+    ]
+    assert len(takers) > 20
+    for function, parameters in takers:
+        needed = [
+            x for x in parameters.values() if x.default is x.empty and x.kind != x.VAR_KEYWORD
+        ]
+        with pytest.raises(hepfit.InputError, match=r"what hepfit\.load returns, not a str"):
+            function(*["workspace.json"] * len(needed))

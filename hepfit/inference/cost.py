@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
+from hepfit.errors import check_loaded
 from hepfit.model.likelihood import Point
 from hepfit.model.model import Model
 
@@ -18,6 +19,7 @@ class Cost:
     errordef = 1.0
 
     def __init__(self, model: Model) -> None:
+        check_loaded(model, Model)
         lower, upper = model.bounds[..., 0]
         self._model = model
         self._floating = np.array([i for i in model.listing if lower[i] < upper[i]], dtype=np.intp)

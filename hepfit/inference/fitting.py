@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, as_list
+from hepfit.errors import ComputationError, as_list, check_loaded
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, knots, verify
@@ -26,6 +26,7 @@ def fit(
     `minos` asks for asymmetric errors: True for the POI and the normalisation factors, or
     patterns of parameter names.
     """
+    check_loaded(model, Model)
     wanted = _minos_parameters(model, minos)
     best = BestFit.of(model, minimizer)
     sigma, curvature = best.sigma, best.curvature

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepfit.errors import InputError, check_count
+from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.asymptotics import check_level, quantile
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.fitter import Fitter
@@ -75,9 +75,10 @@ def scan(
     minimizer: MinimizerName = "newton",
 ) -> Scan:
     """Profile the likelihood at the given `values` of the POI, or at `points` across ±3σ."""
+    check_loaded(model, Model)
     grid = np.zeros(0) if values is None else np.array(values, dtype=float).ravel()
     count, least = (points, 2) if values is None else (len(grid), 1)
-    check_count("the number of points in a scan", count, least, MOST_POINTS)
+    points = check_count("the number of points in a scan", count, least, MOST_POINTS)
     if not (abs(grid) < 1e30).all():
         raise InputError("the values of a scan must be finite")
     fitter = Fitter.for_intervals(model, minimizer)

@@ -4,7 +4,7 @@ import math
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hepfit.errors import InputError, check_choice
+from hepfit.errors import InputError, check_choice, check_loaded
 
 if TYPE_CHECKING:
     from hepfit.model.model import Model
@@ -140,6 +140,16 @@ def checked_options(
     return {name: options[name] for name in accepted if options.get(name) is not None}
 
 
-def _call(methods: dict[str, Method], method: str, options: dict[str, Any], *arguments: Any) -> Any:
+def _call(
+    methods: dict[str, Method],
+    method: str,
+    options: dict[str, Any],
+    model: "Model",
+    *arguments: Any,
+) -> Any:
+    from hepfit.model.model import Model  # the command line's help reads the tables without it
+
+    check_loaded(model, Model)
     options = checked_options(methods, method, options)
-    return resolve_name(f"hepfit.inference.{methods[method].function}")(*arguments, **options)
+    function = resolve_name(f"hepfit.inference.{methods[method].function}")
+    return function(model, *arguments, **options)

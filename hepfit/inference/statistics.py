@@ -6,7 +6,7 @@ and in which side of μ counts as disagreement.
 
 import math
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_loaded
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
 from hepfit.minimize.ladder import MinimizerName
@@ -40,6 +40,7 @@ def q_mu_tilde(model: Model, mu: float, *, minimizer: MinimizerName = "newton") 
 
 def _signed_root(model: Model, mu: float, lowest: float, minimizer: MinimizerName) -> float:
     """Return √(−2 ln λ(μ)) with the sign of μ − μ̂, where μ̂ ≥ `lowest`."""
+    check_loaded(model, Model)
     check_mu("mu", mu, lowest)
     profile = Profile.fitted(Fitter.for_tests(model, minimizer, lowest), model.data)
     verify([(profile, mu)], reported=profile)

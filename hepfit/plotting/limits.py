@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from msgspec.structs import asdict
 
+from hepfit.arrays import Floats
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import (
@@ -17,6 +18,7 @@ from hepfit.plotting.style import (
     GREY,
     PALETTE,
     literal,
+    scaled_axis,
     shortened,
     symbol,
 )
@@ -79,30 +81,32 @@ def draw_rows(ax: Axes, limits: Mapping[str, Row | Limit], label: str, log: bool
     observed = rows.numbers(item.observed for item in limits.values())
     expected = np.array([item.expected or [np.nan] * 5 for item in limits.values()]).T
     low, high = (pick([*observed, *expected.ravel()]) for pick in (np.nanmin, np.nanmax))
-    at = np.arange(len(limits))
-    handles: list[Any] = []
+    handles: list[Artist] = []
     if np.isfinite(observed).any():
+        at = np.arange(len(limits))
         handles += ax.plot(observed, at, "o", color="black", zorder=3, label="Observed")
-    line: dict[str, Any] = {"color": "black", "linestyle": (0, (2, 1)), "linewidth": 1.6}
-    ax.vlines(expected[2], at - 0.35, at + 0.35, **line)
-    handles.append(Line2D([], [], label="Expected", **line))
-    for sigmas, colour in BAND_COLOURS.items():
-        left, right = expected[2 - sigmas], expected[2 + sigmas]
-        style: dict[str, Any] = {
-            "color": colour,
-            "zorder": 1 + 0.5 / sigmas,
-            "label": f"Expected ±{sigmas}σ",
-        }
-        handles.append(ax.barh(at, right - left, 0.7, left, **style))
+    if np.isfinite(expected).any():
+        handles += _expected_rows(ax, expected)
     rows.name_rows(ax, list(limits))
-    if high > 100 * low if log is None else log:
-        ax.set(xscale="log", xlim=(low / 1.5, high * 1.5))
+    if low > 0 and (high > 100 * low if log is None else log):
+        ax.set(xscale="log", xlim=(low / 1.5, high * 1.5), xlabel=label)
     else:
-        ax.set_xlim(0, 1.05 * high)
+        scaled_axis(ax, label, min(1.05 * low, 0.0), max(1.05 * high, 0.0))
     written = (f"{a:#.3g} ({b:#.3g})" for a, b in zip(observed, expected[2], strict=True))
     rows.write_rows(ax, [text.replace("nan ", "").replace(" (nan)", "") for text in written])
-    ax.set_xlabel(label)
     rows.legend_below(ax, handles)
+
+
+def _expected_rows(ax: Axes, expected: Floats) -> list[Any]:
+    at = np.arange(expected.shape[1])
+    line: dict[str, Any] = {"color": "black", "linestyle": (0, (2, 1)), "linewidth": 1.6}
+    ax.vlines(expected[2], at - 0.35, at + 0.35, **line)
+    handles: list[Any] = [Line2D([], [], label="Expected", **line)]
+    for sigmas, colour in BAND_COLOURS.items():
+        left, right = expected[2 - sigmas], expected[2 + sigmas]
+        style: dict[str, Any] = {"zorder": 1 + 0.5 / sigmas, "label": f"Expected ±{sigmas}σ"}
+        handles.append(ax.barh(at, right - left, 0.7, left, color=colour, **style))
+    return handles
 
 
 def draw_channels(ax: Axes, result: Channels, log: bool | None) -> None:

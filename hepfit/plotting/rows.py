@@ -20,8 +20,7 @@ MOST_ROWS = 1000
 
 
 def check_top(top: int) -> int:
-    check_count("the number of rows", top, 1, MOST_ROWS)
-    return top
+    return check_count("the number of rows", top, 1, MOST_ROWS)
 
 
 def chart_size(rows: int, width: float = 7.0) -> tuple[float, float]:

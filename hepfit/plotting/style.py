@@ -108,18 +108,23 @@ def shortened(name: str, most: int = 64) -> str:
 
 
 def poi_axis(ax: Axes, poi: str, low: float, high: float, vertical: bool = False) -> None:
-    """Set a parameter's axis. A power of ten goes in the label, on which it would else lie."""
+    """Set a parameter's axis."""
+    scaled_axis(ax, symbol(poi), low, high, vertical)
+
+
+def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = False) -> None:
+    """Set a linear axis. A power of ten goes in the label, on which it would else lie."""
     axis, set_limits = (ax.yaxis, ax.set_ylim) if vertical else (ax.xaxis, ax.set_xlim)
     if low < high:
         set_limits(low, high)
     power = math.floor(math.log10(max(abs(low), abs(high)) or 1))
     if -3 < power < 4:
         axis.set_major_formatter(ScalarFormatter(useOffset=False))
-        axis.set_label_text(symbol(poi))
+        axis.set_label_text(label)
     else:
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
         axis.set_major_formatter(ticks)
-        axis.set_label_text(f"{symbol(poi)}  [{_power_of_ten(power)}]")
+        axis.set_label_text(f"{label}  [{_power_of_ten(power)}]")
 
 
 def sigma_line(ax: Axes, height: float, sigmas: int, colour: str, label: str = "") -> None:

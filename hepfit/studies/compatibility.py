@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from hepfit.errors import ComputationError, InputError, listed
+from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import interval_ends
@@ -31,6 +31,7 @@ def compatibility(
     `groups` maps names to patterns of channels that share one. The nuisance parameters stay
     shared. Unless `load` was given bounds on the POI, it may be negative, as χ² assumes.
     """
+    check_loaded(model, Model)
     index = Fitter.for_tests(model, minimizer).index
     divided = _sensitive(model, index, groups)
     common = BestFit.unpinned(model, minimizer)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_choice, check_count
+from hepfit.errors import ComputationError, InputError, check_choice, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference import methods
 from hepfit.inference.asymptotics import check_level
@@ -73,6 +73,7 @@ def coverage(
     method, cl, options
         Those of `limit` or `interval`, with the same defaults.
     """
+    check_loaded(model, Model)
     of = of or ("interval" if method in methods.INTERVALS.keys() - methods.LIMITS else "limit")
     check_choice("kind of result", of, ("limit", "interval"))
     table = methods.LIMITS if of == "limit" else methods.INTERVALS
@@ -84,8 +85,8 @@ def coverage(
         raise InputError(f"coverage has no option {min(refused)!r}")
     cl = (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl)
     check_level(cl, method if of == "limit" else None)
-    check_count("the number of toys", toys, 1, MOST_TOYS)
-    check_seed(seed)
+    toys = check_count("the number of toys", toys, 1, MOST_TOYS)
+    seed = check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
     profile = Profile.fitted(fitter, model.data)
     mus = _true_values(profile, values, points)
@@ -116,15 +117,15 @@ def coverage(
         rows[task.mu] += block.rows
     return Coverage(
         points=[_point(mu, rows[mu]) for mu in mus],
-        toys=int(toys),
-        seed=int(seed),
+        toys=toys,
+        seed=seed,
         **(fitter.record() | settings),
     )
 
 
 def _true_values(profile: Profile, values: Sequence[float] | None, points: int) -> list[float]:
     fitter, best = profile.fitter, profile.best
-    check_count(
+    points = check_count(
         "the number of true values", points if values is None else len(values), 1, MOST_POINTS
     )
     if values is None:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_count
+from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.toys import blocks, fits
 from hepfit.minimize.ladder import MinimizerName
@@ -35,9 +35,10 @@ def gof(
 
     The `toys` are drawn at the best fit, counts and auxiliary data, and each is fitted in turn.
     """
+    check_loaded(model, Model)
     if model.options.blind:
         raise InputError("the goodness of fit needs the observations, but the model is blind")
-    check_toys(toys, seed)
+    toys, seed = check_toys(toys), blocks.check_seed(seed)
     best = BestFit.of(model, minimizer)
     observed = _statistics(model, best.minimum)[..., 0]
     with Pool(workers, scheduler) as pool:
@@ -88,9 +89,8 @@ def gof(
     )
 
 
-def check_toys(toys: int, seed: int) -> None:
-    check_count("the number of toys", toys, 0, MOST_TOYS)
-    blocks.check_seed(seed)
+def check_toys(toys: int) -> int:
+    return check_count("the number of toys", toys, 0, MOST_TOYS)
 
 
 def chi2_tail(value: float, dof: int) -> float:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.errors import check_count
+from hepfit.errors import check_count, check_loaded
 from hepfit.inference.best_fit import BestFit, optional, prior_widths
 from hepfit.inference.refits import batch_rows, lower_start, poi_uncertainty, refits
 from hepfit.minimize.ladder import MinimizerName
@@ -40,7 +40,8 @@ def impacts(
     workers, scheduler
         The number of processes, or the address of a Dask cluster.
     """
-    check_count("the number of parameters to refit", refit, 0, 10**9)
+    check_loaded(model, Model)
+    refit = check_count("the number of parameters to refit", refit, 0, 10**9)
     members = assign(groups, model.select) or _own_groups(model)
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:

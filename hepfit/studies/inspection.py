@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from hepfit.errors import check_loaded
 from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
@@ -18,6 +19,7 @@ NEGLIGIBLE = 0.005
 
 def inspect(model: Model) -> Summary:
     """Return the model's channels and parameters, and its suspect templates."""
+    check_loaded(model, Model)
     channels = model.workspace.channels
     edges = np.cumsum([0, *(channel.bins for channel in channels[:-1])])
     expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import ComputationError, InputError, check_loaded
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
@@ -35,6 +35,7 @@ def jackknife(
     `groups` maps names to patterns of channels that are left out together. `limits` says whether
     to set the limits; by default they are set unless the signal is established beyond doubt.
     """
+    check_loaded(model, Model)
     check_level(cl)
     divided = fitted_groups(model, groups)
     if len(divided) < 2:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_count, listed
+from hepfit.errors import ComputationError, InputError, check_count, check_loaded, listed
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitting import MOST_LOCAL, correlation_matrix
 from hepfit.minimize.ladder import MinimizerName
@@ -13,6 +13,7 @@ from hepfit.results.parameters import Component, Components, CorrelationMatrix, 
 
 def pulls(model: Model, *, minimizer: MinimizerName = "newton") -> Pulls:
     """Compare each floating parameter with its constraint."""
+    check_loaded(model, Model)
     best = BestFit.of(model, minimizer)
     moves, constraints = best.pulls()
     parameters = [
@@ -39,11 +40,12 @@ def correlations(
     It keeps the POI and each parameter with a correlation of at least `threshold`: of those, the
     pairs with the strongest, up to `size` parameters.
     """
+    check_loaded(model, Model)
     if not 0 <= threshold <= 1:
         raise InputError(
             f"the threshold of a correlation lies from 0 to 1, as 0.2; not {threshold}"
         )
-    check_count("the size of the matrix", size, 2, 10**6)
+    size = check_count("the size of the matrix", size, 2, 10**6)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
     strength = np.triu(abs(matrix) + 1, 1).ravel() - 1
@@ -68,7 +70,8 @@ def components(model: Model, count: int = 3, *, minimizer: MinimizerName = "newt
 
     They are the eigenvectors of the correlation matrix.
     """
-    check_count("the number of components", count, 1, 10**6)
+    check_loaded(model, Model)
+    count = check_count("the number of components", count, 1, 10**6)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
     variances, vectors = np.linalg.eigh(matrix)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_count
+from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit, optional
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import batch_rows, interval_ends, lower_start, refits
@@ -40,7 +40,8 @@ def scan2d(
 
     A range reaches by default to 3σ, or to a bound, on each side.
     """
-    check_count("the number of points a side", points, 3, MOST_POINTS)
+    check_loaded(model, Model)
+    points = check_count("the number of points a side", points, 3, MOST_POINTS)
     indices, spans = [_index(model, x), _index(model, y)], [x_range, y_range]
     if indices[0] == indices[1]:
         raise InputError(f"a scan in two dimensions needs two parameters, not {x!r} twice")

@@ -11,6 +11,7 @@ from hepfit.inference.asymptotics import check_level
 from hepfit.inference.fitter import origin
 from hepfit.inference.intervals import scan
 from hepfit.inference.methods import limit, significance
+from hepfit.inference.toys.blocks import check_seed
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import Result
@@ -49,7 +50,8 @@ def review(
     groups = groups or read_layout(layout, model).systematics
     assign(groups, model.select)
     check_level(cl)
-    check_toys(toys, seed)
+    check_toys(toys)
+    check_seed(seed)
     with Pool(**pool):
         pass
     results: dict[str, Any] = {

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
+from hepfit.errors import check_loaded
 from hepfit.inference.best_fit import BestFit, bounded_by_user, optional
 from hepfit.inference.fitter import Fitter, origin
 from hepfit.minimize.ladder import MinimizerName
@@ -45,6 +46,7 @@ def yields(
     by_bin
         Whether the tables show each bin, or each channel's sum. The result always holds both.
     """
+    check_loaded(model, Model)
     settings, signal = read_layout(layout, model), signal_cells(model)[1]
     best, notes = _fit(model, minimizer) if postfit else (None, [])
     spreads = [Spread.prefit(model), *([Spread.postfit(best)] if best else [])]

@@ -118,3 +118,10 @@ def test_options_are_checked():
         draw(result, points="many")
     result.save("a.json")
     assert run("plot", "a.json", "a.json", "--name", "one").returncode == 2
+
+
+def test_rows_put_a_power_of_ten_in_their_label(tmp_path):
+    result = hepfit.limit(hepfit.load(counting(1e-6, 50, 50)))
+    ax = hepfit.plot(result, tmp_path / "rows.png", picture="rows")
+    assert "10^{7}" in ax.get_xlabel()
+    assert not ax.xaxis.get_offset_text().get_text()

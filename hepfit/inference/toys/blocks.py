@@ -13,8 +13,7 @@ from hepfit.model.likelihood import Likelihood
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
     """Return the random numbers of the block that `stream` names."""
-    check_seed(seed)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=stream))
+    return np.random.default_rng(np.random.SeedSequence(check_seed(seed), spawn_key=stream))
 
 
 def digits(mu: float) -> int:
@@ -22,8 +21,8 @@ def digits(mu: float) -> int:
     return int(f"{abs(mu):.9e}"[:11].replace(".", ""))
 
 
-def check_seed(seed: int) -> None:
-    check_count("the seed", seed, 0, 2**63 - 1)
+def check_seed(seed: int) -> int:
+    return check_count("the seed", seed, 0, 2**63 - 1)
 
 
 def check_precision(precision: float) -> None:

@@ -28,7 +28,7 @@ MOST_TOYS = 10**8
 Truth = Callable[[float], Floats]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     """How toys are thrown. `hepfit.limit` explains each."""
 
@@ -42,10 +42,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("ensemble", self.ensemble, get_args(EnsembleKind))
-        check_seed(self.seed)
+        self.seed = check_seed(self.seed)
         toys, precision = self.toys, self.precision
         if toys is not None:
-            check_count("the number of toys", toys, 1, MOST_TOYS)
+            self.toys = check_count("the number of toys", toys, 1, MOST_TOYS)
         if precision is not None:
             check_precision(precision)
         if toys is not None and precision is not None:
@@ -164,9 +164,9 @@ class Run:
         merged = {place[1] for test in self.tails for place in self.merged.get(test, ())}
         return Toys(
             ensemble=settings.ensemble,
-            seed=int(settings.seed),
+            seed=settings.seed,
             merged_seeds=sorted(merged),
-            each=None if settings.toys is None else int(settings.toys),
+            each=settings.toys,
             precision=None if settings.toys else float(settings.goal),
             thrown=sum(sum(tails.sizes) for tails in self.tails.values()),
             failed=sum(tails.failed for tails in self.tails.values()),

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepfit.arrays import Bools
-from hepfit.errors import ComputationError, InputError, as_list, matching
+from hepfit.errors import ComputationError, InputError, as_list, check_loaded, matching
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.hypotheses import Limit
@@ -39,6 +39,7 @@ def channels(
     cl, method, options
         As for `limit`.
     """
+    check_loaded(model, Model)
     if options.get("store"):
         raise InputError("the limits of channels cannot be kept in a store")
     setter = Setter.checked(cl, method, options)

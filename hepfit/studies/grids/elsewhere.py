@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_count
+from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import significance
@@ -27,7 +27,6 @@ from hepfit.studies.grids.signals import (
     Signals,
     all_done,
     at_each,
-    check_signals,
     joint_result,
 )
 
@@ -54,16 +53,16 @@ def elsewhere(
     Each of the background `toys` is fitted at every point. With none, the upcrossings are
     counted in the data. The other options are those of `limit`.
     """
-    check_signals(signals)
-    check_seed(seed)
+    check_loaded(signals, Signals, "load_grid")
+    seed = check_seed(seed)
     points = sorted(signals.points, key=lambda point: rank(point.values))
-    check_count("the number of toys", toys, 0, MOST_FITS // len(points))
+    toys = check_count("the number of toys", toys, 0, MOST_FITS // len(points))
     with Pool(workers, scheduler) as pool:
         tested = all_done(points, at_each(points, partial(_test, minimizer), _Tested, pool))
         pairs = list(zip(points, tested, strict=True))
         about = joint_result([(signal.name, item.result) for signal, item in pairs])
         identity = {key: about[key] for key in ("origin", "poi", "minimizer")}
-        identity["seed"] = int(seed)
+        identity["seed"] = seed
         kept = Store(store, identity | {"work": "elsewhere"}) if store else None
         backgrounds = [item.background for item in tested]
         thrown = _throw(points, backgrounds, toys, seed, minimizer, pool, kept)
@@ -83,7 +82,7 @@ def elsewhere(
         methods=methods,
         upcrossings=mean,
         level=trials.LEVEL,
-        toys=int(toys),
+        toys=toys,
         failed_toys=int(np.isnan(thrown).any(axis=0).sum()),
     )
 

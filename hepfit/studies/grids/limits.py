@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hepfit.errors import ComputationError, HepfitError
+from hepfit.errors import ComputationError, HepfitError, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
@@ -21,7 +21,7 @@ from hepfit.results.points import Failure, Point
 from hepfit.studies.grids.channels import Split
 from hepfit.studies.grids.exclusion import concluded
 from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import Signals, at_each, check_signals, joint_result
+from hepfit.studies.grids.signals import Signals, at_each, joint_result
 from hepfit.studies.grids.theory import predictions
 from hepfit.studies.groups import Groups
 
@@ -60,7 +60,7 @@ def grid(
     channels, control, groups
         Whether to set each channel's limits too, and how, as for the function `channels`.
     """
-    check_signals(signals)
+    check_loaded(signals, Signals, "load_grid")
     setter = Setter.checked(cl, method, options)
     values = [point.values for point in signals.points]
     theory = predictions(cross_sections, signal_cross_section, signals.labels, values)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from hepfit.errors import HepfitError, InputError
+from hepfit.errors import HepfitError
 from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -41,11 +41,6 @@ class Signals:
 
     def __repr__(self) -> str:
         return f"<hepfit signals: {len(self.points)} points in {', '.join(self.labels)}>"
-
-
-def check_signals(signals: object, loader: str = "load_grid") -> None:
-    if not isinstance(signals, Signals):
-        raise InputError(f"expected what hepfit.{loader} returns, not a {type(signals).__name__}")
 
 
 def at_each(

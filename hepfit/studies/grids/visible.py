@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_loaded
 from hepfit.model.model import Model
 from hepfit.results.base import Record
 from hepfit.results.limits import Limits
 from hepfit.results.visible import Region, Visible
 from hepfit.studies.grids.channels import Split
 from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import Signals, all_done, at_each, check_signals, joint_result
+from hepfit.studies.grids.signals import Signals, all_done, at_each, joint_result
 
 
 class _Done(Record, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ def visible(
     cl, method, options
         As for `limit`.
     """
-    check_signals(regions, "load_regions")
+    check_loaded(regions, Signals, "load_regions")
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"the luminosity must be a positive number of fb⁻¹, not {luminosity}")
     setter = Setter.checked(cl, method, options)
