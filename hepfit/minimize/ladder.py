@@ -23,6 +23,8 @@ TIGHT = 1e-9
 LOOSE = 1e-4
 # A minimum must be this much lower than another to count as a different one.
 DISTINCT = 1e-5
+# With this many rows in a batch, restarts from random points cost next to nothing.
+SMALL = 400
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,17 @@ class Minimizer:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
         A reported fit also restarts from `cold` and from its mirror image. If it proves to have
-        several minima, or is so strained that it probably has, it restarts from random points.
+        several minima, is so strained that it probably has, or is small, it restarts from random points.
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
         reported = tolerance <= TIGHT and kernel.is_curved
         # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
-        several = minima.converged & (minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5)
+        several = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
         lost = vanished(self.likelihood, minima)
         # A signal that vanishes is ordinary, and no reason to spend more.
         lost[self.signal : self.signal + 1] = False
-        several = (several & reported) | (minima.converged & lost.any(axis=0))
+        several = (several | (kernel.batch_size >= SMALL)) & reported
+        several = minima.converged & (several | lost.any(axis=0))
         scattered = np.full(len(minima), tolerance > TIGHT)
         extra = [distant_starts(self.likelihood, minima.take(rows), cold)] if reported else []
         while len(rows):

@@ -15,6 +15,8 @@ from hepfit.model.rates import Rates
 
 # A parameter is restarted if it can lower the Lagrangian by this much.
 GAIN = 1e-3
+# How far successive random starts move each α. Those above 1 also move the free factors.
+SHAKES = (0.7, 0.3, 1.0, 0.5, 0.8, 1.3, 0.6, 2.0)
 
 
 def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Ints, Floats]:
@@ -101,7 +103,10 @@ def scattered_starts(likelihood: Likelihood, minima: Minima, count: int) -> Floa
     alpha, factors = starts[likelihood.kernel.curved], starts[likelihood.kernel.linear.columns]
     generator = np.random.default_rng(0)  # a fit must give the same result every time
     alpha *= generator.integers(-1, 2, alpha.shape)
-    alpha += generator.normal(size=alpha.shape) * generator.uniform(0.2, 1.0, alpha.shape[1])
+    alpha += generator.normal(size=alpha.shape) * np.resize(SHAKES, alpha.shape[1])
+    free = minima.lower[likelihood.kernel.linear.columns] <= 0
+    wild = free.repeat(count, axis=1) & (np.resize(SHAKES, alpha.shape[1]) > 1)
+    factors *= np.exp(wild * generator.normal(size=factors.shape))
     if (lost := vanished(likelihood, minima)).any():
         sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
         revived = sizes * generator.lognormal(size=factors.shape)
