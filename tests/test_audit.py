@@ -6,8 +6,9 @@ import sys
 from support import ROOT
 
 # An infimum at infinity, a singular Hessian, two flat profiles, two that level off, a branch that
-# ends, a bracket that closes on a missed minimum, and bands on two branches.
-HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077]
+# ends, a bracket that closes on a missed minimum, bands on two branches, and minima that hide
+# behind a factor or a wall.
+HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077, 30, 1128, 2281, 3039]
 
 
 def test_troublesome_workspaces():

@@ -47,7 +47,8 @@ class Minimizer:
         if self.name == "migrad":
             return minuit.migrad(likelihood, fits, tolerance)
         minima = descend(likelihood, fits, gauss_newton, tolerance, patience=40, known=known)
-        exact = partial(descend, likelihood, rule=newton, tolerance=tolerance, patience=300)
+        patience = 100 if known is not None and known.converged.all() else 300
+        exact = partial(descend, likelihood, rule=newton, tolerance=tolerance, patience=patience)
         # MIGRAD gets out of where Newton steps stall, but they are far quicker to finish.
         rescue = partial(minuit.migrad, likelihood, tolerance=tolerance, rounds=2)
         settle = partial(exact, rule=restrained, tolerance=max(tolerance, DISTINCT / 10))
@@ -84,7 +85,7 @@ class Minimizer:
             if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
                 scattered[rows] = True
                 count = min(4 * effort, kernel.batch_size)
-                starts = scattered_starts(self.likelihood, minima.take(rows), count)
+                starts = scattered_starts(self.likelihood, minima.take(rows), count, self.signal)
                 rows, _ = self.retry(minima, rows.repeat(count), starts, tolerance)
         return minima
 

@@ -96,7 +96,7 @@ def vanished(likelihood: Likelihood, minima: Minima) -> Bools:
     return (abs(minima.theta[own]) < 1e-9) & (minima.lower[own] < minima.upper[own])
 
 
-def scattered_starts(likelihood: Likelihood, minima: Minima, count: int) -> Floats:
+def scattered_starts(likelihood: Likelihood, minima: Minima, count: int, signal: int = 0) -> Floats:
     """Return `count` starts for each row, with the curved parameters mirrored and shaken, and
     the factors that vanished brought back."""
     starts = minima.theta.repeat(count, axis=1)
@@ -104,8 +104,10 @@ def scattered_starts(likelihood: Likelihood, minima: Minima, count: int) -> Floa
     generator = np.random.default_rng(0)  # a fit must give the same result every time
     alpha *= generator.integers(-1, 2, alpha.shape)
     alpha += generator.normal(size=alpha.shape) * np.resize(SHAKES, alpha.shape[1])
-    free = minima.lower[likelihood.kernel.linear.columns] <= 0
-    wild = free.repeat(count, axis=1) & (np.resize(SHAKES, alpha.shape[1]) > 1)
+    free = (minima.lower[: len(factors)] <= 0).repeat(count, axis=1)
+    wild = free & (np.resize(SHAKES, alpha.shape[1]) > 1)
+    # These factors begin again near 1, but for the signal's, which may have any scale.
+    factors[wild & (np.arange(len(factors)) != signal)[:, None]] = 1.0
     factors *= np.exp(wild * generator.normal(size=factors.shape))
     if (lost := vanished(likelihood, minima)).any():
         sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
