@@ -1,11 +1,13 @@
 """From a file to a model."""
 
 import gc
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
+from hepfit.errors import InputError, as_list
 from hepfit.formats.pyhf_json import Patch
 from hepfit.formats.reading import Source, read
 from hepfit.model.model import Model, Options
@@ -18,7 +20,7 @@ def load(
     patches: Sequence[Patch] = (),
     poi: str | None = None,
     fix: str | Sequence[str] | Mapping[str, float | None] = (),
-    bounds: Mapping[str, tuple[float, float]] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     stat_only: bool = False,
     blind: bool = False,
     mask: str | Sequence[str] = (),
@@ -42,7 +44,7 @@ def load(
         Patterns (with * and ?) of parameters to hold at their pre-fit values, or a mapping from
         patterns to values. A wildcard never fixes the POI.
     bounds
-        A mapping from patterns to (lower, upper).
+        A mapping from patterns to (lower, upper), where None is no bound.
     stat_only
         Hold every constrained parameter at its pre-fit value. Free factors still float.
     blind
@@ -55,11 +57,10 @@ def load(
     per_signal
         Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
     """
-    if not isinstance(fix, Mapping):
-        fix = dict.fromkeys([fix] if isinstance(fix, str) else fix)
-    masks = [mask] if isinstance(mask, str) else list(mask)
+    held = dict(fix) if isinstance(fix, Mapping) else dict.fromkeys(as_list(fix))
+    ranges = {pattern: _range(pattern, pair) for pattern, pair in (bounds or {}).items()}
     options = Options(
-        measurement, poi, dict(fix), dict(bounds or {}), stat_only, blind, masks, mass, per_signal
+        measurement, poi, held, ranges, stat_only, blind, as_list(mask), mass, per_signal
     )
     with collector_paused():
         content = read(
@@ -71,6 +72,14 @@ def load(
             per_signal=per_signal,
         )
         return Model(content, options)
+
+
+def _range(pattern: str, pair: tuple[float | None, float | None]) -> tuple[float, float]:
+    try:
+        low, high = pair
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise InputError(f"the bounds of {pattern!r} must be two numbers, not {pair!r}") from None
 
 
 def counting(

@@ -85,3 +85,10 @@ def test_blind_output_is_independent_of_the_observations(spec, command):
     second = run(command, write("second.json", spec), "--blind", "--json")
     assert '"digest"' in first.stdout
     assert (first.stdout, first.stderr) == (second.stdout, second.stderr)
+
+
+def test_saved_bounds_can_be_given_again(spec):
+    first = hepfit.fit(hepfit.load(spec, bounds={"mu": (-1, float("inf"))}))
+    assert hepfit.fit(hepfit.load(spec, bounds=first.origin.bounds)) == first
+    with pytest.raises(hepfit.InputError, match="bounds of 'mu' must be two numbers"):
+        hepfit.load(spec, bounds={"mu": 5})

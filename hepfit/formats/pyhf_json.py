@@ -35,7 +35,9 @@ def from_document(document: Any, patches: Sequence[Patch], blind: bool) -> Works
 def typed(document: Any) -> Workspace:
     """Check plain JSON values against the schema of their version."""
     if isinstance(document, dict) and "patches" in document:
-        raise InputError("this is a patch set, not a workspace")
+        raise InputError("this is a patch set, not a workspace; see `hepfit grid --help`")
+    if isinstance(document, dict) and "hepfit_version" in document:
+        raise InputError("this is a saved result, not a workspace; `hepfit plot` draws it")
     if isinstance(document, dict) and "reading" in document:
         raise InputError("not a pyhf workspace: Object contains unknown field `reading`")
     workspace = converted(document, Workspace, "not a pyhf workspace")
@@ -101,8 +103,8 @@ def patched(document: Any, operations: Any, where: str) -> Any:
 
     if not isinstance(operations, list | tuple):
         raise InputError(
-            f"{where} is not a list of JSON Patch operations; "
-            "`pyhf patchset extract` takes one out of a patch set"
+            f"{where} is not a list of JSON Patch operations; `pyhf patchset extract` takes one "
+            "out of a patch set, and `hepfit grid` runs them all"
         )
     copied = 0
     for index, operation in enumerate(operations):

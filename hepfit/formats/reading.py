@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeGuard
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, as_list
 from hepfit.files import PathLike, as_text, parse_json, read_bytes
 from hepfit.formats import pyhf_json
 from hepfit.workspace.spec import Workspace
@@ -32,7 +32,7 @@ def read(
     per_signal: bool = False,
 ) -> Workspace:
     """Read a workspace of any format without compiling it. The options are those of `load`."""
-    patches = [patches] if isinstance(patches, str) else patches
+    patches = as_list(patches)
     options = getattr(source, "options", None)
     if any(getattr(options, key, None) for key in ("poi", "fix", "bounds", "stat_only", "mask")):
         raise InputError("the options of `load` would be lost; pass what the model was loaded from")

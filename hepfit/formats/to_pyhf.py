@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hepfit.errors import listed
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.calculus import Operation
 from hepfit.workspace.editing import (
-    listed,
     map_modifiers,
     map_samples,
     map_settings,
@@ -46,7 +46,9 @@ def to_pyhf(workspace: Workspace) -> Translation:
     """Return the nearest workspace that pyhf reads."""
     translator = _Translator(workspace := _with_lumi(workspace))
     result = map_settings(map_samples(workspace, translator.sample), translator.setting)
-    changes = [f"{_CHANGES[key]}: {listed(names)}" for key, names in translator.changed.items()]
+    changes = [
+        f"{_CHANGES[key]}: {listed(sorted(names))}" for key, names in translator.changed.items()
+    ]
     obstacles = list(dict.fromkeys(translator.obstacles))
     if not workspace.observations:
         obstacles.append("it has no observations")

@@ -1,7 +1,7 @@
 """The small changes to a workspace that readers, writers and preparations share."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -28,11 +28,6 @@ def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
         for sample in channel.samples:
             for modifier in sample.modifiers:
                 yield channel, sample, modifier
-
-
-def listed(names: Collection[str]) -> str:
-    """Name the first few of some parameters."""
-    return ", ".join(sorted(names)[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
 
 
 def formula_parameters(workspace: Workspace) -> set[str]:

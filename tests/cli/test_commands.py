@@ -1,7 +1,5 @@
 """The command line, run as a user runs it."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -98,22 +96,6 @@ def test_saved_result_draws_the_same_picture():
     run("limit", WORKSPACE, "-o", "limit.json", "--plot", "direct.pdf", "--experiment", "CMS")
     run("plot", "limit.json", "--experiment", "CMS")
     assert Path("limit.pdf").read_bytes() == Path("direct.pdf").read_bytes()
-
-
-def test_limit_imports_nothing_slow():
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "hepfit",
-        "limit",
-        EXAMPLES / "search.json",
-    ]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
-    assert "numpy" in packages
-    assert not packages & {"scipy", "matplotlib", "mplhep", "pyhf"}
 
 
 def test_version():

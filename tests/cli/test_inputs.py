@@ -35,6 +35,7 @@ def output(command):
         ("two_bin.json", "limit two_bin.json"),
         ("datacard.txt", "limit datacard.txt"),
         ("search_heavy_signal.patch.json", "fit search.json -p search_heavy_signal.patch.json"),
+        ("search_layout.toml", "yields search.json --layout search_layout.toml"),
         ("bump_hunt.patchset.json", GRID),
         ("bump_hunt.csv", "exclusion saved.json --cross-sections bump_hunt.csv"),
         ("saved.json", "exclusion saved.json"),

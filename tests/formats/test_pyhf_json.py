@@ -84,6 +84,7 @@ def test_bad_patch(spec, patch, message):
         (b"[" * 200_000, "nested too deeply"),
         (b"[1, 2]", "not a pyhf workspace"),
         (b'{"patches": []}', "patch set"),
+        (b'{"hepfit_version": "1"}', "saved result"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

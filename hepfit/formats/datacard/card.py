@@ -1,9 +1,8 @@
 """What the lines of a datacard add up to, while it is being read."""
 
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
-from hepfit.errors import unknown
+from hepfit import errors
 from hepfit.formats.datacard.lines import Line
 from hepfit.formats.datacard.shapes import Shapes
 from hepfit.formats.datacard.table import Column, Table
@@ -41,7 +40,7 @@ class Card:
 def matching(line: Line, index: int, what: str, names: list[str]) -> set[str]:
     """Return the channels or processes that a word names, with * and ? as wildcards."""
     pattern = line.word(index, f"the name of a {what}")
-    found = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
-    if not found:
-        raise line.error(index, str(unknown(what, pattern, names)))
-    return found
+    try:
+        return set(errors.matching(what, pattern, names))
+    except errors.InputError as error:
+        raise line.error(index, str(error)) from None
