@@ -64,7 +64,8 @@ class Minimizer:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
         A reported fit also restarts from `cold` and from its mirror image. If it proves to have
-        several minima, is so strained that it probably has, or is small, it restarts from random points.
+        several minima, is so strained that it probably has, or is small, it restarts from
+        random points.
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
         reported = tolerance <= TIGHT and kernel.is_curved
