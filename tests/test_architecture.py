@@ -9,20 +9,22 @@ from support import EXAMPLES, ROOT
 HEAVY = ("scipy", "numpy.random", "matplotlib", "pyhf", "rich", "hepfit.parallel", "hepfit.studies")
 
 
-def test_a_limit_imports_nothing_heavy():
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "hepfit",
-        "limit",
-        EXAMPLES / "search.json",
-    ]
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "hepfit", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_a_limit_imports_nothing_heavy():
+    modules = imported("limit", EXAMPLES / "search.json")
     assert {"numpy", "hepfit.inference.crossings"} <= modules
     assert not [name for name in modules if name.startswith(HEAVY)]
+
+
+def test_a_limits_picture_imports_no_scipy(tmp_path):
+    modules = imported("limit", EXAMPLES / "search.json", "--plot", tmp_path / "limit.png")
+    assert "matplotlib" in modules
+    assert "scipy" not in modules
 
 
 def test_every_module_that_the_page_names_exists():

@@ -78,7 +78,6 @@ def test_whatever_takes_a_model_refuses_a_path_by_naming_load():
         (function, parameters)
         for function in filter(inspect.isfunction, functions)
         if "model" in (parameters := inspect.signature(function).parameters)
-        and function.__name__ not in ("power", "posterior", "evidence")
     ]
     assert len(takers) > 20
     for function, parameters in takers:

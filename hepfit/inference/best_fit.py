@@ -9,7 +9,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError
-from hepfit.inference.fitter import Fitter
+from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 
@@ -126,12 +126,3 @@ def _centres(model: Model) -> Floats:
         here, further = (constraint.expected(centres[own] + step) for step in (0.0, 1.0))
         centres[own] += (model.data.auxiliary[own] - here) / (further - here)
     return centres[:, 0]
-
-
-def bounded_by_user(model: Model, index: int) -> bool:
-    return any(index in model.select(pattern) for pattern in model.options.bounds)
-
-
-def optional(value: float) -> float | None:
-    """Return a number for a result, in which what does not exist is None."""
-    return float(value) if math.isfinite(value) else None

@@ -57,9 +57,7 @@ class Experiment:
         """Say so if the data are too far from μ for a fit there to mean anything."""
         best = observed.best
         if mu in observed.knots:
-            try:
-                observed.check_possible(mu)
-            except ComputationError:  # no number of σ describes a likelihood of 0
+            if observed.impossible_bin(mu):  # no number of σ describes a likelihood of 0
                 return []
             sigmas = abs(observed.root(mu))
         else:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import ComputationError, InputError, listed
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import Minimizer, MinimizerName
 from hepfit.minimize.problems import Fits, Minima
@@ -16,7 +16,7 @@ from hepfit.minimize.steps import FLOOR, solve_normal
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
-from hepfit.results.base import Origin
+from hepfit.results.base import Origin, optional
 
 
 class Fitter:
@@ -41,11 +41,14 @@ class Fitter:
     def for_intervals(cls, model: Model, minimizer: MinimizerName) -> Self:
         """Keep to the user's bounds on the POI; of a free factor's own, only to one below 0."""
         index = _floating_poi(model)
-        poi = model.parameters[index]
-        chosen = any(index in model.select(pattern) for pattern in model.options.bounds)
-        chosen |= index in model.likelihood.kernel.turning  # a formula may need its bounds
-        span = poi.bounds if chosen or poi.constraint else (min(poi.bounds[0], 0.0), math.inf)
+        bounds = model.parameters[index].bounds
+        span = bounds if keeps_bounds(model, index) else (min(bounds[0], 0.0), math.inf)
         return cls(model, minimizer, index, span)
+
+    @property
+    def turning(self) -> bool:
+        """Whether μ acts through a formula, so that the rates need not rise with it."""
+        return self.index in self.model.likelihood.kernel.turning
 
     def with_data(self, data: Data) -> Self:
         """Return the same fitter, had these data been observed."""
@@ -117,19 +120,23 @@ class Fitter:
             "fix or bound any factor that the data cannot determine"
         )
 
-    def check_possible(self, theta: Floats, data: Data) -> None:
-        """Raise where the likelihood is 0: events lie in a bin that a factor of 0 has emptied."""
+    def impossible_bin(self, theta: Floats, data: Data) -> str | None:
+        """Name a bin that makes the likelihood 0: it has events, but a factor of 0 empties it."""
         rates = Rates(self.model.likelihood.kernel, theta).total
-        if (impossible := (rates < 1e-40) & (data.counts > 0)).any():
+        impossible = (rates < 1e-40) & (data.counts > 0)
+        return self.model.bin_name(int(impossible.argmax())) if impossible.any() else None
+
+    def check_possible(self, theta: Floats, data: Data) -> None:
+        if place := self.impossible_bin(theta, data):
             raise ComputationError(
                 f"at {self.name} = {theta[self.index, 0]:.4g} the likelihood is 0, because "
-                f"{self.model.bin_name(int(impossible.argmax()))} has events and no expected "
-                "rate; give that bin a background, or merge it with a neighbour"
+                f"{place} has events and no expected rate; give that bin a background, or merge "
+                "it with a neighbour"
             )
 
     def width(self, theta: Floats, data: Data) -> float:
         """Estimate μ's uncertainty from the Fisher information, to set the scale of a search."""
-        if self.index in self.model.likelihood.kernel.turning:
+        if self.turning:
             from hepfit.inference.ranges import reach
 
             return reach(self, theta)
@@ -161,8 +168,7 @@ class Fitter:
         held[self.index] = False
         if not (names := [self.model.labels[index] for index in held.nonzero()[0]]):
             return []
-        listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
-        return [f"a bound holds {listed}, and so shapes this result; --bounds moves it"]
+        return [f"a bound holds {listed(names)}, and so shapes this result; --bounds moves it"]
 
     def fit_notes(self, theta: Floats) -> list[str]:
         """Return the notes on a result that describes the fit to the model's data."""
@@ -176,6 +182,16 @@ class Fitter:
         return fields | {"minimizer": self.minimizer.name}
 
 
+def bounded_by_user(model: Model, index: int) -> bool:
+    return any(index in model.select(pattern) for pattern in model.options.bounds)
+
+
+def keeps_bounds(model: Model, index: int) -> bool:
+    """Whether a POI's bounds mean something. Those of a plain free factor are leftovers."""
+    needed = model.parameters[index].constraint or index in model.likelihood.kernel.turning
+    return bool(needed) or bounded_by_user(model, index)
+
+
 def origin(model: Model) -> Origin:
     """Return what a result records of its model."""
     options = model.options
@@ -183,17 +199,13 @@ def origin(model: Model) -> Origin:
         digest=model.digest,
         measurement=model.measurement.name,
         fix={key: value if value is None else float(value) for key, value in options.fix.items()},
-        bounds={key: (_finite(lo), _finite(hi)) for key, (lo, hi) in options.bounds.items()},
+        bounds={key: (optional(lo), optional(hi)) for key, (lo, hi) in options.bounds.items()},
         stat_only=options.stat_only,
         blind=options.blind,
         mask=list(options.mask),
         mass=None if options.mass is None else float(options.mass),
         per_signal=options.per_signal,
     )
-
-
-def _finite(bound: float) -> float | None:
-    return float(bound) if math.isfinite(bound) else None
 
 
 def _floating_poi(model: Model) -> int:

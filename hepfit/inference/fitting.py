@@ -6,12 +6,13 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, as_list, check_loaded
-from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, knots, verify
 from hepfit.minimize import minuit
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
+from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
 
 # With more per-bin parameters than this, the correlation matrix leaves them out.

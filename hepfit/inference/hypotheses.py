@@ -58,13 +58,18 @@ def significance(
     """
     experiment = Experiment(model, asimov, inject, minimizer)
     observed, signal = experiment.observed, experiment.discovery()
-    for profile in [observed, signal] if observed else [signal]:
-        profile.check_possible(0.0)
+    if observed:
+        observed.check_possible(0.0)
     z = abs(observed.root(0.0)) if observed else None
     notes = experiment.few_events(inject or 1.0, share=0.0, null=experiment.inject)
+    if place := signal.impossible_bin(0.0):
+        notes.append(
+            f"{place} has signal and no background, so the formulas' expected significance is "
+            "infinite; give that bin a background, or use --method toys"
+        )
     return Significance(
         observed=z,
-        expected=abs(signal.root(0.0)),
+        expected=None if place else abs(signal.root(0.0)),
         p_value=None if z is None else math.exp(log_cdf(-z)),
         log10_p_value=None if z is None else log_cdf(-z) / math.log(10),
         **experiment.record("asymptotic", notes, experiment.inject),

@@ -47,7 +47,7 @@ def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
 def ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]:
     """Return the ranges in which −2 ln λ is below sigmas². Only a formula makes several."""
     fitter, best = profile.fitter, profile.best
-    if fitter.index in fitter.model.likelihood.kernel.turning:
+    if fitter.turning:
         from hepfit.inference.ranges import allowed_ranges
 
         return allowed_ranges(profile, sigmas)

@@ -48,7 +48,7 @@ def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Lim
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
     """Return the five expected limits, then the observed one if there are data."""
     fitter, background = experiment.fitter, experiment.background
-    if fitter.index in fitter.model.likelihood.kernel.turning:
+    if fitter.turning:
         from hepfit.inference.ranges import check_rising
 
         check_rising(fitter, background.best.theta)

@@ -88,6 +88,9 @@ class Profile:
             self.anchors[mu] = self.knots[mu].theta[:, None]
         return self.anchors[mu]
 
+    def impossible_bin(self, mu: float) -> str | None:
+        return self.fitter.impossible_bin(self.knots[mu].theta[:, None], self.data)
+
     def check_possible(self, mu: float) -> None:
         self.fitter.check_possible(self.knots[mu].theta[:, None], self.data)
 

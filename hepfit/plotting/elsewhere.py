@@ -42,7 +42,7 @@ def _is_value(result: Elsewhere, name: str) -> bool:
 def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: bool) -> None:
     from scipy.special import ndtr
 
-    z = np.array([(item.significance, item.expected) for item in result.points]).clip(max=30).T
+    z = np.fmin(np.array([(x.significance, x.expected) for x in result.points], dtype=float).T, 30)
     marker = "o" * (len(x) <= 40)
     lines = ax.plot(x, ndtr(-z[0]), color="black", marker=marker, markersize=5, label="Observed")
     if expected:

@@ -8,24 +8,25 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from hepfit.arrays import Floats
 from hepfit.errors import check_choice
 from hepfit.plotting import rows
-from hepfit.plotting.brazil import draw_limit
+from hepfit.plotting.brazil import draw_limit, overlay_limits
 from hepfit.plotting.legends import add_legend
+from hepfit.plotting.limits import draw_rows, level
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import (
+    BAND_COLOURS,
     BLUE,
-    GREEN,
     GREY,
     PLAIN,
     RED,
-    YELLOW,
     literal,
     poi_axis,
     rounded,
     shortened,
+    steps,
+    symbol,
 )
 from hepfit.results.chains import Posterior, Predictive
 from hepfit.results.posteriors import BayesLimit
-from hepfit.results.tables import percent
 
 
 def draw_posterior(ax: Axes, result: Posterior, log: bool | None) -> None:
@@ -104,10 +105,9 @@ def _counts(ax: Axes, mean: Floats, bands: Floats, data: Floats) -> list[Artist]
         size = max(rows.type_size(ax, len(mean), vertical=False) / 2, 1.5)
         handles += ax.plot(data, "o", color="black", markersize=size, zorder=3, label="Data")
     handles.append(ax.stairs(mean, edges, baseline=None, color="black", lw=1.3, label="Mean"))
-    for sigmas, colour, label in ((1, GREEN, "68%"), (2, YELLOW, "95%")):
-        low, high = bands[[2 - sigmas, 2 + sigmas]].repeat(2, axis=1)
+    for (sigmas, colour), label in zip(BAND_COLOURS.items(), ("68%", "95%"), strict=True):
         style = {"color": colour, "lw": 0, "zorder": 0.3 / sigmas, "label": label}
-        handles.append(ax.fill_between(edges.repeat(2)[1:-1], low, high, **style))  # type: ignore[arg-type]
+        handles.append(steps(ax, edges, bands[2 - sigmas], bands[2 + sigmas], **style))
     ax.set_xlim(edges[0], edges[-1])
     return handles
 
@@ -134,37 +134,16 @@ def _predictive_size(result: Posterior, channel: str | None = None) -> tuple[flo
     return min(max(8.0, 0.25 * len(_chosen(result, channel))), 100), 7.0
 
 
-def draw_tails(ax: Axes, result: BayesLimit, log: bool | None) -> None:
-    """Draw the Brazil plot of the first prior."""
-    draw_limit(ax, result, log)
-    ax.set_ylabel("Posterior probability above")
-
-
 def draw_priors(ax: Axes, result: BayesLimit, log: bool | None) -> None:
     """Draw one row for each prior: its expected bands, and its observed limit."""
-    results = [result, *result.other_priors]
-    places, handles = np.arange(len(results)), []
-    if result.expected:
-        bands = np.array([item.expected for item in results]).T
-        for sigmas, colour in ((2, YELLOW), (1, GREEN)):
-            low, high, label = bands[2 - sigmas], bands[2 + sigmas], f"Expected ±{sigmas}σ"
-            handles.append(ax.barh(places, high - low, 0.6, low, color=colour, zorder=1.5)[0])
-            handles[-1].set_label(label)
-        handles += ax.plot(bands[2], places, "o", color="black", mfc="white", label="Expected")
-    if result.observed is not None:
-        observed = rows.numbers(item.observed for item in results)
-        handles += ax.plot(observed, places, "o", color="black", label="Observed")
-    rows.name_rows(ax, [item.prior for item in results])
-    limits = [value for item in results for value in (item.observed or 0.0, *item.expected)]
-    poi_axis(ax, result.poi, min(*limits, 0.0), 1.08 * max(limits))
-    rows.caption(ax, f"{percent(result.cl)} upper limit by prior")
-    rows.legend_below(ax, handles[::-1])
+    limits = {item.prior: item for item in (result, *result.other_priors)}
+    draw_rows(ax, limits, f"{level([result])} upper limit on {symbol(result.poi)}", log)
 
 
 PICTURES = [
     Picture(Posterior, "posterior", draw_posterior),
     Picture(Posterior, "predictive", draw_predictive, _predictive_size),
-    Picture(BayesLimit, "brazil", draw_tails),
+    Picture(BayesLimit, "brazil", draw_limit, overlay=overlay_limits),
     Picture(
         BayesLimit,
         "priors",

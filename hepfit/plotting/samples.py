@@ -3,10 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
-from scipy.ndimage import gaussian_filter
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError
+from hepfit.errors import check_count
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, poi_axis, shortened
@@ -18,9 +17,7 @@ TRACED = ("black", BLUE, ORANGE, RED)
 
 
 def _shown(result: Posterior, top: int) -> tuple[list[str], Floats]:
-    if not 1 <= top <= MOST:
-        raise InputError(f"this picture shows from 1 to {MOST} parameters, not {top}")
-    chosen = result.chains.leading(top)
+    chosen = result.chains.leading(check_count("the number of parameters", top, 1, MOST))
     return [result.chains.labels[index] for index in chosen], result.chains.array()[chosen]
 
 
@@ -76,6 +73,8 @@ def draw_corner(ax: Axes, result: Posterior, log: bool | None, top: int = TOP) -
 
 
 def _regions(panel: Axes, pair: Floats, spans: list[Floats]) -> None:
+    from scipy.ndimage import gaussian_filter  # every picture would wait for its import
+
     counts, *edges = np.histogram2d(pair[0], pair[1], BINS, spans)
     density = gaussian_filter(counts, 1.3)
     ordered = np.sort(density.ravel())

@@ -1,5 +1,6 @@
 """What every result has: its text, its saved form and, if it is of a model, its origin."""
 
+import math
 from typing import Any
 
 import msgspec
@@ -9,6 +10,11 @@ from hepfit.results.tables import Table, printable
 from hepfit.version import __version__
 
 FORMAT = 1
+
+
+def optional(value: float) -> float | None:
+    """Return a number for a result, in which what does not exist is None."""
+    return float(value) if math.isfinite(value) else None
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

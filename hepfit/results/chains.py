@@ -1,5 +1,6 @@
 """The posterior of a whole model: summaries of the POI, the chains, and what they predict."""
 
+import io
 import warnings
 from typing import Any, Self
 
@@ -134,6 +135,7 @@ class Posterior(Result, frozen=True, kw_only=True):
 
     def save_chains(self, path: PathLike) -> None:
         """Write the chains as a NetCDF file, which `arviz.from_netcdf` reads."""
-        data = self.to_arviz()
+        content = io.BytesIO()  # HDF5 crashes if its disk fills
+        self.to_arviz().posterior.to_netcdf(content, group="posterior", engine="h5netcdf")
         with replacing(path) as scratch:
-            data.to_netcdf(str(scratch))
+            scratch.write_bytes(content.getvalue())

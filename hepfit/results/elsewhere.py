@@ -20,7 +20,7 @@ class Local(Record, frozen=True, kw_only=True):
     values: list[Value]
     significance: float
     p_value: float
-    expected: float  # the significance that this point's signal would give
+    expected: float | None  # the significance that this point's signal would give, if finite
 
 
 class Global(Record, frozen=True, kw_only=True):

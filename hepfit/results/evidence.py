@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from hepfit.results.base import Record, Result
 from hepfit.results.posteriors import Diagnostics
-from hepfit.results.tables import Table, number
+from hepfit.results.tables import Table, number, power_of_ten
 
 
 class LogEvidence(Record, frozen=True, kw_only=True):
@@ -77,14 +77,7 @@ def _exp(log: float) -> float | None:
 
 def _power(log: float | None) -> str:
     """Format e^log, however large or small."""
-    if log is None:
-        return "∞"
-    decades = log / math.log(10)
-    return (
-        number(math.exp(log))
-        if abs(log) < 700
-        else f"{10 ** (decades % 1):.2f}e{decades // 1:+.0f}"
-    )
+    return "∞" if log is None else power_of_ten(log / math.log(10))
 
 
 def _measured(value: float, error: float) -> str:

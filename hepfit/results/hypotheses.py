@@ -73,12 +73,12 @@ class Significance(Test, frozen=True, kw_only=True):
     """The discovery significance, in standard deviations."""
 
     observed: float | None  # None if blind
-    expected: float
+    expected: float | None  # None if infinite
     p_value: float | None
     log10_p_value: float | None  # holds where `p_value` underflows
 
     def tables(self) -> list[Table]:
-        rows = [["expected", f"{self.expected:.3f}σ"]]
+        rows = [["expected", "∞" if self.expected is None else f"{self.expected:.3f}σ"]]
         if (log := self.log10_p_value) is not None:
             p_value = power_of_ten(log)
             rows = [["observed", f"{self.observed:.3f}σ"], ["  p-value", p_value], *rows]

@@ -3,7 +3,7 @@
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BAND_NAMES, Limit
 from hepfit.results.intervals import Interval
-from hepfit.results.tables import Table, measured, number, percent
+from hepfit.results.tables import Table, estimated, number, percent
 
 
 class Diagnostics(Record, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ def with_error(value: float, error: float | None) -> str:
     """Format a number, with its error if that reaches the digits shown."""
     if not error or error < 3e-4 * abs(value):
         return number(value)
-    return f"{measured(value, 10 * error)[0]} ± {error:#.2g}"
+    return " ".join(estimated(value, error))
 
 
 class BayesLimit(Limit, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from hepfit.results.tables import Table, number
 class Cut(Record, frozen=True, kw_only=True):
     """The test that chooses signal if ln L(signal)/L(background) is at least `threshold`."""
 
-    threshold: float | None  # None if it never does
+    threshold: float | None  # None if no finite ratio suffices
     size: float  # the probability that it does under background
     power: float  # and under signal
     missed: float  # 1 − power, which keeps its precision
@@ -111,7 +111,10 @@ def _or(value: float | None, otherwise: str) -> str:
 
 def _cuts(title: str, cuts: list[Cut], last: list[str]) -> Table:
     rows = [
-        ["signal if ln ratio ≥", *(_or(cut.threshold, "never") for cut in cuts)],
+        [
+            "signal if ln ratio ≥",
+            *(_or(cut.threshold, "∞" if cut.power else "never") for cut in cuts),
+        ],
         ["size", *(with_error(cut.size, cut.size_error) for cut in cuts)],
         ["power", *(with_error(cut.power, cut.power_error) for cut in cuts)],
         last,

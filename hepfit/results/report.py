@@ -53,7 +53,8 @@ class Report(Result, frozen=True, kw_only=True):
             lines.append((title, _both(number(limit.observed), number(limit.expected[2]))))
         if z := self.significance:
             observed = "–" if z.observed is None else f"{z.observed:.2f}σ"
-            lines.append(("significance", _both(observed, f"{z.expected:.2f}σ")))
+            expected = "∞" if z.expected is None else f"{z.expected:.2f}σ"
+            lines.append(("significance", _both(observed, expected)))
         if self.gof and (p_value := self.gof.p_value) is not None:
             lines.append(("goodness of fit", f"p = {p_value:.2g}"))
         return lines

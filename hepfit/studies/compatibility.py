@@ -6,12 +6,13 @@ import msgspec
 import numpy as np
 
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
-from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import interval_ends
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.results.base import optional
 from hepfit.results.channels import Compatibility, Strength
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.goodness import FEW_EVENTS, chi2_tail

@@ -6,11 +6,12 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import check_count, check_loaded
-from hepfit.inference.best_fit import BestFit, optional, prior_widths
+from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.inference.refits import batch_rows, lower_start, poi_uncertainty, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
+from hepfit.results.base import optional
 from hepfit.results.impacts import Impact, Impacts
 from hepfit.studies.breakdown import breakdown, global_impacts
 from hepfit.studies.groups import Groups, as_lists, assign

@@ -5,13 +5,14 @@ from functools import partial
 
 from hepfit.errors import ComputationError, InputError, check_loaded
 from hepfit.inference.asymptotics import check_level
-from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.methods import limit
 from hepfit.inference.refits import poi_uncertainty
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
+from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission
 from hepfit.studies.channels import fitted_groups, without_channels
 from hepfit.studies.groups import Groups

@@ -71,7 +71,7 @@ def _half_deviance(counts: Floats, rates: Floats) -> Floats:
     return poisson_deviance(counts, np.broadcast_to(rates[:, None], counts.shape))
 
 
-def listed(rates: Floats) -> Outcomes | None:
+def enumerated(rates: Floats) -> Outcomes | None:
     """Return every outcome with its exact probability, unless there are too many."""
     rates = rates[rates[:, 0] != rates[:, 1]]
     low = stats.poisson.ppf(LEFT_OUT, rates.min(axis=1) + 1e-300)
@@ -109,8 +109,7 @@ def profiled_ratio(fitter: Fitter, truth: Floats, mu: float, data: Data, pool: P
     distinct, copies = distinct_rows(fitter, data)
     count = math.ceil(len(distinct) / block_size(fitter.model.likelihood))
     blocks = [distinct.take(rows) for rows in np.array_split(np.arange(len(distinct)), count)]
-    found = dict(pool.run(partial(_fitted, fitter, truth, mu), blocks, "toys"))
-    return np.concatenate([found[index] for index in range(count)])[copies]
+    return np.concatenate(pool.map(partial(_fitted, fitter, truth, mu), blocks, "Toys"))[copies]
 
 
 def _fitted(fitter: Fitter, truth: Floats, mu: float, data: Data) -> Floats:

@@ -4,10 +4,11 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded, listed
-from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitting import MOST_LOCAL, correlation_matrix
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
+from hepfit.results.base import optional
 from hepfit.results.parameters import Component, Components, CorrelationMatrix, Pull, Pulls
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
-from hepfit.inference.best_fit import BestFit, optional
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.refits import batch_rows, interval_ends, lower_start, refits
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
+from hepfit.results.base import optional
 from hepfit.results.planes import Contour, Scan2D
 
 LEVELS = (0.68, 0.95)

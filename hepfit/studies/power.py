@@ -1,21 +1,22 @@
 """What a test of background against a given signal can find, before there are data."""
 
 import math
-import numbers
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError
+from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.inference.expectation import AsimovKind, Experiment
 from hepfit.inference.toys.blocks import block_size, check_seed
+from hepfit.inference.toys.fits import check_failures
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
-from hepfit.results.power import Decision, Performance, Power, Stakes
-from hepfit.studies.outcomes import Outcomes, listed, log_ratio, profiled_ratio, thrown
+from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
+from hepfit.studies.outcomes import Outcomes, enumerated, log_ratio, profiled_ratio, thrown
 from hepfit.studies.reach import asimov_significance, reach
 
 FEWEST_TOYS, MOST_TOYS = 10, 10**6
@@ -54,6 +55,7 @@ def power(
     toys
         The number for each hypothesis, where the outcomes cannot be summed exactly.
     """
+    check_loaded(model, Model)
     _check(mu, size, toys, seed)
     stakes = _stakes(losses, signal_probability)
     experiment = Experiment(model, asimov, mu, minimizer)
@@ -68,7 +70,7 @@ def power(
         )
     divergences = _divergence(*rates.T[::-1]), _divergence(*rates.T)
     nuisances = (fitter.bounds[0] < fitter.bounds[1]).sum() > 1
-    if (exact := listed(rates)) and not nuisances:
+    if (exact := enumerated(rates)) and not nuisances:
         simple, profiled, count, failed = exact, exact, 0, 0
     else:
         count = int(toys or np.clip(2 * block_size(model.likelihood), 1000, 20_000))
@@ -89,8 +91,8 @@ def power(
     return Power(
         mu=float(mu),
         size=float(size),
-        neyman_pearson=_performance(simple, size, stakes),
-        profiled=_performance(profiled, size, stakes),
+        neyman_pearson=_performance(simple, size, stakes, bounded),
+        profiled=_performance(profiled, size, stakes, bounded),
         divergence=divergences[0] if bounded else None,
         reverse_divergence=divergences[1] if math.isfinite(divergences[1]) else None,
         pinsker_bound=min(math.sqrt(min(divergences) / 2), 1.0),
@@ -111,9 +113,8 @@ def _check(mu: float, size: float, toys: int | None, seed: int) -> None:
         raise InputError(f"the signal strength to test must be positive and finite, not {mu}")
     if not 1e-12 <= size < 1:
         raise InputError(f"the size is a probability from 1e-12 to below 1, as 0.05; not {size}")
-    whole = isinstance(toys, numbers.Integral)
-    if toys is not None and not (whole and FEWEST_TOYS <= toys <= MOST_TOYS):
-        raise InputError(f"toys must be from {FEWEST_TOYS} to {MOST_TOYS:,}, not {toys}")
+    if toys is not None:
+        check_count("the number of toys", toys, FEWEST_TOYS, MOST_TOYS)
 
 
 def _stakes(losses: tuple[float, float] | None, probability: float | None) -> Stakes | None:
@@ -143,20 +144,27 @@ def _divergence(rates: Floats, others: Floats) -> float:
 def _converged(statistic: Floats, weights: Floats) -> tuple[Outcomes, int]:
     """Return the toys whose fits converged, and the number of the others."""
     good = np.isfinite(statistic)
-    if (failed := int((~good).sum())) > MOST_FAILED * len(good):
-        raise ComputationError(
-            f"the fits of {failed} of {len(good)} toys failed; look for suspect templates with "
-            "`hepfit inspect`, and fix or bound any factor that the data cannot determine"
-        )
+    check_failures(failed := int((~good).sum()), len(good), MOST_FAILED)
     weights = weights[:, good] / weights[:, good].sum(axis=1)[:, None]
     return Outcomes(statistic[good], weights, exact=False), failed
 
 
-def _performance(outcomes: Outcomes, size: float, stakes: Stakes | None) -> Performance:
+def _performance(
+    outcomes: Outcomes, size: float, stakes: Stakes | None, bounded: bool
+) -> Performance:
     _, sizes, powers, missed = outcomes.curve
 
+    def cut(index: int) -> Cut:
+        found = outcomes.cut(index)
+        # Only the floor on rates keeps finite the ratio of an outcome that background cannot give.
+        return (
+            found
+            if bounded or found.size > 1e-40
+            else replace(found, threshold=None, size=0.0, size_error=0.0)
+        )
+
     def best(losses: Floats) -> Decision:
-        return Decision(cut=outcomes.cut(int(losses.argmin())), loss=float(losses.min()))
+        return Decision(cut=cut(int(losses.argmin())), loss=float(losses.min()))
 
     minimax = least = None
     if stakes:
@@ -169,7 +177,7 @@ def _performance(outcomes: Outcomes, size: float, stakes: Stakes | None) -> Perf
     shown = np.unique(np.concatenate([*marks, powers.searchsorted(levels), [len(sizes)]]))
     shown = np.arange(len(sizes)) if len(sizes) <= MOST_POINTS else shown.clip(0, len(sizes) - 1)
     return Performance(
-        cut=outcomes.cut(int(sizes.searchsorted(size, side="right")) - 1),
+        cut=cut(int(sizes.searchsorted(size, side="right")) - 1),
         best_gain=float((powers - sizes).max()),
         exact=outcomes.exact,
         sizes=sizes[shown].tolist(),

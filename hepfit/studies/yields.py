@@ -6,10 +6,11 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import check_loaded
-from hepfit.inference.best_fit import BestFit, bounded_by_user, optional
-from hepfit.inference.fitter import Fitter, origin
+from hepfit.inference.best_fit import BestFit
+from hepfit.inference.fitter import Fitter, bounded_by_user, origin
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
+from hepfit.results.base import optional
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
 from hepfit.studies.channels import channel_bins, sensitivity, signal_cells
 from hepfit.studies.layout import (

@@ -6,7 +6,7 @@ import pyhf
 import pytest
 from closed_forms import BANDS, EXPERIMENTS, Counting
 from scipy.stats import norm
-from support import EXAMPLES, close, counting, read
+from support import EXAMPLES, close, counting, modifier, read, sample, workspace
 
 import hepfit
 
@@ -56,3 +56,13 @@ def test_p_value_below_the_smallest_double_keeps_its_logarithm():
 def test_events_without_background_have_no_significance():
     with pytest.raises(hepfit.ComputationError, match="channel 'SR', bin 0"):
         hepfit.significance(hepfit.load(counting(3, 0, 2)))
+
+
+def test_an_empty_bin_without_background_leaves_the_observed_significance():
+    samples = [sample("signal", [5, 1], modifier("mu")), sample("background", [10, 0])]
+    result = hepfit.significance(hepfit.load(workspace({"SR": (samples, [24, 0])})))
+    # The likelihood 24 ln(10 + 5μ) − 6μ peaks at μ = 2.
+    assert result.observed == pytest.approx(math.sqrt(2 * (24 * math.log(2) - 12)), rel=1e-5)
+    assert result.expected is None
+    assert "∞" in result.text()
+    assert any("bin 1 has signal and no background" in note for note in result.notes)

@@ -114,3 +114,9 @@ def test_roc_curve_of_a_saved_result():
 def test_bad_options(options):
     with pytest.raises(hepfit.InputError, match=r"signal|size|losses|toys"):
         hepfit.power(hepfit.load(counting(3, 1.5, 0)), **options)
+
+
+def test_a_cut_that_background_cannot_pass_has_no_finite_threshold():
+    cut = hepfit.power(hepfit.load(counting(3, 0, 0))).neyman_pearson.cut
+    assert (cut.threshold, cut.size) == (None, 0)
+    assert cut.power == pytest.approx(1 - math.exp(-3))

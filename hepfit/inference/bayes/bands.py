@@ -14,14 +14,13 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
 from hepfit.arrays import Floats, Ints
-from hepfit.errors import ComputationError
 from hepfit.inference.bayes.convergence import TOYS
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.integration import Integration, Integrator, Sketch
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.toys.blocks import block_size, generator
 from hepfit.inference.toys.ensembles import distinct_rows
-from hepfit.inference.toys.fits import minima
+from hepfit.inference.toys.fits import check_failures, minima
 from hepfit.model.likelihood import Data
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import BANDS
@@ -60,15 +59,12 @@ def expected_limits(
     drawn = fitter.model.likelihood.sample(truth, toys, generator(integrator.seed, 1))
     data, copies = distinct_rows(fitter, drawn)
     rough = _rough_limits(integrator, asimov, data, cl)
-    if (failed := int(np.isnan(rough[copies]).sum())) > MOST_FAILED * toys:
-        raise ComputationError(
-            f"the fits of {failed} of {toys} toys failed; look for suspect templates with "
-            "`hepfit inspect`, or leave out the expected limits with --no-bands"
-        )
+    failed = int(np.isnan(rough[copies]).sum())
+    check_failures(failed, toys, MOST_FAILED, "leave out the expected limits with --no-bands")
     order = copies[rough[copies].argsort()][: toys - failed]
     with Pool(workers=1) as pool:  # for its progress bar
         band = partial(_band, integrator, data, rough, order, cl)
-        bands = [found for _, found in pool.run(band, list(range(len(BANDS))), "bands")]
+        bands = pool.map(band, range(len(BANDS)), "Bands")
     return sorted(bands, key=lambda band: band.limit), failed
 
 

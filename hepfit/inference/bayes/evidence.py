@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, require
+from hepfit.errors import ComputationError, InputError, listed, require
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.integration import Estimate, Integrator, Sketch
 from hepfit.inference.bayes.marginal import Marginal, Survey
@@ -93,7 +93,7 @@ def _obstacle(sketch: Sketch, most: int) -> str | None:
     """Say why there is no nested sampling."""
     if names := unbounded(sketch.laplace):
         return (
-            f"the flat prior of {', '.join(names[:5])} has no end, which cancels in the Bayes "
+            f"the flat prior of {listed(names)} has no end, which cancels in the Bayes "
             "factor but leaves each evidence undefined; --bounds gives it one"
         )
     if (count := len(sketch.laplace.nuisances) + 1) > most:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.errors import ComputationError, InputError, check_choice, check_loaded
 from hepfit.inference.bayes.convergence import REPORTED, Goal, Standard, converge
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.laplace import Laplace
@@ -16,8 +16,8 @@ from hepfit.inference.bayes.marginal import SETTLED, Marginal, Survey
 from hepfit.inference.bayes.priors import Prior, PriorLike, make_prior
 from hepfit.inference.bayes.quadrature import MOST_DIMENSIONS, Quadrature
 from hepfit.inference.bayes.sampler import Sampler
-from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.blocks import check_seed, generator
+from hepfit.inference.fitter import Fitter, keeps_bounds
+from hepfit.inference.toys.blocks import check_precision, check_seed, generator
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -79,9 +79,9 @@ class Integrator:
         seed: int = 0,
         minimizer: MinimizerName = "newton",
     ) -> Self:
-        check_seed(seed)
-        if not 1e-3 <= precision <= 0.5:
-            raise InputError(f"the precision must be from 0.001 to 0.5, as 0.01; not {precision}")
+        check_loaded(model, Model)
+        check_precision(precision)
+        seed = check_seed(seed)
         fitter = _fitter(model, minimizer)
         count = int((fitter.bounds[0] < fitter.bounds[1]).sum()) - 1
         check_choice("integration", integration or "mcmc", get_args(Integration))
@@ -92,7 +92,7 @@ class Integrator:
                 f"model has {count:,}; --fix or --stat-only holds some"
             )
         integration = integration or (None if count <= FEW else "mcmc")
-        return cls(fitter, make_prior(prior, fitter), integration, float(precision), int(seed))
+        return cls(fitter, make_prior(prior, fitter), integration, float(precision), seed)
 
     def sketch(self, data: Data, level: float = 0.95) -> Sketch:
         """Map out the marginal likelihood, and refuse a posterior that is improper at `level`."""
@@ -130,8 +130,7 @@ class Integrator:
     ) -> Estimate:
         """Run chains on the posterior, or on the one that another `guide` implies."""
         guide = guide or sketch.posterior(self.prior)
-        turning = self.fitter.index in self.fitter.model.likelihood.kernel.turning
-        if turning and len(pieces := guide.highest(0.999)) > 1:
+        if self.fitter.turning and len(pieces := guide.highest(0.999)) > 1:
             raise ComputationError(
                 f"the posterior of {self.fitter.name} has separate peaks, near "
                 f"{' and '.join(f'{middle:.3g}' for middle in pieces.mean(axis=1))}, and chains "
@@ -194,9 +193,7 @@ class Integrator:
 def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
     """Let μ range from 0 to ∞, unless the user bounded it or it has a constraint of its own."""
     fitter = Fitter.for_intervals(model, minimizer)
-    chosen = any(fitter.index in model.select(pattern) for pattern in model.options.bounds)
-    chosen |= fitter.index in model.likelihood.kernel.turning
-    if not (chosen or model.parameters[fitter.index].constraint):
+    if not keeps_bounds(model, fitter.index):
         return Fitter.for_tests(model, minimizer)
     if fitter.lowest == -math.inf:
         raise InputError(f"a posterior needs a lower bound on {fitter.name}; set one with --bounds")

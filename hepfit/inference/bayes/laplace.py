@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepfit.arrays import Floats, column_dot
-from hepfit.errors import ComputationError
+from hepfit.errors import ComputationError, listed
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import allowed_ranges
@@ -119,7 +119,7 @@ class Laplace:
     def modes(self) -> tuple[float, ...]:
         """Return points across each peak of the likelihood, if a formula may give μ several."""
         fitter = self.fitter
-        if fitter.index not in fitter.model.likelihood.kernel.turning:
+        if not fitter.turning:
             return ()
         profile = Profile(fitter, self.data, knots(fitter, self.best)[0])
         try:
@@ -138,7 +138,7 @@ class Laplace:
         free = np.array([not self.fitter.model.parameters[i].constraint for i in self.nuisances])
         unbounded = np.isinf(self.bounds[..., 0]).any(axis=0)
         if (loose := free & unbounded & ((inflation > 1e10) | (scale > 1e20))).any():
-            names = ", ".join(self.fitter.model.labels[i] for i in self.nuisances[loose][:5])
+            names = listed([self.fitter.model.labels[i] for i in self.nuisances[loose]])
             raise ComputationError(
                 f"the posterior is improper: the data do not determine {names}, whose prior is "
                 "flat without end; give it a range with --bounds, or hold it with --fix"

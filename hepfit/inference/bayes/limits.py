@@ -1,13 +1,12 @@
 """Bayesian upper limits: the μ below which the posterior holds the probability CL."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, check_count
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.bayes.bands import Band, default_toys, expected_limits
 from hepfit.inference.bayes.integration import Integrator
@@ -35,15 +34,13 @@ def limit(
     check_level(cl)
     if not (priors := prior if isinstance(prior, list | tuple) else [prior]):
         raise InputError("the list of priors is empty")
-    if toys is not None and not (
-        isinstance(toys, numbers.Integral) and FEWEST_TOYS <= toys <= MOST_TOYS
-    ):
-        raise InputError(f"the bands take from {FEWEST_TOYS} to {MOST_TOYS:,} toys, not {toys}")
+    if toys is not None:
+        toys = check_count("the number of toys", toys, FEWEST_TOYS, MOST_TOYS)
     if model.options.blind and not bands:
         raise InputError("the model is blind, so without the bands there is no limit to set")
     integrators = [Integrator.of(model, item, **settings) for item in priors]
     experiment = Experiment(model, asimov, inject, integrators[0].fitter.minimizer.name)
-    count = int(toys or default_toys(integrators[0])) if bands else 0
+    count = (toys or default_toys(integrators[0])) if bands else 0
     first, *others = (_limit(item, experiment, count, float(cl)) for item in integrators)
     notes = dict.fromkeys(note for item in (first, *others) for note in item.notes)
     return msgspec.structs.replace(first, other_priors=others, notes=list(notes))

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, require
+from hepfit.errors import ComputationError
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.model.constraints import poisson_constant, poisson_deviance
@@ -43,7 +43,6 @@ def log_evidence(
     laplace: Laplace, signal: Density | None, generator: np.random.Generator
 ) -> LogEvidence:
     """Return ln P(counts), with μ distributed as `signal`, or at 0 if that is None."""
-    require("dynesty", "bayes")
     import dynesty
 
     fitter, model = laplace.fitter, laplace.fitter.model

@@ -83,8 +83,7 @@ def _numbers(text: str, listed: str) -> tuple[list[float], dict[str, float]]:
 def _from_scipy(name: str, arguments: list[float], keywords: dict[str, float]) -> Any:
     from scipy import stats
 
-    known = {key: item for key, item in vars(stats).items() if type(item).__name__.endswith("_gen")}
-    if not isinstance(family := known.get(name), stats.rv_continuous):
+    if not isinstance(family := vars(stats).get(name), stats.rv_continuous):
         raise InputError(
             f"{unknown('prior', name, [*POWERS, 'jeffreys'])}, or a continuous distribution of "
             "scipy.stats with its arguments, as gamma:2,scale=1.5"

@@ -81,7 +81,7 @@ class Sampler:
 
     def _moves(self, count: int) -> Iterator[tuple[int, Move]]:
         """Move the chains, one move for each item that is taken, and show the progress."""
-        return self.pool.run(lambda _: self._advance(), range(count), "chains")
+        return self.pool.run(lambda _: self._advance(), range(count), "Chains")
 
     def _advance(self) -> Move:
         last = move(self.target, self.state, self.step, self.stretch, self.generator)

@@ -24,7 +24,7 @@ def feldman_cousins(
     check_level(cl)
     fitter = Fitter.for_intervals(model, minimizer)
     profile = Profile.fitted(fitter, model.data)
-    if fitter.index in model.likelihood.kernel.turning:
+    if fitter.turning:
         check_rising(fitter, profile.best.theta)
     with running(fitter, profile.anchor, "postfit", settings) as run:
 

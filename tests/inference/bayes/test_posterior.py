@@ -118,8 +118,10 @@ def test_pictures_of_limits(bands):
     limit = hepfit.limit(model, method="bayes", prior=["flat", "jeffreys"], bands=bands)
     limit.save("limit.json")
     assert "Posterior" in hepfit.plot("limit.json", "limit.svg").get_ylabel()
-    marks = hepfit.plot("limit.json", "priors.svg", picture="priors").lines[-1].get_xdata()
+    marks = hepfit.plot("limit.json", "priors.svg", picture="priors").lines[0].get_xdata()
     assert list(marks) == [limit.observed, limit.other_priors[0].observed]
+    overlay = hepfit.plot({"a": limit, "b": limit.other_priors[0]}, "two.svg", picture="brazil")
+    assert "Posterior" in overlay.get_ylabel()
 
 
 def test_chains_never_overwrite_another_file_of_the_command():
