@@ -50,7 +50,7 @@ STYLE = together(
     SIGNATURE,
     output_option("--log/--linear", default=None, help="The scale of a plot's vertical axis."),
 )
-CHANNEL = output_option("--channel", metavar="NAME", help="The channel to draw [default: all].")
+CHANNEL = output_option("--channel", metavar="NAME", help="Draw the bins of this channel.")
 TOP = output_option(
     "--top", metavar="N", type=click.IntRange(1, 1000), help="How many parameters to draw."
 )
@@ -134,6 +134,8 @@ def check_output(path: str, inputs: Sequence[str]) -> None:
     if path == "-":
         return
     check_not_input(path, inputs)
+    if path in ("/dev/stdout", "/dev/fd/1") and Path(path).is_file():  # as behind >> log.txt
+        raise InputError(f"will not write {path}: that would replace a file; use -o -")
     if (suffix := Path(path).suffix.lower()) in _FOREIGN_FORMATS:
         hint = "; --plot draws a result" * (suffix in FIGURE_FORMATS)
         raise InputError(f"will not write {path}: this output is no {suffix} file{hint}")

@@ -22,10 +22,15 @@ class Line(NamedTuple):
     numeric: list[bool]
 
     @property
+    def is_comment(self) -> bool:
+        """Whether the line begins with #, other than in a spreadsheet's error such as #DIV/0!"""
+        return bool(re.match(r"#(?![A-Z/0]+[!?]$|N/A$)", self.cells[0]))
+
+    @property
     def is_data(self) -> bool:
         """Whether the line has several cells, and one of the first two is a number."""
         filled = [flag for cell, flag in zip(self.cells, self.numeric, strict=True) if cell]
-        return len(filled) > 1 and any(filled[:2]) and not self.cells[0].startswith("#")
+        return len(filled) > 1 and any(filled[:2]) and not self.is_comment
 
 
 class Delimited(NamedTuple):
@@ -35,6 +40,7 @@ class Delimited(NamedTuple):
     header: list[str]
     lines: list[Line]
     mark: str | None  # the decimal one, if the file shows which it is
+    other: list[Line]  # the header, titles, comments and footnotes
 
     def value(self, line: Line, column: int) -> float:
         """Return the number in a cell."""
@@ -55,7 +61,8 @@ def read_delimited(path: PathLike) -> Delimited:
     """Read a table, leaving out titles, comments, footnotes, and empty rows and columns."""
     text = "\n".join(as_text(read_bytes(path, MAX_BYTES)).splitlines())
     # On a tie the first wins: a comma or a space may also lie inside a cell.
-    choices = {separator: _parts(_split(text, separator)) for separator in "\t;|, "}
+    splits = {separator: _split(text, separator) for separator in "\t;|, "}
+    choices = {separator: _parts(split) for separator, split in splits.items()}
     separator = max(choices, key=lambda key: _regularity(*choices[key]))
     header, lines = choices[separator]
     if not (body := [line for line in lines if line.is_data]):
@@ -75,7 +82,8 @@ def read_delimited(path: PathLike) -> Delimited:
     usual = set() if separator == ";" else {"."}
     marks = decimal_marks(cell for line in body for cell in line.cells) or usual
     names = [header[index].lstrip("# ") for index in kept] if header else []
-    return Delimited(path, names, body, marks.pop() if len(marks) == 1 else None)
+    other = [line for line in splits[separator] if line.number not in rows]
+    return Delimited(path, names, body, marks.pop() if len(marks) == 1 else None, other)
 
 
 def split_unit(title: str) -> tuple[str, str]:

@@ -15,6 +15,7 @@ Source = PathLike | Mapping[str, Any]
 Patch = PathLike | Sequence[Mapping[str, Any]]
 
 MOST_COPIED = 8 * 2**20
+_SINGULAR = {"axes": "axis", "analyses": "analysis"}
 
 
 def read(source: Source, patches: Sequence[Patch] = (), *, blind: bool = False) -> Workspace:
@@ -135,7 +136,7 @@ def _located(message: str, document: Any, whole: str) -> str:
         node = node[key][int(index)] if index else node[key]
         if index and isinstance(node, dict):
             name = repr(node["name"]) if isinstance(node.get("name"), str) else f"number {index}"
-            words.append(f"{key.removesuffix('s')} {name}")
+            words.append(f"{_SINGULAR.get(key, key.removesuffix('s'))} {name}")
         else:
             words.append(f"{key}[{index}]" if index else key)
     return f"{', '.join(words) or whole}: {cause}"

@@ -164,6 +164,13 @@ def test_closed_pipe_is_silent(command):
     assert "-o" not in command or hepfit.load_result("a.json").observed > 0
 
 
+def test_log_behind_standard_output_is_not_replaced():
+    Path("log.txt").write_text("old")
+    with Path("log.txt").open("a") as log:
+        done = subprocess.run([*HEPFIT, "limit", "in.json", "-o", "/dev/stdout"], stdout=log)
+    assert (done.returncode, Path("log.txt").read_text()) == (2, "old")
+
+
 def test_closed_standard_input():
     done = subprocess.run(
         [*HEPFIT, "limit", "-"], capture_output=True, preexec_fn=lambda: os.close(0)
@@ -184,6 +191,6 @@ def test_ctrl_c_ends_the_process_by_its_signal():
     assert process.returncode == -signal.SIGINT
 
 
-def test_odd_file_name_is_no_traceback():
+def test_empty_output_name_is_refused():
     done = run("limit", "in.json", "-o", "")
     assert (done.returncode, done.stdout) == (2, "")

@@ -49,6 +49,24 @@ def test_windows_encodings_change_nothing(name, command):
         assert json.loads(output(command)) == want
 
 
+@pytest.mark.parametrize("mass", ["", "n/a", "about 100", "#DIV/0!"])
+@pytest.mark.parametrize("number", [2, 3, 4])
+def test_listed_workspace_without_a_mass_is_not_dropped(mass, number):
+    lines = ["mass,file", "200,counting.json", "300,counting.json"]
+    lines.insert(number - 1, f"{mass},two_bin.json")
+    Path("list.csv").write_text("\n".join(lines))
+    with pytest.raises(hepfit.InputError, match=f"line {number}: .*mass is not a number"):
+        hepfit.load_grid("list.csv")
+
+
+def test_list_may_have_remarks_and_lines_left_out():
+    want = output("grid list.csv")
+    Path("list.csv").write_text(
+        "mass,remark,file\n100,old,two_bin.json\n# 150,bad,search.json\n200,new,counting.json\n"
+    )
+    assert output("grid list.csv") == want
+
+
 def test_json_error_shows_no_count():
     Path("bad.json").write_text('{"observations": [{"name": "SR", "data": [7717, 8818,]}]}')
     with pytest.raises(hepfit.InputError, match=r"line 1, column \d+.*\[#, #,\]"):
