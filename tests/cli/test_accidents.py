@@ -125,6 +125,7 @@ def test_output_follows_its_name(capsys):
         "limit in.json --plot old.pdf",
         "rebin in.json --bins 1 -o old.json",
         "export limit.json -o old.tar.gz",
+        "posterior two_bin.json --chains old.nc",
         "report two_bin.json --toys 0 -o old.html",
     ],
 )
