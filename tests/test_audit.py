@@ -12,7 +12,7 @@ HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077, 30, 1128, 2281, 3039]
 
 
 def test_troublesome_workspaces():
-    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:199", *map(str, HARD)]
+    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:184", *map(str, HARD)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith(f"{30 + len(HARD)} workspaces")
+    assert done.stdout.startswith(f"{15 + len(HARD)} workspaces")

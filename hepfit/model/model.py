@@ -73,6 +73,8 @@ class Model:
         """Return the same model, had these data been observed."""
         model = copy.copy(self)
         model.data, model.options = data, replace(self.options, blind=False)
+        content = self.digest.encode() + data.counts.tobytes() + data.auxiliary.tobytes()
+        model.digest = hashlib.sha256(content).hexdigest()  # so that no store mixes the two
         return model
 
     def at_luminosity(self, factor: float) -> Self:
