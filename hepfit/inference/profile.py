@@ -138,7 +138,10 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
     fitter = requests[0][0].fitter
     minima = _minimize(requests, TIGHT)
     before = minima.value.copy()
-    minima = fitter.minimizer.search(minima, cold=fitter.model.start)
+    # Asimov data are strained most at the farthest μ, and a branch found there is tried at all.
+    far = dict(sorted(requests, key=lambda pair: abs(pair[1] - pair[0].best.mu)))
+    spared = np.array([not profile.best.value and mu != far[profile] for profile, mu in requests])
+    minima = fitter.minimizer.search(minima, cold=fitter.model.start, spared=spared)
     for row, (profile, _) in enumerate(requests):
         if profile is reported:
             minima.put([row], fitter.finish(minima.take([row]))[0])

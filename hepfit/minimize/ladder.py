@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
@@ -59,13 +59,18 @@ class Minimizer:
         return minima
 
     def search(
-        self, minima: Minima, tolerance: float = TIGHT, effort: int = 6, cold: Floats | None = None
+        self,
+        minima: Minima,
+        tolerance: float = TIGHT,
+        effort: int = 6,
+        cold: Floats | None = None,
+        spared: Bools | None = None,
     ) -> Minima:
         """Restart each row from the other side of up to `effort` parameters, and keep the lowest.
 
-        A reported fit also restarts from `cold` and from its mirror image. If it proves to have
-        several minima, is so strained that it probably has, or is small, it restarts from
-        random points.
+        A reported fit also restarts from `cold` and from its mirror image, unless it is `spared`.
+        If it proves to have several minima, is so strained that it probably has, or is small, it
+        restarts from random points.
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
         reported = tolerance <= TIGHT and kernel.is_curved
@@ -77,7 +82,11 @@ class Minimizer:
         several = (several | (kernel.batch_size >= SMALL)) & reported
         several = minima.converged & (several | lost.any(axis=0))
         scattered = np.full(len(minima), tolerance > TIGHT)
-        extra = [distant_starts(self.likelihood, minima.take(rows), cold)] if reported else []
+        extra = []
+        if reported:
+            chosen = np.arange(len(rows)) if spared is None else (~spared[rows]).nonzero()[0]
+            owners, starts = distant_starts(self.likelihood, minima.take(rows[chosen]), cold)
+            extra = [(chosen[owners], starts)]
         while len(rows):
             offers = [other_starts(self.likelihood, minima.take(rows), effort), *extra]
             owners, starts = (np.hstack(parts) for parts in zip(*offers, strict=True))
@@ -85,7 +94,7 @@ class Minimizer:
             several[different], extra = True, []
             if not len(rows) and len(rows := (several & ~scattered).nonzero()[0]):
                 scattered[rows] = True
-                count = min(4 * effort, kernel.batch_size)
+                count = min(4 * effort, max(kernel.batch_size // 2, 4))
                 starts = scattered_starts(self.likelihood, minima.take(rows), count, self.signal)
                 rows, _ = self.retry(minima, rows.repeat(count), starts, tolerance)
         return minima

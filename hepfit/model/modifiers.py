@@ -21,6 +21,7 @@ SWEEP = np.array([-4.5, -3, -2, -1.4, -1, -0.7, -0.4, -0.15, 0.15, 0.4, 0.7, 1, 
 _ORDERS = np.arange(7)
 # Row i of (powers of x) @ _DIFFERENTIATE is the derivative of x^i.
 _DIFFERENTIATE = np.diag(_ORDERS[1:].astype(float), 1)
+_TWICE = _DIFFERENTIATE @ _DIFFERENTIATE
 
 
 def _powers(x: Floats) -> Floats:
@@ -82,7 +83,7 @@ class NormSysFactors:
         hi, lo = hi_lo = np.maximum(hi_lo, self.SMALLEST)
         log_hi, log_lo = np.log(hi_lo)
         ends = _powers(np.array([1.0, -1.0]))
-        joints = np.vstack([ends, ends @ _DIFFERENTIATE, ends @ _DIFFERENTIATE @ _DIFFERENTIATE])
+        joints = np.vstack([ends, ends @ _DIFFERENTIATE, ends @ _TWICE])
         targets = [hi - 1, lo - 1, hi * log_hi, -lo * log_lo, hi * log_hi**2, lo * log_lo**2]
         self.coefficients = np.zeros((shape[0], 7, shape[1]))
         self.coefficients[:, 0] = 1.0
@@ -131,9 +132,18 @@ class NormSysAt:
         return slopes.transpose(1, 2, 0)
 
     def curvature(self, weight: Floats) -> Floats:
-        """Return Σ weight × f″/f for each parameter, as (P, R)."""
+        """Estimate Σ weight × f″/f for each parameter, as (P, R), taking f as 1 in the divisor."""
+        coefficients = self.modifier.coefficients
+        moments = coefficients.reshape(-1, len(weight)) @ weight
+        return self._second(moments.reshape(len(coefficients), 7, -1).transpose(0, 2, 1), weight)
+
+    def hessian_diagonal(self, weight: Floats) -> Floats:
+        """Return the exact value of what `curvature` estimates."""
         moments = (weight.T.copy() / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
-        second = _differentiated(_differentiated(self.powers))
+        return self._second(moments, weight)
+
+    def _second(self, moments: Floats, weight: Floats) -> Floats:
+        second = _differentiated(self.powers, _TWICE)
         result: Floats = np.einsum("pri,pri->pr", moments, second)
         if len(warped := self.modifier.warped):
             slope = np.einsum("kr,rkp->pr", weight, self.log_slopes[..., warped])
@@ -151,8 +161,8 @@ class NormSysAt:
         return result
 
 
-def _differentiated(powers: Floats) -> Floats:
-    slopes: Floats = powers.reshape(-1, 7) @ _DIFFERENTIATE
+def _differentiated(powers: Floats, operator: Floats = _DIFFERENTIATE) -> Floats:
+    slopes: Floats = powers.reshape(-1, 7) @ operator
     return slopes.reshape(powers.shape)
 
 

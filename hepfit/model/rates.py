@@ -222,7 +222,7 @@ class Rates:
         hessian = log_slopes.T @ (weight * log_slopes)
         diagonal(hessian)[:] = 0.0
         if self.normsys:
-            diagonal(hessian)[self.normsys.columns] = self.normsys.curvature(weight)[:, 0]
+            diagonal(hessian)[self.normsys.columns] = self.normsys.hessian_diagonal(weight)[:, 0]
         for factor in self.others:
             own = factor.log_slopes[0]
             _add_block(
