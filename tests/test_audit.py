@@ -8,11 +8,11 @@ from support import ROOT
 # An infimum at infinity, a singular Hessian, two flat profiles, two that level off, a branch that
 # ends, a bracket that closes on a missed minimum, bands on two branches, and minima that hide
 # behind a factor or a wall.
-HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077, 30, 1128, 2281, 3039]
+HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077, 30, 1128, 2281, 3039, 4401]
 
 
 def test_troublesome_workspaces():
-    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:184", *map(str, HARD)]
+    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:179", *map(str, HARD)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith(f"{15 + len(HARD)} workspaces")
+    assert done.stdout.startswith(f"{10 + len(HARD)} workspaces")

@@ -107,12 +107,13 @@ def scattered_starts(likelihood: Likelihood, minima: Minima, count: int, signal:
     free = (minima.lower[: len(factors)] <= 0).repeat(count, axis=1)
     wild = free & (np.resize(SHAKES, alpha.shape[1]) > 1)
     # These factors begin again near 1, but for the signal's, which may have any scale.
-    factors[wild & (np.arange(len(factors)) != signal)[:, None]] = 1.0
+    anew = wild & (np.arange(len(factors)) != signal)[:, None]
+    factors[anew] = 1.0
     factors *= np.exp(wild * generator.normal(size=factors.shape))
     if (lost := vanished(likelihood, minima)).any():
         sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
         revived = sizes * generator.lognormal(size=factors.shape)
-        np.copyto(factors, revived, where=lost.repeat(count, axis=1))
+        np.copyto(factors, revived, where=lost.repeat(count, axis=1) & ~anew)
     return starts
 
 
