@@ -62,12 +62,16 @@ def as_list(items: Any) -> list[Any]:
     return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
+def matches(name: str, pattern: str) -> bool:
+    """Compare a name with * and ?. A bracket belongs to the name, as in SR[2]."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
 def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
     """Return the name that equals a pattern, or else those that match its * and ?."""
     if pattern in names:
         return [pattern]
-    wildcard = pattern.replace("[", "[[]")  # a bracket belongs to a name, as in SR[2]
-    if not (found := [name for name in names if fnmatchcase(name, wildcard)]):
+    if not (found := [name for name in names if matches(name, pattern)]):
         raise unknown(what, pattern, names)
     return found
 

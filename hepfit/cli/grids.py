@@ -8,15 +8,8 @@ import click
 
 import hepfit
 from hepfit.cli.models import MODEL, shaping
-from hepfit.cli.options import (
-    Command,
-    given,
-    together,
-)
-from hepfit.cli.output import (
-    OUTPUT,
-    delivery,
-)
+from hepfit.cli.options import Command, given, together
+from hepfit.cli.output import OUTPUT, delivery
 from hepfit.cli.studies import group_option
 from hepfit.errors import ComputationError
 from hepfit.results.base import Outcome

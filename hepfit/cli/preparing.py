@@ -9,15 +9,8 @@ from msgspec.structs import replace
 
 import hepfit
 from hepfit.cli.models import DATACARD, PATCH, model_option
-from hepfit.cli.options import (
-    Command,
-    together,
-)
-from hepfit.cli.output import (
-    check_output,
-    output_option,
-    print_notes,
-)
+from hepfit.cli.options import Command, together
+from hepfit.cli.output import check_output, output_option, print_notes
 
 READING = together(
     model_option("--measurement", metavar="NAME", help="Keep only this measurement."),

@@ -68,6 +68,13 @@ class Fitter:
             np.copyto(array[self.index], mu, where=held)
         return Fits(start, lower, upper, counts, auxiliary)
 
+    def nearest(self, fits: Fits, tolerance: float) -> Minima:
+        """Find a local minimum of each row. A fit that fails begins again from cold."""
+        minima = self.minimizer.minimize(fits, tolerance)
+        failed = (~minima.converged).nonzero()[0]
+        self.minimizer.retry(minima, failed, self.model.start.repeat(len(failed), 1), tolerance)
+        return minima
+
     def lowest_of(self, fits: Fits) -> Minima:
         """Return the lowest minimum that any of several starts of one fit leads to."""
         minima = self.minimizer.minimize(fits)

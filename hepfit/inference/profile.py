@@ -8,7 +8,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.ladder import DISTINCT, LOOSE, TIGHT
+from hepfit.minimize.ladder import DISTINCT, TIGHT
 from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Data
 
@@ -161,10 +161,7 @@ def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
     data = Data.join([profile.data for profile, _ in requests])
     start = np.array([profile.start(mu) for profile, mu in requests]).T
     fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
-    minima = fitter.minimizer.minimize(fits, tolerance)
-    if len(failed := (~minima.converged).nonzero()[0]):
-        cold = fitter.model.start.repeat(len(failed), axis=1)
-        fitter.minimizer.retry(minima, failed, cold, min(tolerance, LOOSE))
+    minima = fitter.nearest(fits, tolerance)
     # A branch that was lower at one μ may be lower at this one.
     others = [(row, theta) for row, (it, _) in enumerate(requests) for theta in it.branches[-4:]]
     if others:

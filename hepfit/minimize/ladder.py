@@ -74,13 +74,7 @@ class Minimizer:
         """
         rows, kernel = minima.converged.nonzero()[0], self.likelihood.kernel
         reported = tolerance <= TIGHT and kernel.is_curved
-        # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
-        several = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
-        lost = vanished(self.likelihood, minima)
-        # A signal that vanishes is ordinary, and no reason to spend more.
-        lost[self.signal : self.signal + 1] = False
-        several = (several | (kernel.batch_size >= SMALL)) & reported
-        several = minima.converged & (several | lost.any(axis=0))
+        several = self._suspect(minima, reported)
         scattered = np.full(len(minima), tolerance > TIGHT)
         extra = []
         if reported:
@@ -142,6 +136,17 @@ class Minimizer:
             minimum = self.search(self.minimize(polished.restart()))
         minimum.converged[:] = False
         return minimum, curvature
+
+    def _suspect(self, minima: Minima, reported: bool) -> Bools:
+        """Return the rows that deserve random restarts even before a second minimum shows."""
+        kernel, lost = self.likelihood.kernel, vanished(self.likelihood, minima)
+        # A signal that vanishes is ordinary, and no reason to spend more.
+        lost[self.signal : self.signal + 1] = False
+        # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
+        strained = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
+        worthwhile = (strained | (kernel.batch_size >= SMALL)) & reported
+        suspect: Bools = minima.converged & (worthwhile | lost.any(axis=0))
+        return suspect
 
     def _stuck(self, minima: Minima, known: Minima | None) -> Ints:
         """Return the rows that are inside the domain, short of a minimum, and worth more work."""

@@ -5,6 +5,9 @@ The Poisson terms are convex in the rates. So if a minimum also minimises the La
 a time, and a parameter that fails the test is worth a restart.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
@@ -22,18 +25,19 @@ SHAKES = (0.7, 0.3, 1.0, 0.5, 0.8, 1.3, 0.6, 2.0)
 def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Ints, Floats]:
     """Return rows of `minima`, up to `most` times each, and a new start for each entry."""
     kernel = likelihood.kernel
+    finders: list[Callable[[Likelihood, Minima], tuple[Ints, Floats]]] = [
+        partial(_other_starts, most=most)
+    ]
+    if kernel.turning:
+        from hepfit.minimize.turns import turning_starts
+
+        finders.append(turning_starts)
     rows, starts = [np.zeros(0, dtype=np.intp)], [minima.theta[:, :0]]
     for first in range(0, len(minima) * kernel.is_curved, kernel.batch_size):
         part = minima.take(np.arange(first, min(first + kernel.batch_size, len(minima))))
-        with np.errstate(all="ignore"):
-            row, start = _other_starts(likelihood, part, most)
-        rows.append(first + row)
-        starts.append(start)
-        if kernel.turning:
-            from hepfit.minimize.turns import turning_starts
-
+        for find in finders:
             with np.errstate(all="ignore"):
-                row, start = turning_starts(likelihood, part)
+                row, start = find(likelihood, part)
             rows.append(first + row)
             starts.append(start)
     return np.concatenate(rows), np.concatenate(starts, axis=1)

@@ -5,7 +5,6 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import msgspec
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, matches, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.rates import Rates
@@ -129,7 +128,6 @@ class Model:
         names = [
             (item.name, label) for item, label in zip(self.parameters, self.labels, strict=True)
         ]
-        wildcard = pattern.replace("[", "[[]")
         group = set(self.workspace.groups.get(pattern, ()))
         found = (
             [index for index, pair in enumerate(names) if pattern in pair]
@@ -137,7 +135,7 @@ class Model:
             or [
                 index
                 for index, pair in enumerate(names)
-                if any(fnmatchcase(name, wildcard) for name in pair)
+                if any(matches(name, pattern) for name in pair)
             ]
         )
         if not found:

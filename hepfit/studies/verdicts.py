@@ -98,9 +98,9 @@ def _p_value(
     fitter = repeats.fitter.with_data(repeats.data.take([row]))
     ratio = len(test.hypotheses) > 1 and options.get("criterion") != "clsb"
     settings = {"seed": int(repeats.seeds[row]), "workers": 1, "toys": 250}
+    settings["ensemble"] = options.get("ensemble", "frequentist")
     while True:
-        chosen = settings | {"ensemble": options.get("ensemble", "frequentist")}
-        with running(fitter, truths.__getitem__, "postfit", chosen) as run:
+        with running(fitter, truths.__getitem__, "postfit", settings) as run:
             run.throw({test: 1.0})
         p = (run.tails[test].cls if ratio else run.tails[test].p_value)(statistic)
         certain = abs(p.value - alpha) > 3 * max(p.error, p.error * math.sqrt(alpha / p.value))

@@ -7,15 +7,8 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import (
-    given,
-    number_pair,
-)
-from hepfit.cli.output import (
-    OUTPUT,
-    delivery,
-    pictures,
-)
+from hepfit.cli.options import given, number_pair
+from hepfit.cli.output import OUTPUT, delivery, pictures
 
 
 def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -> dict[str, str]:

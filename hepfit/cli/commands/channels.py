@@ -7,12 +7,8 @@ from hepfit.cli.grids import SPLIT
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import together
+from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 

@@ -7,13 +7,8 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, together
+from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 

@@ -6,9 +6,7 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.output import (
-    print_notes,
-)
+from hepfit.cli.output import print_notes
 from hepfit.cli.preparing import READING, check_destination, read
 
 

@@ -8,18 +8,8 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import CRITERION, ENSEMBLE
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-    SEED,
-    STORE,
-    WORKERS,
-    evenly,
-    number_pair,
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, evenly, number_pair, together
+from hepfit.cli.output import pictures
 from hepfit.inference.methods import INTERVALS, LIMITS
 from hepfit.results.base import Result
 

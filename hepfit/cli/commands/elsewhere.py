@@ -7,16 +7,8 @@ import click
 import hepfit
 from hepfit.cli.grids import on_signals
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import (
-    MINIMIZER,
-    SEED,
-    STORE,
-    WORKERS,
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, together
+from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 

@@ -8,15 +8,8 @@ import click
 import hepfit
 from hepfit.cli.grids import THEORY, assignments, check_complete
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import (
-    given,
-    together,
-)
-from hepfit.cli.output import (
-    OUTPUT,
-    delivery,
-    pictures,
-)
+from hepfit.cli.options import given, together
+from hepfit.cli.output import OUTPUT, delivery, pictures
 
 
 @subcommand

@@ -7,9 +7,7 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-)
+from hepfit.cli.options import MINIMIZER
 from hepfit.results.base import Result
 
 

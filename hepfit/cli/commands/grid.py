@@ -8,12 +8,8 @@ import hepfit
 from hepfit.cli.grids import SPLIT, THEORY, on_signals
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
-from hepfit.cli.options import (
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import together
+from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 

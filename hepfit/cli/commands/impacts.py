@@ -7,15 +7,8 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-    WORKERS,
-    together,
-)
-from hepfit.cli.output import (
-    TOP,
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, WORKERS, together
+from hepfit.cli.output import TOP, pictures
 from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
 

@@ -6,12 +6,8 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import INTERVAL
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import together
+from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 

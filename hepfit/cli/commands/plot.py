@@ -8,17 +8,8 @@ import click
 import hepfit
 from hepfit.cli.grids import assignments
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import (
-    given,
-    together,
-)
-from hepfit.cli.output import (
-    CHANNEL,
-    STYLE,
-    TOP,
-    check_figure,
-    output_option,
-)
+from hepfit.cli.options import given, together
+from hepfit.cli.output import CHANNEL, STYLE, TOP, check_figure, output_option
 
 
 @subcommand

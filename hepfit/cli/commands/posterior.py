@@ -8,15 +8,8 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import inputs_of, on_model
-from hepfit.cli.options import (
-    together,
-)
-from hepfit.cli.output import (
-    CHANNEL,
-    TOP,
-    check_output,
-    pictures,
-)
+from hepfit.cli.options import together
+from hepfit.cli.output import CHANNEL, TOP, check_output, pictures
 from hepfit.cli.priors import BAYES
 from hepfit.errors import require
 from hepfit.results.base import Result

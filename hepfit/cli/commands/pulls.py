@@ -5,14 +5,8 @@ from typing import Any
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-    together,
-)
-from hepfit.cli.output import (
-    TOP,
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, together
+from hepfit.cli.output import TOP, pictures
 from hepfit.results.base import Result
 
 

@@ -7,16 +7,8 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import MODEL, inputs_of, shaping
-from hepfit.cli.options import (
-    SEED,
-    WORKERS,
-    given,
-    together,
-)
-from hepfit.cli.output import (
-    SIGNATURE,
-    output_option,
-)
+from hepfit.cli.options import SEED, WORKERS, given, together
+from hepfit.cli.output import SIGNATURE, output_option
 from hepfit.cli.studies import LAYOUT, group_option
 from hepfit.files import check_not_input
 

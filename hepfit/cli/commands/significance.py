@@ -6,13 +6,8 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import TOYS, asimov, method
 from hepfit.cli.models import on_model
-from hepfit.cli.options import (
-    MINIMIZER,
-    together,
-)
-from hepfit.cli.output import (
-    pictures,
-)
+from hepfit.cli.options import MINIMIZER, together
+from hepfit.cli.output import pictures
 from hepfit.inference.methods import DISCOVERIES
 from hepfit.results.base import Result
 

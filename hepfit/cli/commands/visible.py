@@ -9,15 +9,8 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import LIMIT
 from hepfit.cli.models import MODEL, shaping
-from hepfit.cli.options import (
-    given,
-    together,
-)
-from hepfit.cli.output import (
-    OUTPUT,
-    delivery,
-    pictures,
-)
+from hepfit.cli.options import given, together
+from hepfit.cli.output import OUTPUT, delivery, pictures
 
 
 @subcommand

@@ -21,7 +21,8 @@ EFFORT = 3
 
 def minima(fitter: Fitter, data: Data, start: Floats, mu: Floats | float = math.nan) -> Minima:
     """Fit each toy, with μ held unless it is NaN."""
-    return fitter.minimizer.search(_nearest(fitter, data, start, mu), TOLERANCE, EFFORT)
+    found = fitter.nearest(fitter.fits(data, start, mu), TOLERANCE)
+    return fitter.minimizer.search(found, TOLERANCE, EFFORT)
 
 
 def signed_roots(
@@ -72,11 +73,3 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     starts = start.repeat(noise.shape[1], axis=1)
     starts[curved] += 0.8 * bend / (bend + information + 1e-30) * noise[curved]
     return starts
-
-
-def _nearest(fitter: Fitter, data: Data, start: Floats, mu: Floats | float) -> Minima:
-    """Find a local minimum. A fit that fails begins again from cold."""
-    found = fitter.minimizer.minimize(fitter.fits(data, start, mu), TOLERANCE)
-    failed = (~found.converged).nonzero()[0]
-    fitter.minimizer.retry(found, failed, fitter.model.start.repeat(len(failed), 1), TOLERANCE)
-    return found
