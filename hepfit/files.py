@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +18,9 @@ from hepfit.errors import InputError
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 512 * 2**20
+MAX_TEXT = 64 * 2**20  # of a datacard or an XML file
+# Parsed, a number takes 32 bytes and an object 200, however short it is in the file.
+MOST_VALUES, MOST_CONTAINERS = 50_000_000, 10_000_000
 TOO_DEEP = "it is nested too deeply; any depth up to 100 is read"
 FIGURE_FORMATS = (".pdf", ".png", ".svg")
 
@@ -69,6 +72,7 @@ def read_json(path: PathLike) -> Any:
 def parse_json(content: bytes, path: PathLike) -> Any:
     """Parse the content of a JSON file."""
     try:
+        _check_size(content)
         return json.loads(content, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}, column {error.colno} is not valid JSON: {error.msg}"
@@ -84,6 +88,15 @@ def parse_json(content: bytes, path: PathLike) -> Any:
     raise InputError(f"cannot read {describe(path)}: {cause}")
 
 
+def _check_size(content: bytes) -> None:
+    for marks, most, what in (
+        (b",", MOST_VALUES, "values"),
+        (b"[{", MOST_CONTAINERS, "lists and objects"),
+    ):
+        if len(content) > most and sum(map(content.count, marks)) > most:
+            raise ValueError(f"it holds more than the limit of {most:,} {what}")
+
+
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
@@ -93,33 +106,45 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a scratch path to write, which replaces `path` once it is complete."""
+def write_file(path: PathLike, content: str | bytes) -> None:
+    """Write a file whole or not at all. Text is UTF-8, and a name that ends in .gz is gzipped."""
     target = Path(path)
+    content = content.encode() if isinstance(content, str) else content
+    if target.suffix.lower() in (".gz", ".tgz"):
+        content = gzip.compress(content, mtime=0)
     try:
         if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
-            yield target
+            target.write_bytes(content)
             return
         target = Path(os.path.realpath(target))
-        scratch = _scratch_beside(target)
-        try:
-            yield scratch
+        with _scratch_beside(target, content) as scratch:
             if target.exists():
                 scratch.chmod(target.stat().st_mode)
             scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def _scratch_beside(target: Path) -> Path:
-    return target.with_name(f".{os.urandom(8).hex()}.part")
+@contextmanager
+def _scratch_beside(target: Path, content: bytes) -> Iterator[Path]:
+    """Give a hidden file with the content. A batch system's SIGTERM waits until it is gone."""
+    import signal
+
+    caught: list[int] = []
+    with ExitStack() as exits:
+        exits.callback(lambda: caught and signal.raise_signal(signal.SIGTERM))
+        if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            with suppress(ValueError):  # only the main thread may do this
+                signal.signal(signal.SIGTERM, lambda number, _: caught.append(number))
+                exits.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        scratch = target.with_name(f".{os.urandom(8).hex()}.part")
+        exits.callback(scratch.unlink, missing_ok=True)
+        scratch.write_bytes(content)
+        yield scratch
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse a path that `replacing` could not write, or a file that its owner protects."""
+    """Refuse a path that `write_file` could not write, or a file that its owner protects."""
     target = Path(path)
     try:
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -128,15 +153,19 @@ def check_writable(path: PathLike) -> None:
             raise InputError(f"cannot write {path}: it is read-only")
         if not target.exists() or target.is_file():
             # Only a trial finds a full disk, or a network's own permissions.
-            trial = _scratch_beside(Path(os.path.realpath(target)))
-            try:
-                trial.write_bytes(b"\n")
-            finally:
-                trial.unlink(missing_ok=True)
+            with _scratch_beside(Path(os.path.realpath(target)), b"\n"):
+                pass
     except FileNotFoundError:
         raise InputError(f"cannot write {path}: its folder is missing") from None
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def figure_format(path: PathLike) -> str:
+    """Return the format that the name of a picture's file asks for."""
+    if (suffix := Path(path).suffix.lower()) not in FIGURE_FORMATS:
+        raise InputError(f"cannot draw {path}: its name must end in {', '.join(FIGURE_FORMATS)}")
+    return suffix[1:]
 
 
 def check_not_input(path: PathLike, inputs: Iterable[PathLike]) -> None:

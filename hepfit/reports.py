@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hepfit.errors import InputError, check_choice, check_loaded
-from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, replacing
+from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
 from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
 from hepfit.reporting.page import render
@@ -65,8 +65,7 @@ def report(
             images = {
                 item.stem: _draw(item, folder, "svg", style).read_bytes() for item in drawings
             }
-        with replacing(path) as scratch:
-            scratch.write_text(render(result, parts, images), encoding="utf-8")
+        write_file(path, render(result, parts, images))
     if figures is not None:
         for drawing in drawings:
             _draw(drawing, figures, figure_format, style)

@@ -1,6 +1,5 @@
 """A folder that keeps finished pieces of work, one JSON file each."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from hepfit.errors import InputError
-from hepfit.files import PathLike, read_json, replacing
+from hepfit.files import PathLike, read_bytes, read_json, write_file
 
 Entry = TypeVar("Entry")
 
@@ -79,8 +78,7 @@ def merge(target: PathLike, sources: Sequence[PathLike]) -> int:
             kept = store.folder / "merged" / path.name
             # Of two copies of a block of toys, the shorter is the beginning of the longer.
             if not kept.exists() or kept.stat().st_size < path.stat().st_size:
-                with replacing(kept) as scratch:
-                    shutil.copyfile(path, scratch)
+                write_file(kept, read_bytes(path))
     return len(store.merged())
 
 
@@ -106,5 +104,4 @@ def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
 
 
 def _write(path: Path, entry: object) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(msgspec.json.encode(entry))
+    write_file(path, msgspec.json.encode(entry))

@@ -11,7 +11,7 @@ import hepfit
 from hepfit.cli.group import SharedOption
 from hepfit.cli.options import Command, Decorator, given, together
 from hepfit.errors import InputError
-from hepfit.files import FIGURE_FORMATS, check_not_input, check_writable, replacing
+from hepfit.files import FIGURE_FORMATS, check_not_input, check_writable, figure_format, write_file
 from hepfit.results.base import Outcome
 from hepfit.results.tables import printable
 
@@ -118,8 +118,7 @@ def delivery(options: dict[str, Any], inputs: Sequence[str]) -> Callable[[Outcom
 
 def _save(result: Outcome, path: str) -> None:
     if form := _TABLE_FORMATS.get(Path(path).suffix.lower()):
-        with replacing(path) as scratch:
-            scratch.write_text(getattr(result, form)() + "\n", encoding="utf-8")
+        write_file(path, getattr(result, form)() + "\n")
     else:
         result.save(path)
 
@@ -145,6 +144,5 @@ def check_output(path: str, inputs: Sequence[str]) -> None:
 def check_figure(path: str, inputs: Sequence[str]) -> None:
     """Do the same for a picture."""
     check_not_input(path, inputs)
-    if Path(path).suffix.lower() not in FIGURE_FORMATS:
-        raise InputError(f"cannot draw {path}: its name must end in {', '.join(FIGURE_FORMATS)}")
+    figure_format(path)
     check_writable(path)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeGuard
 from msgspec.structs import replace
 
 from hepfit.errors import InputError, as_list
-from hepfit.files import PathLike, as_text, parse_json, read_bytes
+from hepfit.files import MAX_TEXT, PathLike, as_text, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
 from hepfit.workspace.spec import Workspace
 
@@ -71,12 +71,18 @@ def _parsed(path: PathLike, blind: bool, mass: float | None, per_signal: bool) -
             "or export its RooWorkspace as HS3 with RooJSONFactoryWSTool"
         )
     start = as_text(content[:4096]).lstrip()[:1]
+    if start == "{" or (start != "<" and ".json" in Path(path).suffixes[-2:]):
+        return parse_json(content, path)
+    if len(content) > MAX_TEXT:
+        raise InputError(
+            f"{describe(path)} is longer than a datacard or XML file may be, {MAX_TEXT >> 20} MiB"
+        )
+    if not content.strip():
+        raise InputError(f"cannot read {describe(path)}: it is empty")
     if start == "<":
         from hepfit.formats.xml.reader import read_xml
 
         return read_xml(as_text(content), path, blind)
-    if start == "{" or not content.strip() or ".json" in Path(path).suffixes[-2:]:
-        return parse_json(content, path)
     from hepfit.formats.datacard.reader import read_datacard
 
     return read_datacard(as_text(content), path, blind, mass, per_signal)

@@ -1,13 +1,12 @@
 """Write a workspace as JSON."""
 
-import gzip
 import json
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from hepfit.files import PathLike, check_not_input, replacing
+from hepfit.files import PathLike, check_not_input, write_file
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
@@ -37,9 +36,7 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
     if path == "-":
         print(content, end="", flush=True)
     else:
-        with replacing(path) as scratch:
-            packed = str(path).endswith(".gz")
-            scratch.write_bytes(gzip.compress(content.encode()) if packed else content.encode())
+        write_file(path, content)
     return notes
 
 

@@ -1,7 +1,7 @@
 """The one entry to every picture."""
 
+import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hepfit.errors import InputError, check_choice
-from hepfit.files import FIGURE_FORMATS, PathLike, replacing
+from hepfit.files import PathLike, figure_format, write_file
 from hepfit.plotting import style
 from hepfit.plotting.pictures import Picture, checked_options, pictures_of
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name
 
 # Without a date, the same result gives the same file.
-_UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def plot(
@@ -62,8 +62,8 @@ def plot(
     if draw is None:
         raise InputError(f"the picture {chosen.name!r} shows one result; draw each on its own")
     shown, options = results if others else first, checked_options(draw, options)
-    if path is not None and Path(path).suffix.lower() not in FIGURE_FORMATS:
-        raise InputError(f"cannot draw {path}: its name must end in {', '.join(FIGURE_FORMATS)}")
+    if path is not None:
+        figure_format(path)
     experiment = experiment or getattr(first, "experiment", None)
     target = _new_figure(shown=path is None) if ax is None else ax
     with mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX):
@@ -99,9 +99,7 @@ def _new_figure(shown: bool) -> Figure:
 
 
 def _save(ax: Axes, path: PathLike) -> None:
-    figure, suffix = ax.get_figure(root=True), Path(path).suffix.lower()
+    figure, form, content = ax.get_figure(root=True), figure_format(path), io.BytesIO()
     assert figure is not None
-    with replacing(path) as scratch, scratch.open("wb") as stream:
-        figure.savefig(
-            stream, format=suffix[1:], dpi=200, bbox_inches="tight", metadata=_UNDATED.get(suffix)
-        )
+    figure.savefig(content, format=form, dpi=200, bbox_inches="tight", metadata=_UNDATED.get(form))
+    write_file(path, content.getvalue())

@@ -1,5 +1,6 @@
 """Results as CSV, and as a HEPData submission."""
 
+import io
 import os
 import re
 import tarfile
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hepfit.errors import InputError, check_choice, require
-from hepfit.files import PathLike, check_not_input, check_writable, replacing
+from hepfit.files import PathLike, check_not_input, check_writable, write_file
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.elsewhere import Elsewhere
@@ -49,13 +50,12 @@ def export(results: Several, path: PathLike, *, table: str | None = None) -> Non
         raise InputError(
             f"a CSV file holds one table; choose from {', '.join(sheets)} with --table"
         )
-    with replacing(path) as scratch:
-        if is_csv:
-            whole = next(iter(named.values())) if table is None else None
-            text = whole.csv() if isinstance(whole, Yields) else next(iter(sheets.values())).csv()
-            scratch.write_text(text + "\n", encoding="utf-8")
-        else:
-            _write_submission(sheets, scratch)
+    if not is_csv:
+        write_file(path, _submission(sheets))
+        return
+    whole = next(iter(named.values())) if table is None else None
+    shown = whole if isinstance(whole, Yields) else next(iter(sheets.values()))
+    write_file(path, shown.csv() + "\n")
 
 
 def _all_sheets(results: Mapping[str, Outcome]) -> dict[str, Sheet]:
@@ -102,7 +102,8 @@ def _yields(result: Yields, channel: ChannelYields) -> Sheet:
     return Sheet(f"yields_{channel.name}", f"Events in {channel.label}", [bins], columns)
 
 
-def _write_submission(sheets: Mapping[str, Sheet], path: Path) -> None:
+def _submission(sheets: Mapping[str, Sheet]) -> bytes:
+    """Return a tar archive for HEPData."""
     require("hepdata_lib", "hepdata")
     import hepdata_lib
 
@@ -116,9 +117,10 @@ def _write_submission(sheets: Mapping[str, Sheet], path: Path) -> None:
             for column in sheet.filled():
                 table.add_variable(_variable(column, independent=False))
             table.write_yaml(folder)
-        with path.open("wb") as stream, tarfile.open("submission", "w:gz", stream) as archive:
+        with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
             for file in sorted(Path(folder).iterdir()):
                 archive.add(file, file.name, filter=_anonymous)
+    return content.getvalue()
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from hepfit.files import PathLike, replacing
+from hepfit.files import PathLike, write_file
 from hepfit.results.tables import Table, printable
 from hepfit.version import __version__
 
@@ -82,8 +82,7 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON. `hepfit.load_result` reads it back."""
-        with replacing(path) as scratch:
-            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+        write_file(path, self.to_json() + "\n")
 
 
 class Result(Outcome, frozen=True, kw_only=True):

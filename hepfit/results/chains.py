@@ -8,7 +8,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, require, unknown
-from hepfit.files import PathLike, replacing
+from hepfit.files import PathLike, write_file
 from hepfit.results.base import Record, Result
 from hepfit.results.posteriors import Diagnostics
 from hepfit.results.tables import Table, measured
@@ -137,5 +137,4 @@ class Posterior(Result, frozen=True, kw_only=True):
         """Write the chains as a NetCDF file, which `arviz.from_netcdf` reads."""
         content = io.BytesIO()  # HDF5 crashes if its disk fills
         self.to_arviz().posterior.to_netcdf(content, group="posterior", engine="h5netcdf")
-        with replacing(path) as scratch:
-            scratch.write_bytes(content.getvalue())
+        write_file(path, content.getvalue())

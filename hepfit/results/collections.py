@@ -27,6 +27,11 @@ def by_name(results: Several) -> dict[str, Outcome]:
     }
 
 
+def stem(path: PathLike) -> str:
+    """Return the path of a saved result without its endings."""
+    return str(path).removesuffix(".gz").removesuffix(".json")
+
+
 def paths_of(results: Several) -> list[PathLike]:
     """Return the files among the results."""
     items = results.values() if isinstance(results, Mapping) else results
@@ -38,7 +43,7 @@ def _names(results: Sequence[One]) -> list[str]:
     """Return the shortest kind of name that tells the results apart."""
     numbers = [f"result {number}" for number in range(1, len(results) + 1)]
     paths = [
-        number if isinstance(item, Outcome) else str(item).removesuffix(".json")
+        number if isinstance(item, Outcome) else stem(item)
         for number, item in zip(numbers, results, strict=True)
     ]
     choices = [Path(path).name for path in paths], paths, numbers

@@ -1,5 +1,6 @@
 """Full disks, closed pipes, Ctrl-C, and outputs that name inputs."""
 
+import gzip
 import os
 import resource
 import shutil
@@ -190,6 +191,25 @@ def test_ctrl_c_ends_the_process_by_its_signal():
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().strip() == b"Interrupted"
     assert process.returncode == -signal.SIGINT
+
+
+def test_sigterm_in_the_middle_of_a_write_leaves_only_the_whole_file():
+    script = (
+        "import signal, sys, hepfit\n"
+        "result = hepfit.limit(hepfit.load('in.json'))\n"
+        "sys.addaudithook(lambda event, _: event == 'os.rename' and signal.raise_signal(15))\n"
+        "result.save('new.json')"
+    )
+    before = contents().keys()
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGTERM
+    assert contents().keys() - before == {Path("new.json")}
+    assert hepfit.load_result("new.json").observed > 0
+
+
+def test_result_is_gzipped_if_its_name_says_so():
+    (want := hepfit.limit(hepfit.load("in.json"))).save("limit.json.gz")
+    assert gzip.decompress(Path("limit.json.gz").read_bytes()).decode() == want.to_json() + "\n"
+    assert hepfit.load_result("limit.json.gz") == want
 
 
 def test_empty_output_name_is_refused():

@@ -100,6 +100,25 @@ def test_input_past_its_limit_is_refused_in_little_memory(command, message):
     assert message in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on memory")
+@pytest.mark.parametrize(
+    ("start", "piece", "mebibytes", "message"),
+    [
+        (b'{"channels": [', b"[],", 90, "limit of 10,000,000 lists and objects"),
+        (b'{"channels": [', b"1.5,", 200, "limit of 50,000,000 values"),
+        (b"imax 1", b"\nab", 60, "200,000 lines"),
+        (b"imax 1", b" ab", 400, "64 MiB"),
+        (b"<Combination>", b"<Input/>", 60, "1,000,000 tags"),
+    ],
+)
+def test_input_that_would_swell_is_refused_in_little_memory(start, piece, mebibytes, message):
+    packed = gzip.compress(piece * (2**20 // len(piece) + 1))
+    Path("swelling.gz").write_bytes(gzip.compress(start) + packed * mebibytes)
+    done = within_a_gigabyte("limit swelling.gz")
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
 @pytest.mark.parametrize("depth", [600, 900, 100_000])
 def test_deep_nesting_is_refused_wherever_it_lies(depth):
     def nest(name, document):

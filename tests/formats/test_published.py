@@ -55,6 +55,8 @@ def test_combines_fit_with_large_yields():
     assert [got.lower, got.best_fit, got.upper] == close(
         [0.975 - 0.083, 0.975, 0.975 + 0.091], 0.01
     )
+    # Combine's formulas, written out apart from hepfit and minimised to convergence, give these.
+    assert [got.lower, got.best_fit, got.upper] == close([0.88833, 0.97263, 1.06534], 1e-4)
 
 
 def test_combines_scan():

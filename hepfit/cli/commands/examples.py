@@ -7,7 +7,7 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.errors import InputError
-from hepfit.files import replacing
+from hepfit.files import write_file
 
 
 @subcommand
@@ -31,8 +31,7 @@ def examples(folder: Path) -> None:
         for target, content in contents.items():
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(target) as scratch:
-                    scratch.write_bytes(content)
+                write_file(target, content)
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
     click.echo(

@@ -10,6 +10,7 @@ from hepfit.cli.grids import assignments
 from hepfit.cli.group import subcommand
 from hepfit.cli.options import given, together
 from hepfit.cli.output import CHANNEL, STYLE, TOP, check_figure, output_option
+from hepfit.results.collections import stem
 
 
 @subcommand
@@ -51,8 +52,8 @@ def plot(
         raise click.UsageError("give --name once for each result, with different names")
     if reserved := {"result", "path", "ax", *style} & set(settings or ()) - {"top", "channel"}:
         raise click.UsageError(f"{min(reserved)} is no option of a picture")
-    stem = "overlay" if results[1:] else "plot" if results[0] == "-" else results[0]
-    figure = output or stem.removesuffix(".json") + ".pdf"
+    name = "overlay" if results[1:] else "plot" if results[0] == "-" else stem(results[0])
+    figure = output or f"{name}.pdf"
     check_figure(figure, results)
     shown = dict(zip(names, results, strict=True)) if names else results
     hepfit.plot(shown, figure, **given(style) | (settings or {}))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hepfit.errors import InputError
 
-LONGEST = 64 * 2**20
+MOST_LINES = 200_000
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -82,8 +82,8 @@ def _is_entry(text: str) -> bool:
 
 def split(text: str, source: str) -> list[Line]:
     """Return the lines that hold more than a comment or a rule."""
-    if len(text) > LONGEST:
-        raise InputError(f"{source} is longer than a datacard may be, {LONGEST >> 20} MiB")
+    if max(map(text.count, "\r\n")) > MOST_LINES:
+        raise InputError(f"{source} is longer than a datacard may be, {MOST_LINES:,} lines")
     lines = []
     for number, whole in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         # Files that were joined keep their byte-order marks.

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, check_choice, unknown
 from hepfit.formats.hs3 import schema
 from hepfit.workspace import formulas
 from hepfit.workspace.parameters import GAMMA_BOUNDS
@@ -41,6 +41,11 @@ class Parameters:
         self.settings: dict[str, Setting] = {}
         self.renamed: dict[str, str] = {}
 
+    def distribution(self, name: str, what: str = "distribution") -> schema.Node:
+        """Every modifier may name one of thousands, so `named` would be too slow."""
+        check_choice(what, name, self.distributions)
+        return self.distributions[name]
+
     def declare(self, name: str) -> None:
         """Give a parameter that is one number its value and its range."""
         if name not in self.settings:
@@ -60,7 +65,7 @@ class Parameters:
 
     def constrain(self, constraint: str, where: str) -> None:
         """Give the parameter of a Gaussian distribution that constraint."""
-        node = named(self.distributions.values(), constraint, f"distribution for {where} named")
+        node = self.distribution(constraint, f"distribution for {where} named")
         sides = [item for item in (node.x, node.mean) if isinstance(item, str)]
         used = [item for item in sides if item in self.settings]
         if node.type != "gaussian_dist" or len(used) != 1:

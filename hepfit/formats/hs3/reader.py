@@ -26,7 +26,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
     parameters, constraints = Parameters(document, analysis), list(likelihood.aux_distributions)
     reader, channels, observations = Channels(parameters), [], []
     for name, data in zip(likelihood.distributions, likelihood.data, strict=True):
-        node = _histfactory(document, name, constraints)
+        node = _histfactory(parameters, name, constraints)
         channels.append(reader.channel(node))
         if not blind:
             counts = _counts(named(document.data, data, "data set"), node, channels[-1].bins)
@@ -62,10 +62,10 @@ def _choose(
     return min(analyses, key=is_asimov)
 
 
-def _histfactory(document: schema.Document, name: str, constraints: list[str]) -> schema.Node:
+def _histfactory(parameters: Parameters, name: str, constraints: list[str]) -> schema.Node:
     """Return a channel's distribution. The other factors of a product go to `constraints`."""
-    node = named(document.distributions, name, "distribution")
-    parts = [named(document.distributions, str(item), "distribution") for item in node.factors]
+    node = parameters.distribution(name)
+    parts = [parameters.distribution(str(item)) for item in node.factors]
     found = [item for item in (node, *parts) if item.type == "histfactory_dist"]
     if len(found) != 1 or node.type not in ("histfactory_dist", "product_dist"):
         raise InputError(f"distribution {name!r} is a {node.type}; only histfactory_dist is read")

@@ -9,7 +9,7 @@ from xml.parsers import expat
 from hepfit.errors import InputError, unknown
 from hepfit.files import first_file
 
-LONGEST = 64 * 2**20
+MOST_TAGS = 1_000_000
 _HISTOGRAM = "InputFile HistoPath HistoName"
 _SIDES = " ".join(
     key + side for key in ("HistoFile", *_HISTOGRAM.split()) for side in ("High", "Low")
@@ -86,8 +86,8 @@ class Element:
 
 def parse(text: str, source: str, top: str) -> Element:
     """Return the top element. Entities are refused, and no DTD is fetched."""
-    if len(text) > LONGEST:
-        raise InputError(f"{source} is longer than an XML file may be, {LONGEST >> 20} MiB")
+    if text.count("<") > MOST_TAGS:
+        raise InputError(f"{source} is longer than an XML file may be, {MOST_TAGS:,} tags")
     parser, stack = expat.ParserCreate(), [Element("", source, {})]
 
     def start(tag: str, attributes: dict[str, str]) -> None:

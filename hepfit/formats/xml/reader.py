@@ -5,10 +5,10 @@ pyhf's reader drops constraints, thresholds and formulas, so this one follows RO
 
 from pathlib import Path
 
-from hepfit.files import PathLike, as_text, describe, read_bytes
+from hepfit.files import MAX_TEXT, PathLike, as_text, describe, read_bytes
 from hepfit.formats.histograms import RootFiles
 from hepfit.formats.xml.channels import Channels
-from hepfit.formats.xml.elements import LONGEST, Finder, parse
+from hepfit.formats.xml.elements import Finder, parse
 from hepfit.formats.xml.measurements import read_functions, read_measurement
 from hepfit.workspace.spec import NATIVE, Reading, Workspace
 
@@ -17,7 +17,7 @@ def read_xml(text: str, path: PathLike, blind: bool) -> Workspace:
     """Read a <Combination>, its channels and their histograms."""
     top, find = parse(text, describe(path), "Combination"), Finder(Path(path))
     paths = [find(element.text.strip(), element) for element in top.all("Input")]
-    elements = [parse(as_text(read_bytes(item, LONGEST)), str(item), "Channel") for item in paths]
+    elements = [parse(as_text(read_bytes(item, MAX_TEXT)), str(item), "Channel") for item in paths]
     functions, declared = read_functions(top)
     scaled = any(element.number("Lumi") != 1 for element in top.all("Measurement"))
     with RootFiles() as files:
