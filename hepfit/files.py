@@ -130,12 +130,12 @@ def _scratch_beside(target: Path, content: bytes) -> Iterator[Path]:
     """Give a hidden file with the content. A batch system's SIGTERM waits until it is gone."""
     import signal
 
-    caught: list[int] = []
+    caught: set[int] = set()
     with ExitStack() as exits:
-        exits.callback(lambda: caught and signal.raise_signal(signal.SIGTERM))
+        exits.callback(lambda: signal.raise_signal(*caught) if caught else None)
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             with suppress(ValueError):  # only the main thread may do this
-                signal.signal(signal.SIGTERM, lambda number, _: caught.append(number))
+                signal.signal(signal.SIGTERM, lambda number, _: caught.add(number))
                 exits.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
         scratch = target.with_name(f".{os.urandom(8).hex()}.part")
         exits.callback(scratch.unlink, missing_ok=True)
