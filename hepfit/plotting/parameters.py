@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, YELLOW, literal, shortened
-from hepfit.results.impacts import Impact
-from hepfit.results.parameters import Component, Components, CorrelationMatrix, Pull, Pulls
+from hepfit.results.parameters import Component, Components, CorrelationMatrix, Fitted, Pull, Pulls
 from hepfit.results.tables import plus_minus
 
 PULLS = 60
@@ -26,7 +25,7 @@ def draw_pulls(ax: Axes, result: Pulls, log: bool | None, top: int = PULLS) -> N
         rows.caption(ax, f"{len(shown)} of {len(result.parameters)}")
 
 
-def pull_panel(ax: Axes, items: Sequence[Pull | Impact]) -> None:
+def pull_panel(ax: Axes, items: Sequence[Fitted]) -> None:
     """Draw each pull over the bands of its constraint. A free factor has its value written."""
     pulls = rows.numbers(item.pull for item in items)
     widths = np.nan_to_num(rows.numbers(item.constraint for item in items))

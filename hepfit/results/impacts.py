@@ -1,20 +1,16 @@
 """What makes up the uncertainty of the POI."""
 
 from hepfit.results.base import Record, Result
+from hepfit.results.parameters import Fitted
 from hepfit.results.tables import Table, decimals_for, fixed, plus_minus, signed
 
 
-class Impact(Record, frozen=True, kw_only=True):
+class Impact(Fitted, frozen=True, kw_only=True):
     """How the POI moves with one nuisance parameter. What does not exist is None.
 
     The four refits hold the parameter one standard deviation above or below its best fit.
     """
 
-    name: str
-    value: float
-    uncertainty: float | None
-    pull: float | None
-    constraint: float | None
     postfit_up: float | None
     postfit_down: float | None
     prefit_up: float | None

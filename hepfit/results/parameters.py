@@ -9,14 +9,19 @@ from hepfit.results.tables import Table, fixed, measured, signed
 PAIRS = 30
 
 
-class Pull(Record, frozen=True, kw_only=True):
-    """A floating parameter. A free factor has no `pull` and no `constraint`."""
+class Fitted(Record, frozen=True, kw_only=True):
+    """A floating parameter after the fit. A free factor has no `pull` and no `constraint`."""
 
     name: str
     value: float
     uncertainty: float | None  # None if undetermined
     pull: float | None  # (post-fit value − the constraint's centre) / pre-fit uncertainty
     constraint: float | None  # post-fit / pre-fit uncertainty
+
+
+class Pull(Fitted, frozen=True, kw_only=True):
+    """A parameter in the table of pulls."""
+
     at_bound: bool
     per_bin: bool
 

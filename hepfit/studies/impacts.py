@@ -15,6 +15,7 @@ from hepfit.results.base import optional
 from hepfit.results.impacts import Impact, Impacts
 from hepfit.studies.breakdown import breakdown, global_impacts
 from hepfit.studies.groups import Groups, as_lists, assign
+from hepfit.studies.parameters import fitted
 
 # Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
 UNCHANGED = 2e-3
@@ -47,15 +48,10 @@ def impacts(
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
         best, moves, notes = _ranking(best, refit, pool)
-    pulls, constraints = best.pulls()
-    linear, shifts = _linear_impacts(best), global_impacts(best)
+    fields, linear, shifts = fitted(best), _linear_impacts(best), global_impacts(best)
     ranking = [
         Impact(
-            name=model.labels[index],
-            value=float(best.theta[index]),
-            uncertainty=optional(best.sigma[index]),
-            pull=optional(pulls[index]),
-            constraint=optional(constraints[index]),
+            **fields[index],
             postfit_up=optional(moves[0, index]),
             postfit_down=optional(moves[1, index]),
             prefit_up=optional(moves[2, index]),

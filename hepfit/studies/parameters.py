@@ -1,5 +1,7 @@
 """Pulls, correlations and principal components of the fit to the data."""
 
+from typing import Any
+
 import numpy as np
 
 from hepfit.arrays import Floats
@@ -16,14 +18,10 @@ def pulls(model: Model, *, minimizer: MinimizerName = "newton") -> Pulls:
     """Compare each floating parameter with its constraint."""
     check_loaded(model, Model)
     best = BestFit.of(model, minimizer)
-    moves, constraints = best.pulls()
+    fields = fitted(best)
     parameters = [
         Pull(
-            name=model.labels[index],
-            value=float(best.theta[index]),
-            uncertainty=optional(best.sigma[index]),
-            pull=optional(moves[index]),
-            constraint=optional(constraints[index]),
+            **fields[index],
             at_bound=bool(best.curvature.at_bound[index]),
             per_bin=model.parameters[index].channel is not None,
         )
@@ -31,6 +29,16 @@ def pulls(model: Model, *, minimizer: MinimizerName = "newton") -> Pulls:
         if not best.curvature.fixed[index]
     ]
     return Pulls(parameters=parameters, **best.record())
+
+
+def fitted(best: BestFit) -> list[dict[str, Any]]:
+    """Return the fields of `Fitted` for each parameter."""
+    keys = ("value", "uncertainty", "pull", "constraint")
+    rows = np.transpose([best.theta, best.sigma, *best.pulls()]).tolist()
+    return [
+        {"name": name, **dict(zip(keys, map(optional, row), strict=True))}
+        for name, row in zip(best.model.labels, rows, strict=True)
+    ]
 
 
 def correlations(

@@ -97,16 +97,17 @@ def _p_value(
 ) -> float:
     fitter = repeats.fitter.with_data(repeats.data.take([row]))
     ratio = len(test.hypotheses) > 1 and options.get("criterion") != "clsb"
-    settings = {"seed": int(repeats.seeds[row]), "workers": 1, "toys": 250}
-    settings["ensemble"] = options.get("ensemble", "frequentist")
-    while True:
-        with running(fitter, truths.__getitem__, "postfit", settings) as run:
+    settings = {"seed": int(repeats.seeds[row]), "workers": 1}
+    settings["ensemble"], toys = options.get("ensemble", "frequentist"), 250
+    with running(fitter, truths.__getitem__, "postfit", settings) as run:
+        while True:
+            run.settings.toys = toys
             run.throw({test: 1.0})
-        p = (run.tails[test].cls if ratio else run.tails[test].p_value)(statistic)
-        certain = abs(p.value - alpha) > 3 * max(p.error, p.error * math.sqrt(alpha / p.value))
-        if certain or settings["toys"] >= MOST_INNER * repeats.copies[row]:
-            return p.value
-        settings["toys"] *= 4
+            p = (run.tails[test].cls if ratio else run.tails[test].p_value)(statistic)
+            certain = abs(p.value - alpha) > 3 * max(p.error, p.error * math.sqrt(alpha / p.value))
+            if certain or toys >= MOST_INNER * repeats.copies[row]:
+                return p.value
+            toys *= 4
 
 
 def _by_inversion(
