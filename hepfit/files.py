@@ -59,9 +59,9 @@ def _within(stream: BinaryIO | gzip.GzipFile, limit: int) -> bytes:
     return content.getvalue()
 
 
-def as_text(content: bytes) -> str:
+def as_text(content: bytes, errors: str = "replace") -> str:
     """Decode any Unicode encoding. A stray byte, as in a Latin-1 comment, becomes U+FFFD."""
-    return content.decode(json.detect_encoding(content), errors="replace")
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def read_json(path: PathLike) -> Any:

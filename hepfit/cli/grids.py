@@ -18,18 +18,6 @@ if TYPE_CHECKING:
     from hepfit.studies.grids.signals import Signals
 
 
-def assignments(example: str) -> Callable[..., dict[str, str] | None]:
-    """Return the callback of an option that is given as NAME=VALUE, and may be repeated."""
-
-    def parse(_context: object, _option: object, items: Sequence[str]) -> dict[str, str] | None:
-        pairs = dict(item.partition("=")[::2] for item in items if "=" in item)
-        if len(pairs) < len(items):
-            raise click.BadParameter(f"give each name once, with its value, as in {example}")
-        return pairs or None
-
-    return parse
-
-
 SPLIT = together(
     click.option(
         "--control",

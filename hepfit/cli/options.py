@@ -1,7 +1,7 @@
 """The options that commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -21,6 +21,18 @@ def number_pair(text: str) -> tuple[float, float]:
     except ValueError:
         raise click.BadParameter(f"{text!r} is not two numbers, as in 0,2.5") from None
     return low, high
+
+
+def assignments(example: str) -> Callable[..., dict[str, str] | None]:
+    """Return the callback of an option that is given as NAME=VALUE, and may be repeated."""
+
+    def parse(_context: object, _option: object, items: Sequence[str]) -> dict[str, str] | None:
+        pairs = {name.strip(): text for name, _, text in (item.partition("=") for item in items)}
+        if len(pairs) < len(items) or not all(pairs.values()):
+            raise click.BadParameter(f"write each once and without spaces, as in {example}")
+        return pairs or None
+
+    return parse
 
 
 def evenly(span: tuple[float, float] | None, points: int) -> list[float] | None:

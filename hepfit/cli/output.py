@@ -49,12 +49,14 @@ SIGNATURE = together(
 STYLE = together(
     SIGNATURE,
     output_option("--log/--linear", default=None, help="The scale of a plot's vertical axis."),
+    output_option("--xlabel", metavar="TEXT", help="The label of its horizontal axis."),
+    output_option("--ylabel", metavar="TEXT", help="The label of its vertical axis."),
 )
 CHANNEL = output_option("--channel", metavar="NAME", help="Draw the bins of this channel.")
 TOP = output_option(
     "--top", metavar="N", type=click.IntRange(1, 1000), help="How many parameters to draw."
 )
-_STYLE_KEYS = ("picture", "channel", "top", "experiment", "label", "log")
+_STYLE_KEYS = ("picture", "channel", "top", "experiment", "label", "log", "xlabel", "ylabel")
 
 
 def pictures(*names: str, **by_method: str) -> Decorator:

@@ -18,6 +18,9 @@ READING = together(
     model_option("--blind", is_flag=True, help="Never read the observations, and write none."),
     DATACARD,
     output_option("--native", is_flag=True, help="Write hepfit's extension of pyhf JSON."),
+    output_option(
+        "-o", "--output", metavar="FILE", default="-", help="The new file; - is standard output."
+    ),
 )
 READING_KEYS = ("measurement", "patches", "mass", "per_signal", "blind")
 
@@ -48,12 +51,6 @@ def preparing(count: int = 1) -> Callable[[Callable[..., hepfit.Workspace]], Com
             result = function(*sources, **options)
             print_notes([*result.reading.notes, *hepfit.write(result, output, native=native)])
 
-        return together(
-            click.argument("workspace", nargs=count, required=True),
-            READING,
-            output_option(
-                "-o", "--output", metavar="FILE", default="-", help="The new workspace's file."
-            ),
-        )(command)
+        return together(click.argument("workspace", nargs=count, required=True), READING)(command)
 
     return decorator

@@ -37,14 +37,16 @@ class Builder:
         name: str,
         value: float | None = None,
         *,
-        bounds: tuple[float, float] | None = None,
+        bounds: tuple[float | None, float | None] | None = None,
         fixed: bool = False,
         sigma: float | None = None,
     ) -> Self:
         """Set a parameter's initial value and bounds. `sigma` constrains a factor to `value`."""
         setting = spec.Setting(name, None if value is None else [float(value)], fixed=bool(fixed))
         if bounds is not None:
-            setting = replace(setting, bounds=[(float(bounds[0]), float(bounds[1]))])
+            low, high = bounds
+            ends = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+            setting = replace(setting, bounds=[ends])
         if sigma is not None:
             centre = setting.inits or [1.0]
             setting = replace(setting, auxdata=centre, sigmas=[float(sigma)], constraint="gaussian")

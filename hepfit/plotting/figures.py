@@ -69,13 +69,17 @@ def plot(
     with mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX):
         if isinstance(target, Figure):
             target = style.new_axes(target, chosen.size(shown, **options))
-        axes = draw(target, shown, log, **options) or target
-        style.sign(axes, experiment, label or getattr(first, "label", None))
-        labels = {"xlabel": xlabel, "ylabel": ylabel}
-        axes.set(**{key: style.literal(text) for key, text in labels.items() if text is not None})
+        earlier = target.figure.axes
+        draw(target, shown, log, **options)
+        style.sign(target, experiment, label or getattr(first, "label", None))
+        if xlabel is not None:  # under any panel of ratios
+            panels = [target, *(panel for panel in target.figure.axes if panel not in earlier)]
+            style.relabel(min(panels, key=lambda panel: panel.get_position().y0).xaxis, xlabel)
+        if ylabel is not None:
+            style.relabel(target.yaxis, ylabel)
         if path is not None:
-            _save(axes, path)
-    return axes
+            _save(target, path)
+    return target
 
 
 def _choose(results: Sequence[Outcome], name: str | None) -> Picture:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from matplotlib.axes import Axes
 
 from hepfit import plotting
 from hepfit.errors import InputError, unknown
@@ -18,8 +17,7 @@ from hepfit.results.base import Outcome
 class Picture(NamedTuple):
     """A way to draw one kind of result. A module lists its own in `PICTURES`.
 
-    `draw(ax, result, log, **options)` fills the axes, and may divide them into panels. It returns
-    the panel that takes the experiment's label, or None for `ax` itself.
+    `draw(ax, result, log, **options)` fills the axes, and may divide them into panels.
     `size(result, **options)` gives the inches of a new figure.
     `overlay(ax, results, log, **options)` draws several results, given by name, and `size` then
     gets that mapping.
@@ -27,9 +25,9 @@ class Picture(NamedTuple):
 
     kind: type[Outcome]
     name: str
-    draw: Callable[..., Axes | None]
+    draw: Callable[..., None]
     size: Callable[..., tuple[float, float]] = lambda *_, **__: (8.0, 6.0)
-    overlay: Callable[..., Axes | None] | None = None
+    overlay: Callable[..., None] | None = None
 
 
 def pictures_of(result: Any) -> dict[str, Picture]:

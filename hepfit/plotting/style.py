@@ -1,11 +1,13 @@
 """What every picture shares: mplhep's styles, the labels and the axis of the POI."""
 
 import math
+import re
 from typing import Any
 
 import mplhep
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, ScalarFormatter
 
@@ -125,6 +127,12 @@ def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = 
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
         axis.set_major_formatter(ticks)
         axis.set_label_text(f"{label}  [{_power_of_ten(power)}]")
+
+
+def relabel(axis: Axis, text: str) -> None:
+    """Replace an axis's label, but for the power of ten without which its ticks would be wrong."""
+    power = re.search(r"  \[\$\\mathdefault.*\]$", axis.get_label_text())
+    axis.set_label_text(literal(text) + (power[0] if power else ""))
 
 
 def sigma_line(ax: Axes, height: float, sigmas: int, colour: str, label: str = "") -> None:

@@ -85,6 +85,7 @@ def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot drive the terminal."""
     if text.isprintable():
         return text
+    text = text.replace("\xa0", " ").replace("\u202f", " ")  # as pasted from a paper or a slide
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace as edited
 
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
@@ -17,7 +17,8 @@ from hepfit.results.channels import Compatibility, Strength
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups
-from hepfit.workspace.spec import Channel
+from hepfit.workspace.editing import map_samples
+from hepfit.workspace.spec import Channel, Sample
 
 # A channel with less than this share of the best one's sensitivity is a control region. A POI of
 # its own would measure nothing, and only stop it from controlling the background.
@@ -81,12 +82,14 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
     names = [f"{model.poi} in {', '.join(channels)}" for channels in groups]
     elsewhere = f"{model.poi} elsewhere"
     owners = {channel: name for name, own in zip(names, groups, strict=True) for channel in own}
-    channels = [
-        _renamed(channel, model.poi, owners.get(channel.name, elsewhere))
-        for channel in model.workspace.channels
-    ]
+
+    def renamed(channel: Channel, sample: Sample) -> Sample:
+        name = owners.get(channel.name, elsewhere)
+        own = [edited(m, name=name) if m.name == model.poi else m for m in sample.modifiers]
+        return edited(sample, modifiers=own)
+
     options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=True)
-    split = Model(msgspec.structs.replace(model.workspace, channels=channels), options)
+    split = Model(map_samples(model.workspace, renamed), options)
     split = split.at_luminosity(model.likelihood.kernel.luminosity)
     if model.poi in split.labels or not set(names) <= set(split.labels):
         raise InputError(f"{model.poi!r} acts through a formula, so it cannot be split by channel")
@@ -99,17 +102,6 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
     split.data = Data(model.data.counts, model.data.auxiliary[source])
     fitter = Fitter(split, common.fitter.minimizer.name, split.poi_index)
     return BestFit(fitter, common.minimum.theta[source]), [split.labels.index(n) for n in names]
-
-
-def _renamed(channel: Channel, old: str, new: str) -> Channel:
-    edit = msgspec.structs.replace
-    samples = [
-        edit(
-            sample, modifiers=[edit(m, name=new) if m.name == old else m for m in sample.modifiers]
-        )
-        for sample in channel.samples
-    ]
-    return edit(channel, samples=samples)
 
 
 def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:

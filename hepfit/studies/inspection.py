@@ -11,6 +11,7 @@ from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.summary import ChannelSummary, ParameterSummary, Summary, Suspect
+from hepfit.studies.channels import channel_bins
 from hepfit.workspace.spec import Channel, Modifier, Normalising, Sample, Templated
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
@@ -21,7 +22,7 @@ def inspect(model: Model) -> Summary:
     """Return the model's channels and parameters, and its suspect templates."""
     check_loaded(model, Model)
     channels = model.workspace.channels
-    edges = np.cumsum([0, *(channel.bins for channel in channels[:-1])])
+    edges = [bins.start for bins in channel_bins(model).values()]
     expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
     observed = np.add.reduceat(model.data.counts[:, 0], edges)
     hidden = np.logical_or.reduceat(model.masked, edges) | model.options.blind

@@ -1,6 +1,5 @@
 """The optional TOML file that says how to present yields and impacts."""
 
-import io
 import itertools
 import math
 import tomllib
@@ -52,8 +51,12 @@ def read_layout(source: LayoutSource, model: Model) -> Layout:
     place = "the layout" if isinstance(source, Mapping) else source
     content = source if isinstance(source, Mapping) else read_bytes(source, MOST_BYTES)
     try:
-        layout = _convert(content if isinstance(content, Mapping) else _parse(content))
+        if not isinstance(content, Mapping):
+            content = tomllib.loads("\n".join(as_text(content, "strict").splitlines()))
+        layout = _convert(content)
         _check(layout, model)
+    except UnicodeDecodeError as error:
+        raise InputError(f"cannot use {place}: {error}; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"cannot use {place}: {error}") from None
     return layout
@@ -63,16 +66,6 @@ def sample_groups(layout: Layout, model: Model) -> dict[str, list[str]]:
     """Return the rows of a table of yields, each with its samples."""
     names = (sample.name for channel in model.workspace.channels for sample in channel.samples)
     return partition("sample", list(dict.fromkeys(names)), layout.groups)
-
-
-def _parse(content: bytes) -> dict[str, Any]:
-    text = io.StringIO(as_text(content), newline=None).read()
-    before, stray, _ = text.partition("\ufffd")
-    if stray:  # it would end up in a label
-        raise InputError(
-            f"line {len((before + stray).splitlines())} is not Unicode; save it as UTF-8"
-        )
-    return tomllib.loads(text)
 
 
 def _convert(document: Mapping[str, Any]) -> Layout:

@@ -43,8 +43,7 @@ def _inputs():
 
 
 def writing(name, output):
-    flag = [] if name == "convert" else ["-o"]
-    return [name, *ARGUMENTS.get(name, "in.json").split(), *flag, output]
+    return [name, *ARGUMENTS.get(name, "in.json").split(), "-o", output]
 
 
 def refusal(arguments):
@@ -105,6 +104,19 @@ def test_option_that_cannot_work_is_refused(arguments, message, capsys):
     before = contents()
     assert message in refusal(arguments.split())
     assert (capsys.readouterr().out, contents()) == ("", before)
+
+
+def test_convert_names_its_output_as_the_other_commands_do(capsys):
+    for names in (["a.json"], ["-o", "b.json"], []):
+        cli.main(["convert", "in.json", *names], standalone_mode=False)
+    assert Path("a.json").read_text() == Path("b.json").read_text() == capsys.readouterr().out
+    assert "once" in refusal(["convert", "in.json", "a.json", "-o", "b.json"])
+
+
+def test_any_picture_takes_the_labels_of_its_axes():
+    arguments = ["limit", "in.json", "--plot", "a.svg", "--xlabel", "Couplings"]
+    cli.main(arguments, standalone_mode=False)
+    assert "Couplings" in Path("a.svg").read_text(encoding="utf-8")
 
 
 def test_output_follows_its_name(capsys):

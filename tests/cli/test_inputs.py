@@ -67,6 +67,12 @@ def test_list_may_have_remarks_and_lines_left_out():
     assert output("grid list.csv") == want
 
 
+def test_layout_that_is_not_unicode_is_refused():
+    Path("old.toml").write_text('label = "Préliminaire"', encoding="latin-1")
+    with pytest.raises(hepfit.InputError, match=r"old\.toml.*save it as UTF-8"):
+        output("yields two_bin.json --layout old.toml")
+
+
 def test_json_error_shows_no_count():
     Path("bad.json").write_text('{"observations": [{"name": "SR", "data": [7717, 8818,]}]}')
     with pytest.raises(hepfit.InputError, match=r"line 1, column \d+.*\[#, #,\]"):

@@ -85,3 +85,11 @@ def test_root_histograms():
 def test_mistakes(builder, mistake, message):
     with pytest.raises(hepfit.InputError, match=message):
         (mistake(builder), hepfit.load(builder))
+
+
+def test_none_is_no_bound():
+    builder = hepfit.Builder().parameter("mu", bounds=(None, 5))
+    region = builder.channel("SR", observed=4)
+    region.sample("signal", 3).normfactor("mu")
+    region.sample("background", 10)
+    assert hepfit.fit(hepfit.load(builder)).mle_parameters["mu"] == close([-2], 1e-4)

@@ -115,6 +115,13 @@ def test_edits():
     assert hepfit.fit(model).fixed == ["a"]
 
 
+def test_only_a_parameter_of_a_formula_cannot_be_renamed():
+    text = "a lnN 1.1 1.2\narea extArg 2\nk rateParam SR bkg 3*@0 {}\nnuisance edit rename a c"
+    assert rates(load(HEAD + text.format("area")), c=1) == close([12 * 1.1 + 20 * 6 * 1.2], 1e-12)
+    with pytest.raises(hepfit.InputError, match="a formula uses"):
+        load(HEAD + text.format("a"))
+
+
 def test_a_strength_for_each_signal():
     Path("card.txt").write_text(
         "bin a b\nobservation 30 20\nbin a a b b\nprocess x bkg y bkg\nprocess 0 1 -1 1\n"

@@ -187,3 +187,14 @@ def test_wide_last_bin_does_not_crowd_the_others_out(search):
     places = (ax.transData - ax.transAxes).transform([(x, 1) for x in (10, 30, 5000)])[:, 0]
     assert places == pytest.approx([0.25, 0.75, 1])
     assert_legible(ax)
+
+
+def test_label_of_a_stack_goes_under_its_ratios(search):
+    ax = hepfit.plot(hepfit.yields(search), "a.png", channel="signal_region", xlabel="m [GeV]")
+    assert [panel.get_xlabel() for panel in ax.figure.axes] == ["", "m [GeV]"]
+
+
+def test_new_label_keeps_the_power_of_ten_of_the_ticks():
+    result = hepfit.limit(hepfit.counting(1e6, 100, 100))
+    label = hepfit.plot(result, "a.png", xlabel="BR").get_xlabel()
+    assert label == r"BR  [$\mathdefault{\times 10^{-5}}$]"

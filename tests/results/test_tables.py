@@ -60,3 +60,7 @@ def test_monte_carlo_errors_and_far_tails_are_written_plainly():
         "1.00e-400",
         "3.16e+400",
     ]
+
+
+def test_space_that_does_not_break_is_a_space():
+    assert Table("139\xa0fb", [], [["a\u202fb\x1b"]]).text() == "139 fb\n  a b\\x1b"

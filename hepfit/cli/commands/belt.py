@@ -1,26 +1,20 @@
 """`hepfit belt`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import given, number_pair
+from hepfit.cli.options import assignments, given, number_pair
 from hepfit.cli.output import OUTPUT, delivery, pictures
-
-
-def _parse_parameters(_context: object, _option: object, items: Sequence[str]) -> dict[str, str]:
-    parameters = {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
-    if len(parameters) < len(items) or not all(parameters.values()):
-        raise click.BadParameter("write each once and without spaces, as in scale=0.1*mu")
-    return parameters
 
 
 @subcommand
 @click.argument("family")
-@click.argument("parameters", metavar="[NAME=VALUE]...", nargs=-1, callback=_parse_parameters)
+@click.argument(
+    "parameters", metavar="[NAME=VALUE]...", nargs=-1, callback=assignments("scale=0.1*mu")
+)
 @click.option("--observed", type=float, required=True, help="The value of the observable.")
 @click.option("--background", type=float, help="The known background of poisson.")
 @click.option("--cl", default=0.9, help="The confidence level.")

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.grids import THEORY, assignments, check_complete
+from hepfit.cli.grids import THEORY, check_complete
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import given, together
+from hepfit.cli.options import assignments, given, together
 from hepfit.cli.output import OUTPUT, delivery, pictures
 
 

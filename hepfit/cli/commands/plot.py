@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import hepfit
-from hepfit.cli.grids import assignments
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import given, together
+from hepfit.cli.options import assignments, given, together
 from hepfit.cli.output import CHANNEL, STYLE, TOP, check_figure, output_option
 from hepfit.results.collections import stem
 
@@ -25,8 +24,6 @@ from hepfit.results.collections import stem
     multiple=True,
     help="Each result's name in the legend [default: its file's].",
 )
-@click.option("--xlabel", metavar="TEXT", help="The label of the horizontal axis.")
-@click.option("--ylabel", metavar="TEXT", help="The label of the vertical axis.")
 @click.option(
     "--set",
     "settings",

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hepfit.formats.datacard.card import Card
 from hepfit.formats.datacard.lines import Line
+from hepfit.workspace import formulas
 from hepfit.workspace.spec import Formula, Setting
 
 
@@ -38,11 +39,8 @@ def _rename(card: Card, line: Line, names: set[str], new: str | None, everywhere
                 for item in process.modifiers
                 if new or item.name not in names
             ]
-        if new and any(
-            isinstance(item, Formula) and name in item.data
-            for item in process.modifiers
-            for name in names
-        ):
+        texts = (item.data for item in process.modifiers if isinstance(item, Formula))
+        if new and any(names.intersection(formulas.parse(text, line.source)) for text in texts):
             raise line.error(2, "a parameter that a formula uses cannot be renamed")
     card.nuisances.update(filter(None, [new]))
 

@@ -86,9 +86,9 @@ def _check_kinds(table: Table) -> None:
             raise line.error(1, f"{line.words[0]!r} needs {what}, which hepfit does not have")
         if kind not in _NUISANCES and kind not in _OTHERS:
             raise line.error(1, str(unknown("type", kind[:40], [*_NUISANCES, *_OTHERS])))
-    seen: dict[tuple[str, ...], Line] = {}
+    seen: dict[str, Line] = {}
     for line in _lines(table, "gmN", "param"):
-        if (earlier := seen.setdefault(tuple(line.words[:1]), line)) is not line:
+        if (earlier := seen.setdefault(line.words[0], line)) is not line:
             raise line.error(0, f"line {earlier.number} has {line.words[0]!r} already")
     if not _lines(table, "edit"):
         table.check_count("kmax", len(_lines(table, *_NUISANCES)), "nuisance parameters")
@@ -156,7 +156,7 @@ def _channel(card: Card, name: str, own: list[tuple[int, Process]]) -> Channel:
     bins, samples = len(first.values) if first else 1, []
     for index, process in own:
         if first and process.histogram:
-            if len(process.histogram.values) != bins:
+            if len(process.histogram.values) != bins:  # naming the place takes a pass over the line
                 process.histogram.check_binning(
                     first, f"{card.table.rates.where(index)}: its histogram"
                 )
