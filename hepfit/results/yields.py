@@ -161,5 +161,6 @@ def _events(value: float, uncertainty: float | None) -> str:
     """Round to two digits of the uncertainty, but to whole events at least."""
     if not uncertainty:
         return (number(value) if value else "0") + " ± ?" * (uncertainty is None)
-    decimals = min(max(1 - math.floor(math.log10(uncertainty)), 0), 6)
+    if (decimals := max(1 - math.floor(math.log10(uncertainty)), 0)) > 6:
+        return f"{number(value)} ± {uncertainty:.1e}"
     return f"{value:z.{decimals}f} ± {uncertainty:.{decimals}f}"

@@ -115,6 +115,13 @@ def test_edits():
     assert hepfit.fit(model).fixed == ["a"]
 
 
+def test_drop_takes_no_factor_away():
+    text = "CMS_a lnN 1.1 1.2\nCMS_k rateParam SR bkg 2\nnuisance edit drop bkg SR CMS_.*"
+    assert rates(load(HEAD + text), CMS_a=1) == close([12 * 1.1 + 20 * 2], 1e-12)
+    with pytest.raises(hepfit.InputError, match="'n' is no lnN"):
+        load(HEAD + "n gmN 40 - 0.5\nnuisance edit drop bkg SR n")
+
+
 def test_only_a_parameter_of_a_formula_cannot_be_renamed():
     text = "a lnN 1.1 1.2\narea extArg 2\nk rateParam SR bkg 3*@0 {}\nnuisance edit rename a c"
     assert rates(load(HEAD + text.format("area")), c=1) == close([12 * 1.1 + 20 * 6 * 1.2], 1e-12)

@@ -138,3 +138,8 @@ def test_wide_tables_continue(search):
 def test_a_layout_is_read_in_any_unicode_encoding(tmp_path, encoding):
     (path := tmp_path / "layout.toml").write_bytes('label = "Préliminaire"\r'.encode(encoding))
     assert hepfit.yields(hepfit.load(counting(3, 10, 10)), layout=path).label == "Préliminaire"
+
+
+def test_tiny_yield_keeps_its_digits():
+    model = hepfit.counting(1, 3e-8, uncertainty=5e-9)
+    assert "3.000e-08 ± 5.0e-09" in hepfit.yields(model, postfit=False).text()

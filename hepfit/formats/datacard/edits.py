@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hepfit.formats.datacard.card import Card
 from hepfit.formats.datacard.lines import Line
 from hepfit.workspace import formulas
-from hepfit.workspace.spec import Formula, Setting
+from hepfit.workspace.spec import Formula, NormFactor, Setting
 
 
 def apply_edit(card: Card, line: Line) -> None:
@@ -18,7 +18,8 @@ def apply_edit(card: Card, line: Line) -> None:
     if (action, len(words)) not in (("freeze", 4), ("drop", 6), ("rename", 5), ("rename", 7)):
         raise line.error(2, f"this `nuisance edit {action}` is not read; edit the lines themselves")
     place = 5 if len(words) > 5 else 3
-    names = set(filter(_pattern(line, place), card.nuisances | card.settings.keys()))
+    known = card.nuisances if action == "drop" else card.nuisances | card.settings.keys()
+    names = set(filter(_pattern(line, place), known))
     if not names and "ifexists" not in line.words:
         raise line.error(place, f"no nuisance parameter matches {words[place]!r}")
     if action == "freeze":
@@ -34,6 +35,10 @@ def _rename(card: Card, line: Line, names: set[str], new: str | None, everywhere
     for process in card.processes:
         channel, sample = process.column[:2]
         if everywhere or (_pattern(line, 3)(sample) and _pattern(line, 4)(channel)):
+            for item in process.modifiers:
+                # Without its factor, the rate of a gmN would be that of one event.
+                if item.name in names and isinstance(item, NormFactor):
+                    raise line.error(5, f"{item.name!r} is no lnN, lnU or shape; edit its own line")
             process.modifiers = [
                 replace(item, name=new) if item.name in names else item
                 for item in process.modifiers
