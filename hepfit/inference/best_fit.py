@@ -12,6 +12,7 @@ from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 
 
 class BestFit:
@@ -74,11 +75,13 @@ class BestFit:
         free = ~self.curvature.fixed & ~constrained(self.model)
         jacobian = point.rates.jacobian
         # A free factor of a single bin takes that bin up.
-        taken = np.unique(jacobian.layout.bins[free[shared:] & (abs(jacobian.local[:, 0]) > 1e-40)])
+        taken = np.unique(
+            jacobian.layout.bins[free[shared:] & (abs(jacobian.local[:, 0]) > NEGLIGIBLE)]
+        )
         slopes = jacobian.shared[0][:, free[:shared]] / np.sqrt(point.rates.total + 1)
         slopes[taken] = 0.0
         lengths = np.linalg.norm(slopes, axis=0)
-        slopes = slopes[:, lengths > 1e-40] / lengths[lengths > 1e-40]
+        slopes = slopes[:, lengths > NEGLIGIBLE] / lengths[lengths > 1e-40]
         return len(taken) + (int(np.linalg.matrix_rank(slopes, 1e-7)) if slopes.size else 0)
 
     @cached_property

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from hepfit.errors import ComputationError
 from hepfit.inference.profile import Profile, Request, evaluate, verify
 from hepfit.minimize.ladder import LOOSE
@@ -132,8 +134,11 @@ def solve(crossings: Sequence[Crossing]) -> None:
             return
         for crossing in unverified:
             crossing.reopen()
+    search = f"the search for the {unverified[0].name}"
+    fitted = [knot.theta for profile in profiles for knot in profile.knots.values()]
+    unverified[0].profiles[0].fitter.check_finite(np.array(fitted).T, search)
     raise ComputationError(
-        f"the search for the {unverified[0].name} did not settle, because the likelihood has many "
+        f"{search} did not settle, because the likelihood has many "
         "minima; symmetrise the one-sided templates that `hepfit inspect` lists"
     )
 

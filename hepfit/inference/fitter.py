@@ -15,8 +15,12 @@ from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.steps import FLOOR, solve_normal
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
 from hepfit.results.base import Origin, optional
+
+# A fit that fails with a free factor this many times its start has lost it to infinity.
+RUNAWAY = 1e3
 
 
 class Fitter:
@@ -116,21 +120,34 @@ class Fitter:
         held = failed.lower[self.index] == failed.upper[self.index]
         which = f"the fit at {self.name} = {self.mu(failed):.4g}" if held else "the free fit"
         rates = Rates(self.model.likelihood.kernel, failed.theta).total
-        if rates.min() < 0:
+        if rates.min() < -NEGLIGIBLE:
             raise ComputationError(
                 f"{which} finds no parameter values that keep the rate of "
                 f"{self.model.bin_name(int(rates.argmin()))} from being negative; merge that "
                 "bin with a neighbour, or loosen what is fixed or bounded"
             )
+        self.check_finite(failed.theta, which)
         raise ComputationError(
             f"{which} did not converge; look for suspect templates with `hepfit inspect`, and "
             "fix or bound any factor that the data cannot determine"
         )
 
+    def check_finite(self, theta: Floats, failed: str) -> None:
+        """Raise if what has `failed` did so because it drove a free factor towards infinity."""
+        growth = theta.max(axis=1) / np.maximum(abs(self.model.start[:, 0]), 1.0)
+        runaway = np.isinf(self.bounds[1, :, 0]) & (growth > RUNAWAY)
+        runaway[self.index] = False
+        if names := [self.model.labels[index] for index in runaway.nonzero()[0]]:
+            raise ComputationError(
+                f"{failed} has no minimum: it drives {listed(names)} towards infinity, to make up "
+                "for another factor or for a variation that empties the sample; set a range, as "
+                f"with --bounds '{names[0]}=0,10'"
+            )
+
     def impossible_bin(self, theta: Floats, data: Data) -> str | None:
         """Name a bin that makes the likelihood 0: it has events, but a factor of 0 empties it."""
         rates = Rates(self.model.likelihood.kernel, theta).total
-        impossible = (rates < 1e-40) & (data.counts > 0)
+        impossible = (rates < NEGLIGIBLE) & (data.counts > 0)
         return self.model.bin_name(int(impossible.argmax())) if impossible.any() else None
 
     def check_possible(self, theta: Floats, data: Data) -> None:

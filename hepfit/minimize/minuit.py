@@ -8,9 +8,11 @@ from iminuit import Minuit
 
 from hepfit.arrays import Floats, Ints
 from hepfit.minimize.curvature import Curvature
-from hepfit.minimize.descent import FIRST_BARRIER, descend, enter_domain
+from hepfit.minimize.descent import descend
 from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize.state import FIRST_BARRIER
 from hepfit.minimize.steps import gauss_newton
+from hepfit.minimize.walls import enter_domain
 from hepfit.model.likelihood import Likelihood, Point
 
 # iminuit's bookkeeping grows with the square of this, and soon outweighs a whole fit.

@@ -13,13 +13,16 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Likelihood, Point
-from hepfit.model.modifiers import SWEEP
+from hepfit.model.modifiers import NEGLIGIBLE, SWEEP
 from hepfit.model.rates import Rates
 
 # A parameter is restarted if it can lower the Lagrangian by this much.
 GAIN = 1e-3
-# How far successive random starts move each α. Those above 1 also move the free factors.
-SHAKES = (0.7, 0.3, 1.0, 0.5, 0.8, 1.3, 0.6, 2.0)
+# Random starts take these forms in turn: how far each α is shaken, and each factor's logarithm.
+# A start that leaves the factors alone stays near the minimum, and the others forget it.
+SHAKES = np.array(
+    [(0.7, 0), (0.3, 2), (0.3, 0), (1.0, 1), (1.0, 0), (2.5, 1), (0.5, 0), (0.7, 2)]
+).T
 
 
 def other_starts(likelihood: Likelihood, minima: Minima, most: int) -> tuple[Ints, Floats]:
@@ -100,25 +103,30 @@ def vanished(likelihood: Likelihood, minima: Minima) -> Bools:
     return (abs(minima.theta[own]) < 1e-9) & (minima.lower[own] < minima.upper[own])
 
 
-def scattered_starts(likelihood: Likelihood, minima: Minima, count: int, signal: int = 0) -> Floats:
-    """Return `count` starts for each row, with the curved parameters mirrored and shaken, and
-    the factors that vanished brought back."""
-    starts = minima.theta.repeat(count, axis=1)
-    alpha, factors = starts[likelihood.kernel.curved], starts[likelihood.kernel.linear.columns]
-    generator = np.random.default_rng(0)  # a fit must give the same result every time
-    alpha *= generator.integers(-1, 2, alpha.shape)
-    alpha += generator.normal(size=alpha.shape) * np.resize(SHAKES, alpha.shape[1])
-    free = (minima.lower[: len(factors)] <= 0).repeat(count, axis=1)
-    wild = free & (np.resize(SHAKES, alpha.shape[1]) > 1)
-    # These factors begin again near 1, but for the signal's, which may have any scale.
-    anew = wild & (np.arange(len(factors)) != signal)[:, None]
-    factors[anew] = 1.0
-    factors *= np.exp(wild * generator.normal(size=factors.shape))
+def scattered_starts(
+    likelihood: Likelihood, minima: Minima, count: int, signal: int, seed: int = 0
+) -> Floats:
+    """Return `count` random starts for each row, with the factors that vanished brought back."""
+    kernel, starts = likelihood.kernel, minima.theta.repeat(count, axis=1)
+    generator = np.random.default_rng(seed)  # a fit must give the same result every time
+    shake, spread = np.tile(SHAKES[:, np.arange(count) % SHAKES.shape[1]], len(minima))
+    noise = generator.normal(size=starts.shape)
+    alpha = starts[kernel.curved]
+    alpha *= generator.integers(-1, 2, alpha.shape) * (spread == 0)
+    alpha += noise[kernel.curved] * shake
     if (lost := vanished(likelihood, minima)).any():
         sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
-        revived = sizes * generator.lognormal(size=factors.shape)
-        np.copyto(factors, revived, where=lost.repeat(count, axis=1) & ~anew)
-    return starts
+        sizes *= generator.lognormal(size=sizes.shape)
+        np.copyto(starts[kernel.linear.columns], sizes, where=lost.repeat(count, axis=1))
+    # In a lower minimum, no constraint can cost more than all of this one's value.
+    bend = Point(likelihood, minima.theta, minima.counts, minima.auxiliary).penalty_bend
+    reach = np.sqrt(np.minimum(2 * abs(minima.value) / (bend + NEGLIGIBLE), 2.0))
+    anew = minima.lower >= 0
+    anew[kernel.linear.columns], anew[kernel.curved] = True, False
+    # The factors begin again around 1, but for the signal's, which may have any scale.
+    centres = np.where((np.arange(len(starts)) == signal)[:, None], starts, 1.0)
+    drawn = centres * np.exp(noise * spread * reach.repeat(count, axis=1))
+    return np.where(anew.repeat(count, axis=1) & (spread > 0), drawn, starts)
 
 
 def _noticeable(likelihood: Likelihood, theta: Floats, lost: Bools) -> Floats:

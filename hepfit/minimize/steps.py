@@ -13,11 +13,9 @@ from hepfit.model.rates import Jacobian
 StepRule = Callable[[Point, Floats, Floats, Floats], Floats]
 
 # This share of a parameter's own curvature is added, so that degenerate models can be solved.
-RIDGE = 1e-10
+RIDGE = 1e-13
 # The least curvature. It keeps a parameter with no effect, such as a factor on μ = 0, in place.
 FLOOR = 1e-30
-# The curvature in the logarithm of a factor that `restrained` adds.
-RESTRAINT = 1e-2
 
 
 def bound_stiffness(point: Point, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
@@ -37,18 +35,10 @@ def gauss_newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats
     """Use the bins' first derivatives, and the exact second ones on the diagonal only."""
     curvature = point.penalty_bend
     if point.likelihood.kernel.is_curved:
-        curvature = np.maximum(curvature + point.rates.curvature(1 - point.ratio), curvature / 4)
+        # The tracked n/ν is that of the valley's floor, which the point itself may lie beside.
+        own = point.rates.curvature(1 - weight * point.positive_rates)
+        curvature = np.maximum(curvature + own, curvature / 4)
     return solve_normal(point.rates.jacobian, weight, curvature + stiffness, vector)
-
-
-def restrained(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:
-    """Hold large factors back, so that a fit can end whose infimum lies where one is infinite.
-
-    That happens where the factors of one sample multiply, and another of them tends to 0.
-    """
-    large = (point.penalty_bend == 0) & (point.theta > 1)
-    restraint = np.where(large, RESTRAINT / point.theta**2, 0.0)
-    return gauss_newton(point, weight, stiffness + restraint, vector)
 
 
 def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: Floats) -> Floats:

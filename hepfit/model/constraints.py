@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, column_dot
+from hepfit.model.modifiers import NEGLIGIBLE
 
 # A rate is raised to this before a division, so that 0/0 in an empty bin is 0.
 SMALLEST_RATE = 1e-130
@@ -27,7 +28,7 @@ def poisson_deviance(counts: Floats, rates: Floats) -> Floats:
     ratio -= filled
     ratio -= terms
     total = column_dot(scale, ratio)
-    total[~(rates.min(axis=0, initial=0.0) >= 0)] = np.inf
+    total[~(rates.min(axis=0, initial=0.0) > -NEGLIGIBLE)] = np.inf
     return total
 
 

@@ -16,6 +16,7 @@ from hepfit.model.constraints import (
     poisson_counts,
     poisson_deviance,
 )
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Kernel, Rates
 
 
@@ -43,8 +44,7 @@ class Likelihood:
         for constraint in self.constraints:
             auxiliary[constraint.columns] = constraint.expected(theta[constraint.columns])
         rates = Rates(self.kernel, theta).total
-        # Below this, a rate is what remains of a factor of 0.
-        return Data(np.where(abs(rates) > 1e-40, rates, 0.0), auxiliary)
+        return Data(np.where(abs(rates) > NEGLIGIBLE, rates, 0.0), auxiliary)
 
     def sample(self, theta: Floats, count: int, generator: np.random.Generator) -> Data:
         """Draw `count` toys, counts and auxiliary data, at one point or at one point each."""

@@ -14,6 +14,8 @@ from hepfit.arrays import Floats, Ints, padded, ragged
 
 # Factors are differentiated through their logarithms, so this stands in for a factor of 0.
 ALMOST_ZERO = 1e-60
+# A rate or a slope below this is what remains of such a factor.
+NEGLIGIBLE = 1e-40
 
 # The values of α at which `sweep` looks for a second minimum.
 SWEEP = np.array([-4.5, -3, -2, -1.4, -1, -0.7, -0.4, -0.15, 0.15, 0.4, 0.7, 1, 1.4, 2, 3, 4.5])

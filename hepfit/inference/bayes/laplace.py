@@ -78,7 +78,9 @@ class Laplace:
         starts = theta.repeat(len(pulled), axis=1)
         starts[pulled, np.arange(len(pulled))] *= -1
         here = self._nearest(theta, theta[self.fitter.index])
-        starts = np.hstack([starts, scattered_starts(likelihood, here, RIVAL_STARTS)])
+        starts = np.hstack(
+            [starts, scattered_starts(likelihood, here, RIVAL_STARTS, self.fitter.index)]
+        )
         fits = self._nearest(starts.clip(*self.fitter.bounds), theta[self.fitter.index])
         found = theta
         for row in fits.value.argsort():

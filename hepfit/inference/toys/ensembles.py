@@ -12,6 +12,7 @@ from hepfit.inference.toys.blocks import block_size, digits, generator
 from hepfit.inference.toys.fits import following, signed_roots
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Data
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
 
 EnsembleKind = Literal["frequentist", "hybrid"]
@@ -128,7 +129,7 @@ class Ensemble:
                 continue
             points = [np.where(varied, values, truth) for truth in truths]
             rates = np.vstack([Rates(model.likelihood.kernel, point).total for point in points])
-            if not (again := varied & (rates.min(axis=0) < -1e-40)).any():
+            if not (again := varied & (rates.min(axis=0) < -NEGLIGIBLE)).any():
                 return points
         raise ComputationError(
             "nearly every draw from the constraints leaves a bound or makes a rate negative; "
