@@ -10,6 +10,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
 from hepfit.studies.groups import Groups, partition
 
@@ -56,7 +57,7 @@ def signal_cells(model: Model) -> tuple[Floats, Floats]:
         theta[model.poi_index] = 0.0, 1.0
     cells = Rates(model.unmasked.kernel, theta).cells
     added = cells[..., 1] - cells[..., 0]
-    return cells[..., 0], np.where(abs(added) > 1e-40, added, 0.0)
+    return cells[..., 0], np.where(abs(added) > NEGLIGIBLE, added, 0.0)
 
 
 def sensitivity(model: Model) -> Floats:

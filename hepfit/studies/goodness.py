@@ -13,6 +13,7 @@ from hepfit.minimize.problems import Minima
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Point
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.parallel import Pool
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic
 from hepfit.studies.channels import channel_bins
@@ -47,8 +48,8 @@ def gof(
     # Counting the data among the toys keeps a p-value valid, and above 0.
     p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
     rates = best.curvature.point.rates.total[~model.masked, 0]
-    dof = int((rates > 1e-40).sum()) - best.free_directions
-    objection = _objection_to_chi2(best, rates[rates > 1e-40], dof)
+    dof = int((rates > NEGLIGIBLE).sum()) - best.free_directions
+    objection = _objection_to_chi2(best, rates[rates > NEGLIGIBLE], dof)
 
     def statistic(kind: int, row: int) -> Statistic:
         value = float(observed[kind, row])

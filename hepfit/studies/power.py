@@ -14,6 +14,7 @@ from hepfit.inference.toys.fits import check_failures
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.parallel import Pool
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
 from hepfit.studies.outcomes import Outcomes, enumerated, log_ratio, profiled_ratio, thrown
@@ -159,7 +160,7 @@ def _performance(
         # Only the floor on rates keeps finite the ratio of an outcome that background cannot give.
         return (
             found
-            if bounded or found.size > 1e-40
+            if bounded or found.size > NEGLIGIBLE
             else replace(found, threshold=None, size=0.0, size_error=0.0)
         )
 

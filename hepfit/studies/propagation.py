@@ -13,6 +13,7 @@ from hepfit.arrays import Bools, Floats, diagonal, padded
 from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.model.arrow import Arrow
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
 
 # This share of a standard deviation gives a derivative.
@@ -67,7 +68,9 @@ class Spread:
         steps = np.where(flat, TANGENT * (1 + abs(theta)), sigma * (TANGENT if linear else 1.0))
         shared, local = _slopes(model, theta, steps, hessian)
         flat_shared, flat_local = hessian.split(flat.astype(float))
-        loose = abs(shared) @ flat_shared + (abs(local) @ flat_local[..., None])[..., 0] > 1e-40
+        loose = (
+            abs(shared) @ flat_shared + (abs(local) @ flat_local[..., None])[..., 0] > NEGLIGIBLE
+        )
         scale_shared, scale_local = hessian.split(scale)
         local *= scale_local[:, None]
         shared *= scale_shared

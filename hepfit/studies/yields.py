@@ -10,6 +10,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, bounded_by_user, origin
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.results.base import optional
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
 from hepfit.studies.channels import channel_bins, sensitivity, signal_cells
@@ -114,8 +115,8 @@ def _prediction(
     values, errors, loose = spread.sums(bins, weights)
     # However the samples share it, the data determine the total of a bin that is fitted.
     loose[:, -1] &= ~np.append(fitted, fitted.all())
-    values[abs(values) < 1e-40] = 0.0
-    errors[errors < 1e-40] = 0.0
+    values[abs(values) < NEGLIGIBLE] = 0.0
+    errors[errors < NEGLIGIBLE] = 0.0
     errors[loose] = math.nan
     *samples, background, total = (
         Yield(
