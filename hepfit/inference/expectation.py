@@ -87,6 +87,7 @@ class Experiment:
     def discovery(self) -> Profile:
         """Fit the data and the injected signal's Asimov data at μ = 0, and return the latter."""
         signal = Profile.asimov(self.fitter, self.truth(self.inject))
+        self.fitter.width(signal.best.theta, signal.data)  # refuses a μ that no rate depends on
         verify([(item, 0.0) for item in (self.observed, signal) if item], reported=self.observed)
         return signal
 

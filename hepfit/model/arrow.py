@@ -69,6 +69,9 @@ class Arrow:
         """The inverse of the blocks, that times `mixed`, and the Schur complement."""
         inverse = np.linalg.inv(self.local)
         response = inverse @ self.mixed
+        # A rate pressed against 0 makes its block so stiff that an inverse alone loses ten digits.
+        if self.local.shape[1] > 1 and (stiff := abs(inverse).max(axis=(1, 2)) > 1e4).any():
+            response[stiff] = np.linalg.solve(self.local[stiff], self.mixed[stiff])
         return inverse, response, self.shared - _contract(self.mixed, response)
 
     @cached_property

@@ -6,7 +6,7 @@ import pyhf
 import pytest
 from closed_forms import BANDS, EXPERIMENTS, Counting
 from scipy.stats import norm
-from support import EXAMPLES, close, counting, modifier, read, sample, workspace
+from support import EXAMPLES, close, counting, modifier, on_off, read, sample, workspace
 
 import hepfit
 
@@ -66,3 +66,10 @@ def test_an_empty_bin_without_background_leaves_the_observed_significance():
     assert result.expected is None
     assert "∞" in result.text()
     assert any("bin 1 has signal and no background" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("method", ["asymptotic", "toys"])
+def test_significance_of_a_masked_signal_is_refused(method):
+    model = hepfit.load(on_off(5, 10, 2, 20, 20), mask="on")
+    with pytest.raises(hepfit.ComputationError, match="no rate depends on mu"):
+        hepfit.significance(model, method=method)

@@ -8,6 +8,7 @@ from scipy.stats import poisson
 from support import CASES, close, counting, modifier
 
 import hepfit
+from hepfit.model.arrow import Arrow
 
 
 def pyhf_twice_nll(spec, values):
@@ -87,3 +88,15 @@ def test_staterror_has_its_own_gammas_in_each_channel():
     moved = [cost.rates(cost.start + np.eye(len(cost.start))[index]) for index in gammas]
     changed = np.array(moved) != cost.rates(cost.start)
     assert changed.sum(axis=0).tolist() == changed.sum(axis=1).tolist() == [1] * len(gammas)
+
+
+def test_hessian_of_a_rate_pressed_against_zero_keeps_its_soft_directions():
+    # Unit constraints, and one stiff direction that runs through a shared and two local parameters.
+    along = np.array([1.0, 0.7, 1.3])
+    matrix = np.eye(3) + 1e11 * np.outer(along, along)
+    scale = matrix.diagonal() ** -0.5
+    arrow = Arrow(matrix[:1, :1], matrix[None, 1:, :1], matrix[None, 1:, 1:], np.array([[0, 1]]))
+    arrow = arrow.scaled(scale)
+    assert arrow.positive_definite
+    want = 1 - along**2 / (along @ along)
+    assert arrow.inverse_diagonal() * scale**2 == pytest.approx(want, rel=1e-3)

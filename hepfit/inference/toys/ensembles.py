@@ -44,7 +44,7 @@ def two_sided(mu: float) -> Test:
 
 
 class Block(NamedTuple):
-    """The first `size` toys of a block."""
+    """The first `size` toys of a block, less those that are `known`."""
 
     test: Test
     truths: list[Floats]  # the parameters of each hypothesis
@@ -52,6 +52,7 @@ class Block(NamedTuple):
     seed: int
     number: int
     size: int
+    known: int = 0
 
 
 @dataclass
@@ -75,13 +76,14 @@ class Ensemble:
         random = generator(block.seed, *stream)
         data, truths = self.draw(block.truths, block.hypothesis, block_size(likelihood), random)
         ratio = self._surprise(truths[-1], data) - self._surprise(truths[0], data)
-        distinct, copies = distinct_rows(self.fitter, data.take(np.arange(block.size)))
+        rows = np.arange(block.known, block.size)
+        distinct, copies = distinct_rows(self.fitter, data.take(rows))
         start = block.truths[0]
         if self.kind == "frequentist" and likelihood.kernel.is_curved:
             noise = distinct.auxiliary - likelihood.asimov(truths[block.hypothesis]).auxiliary
             start = following(self.fitter, start, noise)
         roots = signed_roots(self.fitter, distinct, start, test.mu, SIDES[test.statistic])
-        return Outcomes(roots[copies] ** 2, ratio[: block.size])
+        return Outcomes(roots[copies] ** 2, ratio[rows])
 
     def draw(
         self, truths: list[Floats], hypothesis: int, count: int, random: np.random.Generator

@@ -114,9 +114,12 @@ class Run:
             for test, factor in growth.items()
         }
         blocks = [block for plan in plans.values() for part in plan for block in part]
-        missing = [block for block in blocks if self._known(block) < block.size]
+        blocks = [block._replace(known=self._known(block)) for block in blocks]
+        missing = [block for block in blocks if block.known < block.size]
         for index, outcomes in self.pool.run(self.ensemble, missing, "Toys"):
-            self.outcomes[key := _key(missing[index])] = outcomes
+            if (key := _key(missing[index])) in self.outcomes:
+                outcomes = Outcomes.join([self.outcomes[key], outcomes])
+            self.outcomes[key] = outcomes
             if self.store:
                 self.store.put(key, _Stored(*(item.tolist() for item in vars(outcomes).values())))
         for test, plan in plans.items():
