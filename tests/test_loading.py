@@ -4,7 +4,7 @@ import copy
 
 import pytest
 from closed_forms import Counting, OnOff
-from support import EXAMPLES, close, limits, run, write
+from support import EXAMPLES, close, limits, modifier, run, sample, workspace, write
 
 import hepfit
 
@@ -92,3 +92,9 @@ def test_saved_bounds_can_be_given_again(spec):
     assert hepfit.fit(hepfit.load(spec, bounds=first.origin.bounds)) == first
     with pytest.raises(hepfit.InputError, match="bounds of 'mu' must be two numbers"):
         hepfit.load(spec, bounds={"mu": 5})
+
+
+def test_background_only_workspace_is_fitted_without_a_poi():
+    background = sample("background", [10], modifier("k"))
+    model = hepfit.load(workspace({"CR": ([background], [25])}), poi="")
+    assert hepfit.fit(model).mle_parameters["k"] == pytest.approx([2.5], rel=1e-5)

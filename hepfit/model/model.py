@@ -56,7 +56,7 @@ class Model:
         self.likelihood = replace(self.unmasked, kernel=kernel) if mask else self.unmasked
         self.parameters: list[Parameter] = compiled[1]
         self.labels = [parameter.label for parameter in self.parameters]
-        self.poi = options.poi or self.measurement.config.poi
+        self.poi = self.measurement.config.poi if options.poi is None else options.poi
         self._apply_options()
         self._check_formulas()
         auxiliary = _column(parameter.auxdata for parameter in self.parameters)
@@ -159,7 +159,7 @@ class Model:
         cause = unknown("parameter", self.poi, sorted({item.name for item in self.parameters}))
         raise InputError(
             f"measurement {self.measurement.name!r} needs its parameter of interest, but {cause}. "
-            "Choose one with --poi, or add the signal with --patch"
+            "Choose one with --poi, add the signal with --patch, or fit without one by --poi ''"
         )
 
     @cached_property
