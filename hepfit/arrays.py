@@ -55,6 +55,12 @@ def ragged(owners: Ints, items: Ints, size: int) -> Ints:
     return table
 
 
+def counting(lengths: Ints) -> Ints:
+    """Return 0 … n − 1 for each length n in turn."""
+    places: Ints = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+    return places
+
+
 def diagonal(matrices: Floats) -> Floats:
     """Return a writable view of the diagonals of a stack of matrices."""
     view: Floats = np.einsum("...ii->...i", matrices)

@@ -5,13 +5,15 @@ from itertools import chain
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Floats, Ints, counting
 from hepfit.model.constraints import Constraint, Gamma, Gaussian, Poisson, SplitGaussian
 from hepfit.model.likelihood import Likelihood
-from hepfit.model.modifiers import BinFactors, LinearFactors, NormSysFactors
+from hepfit.model.modifiers import BinFactors, LinearFactors
+from hepfit.model.normsys import NormSysFactors
 from hepfit.model.rates import Kernel
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
+from hepfit.model.sparse import SparseNormSys
 from hepfit.workspace.parameters import Parameter
 from hepfit.workspace.spec import (
     Channel,
@@ -45,7 +47,8 @@ def compile_likelihood(
         return slice(starts[first], starts[last + 1]), column[table[0]] - starts[first], table[1]
 
     bins, width = entries.nominal.shape
-    samples = len(entries.segments) * width
+    segments = Segments(entries.segments)
+    samples = len(segments) * width
     hi_lo = np.array(entries.hi_lo).reshape(-1, 2).T
     spread = np.array([item.spread for item in ordered[starts[_NORMSYS] : starts[_HISTOSYS]]])
     local, shifts = placed(_LOCAL, _LOCAL, _integers(entries.local)), []
@@ -58,11 +61,9 @@ def compile_likelihood(
         homes[parameter] = cell // width
     kernel = Kernel(
         entries.nominal[..., None],
-        Segments(entries.segments),
+        segments,
         LinearFactors(*placed(_LINEAR, _LINEAR, _integers(entries.linear)), samples),
-        NormSysFactors(*placed(_NORMSYS, _BOTH, normsys), hi_lo, samples, spread)
-        if len(normsys[0])
-        else None,
+        _normsys(*placed(_NORMSYS, _BOTH, normsys), hi_lo, spread, segments, width),
         BinFactors(*local, (bins, width), homes),
         tuple(shifts),
     )
@@ -72,6 +73,24 @@ def compile_likelihood(
         columns = {name: int(column[index]) for name, index in entries.first.items()}
         kernel = extended(kernel, channels, entries.others, columns, shifting[1:], entries.errors)
     return Likelihood(kernel, _constraints(ordered)), ordered
+
+
+def _normsys(
+    columns: slice,
+    parameter: Ints,
+    sample: Ints,
+    hi_lo: Floats,
+    spread: Floats,
+    segments: Segments,
+    width: int,
+) -> NormSysFactors | SparseNormSys | None:
+    """Choose the quicker form. A listed factor costs about as much as ten places of a table."""
+    if not len(parameter):
+        return None
+    listed = 10 * len(sample) + segments.lengths[sample // width].sum() + 10_000
+    if listed < len(spread) * len(segments) * width and not spread.any():
+        return SparseNormSys(columns, parameter, sample, hi_lo, segments, width)
+    return NormSysFactors(columns, parameter, sample, hi_lo, len(segments) * width, spread)
 
 
 def _rank(parameter: Parameter) -> int:
@@ -189,7 +208,6 @@ class _Entries:
         """Return the parameter, the cell, and the shifts at α = ±1, for every shifted cell."""
         parameter, first_cell = _integers(self.histosys)
         lengths = np.fromiter(map(len, self.templates[0::2]), np.intp)
-        within = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
-        cell = first_cell.repeat(lengths) + within * self.width
+        cell = first_cell.repeat(lengths) + counting(lengths) * self.width
         sides = [np.fromiter(chain.from_iterable(self.templates[i::2]), float) for i in (0, 1)]
         return parameter.repeat(lengths), cell, np.array(sides) - self.nominal.ravel()[cell]

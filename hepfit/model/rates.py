@@ -14,14 +14,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints, diagonal, padded
 from hepfit.model.arrow import Arrow
-from hepfit.model.modifiers import (
-    SWEEP,
-    BinFactors,
-    LinearFactors,
-    NormSysAt,
-    NormSysFactors,
-    nonzero,
-)
+from hepfit.model.modifiers import SWEEP, BinFactors, LinearFactors, nonzero
 from hepfit.model.segments import Segments
 
 if TYPE_CHECKING:
@@ -29,9 +22,11 @@ if TYPE_CHECKING:
     from hepfit.model.lognormal import LogFactors, LogFactorsAt
     from hepfit.model.mcstats import BinShifts
     from hepfit.model.morphs import Morphs, MorphsAt
+    from hepfit.model.normsys import NormSysAt, NormSysFactors
     from hepfit.model.shifts import Shifts, ShiftsAt
+    from hepfit.model.sparse import SparseNormSys, SparseNormSysAt
 
-    Curved = NormSysAt | LogFactorsAt | FormulasAt | ShiftsAt | MorphsAt
+    Curved = NormSysAt | SparseNormSysAt | LogFactorsAt | FormulasAt | ShiftsAt | MorphsAt
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Kernel:
     nominal: Floats  # (B, S, 1)
     segments: Segments
     linear: LinearFactors
-    normsys: NormSysFactors | None
+    normsys: NormSysFactors | SparseNormSys | None
     local: BinFactors
     shifts: tuple[Shifts | Morphs, ...] = ()
     factors: tuple[LogFactors | Formulas, ...] = ()
@@ -84,7 +79,7 @@ class Kernel:
     def batch_size(self) -> int:
         """The number of rows whose working arrays fit in the processor's cache together."""
         numbers = 6 * self.nominal.size + self.bins * (3 * self.shared + 30)
-        numbers += 30 * self.local.columns.stop + (self.normsys.logs.size if self.normsys else 0)
+        numbers += 30 * self.local.columns.stop + (self.normsys.numbers if self.normsys else 0)
         numbers += sum(2 * len(self.linear.pattern) * len(item.columns) for item in self.factors)
         # A few rows share each pass over large constants, unless memory would run short.
         return max(min(2**20 // numbers, 4096), min(2**24 // numbers, 8), 1)
@@ -120,7 +115,7 @@ class Rates:
         self.normsys = self.bin_shifts = None
         factors = kernel.linear.value(theta[kernel.linear.columns])
         if kernel.normsys:
-            self.normsys = NormSysAt(kernel.normsys, theta[kernel.normsys.columns])
+            self.normsys = kernel.normsys.at(theta)
             factors *= self.normsys.value
         self.others = [modifier.at(theta) for modifier in kernel.factors]
         for factor in self.others:
@@ -148,7 +143,7 @@ class Rates:
         slopes = self.cells.transpose(0, 2, 1) @ kernel.linear_pattern
         np.divide(slopes, nonzero(self.theta[linear]).T, out=shared[..., linear])
         if normsys := self.normsys:
-            kernel.segments.contract(self.cells, normsys.log_slopes, shared[..., normsys.columns])
+            normsys.jacobian(self.cells, kernel.segments, shared[..., normsys.columns])
         for factor in self.others:
             shared[..., factor.columns] += factor.jacobian(self.cells, kernel.segments)
         for shift in self.shifts:
