@@ -36,14 +36,16 @@ def main(seeds, workers, starts, without, dump):
         print(json.dumps(troublesome(seeds[0])))
         return
     seeds = [seed for seed in seeds if not set(without) & set(troubles(seed))]
-    kinds, faulty, limits = Counter(), 0, 0
+    kinds, fates, faulty = Counter(), Counter(), 0
     with Pool(workers) as pool:
-        for index, (found, has_limit) in pool.run(partial(faults, starts=starts), seeds, "Audit"):
-            seed, faulty, limits = seeds[index], faulty + bool(found), limits + has_limit
+        for index, (found, fate) in pool.run(partial(faults, starts=starts), seeds, "Audit"):
+            seed, faulty = seeds[index], faulty + bool(found)
+            fates[fate] += 1
             kinds.update({fault.kind for fault in found})
             for kind, detail in found:
                 print(f"seed {seed} ({', '.join(troubles(seed))}) {kind}: {detail}", flush=True)
-    print(f"{len(seeds)} workspaces, {limits} with a limit, {faulty} with a fault", dict(kinds))
+    counts = "".join(f"{count} {fate}, " for fate, count in fates.most_common())
+    print(f"{len(seeds)} workspaces, {counts}{faulty} with a fault", dict(kinds))
     sys.exit(bool(faulty))
 
 

@@ -20,7 +20,8 @@ class Histogram(NamedTuple):
 
     @property
     def errors(self) -> Floats:
-        return np.sqrt(abs(self.values if self.variances is None else self.variances))
+        errors: Floats = np.sqrt(abs(self.values if self.variances is None else self.variances))
+        return errors
 
     def check_binning(self, other: "Histogram", where: str) -> None:
         """Refuse another number of bins, which could not be meant."""

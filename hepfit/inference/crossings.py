@@ -16,6 +16,8 @@ LAST_STEP = 1e-3
 FARTHEST = 1e6
 # Beyond this many, it is enough that the fits fail.
 LEVEL = 50.0
+# A smooth profile takes about five rounds of fits, and each further branch about as many.
+MOST_ROUNDS = 200
 
 
 @dataclass
@@ -61,12 +63,10 @@ class Crossing:
         step = 1e-6 * here * value / (value - moved) if moved > value else math.inf
         self.at_bound = here >= self.room and value < 0
         near = abs(step) < LAST_STEP * here and abs(value) < 0.01
-        closed = self.inside > self.outside * (1 - 1e-7)
-        if closed and not near and abs(step) > LAST_STEP * here:
+        if self.inside > self.outside * (1 - LAST_STEP / 2) and abs(step) > LAST_STEP * here:
             # A profile has no jumps, so the fits beyond this one missed their minima.
-            closed, self.outside, self.miss = False, math.inf, math.inf
-            for profile in self.profiles:
-                profile.doubt_beyond(self.origin + self.sign * self.inside, self.sign)
+            self.outside = self.miss = math.inf
+        closed = self.inside > self.outside * (1 - 1e-7)
         self.done = exact and (near or self.at_bound or closed)
         trial = here + step
         # Where a profile is flat, its slope is noise, and Newton's steps would only creep.
@@ -112,18 +112,16 @@ def solve(crossings: Sequence[Crossing]) -> None:
     reported = next((crossing.profiles[0] for crossing in crossings if crossing.reported), None)
     _round(crossings, LOOSE)
     unverified = list(crossings)
-    for _ in range(20):
-        best = [profile.best.value for profile in profiles]
-        for _ in range(100):
-            if not (open_ := [crossing for crossing in unverified if not crossing.done]):
-                break
+    best = [profile.best.value for profile in profiles]
+    for _ in range(MOST_ROUNDS):
+        if open_ := [crossing for crossing in unverified if not crossing.done]:
             _round(open_, LOOSE**2)
-        else:
-            break
+            continue
         lowered = verify(
             [pair for crossing in unverified for pair in crossing.requests()], reported
         )
-        if best != [profile.best.value for profile in profiles]:
+        before, best = best, [profile.best.value for profile in profiles]
+        if best != before:
             unverified = list(crossings)
         else:
             # A lower branch that one crossing finds may pass under the others too.

@@ -174,7 +174,10 @@ class Fitter:
         # One more event, shared between the bins, gives a model with no background a scale too.
         weight = 1 / (rates + 1 / len(rates))
         variance = solve_normal(point.rates.jacobian, weight, curvature, unit)[self.index, 0]
-        if not 0 < variance < 0.01 / FLOOR:
+        if not 0 < variance < 0.01 / FLOOR:  # rounding may be to blame, so hold the others
+            slopes = point.rates.jacobian.push_forward(unit)
+            variance = 1 / ((weight * slopes**2).sum() + FLOOR)
+        if not variance < 0.01 / FLOOR:
             raise ComputationError(
                 f"no rate depends on {self.name}, so the data say nothing about it; "
                 "check the signal's yields, or choose another parameter with --poi"

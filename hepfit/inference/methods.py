@@ -29,7 +29,9 @@ LIMITS = {
     "asymptotic": Method("limits:cls_limit", _ASIMOV),
     "wilks": Method("limits:wilks_limit", _ASIMOV),
     "toys": Method("toys.limits:limit", (*_TOYS, "asimov", "criterion")),
-    "bayes": Method("bayes.limits:limit", (*_BAYES, "asimov", "inject", "toys", "bands")),
+    "bayes": Method(
+        "bayes.limits:limit", (*_BAYES, "asimov", "inject", "toys", "bands", "workers")
+    ),
 }
 INTERVALS = {
     "wilks": Method("intervals:wilks_interval", ("minimizer",)),

@@ -29,7 +29,6 @@ class Profile:
         self.fitter, self.data, self.best = fitter, data, best
         self.knots = {best.mu: best}
         self.branches: list[Floats] = []  # minima that only a search found, the newest last
-        self.doubted: set[float] = set()
         self.anchors: dict[float, Floats] = {}
 
     @classmethod
@@ -56,8 +55,7 @@ class Profile:
 
     def start(self, mu: float) -> Floats:
         """Predict the conditional minimum at `mu` along the line through two known ones."""
-        trusted = (knot for knot in self.knots.values() if knot.mu not in self.doubted)
-        near, *others = sorted(trusted, key=lambda knot: abs(knot.mu - mu))
+        near, *others = sorted(self.knots.values(), key=lambda knot: abs(knot.mu - mu))
         for other in others:
             # The line may be followed for twice the distance between its two points.
             if abs(mu - near.mu) <= 2 * abs(other.mu - near.mu):
@@ -74,9 +72,21 @@ class Profile:
             self.best = self.fitted(self.fitter, self.data, knot.theta[:, None]).best
             self.knots[self.best.mu] = self.best
 
-    def doubt_beyond(self, mu: float, sign: float) -> None:
-        """Keep later fits from starting at those on one side of `mu`."""
-        self.doubted |= {key for key in self.knots if sign * (key - mu) > 0} - {self.best.mu}
+    def rivals(self, mu: float, value: float) -> list[Floats]:
+        """Return the minima from which a fit at `mu` may get below `value`.
+
+        A branch that a search found at one μ may be lower at this one. So may that of a neighbour
+        from which −2 ln λ would have to rise faster than the fourth power of the distance.
+        """
+        best, rivals = self.best, self.branches[-4:]
+        ceiling = value - 0.01
+        for knot in self.knots.values():
+            if knot.value < ceiling and knot.mu != best.mu:
+                stretch = (mu - best.mu) / (knot.mu - best.mu)
+                bound = best.value + (knot.value - best.value) * max(min(stretch, 2.0), 1.0) ** 4
+                if 0.5 < stretch < 2 and bound < ceiling:
+                    ceiling, rivals = bound, [*self.branches[-4:], knot.theta]
+        return rivals
 
     def anchor(self, mu: float) -> Floats:
         """Return the conditional minimum that Asimov data or toys are made from."""
@@ -162,8 +172,11 @@ def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
     start = np.array([profile.start(mu) for profile, mu in requests]).T
     fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
     minima = fitter.nearest(fits, tolerance)
-    # A branch that was lower at one μ may be lower at this one.
-    others = [(row, theta) for row, (it, _) in enumerate(requests) for theta in it.branches[-4:]]
+    others = [
+        (row, theta)
+        for row, (profile, mu) in enumerate(requests)
+        for theta in profile.rivals(mu, 2 * float(minima.value[row]))
+    ]
     if others:
         rows, starts = map(np.array, zip(*others, strict=True))
         fitter.minimizer.retry(minima, rows, starts.T, tolerance)

@@ -21,7 +21,7 @@ GAIN = 1e-3
 # Random starts take these forms in turn: how far each α is shaken, and each factor's logarithm.
 # A start that leaves the factors alone stays near the minimum, and the others forget it.
 SHAKES = np.array(
-    [(0.7, 0), (0.3, 2), (0.3, 0), (1.0, 1), (1.0, 0), (2.5, 1), (0.5, 0), (0.7, 2)]
+    [(0.7, 0), (0.3, 0), (1.0, 0), (0.5, 0), (0.3, 2), (1.0, 1), (2.5, 1), (0.7, 2)]
 ).T
 
 

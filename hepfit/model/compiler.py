@@ -183,26 +183,28 @@ class _Entries:
         return range(first * self.width + sample, (first + count) * self.width, self.width)
 
     def _add_sample(self, channel: Channel, sample: Sample, cells: range, wholes: range) -> None:
+        first, nominal = self.first, sample.data
         for modifier in sample.modifiers:
-            first = self.first.get(modifier.name, -1)
             if type(modifier) is NormSys:
                 hi, lo = modifier.data.hi, modifier.data.lo
-                if hi != 1 or lo != 1:
+                if hi != 1.0 or lo != 1.0:
                     for whole in wholes:
-                        self.normsys += first, whole
+                        self.normsys += first[modifier.name], whole
                         self.hi_lo += hi, lo
             elif type(modifier) is HistoSys:
-                if not modifier.data.hi_data == sample.data == modifier.data.lo_data:
-                    self.histosys += first, cells[0]
-                    self.templates += modifier.data.hi_data, modifier.data.lo_data
+                up, down = modifier.data.hi_data, modifier.data.lo_data
+                if up != nominal or down != nominal:
+                    self.histosys += first[modifier.name], cells[0]
+                    self.templates += up, down
             elif not isinstance(modifier, PyhfModifier):
                 self.others.append((modifier, sample, cells, wholes))
             elif (own := self.first_in_channel.get((modifier.name, channel.name))) is not None:
                 for offset, cell in enumerate(cells):
                     self.local += own + offset, cell
             else:
+                stride = type(modifier) is ShapeFactor
                 for offset, whole in enumerate(wholes):
-                    self.linear += first + offset * (type(modifier) is ShapeFactor), whole
+                    self.linear += first[modifier.name] + offset * stride, whole
 
     def histosys_cells(self) -> tuple[Ints, Ints, Floats]:
         """Return the parameter, the cell, and the shifts at α = ±1, for every shifted cell."""

@@ -1,14 +1,15 @@
 """Refuse a workspace that has no meaning, and name the place."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
-from operator import attrgetter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from hepfit.errors import InputError
 from hepfit.workspace.spec import (
     Channel,
     Formula,
+    HistoSys,
     MCStat,
     Modifier,
     Morph,
@@ -93,36 +94,52 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     bins = channel.bins
     if fault := _fault(sample.data, bins):
         raise InputError(place(channel, sample) + fault)
+    by_type = defaultdict(list)
     for modifier in sample.modifiers:
-        if fault := _modifier_fault(modifier, sample.data):
+        by_type[type(modifier)].append(modifier)
+    groups = {group[0].kind: group for group in by_type.values()}
+    for group in groups.values():
+        for modifier, fault in _faults(group, sample.data):
             raise InputError(place(channel, sample, modifier) + fault)
-    types = list(map(type, sample.modifiers))
-    kinds = {item.kind for item in dict(zip(types, sample.modifiers, strict=True)).values()}
     for pair in _EXCLUSIVE:
-        if kinds.issuperset(pair):
+        if pair[0] in groups and pair[1] in groups:
             raise InputError(f"{place(channel, sample)} cannot have both {' and '.join(pair)}")
-    if "mcstat" in kinds and types.count(MCStat) > 1:
+    if len(groups.get("mcstat", ())) > 1:
         raise InputError(f"{place(channel, sample)} has more than one mcstat")
-    if len(set(zip(types, map(attrgetter("name"), sample.modifiers), strict=True))) < len(types):
-        for kind in sorted(kinds):
-            names = (item.name for item in sample.modifiers if item.kind == kind)
-            check_unique(place(channel, sample), kind, names)
+    for kind, group in groups.items():
+        check_unique(place(channel, sample), kind, [item.name for item in group])
 
 
-def _modifier_fault(modifier: Modifier, yields: list[float]) -> str | None:
-    if isinstance(modifier, Normalising):
-        hi, lo = modifier.data.hi, modifier.data.lo
-        if not (0 <= hi < LARGEST and 0 <= lo < LARGEST):
-            return f": hi = {hi:g} and lo = {lo:g}, but a factor must be finite and not negative"
-        if not (hi and lo) and type(modifier) is not NormSys:
-            return ": a factor of 0 has no logarithm"
-    elif isinstance(modifier, Templated):
-        up, down = modifier.data.hi_data, modifier.data.lo_data
-        # One call clears nearly all of what may be 100,000 templates.
-        if not (len(up) == len(down) == len(yields) and math.hypot(*up, *down) < LARGEST):
-            for key, values in (("hi_data", up), ("lo_data", down)):
-                if fault := _fault(values, len(yields)):
-                    return f", {key}{fault}"
+def _faults(group: list[Any], yields: list[float]) -> Iterator[tuple[Modifier, str]]:
+    """Check modifiers of one type. There may be 100,000, so the common ones cost no call."""
+    if isinstance(group[0], Normalising):
+        for modifier in group:
+            hi, lo = modifier.data.hi, modifier.data.lo
+            if not (0 < hi < LARGEST and 0 < lo < LARGEST) and (fault := _factor_fault(modifier)):
+                yield modifier, fault
+        return
+    if isinstance(group[0], HistoSys):
+        group = [
+            item
+            for item in group
+            if not len(up := item.data.hi_data) == len(down := item.data.lo_data) == len(yields)
+            or not math.hypot(*up, *down) < LARGEST
+        ]
+    yield from ((item, fault) for item in group if (fault := _binned_fault(item, yields)))
+
+
+def _factor_fault(modifier: Normalising) -> str | None:
+    hi, lo = modifier.data.hi, modifier.data.lo
+    if not (0 <= hi < LARGEST and 0 <= lo < LARGEST):
+        return f": hi = {hi:g} and lo = {lo:g}, but a factor must be finite and not negative"
+    return None if type(modifier) is NormSys else ": a factor of 0 has no logarithm"
+
+
+def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
+    if isinstance(modifier, Templated):
+        for key, values in (("hi_data", modifier.data.hi_data), ("lo_data", modifier.data.lo_data)):
+            if fault := _fault(values, len(yields)):
+                return f", {key}{fault}"
         if type(modifier.data) is Morph:
             return _morph_fault(modifier.data, yields)
     elif type(modifier) is MCStat:
@@ -154,7 +171,7 @@ def _morph_fault(morph: Morph, yields: list[float]) -> str | None:
 def _fault(values: list[float], bins: int) -> str | None:
     if len(values) != bins:
         return f": the length is {len(values)}, but the channel's first sample has length {bins}"
-    for value in values:
+    for value in () if math.hypot(*values) < LARGEST else values:
         if not -LARGEST < value < LARGEST:
             return f", bin {values.index(value)}: {value} is not a finite number below {LARGEST:g}"
     return None

@@ -5,6 +5,7 @@ import signal
 import traceback
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ from trouble.workspaces import troublesome
 LOWER = 0.01
 DIFFERENT = 2e-3
 HANG_SECONDS = 20
-# The generated models are valid, so this is the one refusal that can be right.
-NO_LIMIT = "does not exist"
+# The generated models are valid, so these are the refusals that can be right.
+NO_LIMIT, NO_MINIMUM = "does not exist", "towards infinity"
 
 
 class Fault(NamedTuple):
@@ -30,12 +31,23 @@ class Fault(NamedTuple):
 
 
 def faults(seed, starts):
-    """Return the faults on one seed's workspace, and whether it has a limit."""
+    """Return the faults on one seed's workspace, and what became of its limit.
+
+    Where an error asks for bounds on a factor, they must be the cure.
+    """
+    found, has_limit = _faults(seed, starts, None)
+    if not any(NO_MINIMUM in fault.detail for fault in found):
+        return found, "with a limit" if has_limit else "without"
+    others = [fault for fault in found if NO_MINIMUM not in fault.detail]
+    return others + _faults(seed, starts, {"k_*": (0, 10)})[0], "that need bounds"
+
+
+def _faults(seed, starts, bounds):
     found = []
     signal.signal(signal.SIGVTALRM, _hang)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
-        case = Case(seed, starts)
+        case = Case(seed, starts, bounds)
         for check in (case.check_fit, case.check_limit, case.check_invariance):
             try:
                 found.extend(check())
@@ -71,10 +83,11 @@ def existing(function, *arguments):
 
 
 class Case:
-    def __init__(self, seed, starts):
+    def __init__(self, seed, starts, bounds):
         workspace = troublesome(seed)
         self.seed, self.starts, self.rng = seed, starts, np.random.default_rng([seed, 2])
-        self.model = strictly(hepfit.load, workspace)
+        self.load = partial(hepfit.load, bounds=bounds)
+        self.model = strictly(self.load, workspace)
         self.reference = Reference(workspace, self.model.labels)
         self.twice_nll = self.limits = None
 
@@ -128,7 +141,7 @@ class Case:
 
     def check_invariance(self) -> Iterator[Fault]:
         scale = 10 ** np.random.default_rng([self.seed, 3]).uniform(-6, 6)
-        model, change = hepfit.load(troublesome(self.seed, scale, True)), f"signal × {scale:.3g}"
+        model, change = self.load(troublesome(self.seed, scale, True)), f"signal × {scale:.3g}"
         if self.twice_nll is not None:
             gap = strictly(hepfit.fit, model).twice_nll - self.twice_nll
             if abs(gap) > _allowed(self.twice_nll):

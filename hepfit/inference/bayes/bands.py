@@ -47,7 +47,7 @@ def default_toys(integrator: Integrator) -> int:
 
 
 def expected_limits(
-    integrator: Integrator, truth: Floats, toys: int, cl: float
+    integrator: Integrator, truth: Floats, toys: int, cl: float, workers: int | None
 ) -> tuple[list[Band], int]:
     """Return the five bands for toys drawn at `truth`, and the number of toys that failed."""
     fitter = integrator.fitter
@@ -62,7 +62,7 @@ def expected_limits(
     failed = int(np.isnan(rough[copies]).sum())
     check_failures(failed, toys, MOST_FAILED, "leave out the expected limits with --no-bands")
     order = copies[rough[copies].argsort()][: toys - failed]
-    with Pool(workers=1) as pool:  # for its progress bar
+    with Pool(workers) as pool:
         band = partial(_band, integrator, data, rough, order, cl)
         bands = pool.map(band, range(len(BANDS)), "Bands")
     return sorted(bands, key=lambda band: band.limit), failed

@@ -28,6 +28,7 @@ def limit(
     inject: float = 0.0,
     toys: int | None = None,
     bands: bool = True,
+    workers: int | None = None,
     **settings: Any,
 ) -> BayesLimit:
     """Set the limits under each prior. The result is that of the first, and lists the others."""
@@ -41,12 +42,14 @@ def limit(
     integrators = [Integrator.of(model, item, **settings) for item in priors]
     experiment = Experiment(model, asimov, inject, integrators[0].fitter.minimizer.name)
     count = (toys or default_toys(integrators[0])) if bands else 0
-    first, *others = (_limit(item, experiment, count, float(cl)) for item in integrators)
+    first, *others = (_limit(item, experiment, count, float(cl), workers) for item in integrators)
     notes = dict.fromkeys(note for item in (first, *others) for note in item.notes)
     return msgspec.structs.replace(first, other_priors=others, notes=list(notes))
 
 
-def _limit(integrator: Integrator, experiment: Experiment, toys: int, cl: float) -> BayesLimit:
+def _limit(
+    integrator: Integrator, experiment: Experiment, toys: int, cl: float, workers: int | None
+) -> BayesLimit:
     estimate, observed, notes = None, None, []
     if not experiment.blind:
         sketch = integrator.sketch(experiment.model.data, cl)
@@ -58,7 +61,7 @@ def _limit(integrator: Integrator, experiment: Experiment, toys: int, cl: float)
     failed = 0
     if toys:
         expected, failed = expected_limits(
-            integrator, experiment.truth(experiment.inject), toys, cl
+            integrator, experiment.truth(experiment.inject), toys, cl, workers
         )
     notes += [f"the fits of {failed} of {toys} toys failed; the bands leave them out"] * bool(
         failed
