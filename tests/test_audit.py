@@ -9,6 +9,9 @@ from support import ROOT
 # ends, a bracket that closes on a missed minimum, bands on two branches, and minima that hide
 # behind a factor or a wall.
 HARD = [4, 35, 65, 94, 289, 376, 737, 1063, 2077, 30, 1128, 2281, 3039, 4401]
+# Minima with a per-bin factor far from 1, a barrier that hides one, two branches that alternate,
+# a negative yield times 0, and a factor that needs bounds.
+HARD += [2175, 3028, 4299, 4761, 5277, 6666, 7253, 4797, 6216]
 
 
 def test_troublesome_workspaces():

@@ -2,7 +2,7 @@
 
 import pytest
 from generate import random_workspace, shuffled, with_signal_scaled
-from support import CASES, close, limits
+from support import CASES, close, limits, modifier, sample, workspace
 
 import hepfit
 
@@ -53,3 +53,39 @@ def test_scale_of_the_signal_does_not_matter(seed, factor):
     want = answers(hepfit.load(spec), 1)
     got = answers(hepfit.load(with_signal_scaled(spec, factor)), factor)
     assert got == pytest.approx(want, rel=1e-4, abs=1e-4)
+
+
+def test_factors_that_multiply_act_as_one():
+    def limit(*names):
+        factors = list(map(modifier, names))
+        shape = modifier("a", "histosys", {"hi_data": [6e7, 3e4], "lo_data": [5e7, 3.3e4]})
+        samples = [
+            sample("signal", [10, 300], modifier("mu")),
+            sample("background", [5.5e7, 3.1e4], shape, *factors),
+        ]
+        return limits(hepfit.limit(hepfit.load(workspace({"SR": (samples, [4e7, 2.3e4])}))))
+
+    assert limit("k", "l", "m") == close(limit("k"), 1e-4)
+
+
+def test_minimum_behind_a_factor_of_one_bin():
+    # The first bin's events come for free once γ = 0 has emptied the second, at 1/σ² = 1/4.
+    background = sample("b", [0.1, 5], modifier("k"), modifier("stat", "staterror", [0, 10]))
+    spec = workspace({"SR": ([sample("signal", [1, 3], modifier("mu")), background], [13, 0])})
+    result = hepfit.fit(hepfit.load(spec))
+    assert result.mle_parameters["k"] == close([130], 1e-4)
+    assert result.mle_parameters["stat"][1] == pytest.approx(0, abs=1e-6)
+
+
+def test_a_factor_of_zero_removes_a_negative_yield():
+    # With k at 0, nothing keeps α from going to −2, where the unused sample would be negative.
+    falling = modifier("a", "histosys", {"hi_data": [3, 9], "lo_data": [-1, 9]})
+    pulled = modifier("a", "histosys", {"hi_data": [0, 12_000], "lo_data": [0, 8_000]})
+    other = sample("other", [0, 10_000], pulled)
+    channels = {
+        "SR": ([sample("signal", [0, 1], modifier("mu")), other], [0, 6_000]),
+        "CR": ([sample("unused", [1, 9], modifier("k"), falling)], [0, 0]),
+    }
+    result = hepfit.fit(hepfit.load(workspace(channels)))
+    assert result.mle_parameters["k"] == pytest.approx([0], abs=1e-6)
+    assert result.mle_parameters["a"] == pytest.approx([-2], abs=0.01)

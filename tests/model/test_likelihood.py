@@ -5,20 +5,23 @@ import pyhf
 import pytest
 from generate import random_point, random_workspace
 from scipy.stats import poisson
-from support import CASES, close, counting, modifier
+from support import CASES, close, counting, modifier, sample, workspace
 
 import hepfit
 from hepfit.model.arrow import Arrow
+from hepfit.model.modifiers import SWEEP
+from hepfit.model.rates import Rates
+from hepfit.model.sparse import SparseNormSys
 
 
 def pyhf_twice_nll(spec, values):
-    workspace = pyhf.Workspace(spec)
-    model = workspace.model()
+    parsed = pyhf.Workspace(spec)
+    model = parsed.model()
     point = model.config.suggested_init()
     for label, value in values.items():
         name, _, index = label.rstrip("]").partition("[")
         point[model.config.par_slice(name).start + int(index or 0)] = value
-    return -2 * float(model.logpdf(point, workspace.data(model))[0])
+    return -2 * float(model.logpdf(point, parsed.data(model))[0])
 
 
 def differences(function, point, step=1e-5):
@@ -100,3 +103,43 @@ def test_hessian_of_a_rate_pressed_against_zero_keeps_its_soft_directions():
     assert arrow.positive_definite
     want = 1 - along**2 / (along @ along)
     assert arrow.inverse_diagonal() * scale**2 == pytest.approx(want, rel=1e-3)
+
+
+def combination(seed):
+    """Many small analyses, each with systematics of its own, and one that they share."""
+    rng, channels = np.random.default_rng(seed), {}
+
+    def normsys(name):
+        return modifier(name, "normsys", {"hi": rng.uniform(1, 1.5), "lo": rng.uniform(0.6, 1.1)})
+
+    for number in range(64):
+        bins = 1 + number % 2
+        signal = sample("signal", rng.uniform(0, 1, bins), modifier("mu"), normsys("shared"))
+        own = [normsys(f"{name}_{number}") for name in "ab"]
+        background = sample("background", rng.uniform(5, 9, bins), *own, normsys("shared"))
+        channels[f"region_{number}"] = [signal, background], rng.poisson(7, bins).tolist()
+    return workspace(channels)
+
+
+def test_sparse_combination_equals_pyhf_and_its_own_differences():
+    model = hepfit.load(spec := combination(0))
+    assert isinstance(model.likelihood.kernel.normsys, SparseNormSys)
+    cost = hepfit.Cost(model)
+    point = np.where(cost.start == 0, np.random.default_rng(1).normal(size=len(cost.start)), 0.7)
+    want = pyhf_twice_nll(spec, dict(zip(cost.names, point, strict=True)))
+    assert cost(point) == close(want, 1e-9)
+    assert cost.grad(point) == pytest.approx(differences(cost, point), rel=1e-6, abs=1e-6)
+    want = differences(cost.grad, point)
+    assert cost.hessian_matrix(point) == pytest.approx(want, rel=1e-6, abs=1e-6)
+
+
+def test_sparse_sweep_is_the_change_of_the_rates():
+    model, rng = hepfit.load(combination(2)), np.random.default_rng(3)
+    kernel = model.likelihood.kernel
+    theta = model.start + rng.normal(size=(len(model.start), 2)) * (model.start == 0)
+    weight, rates = rng.normal(size=(kernel.bins, 2)), Rates(kernel, theta)
+    for name, step in (("shared", 1), ("a_3", 6), ("b_10", 13)):
+        moved, index = theta.copy(), model.labels.index(name)
+        moved[index] = SWEEP[step]
+        want = (weight * (Rates(kernel, moved).total - rates.total)).sum(axis=0)
+        assert rates.sweep(weight)[index - kernel.curved.start, step] == close(want, 1e-9)
