@@ -13,7 +13,7 @@ from hepfit.model.rates import Jacobian
 StepRule = Callable[[Point, Floats, Floats, Floats], Floats]
 
 # This share of a parameter's own curvature is added, so that degenerate models can be solved.
-RIDGE = 1e-13
+RIDGE = 1e-10
 # The least curvature. It keeps a parameter with no effect, such as a factor on μ = 0, in place.
 FLOOR = 1e-30
 
