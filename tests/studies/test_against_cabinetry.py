@@ -3,6 +3,7 @@
 import numpy as np
 import pyhf
 import pytest
+from iminuit import Minuit
 from support import close, modifier, sample, workspace
 
 import hepfit
@@ -28,6 +29,7 @@ def models():
     model, data = cabinetry.model_utils.model_and_data(spec)
     fit = cabinetry.fit.fit(model, data, goodness_of_fit=True, tolerance=TOLERANCE)
     yield hepfit.load(spec), model, data, fit
+    Minuit(lambda x: x, 0).print_level = 0  # cabinetry raises it, for the whole process
     pyhf.set_backend("numpy", "scipy")
 
 
