@@ -17,7 +17,7 @@ FARTHEST = 1e6
 # Beyond this many, it is enough that the fits fail.
 LEVEL = 50.0
 # A smooth profile takes about five rounds of fits, and each further branch about as many.
-MOST_ROUNDS = 200
+MANY_ROUNDS, MOST_ROUNDS = 40, 200
 
 
 @dataclass
@@ -97,6 +97,11 @@ class Crossing:
         self.distance = max(allowed, default=self.distance)
         return bool(allowed)
 
+    def check_finite(self) -> None:
+        """Raise if the fits on the way have driven a free factor towards infinity."""
+        fitted = [knot.theta for profile in self.profiles for knot in profile.knots.values()]
+        self.profiles[0].fitter.check_finite(np.array(fitted).T, f"the fit for the {self.name}")
+
     def missing(self) -> ComputationError:
         name, mu = self.profiles[0].fitter.name, self.origin + self.sign * self.inside
         return ComputationError(
@@ -110,12 +115,16 @@ def solve(crossings: Sequence[Crossing]) -> None:
     """Advance all the crossings together until each is found, on the lowest minima."""
     profiles = {profile for crossing in crossings for profile in crossing.profiles}
     reported = next((crossing.profiles[0] for crossing in crossings if crossing.reported), None)
-    _round(crossings, LOOSE)
+    scale = min(crossing.guess for crossing in crossings)
+    _round(crossings, LOOSE, scale)
     unverified = list(crossings)
     best = [profile.best.value for profile in profiles]
-    for _ in range(MOST_ROUNDS):
-        if open_ := [crossing for crossing in unverified if not crossing.done]:
-            _round(open_, LOOSE**2)
+    for count in range(MOST_ROUNDS):
+        open_ = [crossing for crossing in unverified if not crossing.done]
+        if open_ and count >= MANY_ROUNDS:
+            open_[0].check_finite()
+        if open_:
+            _round(open_, LOOSE**2, scale)
             continue
         lowered = verify(
             [pair for crossing in unverified for pair in crossing.requests()], reported
@@ -132,22 +141,20 @@ def solve(crossings: Sequence[Crossing]) -> None:
             return
         for crossing in unverified:
             crossing.reopen()
-    search = f"the search for the {unverified[0].name}"
-    fitted = [knot.theta for profile in profiles for knot in profile.knots.values()]
-    unverified[0].profiles[0].fitter.check_finite(np.array(fitted).T, search)
     raise ComputationError(
-        f"{search} did not settle, because the likelihood has many "
+        f"the search for the {unverified[0].name} did not settle, because the likelihood has many "
         "minima; symmetrise the one-sided templates that `hepfit inspect` lists"
     )
 
 
-def _round(crossings: Sequence[Crossing], tolerance: float) -> None:
+def _round(crossings: Sequence[Crossing], tolerance: float, scale: float) -> None:
     try:
         evaluate([pair for crossing in crossings for pair in crossing.requests()], tolerance)
     except ComputationError:
         # Where a profile levels off, the fits become too ill-conditioned to follow it far.
         for crossing in crossings:
-            if crossing.outside == math.inf and crossing.inside > LEVEL * crossing.guess:
+            far = min(LEVEL * crossing.guess, FARTHEST * scale)
+            if crossing.outside == math.inf and crossing.inside > far:
                 raise crossing.missing() from None
         raise
     for crossing in crossings:

@@ -9,6 +9,7 @@ from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize.problems import Minima
 from hepfit.model.likelihood import Data
+from hepfit.model.rates import Rates
 
 # The precision of a toy's −2 ln L.
 TOLERANCE = 2e-4
@@ -72,4 +73,9 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     bend = point.penalty_bend[curved]
     starts = start.repeat(noise.shape[1], axis=1)
     starts[curved] += 0.8 * bend / (bend + information + 1e-30) * noise[curved]
+    # Huge variations of a tiny sample have no slope here, yet together they can swamp a bin.
+    for first in range(0, starts.shape[1], size := likelihood.kernel.batch_size):
+        part = starts[:, first : first + size]
+        rates = Rates(likelihood.kernel, part).total
+        part[:, (rates > 3 * point.positive_rates + 10).any(axis=0)] = start
     return starts
