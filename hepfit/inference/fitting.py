@@ -1,12 +1,14 @@
 """The maximum-likelihood fit, with its uncertainties."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, as_list, check_loaded
 from hepfit.inference.best_fit import BestFit
+from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, knots, verify
 from hepfit.minimize import minuit
@@ -84,8 +86,15 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
 def _minos(free: BestFit, index: int) -> tuple[float, float] | None:
     """Let MINOS find the crossings, while the batch minimiser profiles the other parameters."""
     fitter = Fitter(free.model, free.fitter.minimizer.name, index)
+    try:
+        return within_domain(fitter, partial(_crossings, free))
+    except ComputationError:
+        return None
+
+
+def _crossings(free: BestFit, fitter: Fitter) -> tuple[float, float] | None:
     profile = Profile(fitter, free.model.data, best := knots(fitter, free.minimum)[0])
-    sigma = float(free.sigma[index])
+    sigma = float(free.sigma[fitter.index])
 
     def ratio(value: float) -> float:
         if value not in profile.knots:
@@ -93,10 +102,7 @@ def _minos(free: BestFit, index: int) -> tuple[float, float] | None:
         return profile.ratio(value)
 
     for _ in range(5):
-        try:
-            errors = minuit.minos(ratio, best.mu, sigma, (fitter.lowest, fitter.highest))
-            if not errors or not verify([(profile, best.mu + error) for error in errors]):
-                return errors if profile.best is best else None
-        except ComputationError:
-            break
+        errors = minuit.minos(ratio, best.mu, sigma, (fitter.lowest, fitter.highest))
+        if not errors or not verify([(profile, best.mu + error) for error in errors]):
+            return errors if profile.best is best else None
     return None

@@ -1,12 +1,15 @@
 """The profile likelihood scan, and the interval that Wilks's theorem reads from it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.asymptotics import check_level, quantile
 from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, verify
 from hepfit.minimize.ladder import LOOSE, MinimizerName
@@ -20,8 +23,11 @@ MOST_POINTS = 10_000
 def wilks_interval(model: Model, cl: float, *, minimizer: MinimizerName = "newton") -> Interval:
     """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
     check_level(cl)
-    fitter = Fitter.for_intervals(model, minimizer)
-    profile = Profile.fitted(fitter, model.data)
+    return within_domain(Fitter.for_intervals(model, minimizer), partial(_wilks, cl))
+
+
+def _wilks(cl: float, fitter: Fitter) -> Interval:
+    profile = Profile.fitted(fitter, fitter.model.data)
     allowed = ranges(profile, -quantile((1 - cl) / 2))
     lower, upper = allowed[0][0], allowed[-1][1]
     notes = [f"{len(allowed)} separate ranges are allowed; lower and upper enclose them all"]
@@ -84,11 +90,12 @@ def scan(
     fitter = Fitter.for_intervals(model, minimizer)
     # The best fit is sought over the whole scan, so that no point lies below it.
     span = grid.min(initial=fitter.lowest), grid.max(initial=fitter.highest)
-    fitter = Fitter(model, minimizer, fitter.index, span)
-    profile = Profile.fitted(fitter, model.data)
-    mus: list[float] = (
-        np.linspace(*ends(profile, 3.0), points) if values is None else grid
-    ).tolist()
+    return within_domain(Fitter(model, minimizer, fitter.index, span), partial(_scan, grid, points))
+
+
+def _scan(grid: Floats, points: int, fitter: Fitter) -> Scan:
+    profile = Profile.fitted(fitter, fitter.model.data)
+    mus: list[float] = (grid if len(grid) else np.linspace(*ends(profile, 3.0), points)).tolist()
     requests = [(profile, mu) for mu in dict.fromkeys(mus)]
     evaluate(requests, LOOSE)
     # A lower branch that one point finds spreads to its neighbours in the next pass.

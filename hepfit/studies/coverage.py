@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from hepfit.errors import ComputationError, InputError, check_choice, check_coun
 from hepfit.files import PathLike
 from hepfit.inference import methods
 from hepfit.inference.asymptotics import check_level
+from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter, origin
 from hepfit.inference.profile import Profile
 from hepfit.inference.toys import fits
@@ -88,13 +90,8 @@ def coverage(
     toys = check_count("the number of toys", toys, 1, MOST_TOYS)
     seed = check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
-    profile = Profile.fitted(fitter, model.data)
-    mus = _true_values(profile, values, points)
-    size = block_size(model.likelihood)
-    truths = {
-        mu: fitter.with_mu(model.nominal, mu) if model.options.blind else profile.anchor(mu)
-        for mu in mus
-    }
+    truths = within_domain(fitter, partial(_truths, values, points))
+    mus, size = list(truths), block_size(model.likelihood)
     tasks = [
         _Task(mu, truth, *block) for mu, truth in truths.items() for block in divided(toys, size)
     ]
@@ -121,6 +118,18 @@ def coverage(
         seed=seed,
         **(fitter.record() | settings),
     )
+
+
+def _truths(values: Sequence[float] | None, points: int, fitter: Fitter) -> dict[float, Floats]:
+    """Return the parameters from which the experiments are drawn, at each true μ."""
+    model = fitter.model
+    profile = Profile.fitted(fitter, model.data)
+    truths = {}
+    for mu in _true_values(profile, values, points):
+        truths[mu] = fitter.with_mu(model.nominal, mu)
+        if not (model.options.blind and model.likelihood.asimov(truths[mu]).counts.min() >= 0):
+            truths[mu] = profile.anchor(mu)
+    return truths
 
 
 def _true_values(profile: Profile, values: Sequence[float] | None, points: int) -> list[float]:

@@ -94,3 +94,9 @@ def test_covariance_of_per_bin_parameters_is_the_inverse_hessian(search):
     )
     want = 2 * np.linalg.inv(cost.hessian_matrix(values))
     assert got.correlations.matrix * np.outer(sigmas, sigmas) == pytest.approx(want, abs=1e-5)
+
+
+def test_minos_beside_a_rate_of_zero():
+    """One event gives a rate from 1 − 0.698 to 1 + 1.358."""
+    result = hepfit.fit(hepfit.load(counting(-3, 6, 1)), minos=True)
+    assert result.minos["mu"] == pytest.approx((-1.358 / 3, 0.698 / 3), rel=2e-3)

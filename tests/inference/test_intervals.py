@@ -5,7 +5,7 @@ import math
 import pytest
 from closed_forms import EXPERIMENTS, Counting, OnOff, solve
 from scipy.stats import chi2
-from support import close
+from support import close, counting
 
 import hepfit
 
@@ -52,3 +52,19 @@ def test_scan_of_given_values_may_go_below_zero():
 def test_bad_scan(search, options):
     with pytest.raises(hepfit.InputError, match="scan"):
         hepfit.scan(search, **options)
+
+
+@pytest.mark.parametrize("signal", [3.0, -3e7])
+@pytest.mark.parametrize("n", [0, 1])
+def test_bounds_that_reach_beyond_a_rate_of_zero(signal, n):
+    model = hepfit.load(counting(signal, 2, n), bounds={"mu": (-5, 5)})
+    level = chi2.ppf(0.9, 1)
+
+    def t(rate):
+        return 2 * (rate - 1 - math.log(rate))
+
+    rates = [solve(t, level, 1e-9, 1), solve(t, level, low=1)] if n else [0, level / 2]
+    got = hepfit.interval(model, 0.9)
+    assert [got.lower, got.upper] == close(sorted((x - 2) / signal for x in rates), 1e-4)
+    assert (got.lower_at_bound or got.upper_at_bound) == (n == 0)
+    assert max(hepfit.scan(model, points=3).twice_delta_nll) == pytest.approx(9, abs=0.01)
