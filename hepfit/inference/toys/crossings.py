@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.toys.tails import Estimate
 
 # A crossing is not sought beyond these multiples of its first guess.
 NEAREST, FARTHEST = 1 / 50, 1000.0
+# A p-value that has dropped this many standard deviations below 1 − CL does not come back.
+DEEPEST = 0.3
 
 
 class Finding(NamedTuple):
@@ -61,7 +63,7 @@ class ToyCrossing:
     precision: float
     scale: Callable[[float], float]  # the precision at μ is relative to this
     bound: float = math.inf
-    sawtooth: bool = False  # whether the p-value may run level, or even rise, between jumps
+    sawtooth: float = 0.0  # the likelihood's width, if the p-value may rise between its drops
 
     @property
     def sign(self) -> float:
@@ -101,16 +103,18 @@ class ToyCrossing:
         goal = self.precision * self.scale(self.origin + self.sign * distance)
         if self.sawtooth:
             # The end may lie anywhere between values of μ whose verdict is certain.
+            unsure = y < 2 * error
             inner = (y < -2 * error).nonzero()[0].max(initial=0)
-            outer = (last + (y > 2 * error)[last:].nonzero()[0]).min(initial=len(x) - 1)
+            outer = min(unsure.nonzero()[0][-1] + 1, len(x) - 1)
             distance = min(max(distance, x[inner]), x[outer])
-            spread, gaps = (x[outer] - x[inner]) / math.sqrt(12), np.diff(x[inner : outer + 1])
-            if y[outer] < 2 * error[outer]:
-                wanted += self.near(1.1 * x[outer])[1:]
+            spread = (x[outer] - x[inner]) / math.sqrt(12)
+            wanted += self._islands(x[last:], y[last:], unsure[last:])
             if spread > goal:
+                gaps = (np.diff(x) * unsure[:-1])[inner:outer]
                 widest = inner + gaps.argmax()
                 middle = self.near((x[widest] + x[widest + 1]) / 2)[:1]
-                wanted += middle if gaps.max() > 2 * goal else mus[inner : outer + 1]
+                doubtful = [mus[index] for index in range(inner, outer) if unsure[index]]
+                wanted += middle if gaps.max() > 2 * goal else doubtful
         return Finding(
             float(self.origin + self.sign * distance),
             float(spread),
@@ -119,6 +123,17 @@ class ToyCrossing:
             refine=[mu for mu in wanted if mu in mus and spread > goal],
             growth=min(max(1.2 * (spread / goal) ** 2, 1.5), 4.0),
         )
+
+    def _islands(self, x: Floats, y: Floats, unsure: Bools) -> list[float]:
+        """Return where to look for accepted μ beyond x[0], the last that is known.
+
+        Between its drops the p-value recovers by at most 1σ over the likelihood's width, and each
+        of its peaks is lower than the one before.
+        """
+        safe = x + y * self.sawtooth
+        gaps = ~unsure & (y < DEEPEST) & (safe < np.fmin([*x[1:], np.inf], x[0] + self.sawtooth))
+        distances = [*safe[gaps], *[1.1 * x[-1]] * int(unsure[-1])]
+        return [self.near(distance)[1] for distance in distances]
 
     @property
     def _target(self) -> float:

@@ -94,7 +94,9 @@ class Ensemble:
             truths = self._smeared(truths, count, random)
         data = model.likelihood.sample(truths[hypothesis], count, random)
         if self.kind == "hybrid":
-            data.auxiliary[:] = model.data.auxiliary
+            # A constraint on the POI is a measurement of it, which varies as the counts do.
+            others = np.arange(len(data.auxiliary)) != self.fitter.index
+            data.auxiliary[others] = model.data.auxiliary[others]
         return data, truths
 
     def _surprise(self, theta: Floats, data: Data) -> Floats:
@@ -105,8 +107,8 @@ class Ensemble:
         # The deviance puts a floor under the rates, which would leave such a toy some weight.
         value += IMPOSSIBLE * ((rates == 0) & (data.counts > 0)).any(axis=0)
         theta = np.broadcast_to(theta, data.auxiliary.shape)
-        # A hybrid toy's auxiliary data are not drawn.
-        for constraint in likelihood.constraints if self.kind == "frequentist" else ():
+        # Of a hybrid toy's constraints, only one on the POI differs between the hypotheses.
+        for constraint in likelihood.constraints:
             own = constraint.columns
             value += constraint.terms(theta[own], data.auxiliary[own])[0]
         return value

@@ -1,9 +1,11 @@
 """The intervals of Feldman and Cousins, with the nuisance parameters profiled."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from hepfit.inference.asymptotics import check_level, quantile
+from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.intervals import ends
 from hepfit.inference.profile import Profile, verify
@@ -22,8 +24,11 @@ def feldman_cousins(
 ) -> ToyInterval:
     """Return the outermost μ that t̃_μ does not reject, starting from the Wilks interval."""
     check_level(cl)
-    fitter = Fitter.for_intervals(model, minimizer)
-    profile = Profile.fitted(fitter, model.data)
+    return within_domain(Fitter.for_intervals(model, minimizer), partial(_interval, cl, settings))
+
+
+def _interval(cl: float, settings: Mapping[str, Any], fitter: Fitter) -> ToyInterval:
+    profile = Profile.fitted(fitter, fitter.model.data)
     if fitter.turning:
         check_rising(fitter, profile.best.theta)
     with running(fitter, profile.anchor, "postfit", settings) as run:
@@ -45,11 +50,11 @@ def feldman_cousins(
         guesses = ends(profile, -quantile((1 - cl) / 2))
         best, half = profile.best.mu, (guesses[1] - guesses[0]) / 2
         # With whole counts an end lies on a jump of the p-value, so the lattice is a fine one.
-        goal = run.settings.goal
+        goal, width = run.settings.goal, fitter.width(profile.best.theta, profile.data)
         search = Lattice(float(f"{half:.2g}"), 0.75 * goal), goal, scale
         sides = zip(("lower", "upper"), guesses, (fitter.lowest, fitter.highest), strict=True)
         crossings = [
-            ToyCrossing(f"{name} end", p_value, 1 - cl, best, guess, *search, bound, sawtooth=True)
+            ToyCrossing(f"{name} end", p_value, 1 - cl, best, guess, *search, bound, width)
             for name, guess, bound in sides
             if guess != best
         ]

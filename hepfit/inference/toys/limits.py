@@ -64,12 +64,14 @@ def limit(
             [crossings[0].near(mu)[1] for mu in starts]
             + [test.mu for test in run.merged if test.statistic == "q_mu_tilde" and test.mu],
         )
+    notes = imprecise(crossings, findings) if run.settings.toys is None else []
     mus = sorted(test.mu for test in run.tails)
     curves = [[p_value(index, mu) for mu in mus] for index in range(len(names))]
     values = [[item.value for item in curve] for curve in curves]
     errors = [[item.uncertainty for item in curve] for curve in curves]
+    # Where bands coincide, as they do with few events, noise must not put them out of order.
+    findings[:5] = sorted(findings[:5], key=lambda item: item.mu)
     spreads = [None if item.beyond else item.uncertainty for item in findings]
-    notes = imprecise(crossings, findings) if run.settings.toys is None else []
     if bounds := [name for name, item in zip(names, findings, strict=True) if item.beyond]:
         notes.append(f"every signal that was tested is excluded ({', '.join(bounds)})")
     return ToyLimit(

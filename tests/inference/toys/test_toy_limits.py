@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from support import EXAMPLES, counting, limits, on_off
+from support import EXAMPLES, counting, limits, modifier, on_off
 
 import hepfit
 
@@ -70,6 +70,7 @@ def test_scale_of_the_signal_does_not_matter():
         (0, 5, 1.84, 9.99),
         (0, 10, 5.50, 16.50),
         (3, 0, 0, 0.95),
+        (2.5, 0, 0, 1.18),  # the end of an island, which begins at 1.09
         (3, 6, 0.15, 8.47),
         (3, 10, 2.63, 13.5),
     ],
@@ -101,3 +102,24 @@ def test_results_save_and_draw(function, method):
     assert hepfit.load_result("result.json") == result
     assert "±" in result.text()
     assert hepfit.plot("result.json", "result.png").get_legend().get_texts()
+
+
+def test_feldman_cousins_down_to_a_rate_of_zero():
+    """With the signal free to cancel the background, this is the table for b = 0."""
+    model = hepfit.load(counting(1, 2, 1), bounds={"mu": (-5, 50)})
+    result = hepfit.interval(model, 0.9, toys=4000, **FC)
+    assert abs(result.lower + 2 - 0.105) < 3 * result.lower_error + 0.005
+    assert abs(result.upper + 2 - 4.36) < 3 * result.upper_error + 0.005
+
+
+def test_hybrid_toys_repeat_the_measurement_that_constrains_the_poi():
+    """The count says nothing of x, so its limit is that of a unit Gaussian."""
+    spec = counting(1, 10, 10, modifier("x", "normsys", {"hi": 1.001, "lo": 0.999}))
+    model = hepfit.load(spec, poi="x", fix={"mu": 0})
+    result = hepfit.limit(model, ensemble="hybrid", toys=2000, **TOYS)
+    assert abs(result.expected[2] - 1.96) < 4 * result.expected_error[2] < 0.3
+
+
+def test_bands_that_coincide_stay_in_order():
+    result = hepfit.limit(hepfit.load(on_off(2, 1, 3, 3, 0)), toys=500, **TOYS)
+    assert result.expected == sorted(result.expected)
