@@ -45,8 +45,10 @@ class Marginal:
 
     def extended(self, mu: Floats, function: Callable[[Floats], Floats]) -> Self:
         """Return the curve with more points."""
-        apart = abs(mu[:, None] - self.mu) > 1e-9 * (mu[:, None] - self.origin)
-        if not len(mu := np.unique(mu[apart.all(axis=1) & (mu > self.origin)])):
+        mu = np.unique(mu[mu > self.origin])
+        # Points that differ only by rounding would coincide in their logarithms.
+        gaps = np.column_stack([abs(mu[:, None] - self.mu), np.diff(mu, append=np.inf)])
+        if not len(mu := mu[gaps.min(axis=1) > 1e-9 * (mu - self.origin)]):
             return self
         every, values = np.concatenate([self.mu, mu]), np.concatenate([self.values, function(mu)])
         order = every.argsort()

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, unknown
+from hepfit.inference.bayes.jeffreys import jeffreys
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.steps import FLOOR, solve_normal
 
 # A name with any arguments, as "log-flat:0.1,10", or a continuous distribution of scipy.stats.
 PriorLike = Any
@@ -57,7 +56,7 @@ def _named(text: str, fitter: Fitter) -> Prior:
         lower, upper = arguments
     label = f"{name}:{lower:g},{upper:g}" if arguments else name
     if name == "jeffreys":
-        return Prior(label, _jeffreys(fitter), lower, upper, proper=False)
+        return Prior(label, jeffreys(fitter), lower, upper, proper=False)
     if not (power := POWERS[name]):
         return Prior(label, np.zeros_like, lower, upper, proper=False)
     if power == -1 and not 0 < lower < upper < math.inf:
@@ -106,7 +105,7 @@ def _distribution(frozen: Any) -> Prior:
         lower, upper = map(float, frozen.support())
         quantile = getattr(frozen, "ppf", None) or frozen.icdf
         marks = quantile(np.r_[_TAILS, 0.5, 1 - _TAILS]) if lower < upper else [math.nan]
-        valid = np.isfinite(frozen.logpdf(marks[len(marks) // 2]))
+        valid = np.isfinite(frozen.logpdf(marks)).any()
     except (AttributeError, TypeError, ValueError):
         raise InputError(
             "a prior is a name, or one continuous distribution of scipy.stats with its arguments, "
@@ -115,24 +114,3 @@ def _distribution(frozen: Any) -> Prior:
     if not valid:
         raise InputError(f"the prior {name} has no density: check its arguments")
     return Prior(name, frozen.logpdf, lower, upper, proper=True, landmarks=tuple(marks))
-
-
-def _jeffreys(fitter: Fitter) -> Callable[[Floats], Floats]:
-    """Return ln √I(μ), where I is the information that the nuisance parameters leave about μ.
-
-    It is that of pre-fit Asimov data, so the prior does not depend on the observation.
-    """
-    model, lowest = fitter.model, fitter.lowest
-    start = fitter.with_mu(model.nominal, max(lowest, 0.0))
-    scale = fitter.width(start[:, 0], model.likelihood.asimov(start)) + abs(lowest)
-    distance = scale * np.geomspace(1e-10, 1e8, 145)
-    theta = model.nominal.repeat(len(distance), axis=1)
-    theta[fitter.index] = lowest + distance
-    point = model.likelihood.at(theta, model.likelihood.asimov(theta))
-    curvature = np.where(fitter.bounds[0] == fitter.bounds[1], np.inf, point.penalty_bend + FLOOR)
-    weight = (point.rates.total > 0) / point.positive_rates
-    unit = fitter.with_mu(np.zeros_like(theta), 1.0)
-    variance = solve_normal(point.rates.jacobian, weight, curvature, unit)[fitter.index]
-    t, known = np.log(distance), variance > 0
-    table = Akima1DInterpolator(t[known], -np.log(variance[known]) / 2, method="makima")
-    return lambda mu: table(np.log(mu - lowest).clip(*t[known][[0, -1]]))

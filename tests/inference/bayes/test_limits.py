@@ -283,3 +283,14 @@ def test_both_peaks_of_a_formula_are_found():
     assert [result.lower, result.upper] == close([-1 - middle, middle - 1], 1e-3)
     with pytest.raises(hepfit.ComputationError, match="separate peaks"):
         hepfit.posterior(model)
+
+
+@pytest.mark.parametrize("lowest", [-0.3, -1, -1000])
+def test_jeffreys_prior_where_the_signal_may_cancel_the_background(lowest):
+    found = bayes(counting(10, 3, 5), load={"bounds": {"mu": (lowest, 1000)}}, prior="jeffreys")
+    assert found.observed == close((stats.gamma.ppf(0.95, 5.5) - 3) / 10, 1e-4)
+
+
+def test_jeffreys_prior_of_a_negative_signal():
+    rate = stats.gamma.ppf(0.05 * stats.gamma.cdf(6, 1.5), 1.5)
+    assert bayes(counting(-3, 6, 1), prior="jeffreys").observed == close((6 - rate) / 3, 1e-4)
