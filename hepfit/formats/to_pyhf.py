@@ -50,6 +50,8 @@ def to_pyhf(workspace: Workspace) -> Translation:
         f"{_CHANGES[key]}: {listed(sorted(names))}" for key, names in translator.changed.items()
     ]
     obstacles = list(dict.fromkeys(translator.obstacles))
+    if disputed := _disputed(workspace):
+        obstacles.append(f"its measurements constrain {listed(disputed)} in different ways")
     if not workspace.observations:
         obstacles.append("it has no observations")
     channels = [replace(item, edges=None, label=None) for item in result.channels]
@@ -60,11 +62,27 @@ def to_pyhf(workspace: Workspace) -> Translation:
     )
 
 
+def _disputed(workspace: Workspace) -> list[str]:
+    """Name the parameters whose modifier would have to differ between the measurements."""
+    kinds = {item.name: type(item) for *_, item in uses(workspace)}
+
+    def form(name: str, settings: dict[str, Setting]) -> object:
+        own = settings.get(name, Setting(name))
+        if kinds[name] is spec.NormFactor:
+            return own.constraint, own.auxdata, own.sigmas, own.sigmas_below, own.factors
+        other = {spec.ShapeSys: "gaussian", spec.StatError: "poisson"}
+        return kinds[name] in other and own.constraint == other[kinds[name]]
+
+    first, *others = ({s.name: s for s in m.config.parameters} for m in workspace.measurements)
+    return [name for name in kinds if any(form(name, x) != form(name, first) for x in others)]
+
+
 def _with_lumi(workspace: Workspace) -> Workspace:
     """ROOT's Lumi, a factor with a Gaussian constraint, is pyhf's lumi."""
     own = [s for m in workspace.measurements for s in m.config.parameters if s.name == "Lumi"]
     kinds = {(m.name, m.kind) for *_, m in uses(workspace) if m.name.lower() == "lumi"}
-    if kinds != {("Lumi", "normfactor")} or not own or not all(item.sigmas for item in own):
+    everywhere = sum(bool(item.sigmas) for item in own) == len(workspace.measurements)
+    if kinds != {("Lumi", "normfactor")} or not everywhere:
         return workspace
     return map_modifiers(
         rename_parameters(workspace, {"Lumi": "lumi"}),
@@ -74,8 +92,14 @@ def _with_lumi(workspace: Workspace) -> Workspace:
 
 class _Translator:
     def __init__(self, workspace: Workspace) -> None:
-        config = workspace.measurement().config
-        self.poi, self.settings = config.poi, {item.name: item for item in config.parameters}
+        self.pois = {item.config.poi for item in workspace.measurements}
+        self.settings = {item.name: item for item in workspace.measurement().config.parameters}
+        self.constrained = {
+            item.name
+            for measurement in workspace.measurements
+            for item in measurement.config.parameters
+            if item.constraint
+        }
         self.values = initial_values(workspace)
         self.places: dict[str, list[tuple[Channel, Modifier]]] = defaultdict(list)
         for channel, _, modifier in uses(workspace):
@@ -139,7 +163,7 @@ class _Translator:
         if product and self._are_new_factors(names, [m for m in sample.modifiers if m is not item]):
             self.scale *= initial_factor([item], {})
             yield from map(spec.NormFactor, names)
-        elif self.poi in names:
+        elif self.pois.intersection(names):
             self.obstacles.append(f"the POI acts through the formula {item.name!r}")
         else:
             self.changed["formula"].add(item.name)
@@ -151,7 +175,7 @@ class _Translator:
         return (
             len(set(names) - {item.name for item in others}) == len(names)
             and kinds <= {"normfactor", "formula"}
-            and not any(map(self._constraint, names))
+            and self.constrained.isdisjoint(names)
             and not any(isinstance(item, spec.Formula) for item in others)
         )
 
@@ -161,8 +185,10 @@ class _Translator:
             return None
         if name in self.changed.get("factor", ()):
             return Setting(name, fixed=setting.fixed)
+        if setting.sigmas_below:
+            self.changed["constraint"].add(name)
         if kind in (spec.NormSys, spec.HistoSys):
-            if setting.spread or setting.sigmas_below or setting.sigmas not in (None, [1.0]):
+            if setting.spread or setting.sigmas not in (None, [1.0]):
                 self.changed["constraint"].add(name)
             setting = replace(setting, sigmas=None)
         elif kind is spec.StatError and setting.constraint == "poisson":

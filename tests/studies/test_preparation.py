@@ -234,3 +234,21 @@ def test_bins_that_share_a_shapefactor_are_merged_alike():
     assert [item.bins for item in hepfit.rebin(source, [0, 1, 3]).channels] == [2, 2]
     with pytest.raises(hepfit.InputError, match="share the shapefactor 'f'"):
         hepfit.rebin(source, {"A": [0, 1, 3], "B": [0, 2, 3]})
+
+
+@pytest.mark.parametrize(
+    ("item", "setting"),
+    [
+        (modifier("x"), {"constraint": "gaussian", "auxdata": [1.0], "sigmas": [0.1]}),
+        (modifier("x", "shapesys", [4.0]), {"constraint": "gaussian"}),
+    ],
+)
+def test_a_second_measurement_keeps_its_own_constraint(item, setting):
+    spec = counting(5, 10, 16, item) | {"version": "hepfit-1"}
+    config = {"poi": "mu", "parameters": [{"name": "x", **setting}]}
+    spec["measurements"].append({"name": "second", "config": config})
+    hepfit.write(spec, "saved.json")
+    before, after = (hepfit.load(x, measurement="second") for x in (spec, "saved.json"))
+    assert limits(hepfit.limit(after)) == limits(hepfit.limit(before))
+    with pytest.raises(hepfit.InputError, match="constrain x in different ways"):
+        hepfit.convert(spec, "pyhf.json", accept_changes=True)
