@@ -39,7 +39,7 @@ CRITERION = click.option(
     help="The p-value that toys invert: CLs or CLs+b [default: cls].",
 )
 
-TOYS = together(
+_THROWING = together(
     click.option(
         "--precision",
         type=float,
@@ -51,18 +51,19 @@ TOYS = together(
     ENSEMBLE,
     SEED,
     WORKERS,
-    STORE,
 )
+TOYS = together(_THROWING, STORE)
 
-LIMIT = together(
+LIMIT_WITHOUT_STORE = together(
     click.option("--cl", default=0.95, help="The confidence level."),
     method(LIMITS, "CLs by formulas or toys, a threshold on the likelihood ratio, or Bayes."),
     asimov(0.0),
     CRITERION,
-    TOYS,
+    _THROWING,
     BAYES_LIMIT,
     MINIMIZER,
 )
+LIMIT = together(LIMIT_WITHOUT_STORE, STORE)
 
 INTERVAL = together(
     click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),

@@ -48,7 +48,7 @@ def gof(
     # Counting the data among the toys keeps a p-value valid, and above 0.
     p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
     rates = best.curvature.point.rates.total[~model.masked, 0]
-    dof = int((rates > NEGLIGIBLE).sum()) - best.free_directions
+    dof = max(int((rates > NEGLIGIBLE).sum()) - best.free_directions, 0)
     objection = _objection_to_chi2(best, rates[rates > NEGLIGIBLE], dof)
 
     def statistic(kind: int, row: int) -> Statistic:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
 from scipy.optimize import brentq
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.neyman.family import DECADES, last
 from hepfit.results.power import Reach
 
 SIGMAS = (3, 5)
@@ -24,7 +26,8 @@ def asimov_significance(fitter: Fitter, truth: Floats, mu: float, luminosity: fl
 
 def reach(fitter: Fitter, truth: Floats, mu: float) -> list[Reach]:
     """Return what 3σ and 5σ need. The constraints keep their widths as the luminosity grows."""
-    by_strength = cache(lambda value: asimov_significance(fitter, truth, value))
+    highest = _highest(fitter, truth)
+    by_strength = cache(lambda value: asimov_significance(fitter, truth, min(value, highest)))
     by_luminosity = cache(lambda value: asimov_significance(fitter, truth, mu, value))
     width = fitter.width(truth[:, 0], fitter.model.asimov(truth))
     now = by_strength(mu) or mu / width
@@ -38,10 +41,23 @@ def reach(fitter: Fitter, truth: Floats, mu: float) -> list[Reach]:
     ]
 
 
+def _highest(fitter: Fitter, truth: Floats) -> float:
+    """Return the μ at which a negative signal first empties a bin."""
+
+    def valid(mu: Floats) -> Bools:
+        return np.asarray(
+            fitter.model.likelihood.asimov(fitter.with_mu(truth, float(mu))).counts.min() >= 0
+        )
+
+    with np.errstate(all="ignore"):
+        outside = next((mu for mu in DECADES if not valid(mu)), None)
+    return math.inf if outside is None else float(last(valid, 0.0, outside))
+
+
 def _solve(rising: Callable[[float], float], goal: float, guess: float) -> float | None:
     above = rising(guess) > goal
     for _ in range(MOST_STEPS * (1 + 3 * above)):
-        last, guess = guess, guess / 4 if above else guess * 4
+        before, guess = guess, guess / 4 if above else guess * 4
         if (rising(guess) > goal) != above:
-            return brentq(lambda x: rising(x) - goal, last, guess, xtol=1e-6 * guess)
+            return brentq(lambda x: rising(x) - goal, before, guess, xtol=1e-6 * guess)
     return None

@@ -18,6 +18,7 @@ from hepfit.inference.toys.ensembles import Test, exclusion, two_sided
 from hepfit.inference.toys.fits import minima
 from hepfit.inference.toys.run import running
 from hepfit.model.likelihood import Data
+from hepfit.results.posteriors import CredibleInterval
 
 # A verdict from toys is refined until it is certain, or has had this many toys for each copy.
 MOST_INNER = 4000
@@ -122,4 +123,5 @@ def _by_inversion(
         found = methods.interval(model, cl, **options)
     except ComputationError:
         return math.nan
-    return min(repeats.mu - found.lower, found.upper - repeats.mu)
+    assert isinstance(found, CredibleInterval)
+    return max(min(repeats.mu - lower, upper - repeats.mu) for lower, upper in found.pieces)

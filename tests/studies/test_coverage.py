@@ -80,3 +80,22 @@ def test_command_resumes_and_draws():
 def test_true_value_outside_the_range():
     with pytest.raises(hepfit.InputError, match="true value -1 is outside"):
         hepfit.coverage(hepfit.load(counting(1, B, 2)), [-1])
+
+
+def test_a_gap_in_a_credible_interval_does_not_cover():
+    builder = hepfit.Builder(poi="c").parameter("c", 1, bounds=(-3, 3))
+    region = builder.channel("SR", observed=100)
+    region.sample("signal", 100).formula("c^2")
+    # The prior keeps to the sides, so every posterior has a gap around the true value.
+    options = {"credible": "highest-density", "prior": "dweibull:4,scale=0.2", "workers": 1}
+    region.sample("background", 100)
+    result = hepfit.coverage(
+        hepfit.load(builder), [0.0], of="interval", method="bayes", toys=4, **options
+    )
+    assert result.points[0].coverage == 0
+
+
+def test_default_true_values_keep_the_rates_valid():
+    model = hepfit.load(counting(3, 2, 1), bounds={"mu": (-5, 5)})
+    result = hepfit.coverage(model, of="interval", points=2, toys=20, workers=1)
+    assert result.points[0].mu == pytest.approx(-2 / 3)

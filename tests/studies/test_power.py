@@ -120,3 +120,10 @@ def test_a_cut_that_background_cannot_pass_has_no_finite_threshold():
     cut = hepfit.power(hepfit.load(counting(3, 0, 0))).neyman_pearson.cut
     assert (cut.threshold, cut.size) == (None, 0)
     assert cut.power == pytest.approx(1 - math.exp(-3))
+
+
+def test_a_negative_signal_reaches_no_further_than_an_empty_bin():
+    three, five = hepfit.power(bins([-2], [10])).reach
+    rate = 10 - 2 * three.mu
+    assert 2 * (rate * math.log(rate / 10) + 10 - rate) == close(9, 1e-4)
+    assert five.mu is None  # an empty bin gives √20
