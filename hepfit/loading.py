@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hepfit.errors import InputError, as_list
 from hepfit.formats.pyhf_json import Patch
-from hepfit.formats.reading import Source, read
+from hepfit.formats.reading import Source, read_in_order
 from hepfit.model.model import Model, Options
 
 
@@ -63,14 +63,7 @@ def load(
         measurement, poi, held, ranges, stat_only, blind, as_list(mask), mass, per_signal
     )
     with collector_paused():
-        content = read(
-            workspace,
-            measurement=measurement,
-            patches=patches,
-            blind=blind,
-            mass=mass,
-            per_signal=per_signal,
-        )
+        content = read_in_order(workspace, measurement, patches, blind, mass, per_signal)
         return Model(content, options)
 
 

@@ -13,7 +13,7 @@ import msgspec
 from hepfit.errors import InputError, as_list
 from hepfit.formats import patchset as patchsets
 from hepfit.formats import pyhf_json
-from hepfit.formats.reading import Source, read
+from hepfit.formats.reading import Source, read_in_order
 from hepfit.formats.workspace_list import read_workspace_list
 from hepfit.loading import collector_paused, load
 from hepfit.model.model import Model
@@ -120,7 +120,7 @@ def load_regions(workspace: Source, regions: str | Sequence[str] = (), **options
         key: options.pop(key) for key in ("patches", "per_signal") if key in options
     }
     reading |= {key: options[key] for key in ("measurement", "blind", "mass") if key in options}
-    content = read(workspace, **reading)
+    content = read_in_order(workspace, **reading)
     check_model(content)
     measurement = content.measurement(options.get("measurement"))
     poi = options.pop("poi", None) or measurement.config.poi

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, unknown
 from hepfit.files import TOO_DEEP, PathLike, describe, read_json
 from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place
 
@@ -120,7 +120,11 @@ def patched(document: Any, operations: Any, where: str) -> Any:
             raise InputError(f"{where}, operation {index}: {TOO_DEEP}") from None
         except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError) as error:
             # The library's messages quote the document, which may hold blinded counts.
-            path = operation.get("path") if isinstance(operation, dict) else None
+            own = operation if isinstance(operation, dict) else {}
+            path = own.get("path")
+            if str(own.get("op")) not in (known := jsonpatch.JsonPatch.operations):
+                cause = unknown("op", str(own.get("op")), known)
+                raise InputError(f"{where}, operation {index}: {cause}") from None
             raise InputError(
                 f"{where}, operation {index}: it does not apply at the path {path!r} "
                 f"({type(error).__name__})"

@@ -31,12 +31,37 @@ def read(
     mass: float | None = None,
     per_signal: bool = False,
 ) -> Workspace:
-    """Read a workspace of any format without compiling it. The options are those of `load`."""
+    """Read a workspace of any format without compiling it. The options are those of `load`.
+
+    The chosen measurement comes first, which makes it the default of whatever takes the result.
+    """
+    workspace = read_in_order(source, measurement, patches, blind, mass, per_signal)
+    return _with_first(workspace, measurement)
+
+
+def _with_first(workspace: Workspace, measurement: str | None) -> Workspace:
+    if measurement is None:
+        return workspace
+    chosen = workspace.measurement(measurement)
+    others = [item for item in workspace.measurements if item is not chosen]
+    return replace(workspace, measurements=[chosen, *others])
+
+
+def read_in_order(
+    source: Source,
+    measurement: str | None = None,
+    patches: Sequence[pyhf_json.Patch] = (),
+    blind: bool = False,
+    mass: float | None = None,
+    per_signal: bool = False,
+) -> Workspace:
+    """Read a workspace with its measurements as in the file, on which its digest depends."""
     patches = as_list(patches)
     options = getattr(source, "options", None)
     if any(getattr(options, key, None) for key in ("poi", "fix", "bounds", "stat_only", "mask")):
         raise InputError("the options of `load` would be lost; pass what the model was loaded from")
     content: Any = getattr(source, "workspace", source)
+    content = _with_first(content, getattr(options, "measurement", None))
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):

@@ -44,7 +44,7 @@ def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
             for item in workspace.observations
         ],
     )
-    return refit_settings(result, list(cuts))
+    return refit_settings(result, [name for name in cuts if len(cuts[name]) <= channels[name].bins])
 
 
 def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:

@@ -252,3 +252,18 @@ def test_a_second_measurement_keeps_its_own_constraint(item, setting):
     assert limits(hepfit.limit(after)) == limits(hepfit.limit(before))
     with pytest.raises(hepfit.InputError, match="constrain x in different ways"):
         hepfit.convert(spec, "pyhf.json", accept_changes=True)
+
+
+def test_a_chosen_measurement_reaches_what_is_made_of_it():
+    spec = counting(5, 10, 16, modifier("k"))
+    held = {"name": "k", "inits": [3.0], "fixed": True}
+    spec["measurements"].append({"name": "held", "config": {"poi": "mu", "parameters": [held]}})
+    for source in hepfit.load(spec, measurement="held"), hepfit.read(spec, measurement="held"):
+        assert hepfit.rescale(source, 2).observations[0].data == [60]
+        assert hepfit.load(source).measurement.name == "held"
+
+
+def test_a_channel_whose_bins_stay_keeps_their_settings():
+    settings = [{"name": "g", "auxdata": [18.0]}]
+    spec = counting(2, 3, 5, modifier("g", "shapesys", [1.0]), settings=settings)
+    assert hepfit.rebin(spec, 2).measurements == hepfit.read(spec).measurements
