@@ -13,6 +13,8 @@ from hepfit.plotting.rows import caption, legend_below
 from hepfit.plotting.style import BLUE, RED, sigma_line
 from hepfit.results.elsewhere import Elsewhere
 
+FEWEST_TOYS = 5
+
 
 def draw_p_values(ax: Axes, result: Elsewhere, log: bool | None, expected: bool = False) -> None:
     """`expected` adds the median p-value of each point's own signal."""
@@ -36,7 +38,10 @@ def draw_p_values(ax: Axes, result: Elsewhere, log: bool | None, expected: bool 
 
 
 def _is_value(result: Elsewhere, name: str) -> bool:
-    return name in result.methods and not result.methods[name].bound
+    """Whether a method can give the headline. The share of a handful of toys is mostly noise."""
+    if name not in result.methods or result.methods[name].bound:
+        return False
+    return name != "toys" or result.methods[name].p_value * result.toys > FEWEST_TOYS - 0.5
 
 
 def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: bool) -> None:

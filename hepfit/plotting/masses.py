@@ -17,7 +17,7 @@ from hepfit.plotting.style import PLAIN, RED, literal, shortened, symbol
 from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.grids import Grid
 from hepfit.results.limits import Row
-from hepfit.results.points import Point
+from hepfit.results.points import Failure, Point
 
 PLACES: Sequence[Place] = ("upper right", "upper center", "upper left")
 
@@ -34,16 +34,19 @@ def mass_axis(ax: Axes, result: Grid | Elsewhere, number: int = 0) -> None:
 def draw_masses(ax: Axes, result: Grid, log: bool | None, channels: bool = True) -> None:
     """Draw the Brazil plot: on the cross section if the grid has a table, and else on μ."""
     points = result.ordered()
-    x, limits = _masses(result, points), _scaled(points, points)
+    x, limits = _series(result, points, points)
     handles = _curves(ax, x, limits, "black", marked=len(points) <= 40)
     handles += bands(ax, x, limits[1:])
     names = dict.fromkeys(row.name for point in points for row in point.channels if channels)
     for name, entry in coloured(list(names), skip=RED).items():
         pairs = [(point, row) for point in points for row in point.channels if row.name == name]
         own, found = zip(*pairs, strict=True)
-        _curves(ax, _masses(result, own), _scaled(own, found), entry.get_color(), width=1.5)
+        _curves(ax, *_series(result, own, found), entry.get_color(), width=1.5)
         handles.append(entry)
     handles += _theory(ax, result, points)
+    if failed := _masses(result, result.failed):
+        style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        handles += ax.plot(failed, [0.04] * len(failed), "kx", label="Failed", **style)
     _finish(ax, [result], handles, log, conditions(result))
 
 
@@ -57,20 +60,29 @@ def overlay_masses(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> N
     entries, points = coloured(list(results), ["black"], skip=RED), first.ordered()
     for name, grid in results.items():
         own = grid.ordered()
-        _curves(ax, _masses(grid, own), _scaled(own, own), entries[name].get_color())
+        _curves(ax, *_series(grid, own, own), entries[name].get_color())
     handles = [*entries.values(), *dashes(any(not x.origin.blind for x in results.values()))]
-    handles += bands(ax, _masses(first, points), _scaled(points, points)[1:])
+    x, limits = _series(first, points, points)
+    handles += bands(ax, x, limits[1:])
     _finish(ax, [first, *others], handles + _theory(ax, first, points), log, None)
 
 
-def _masses(result: Grid, points: Sequence[Point]) -> list[float]:
+def _masses(result: Grid, points: Sequence[Point | Failure]) -> list[float]:
     return [float(point.values[result.axes[0]]) for point in points]
 
 
-def _scaled(points: Sequence[Point], rows: Sequence[Row]) -> Floats:
-    """Return the six limits at each point, as (6, points), in the unit of the plot."""
+def _series(
+    result: Grid, points: Sequence[Point], rows: Sequence[Row]
+) -> tuple[list[float], Floats]:
+    """Return the masses, and the six limits (6, masses) in the unit of the plot.
+
+    They are NaN at a failed point, so that no curve reaches across it.
+    """
     scales = [point.theory.signal if point.theory else 1.0 for point in points]
-    return np.array([numbers(row.limits) for row in rows]).T * scales
+    limits = np.array([numbers(row.limits) for row in rows]).T * scales
+    limits = np.hstack([limits, np.full((len(limits), len(result.failed)), np.nan)])
+    x = _masses(result, [*points, *result.failed])
+    return sorted(x), limits[:, np.argsort(x)]
 
 
 def _curves(
@@ -83,7 +95,7 @@ def _curves(
 ) -> list[Artist]:
     lines: list[Artist] = []
     style = {"color": colour, "linewidth": width, "markersize": 5}
-    if np.isfinite(limits[0]).all():
+    if np.isfinite(limits[0]).any():
         lines += ax.plot(x, limits[0], marker="o" * marked, label="Observed", **style)
     return [*lines, *ax.plot(x, limits[3], linestyle="--", label="Expected", **style)]
 

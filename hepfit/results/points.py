@@ -1,5 +1,6 @@
 """One signal point of a grid."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec import field
@@ -49,7 +50,12 @@ class Point(Row, frozen=True, kw_only=True):
     @property
     def sensitivity(self) -> float:
         """The predicted μ over the expected limit."""
-        return self.predicted() / self.expected[2]
+        return self.predicted() / self.positive_limit(3)
+
+    def positive_limit(self, index: int) -> float:
+        """Return one of `limits` for a logarithm. A prior that reaches below 0 can put it there."""
+        limit = self.limits[index]
+        return math.nan if limit is None else limit if limit > 0 else 0.01 * abs(self.expected[-1])
 
     @property
     def p_values(self) -> list[float | None]:

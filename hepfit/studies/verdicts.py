@@ -40,7 +40,8 @@ class Repeats:
 def verdicts(repeats: Repeats, of: str, method: str, cl: float, options: dict[str, Any]) -> Floats:
     """Return 1 where μ is covered, 0 where it is not, and NaN where the method failed."""
     roots = repeats.roots
-    if of == "limit" and repeats.mu == 0:
+    # Only a prior that reaches below 0 can put a limit there.
+    if of == "limit" and repeats.mu == 0 and method != "bayes":
         margins: Floats = np.ones(len(roots))
     elif method == "wilks":
         margins = quantile(cl) - roots if of == "limit" else quantile((1 + cl) / 2) - abs(roots)

@@ -125,3 +125,10 @@ def test_rows_put_a_power_of_ten_in_their_label(tmp_path):
     ax = hepfit.plot(result, tmp_path / "rows.png", picture="rows")
     assert "10^{7}" in ax.get_xlabel()
     assert not ax.xaxis.get_offset_text().get_text()
+
+
+def test_no_curve_reaches_across_a_failed_point():
+    ax = draw(counting_grid({100: 50, 200: 40, 300: 0, 400: 20, 500: 10}))
+    observed = next(line for line in ax.lines if line.get_label() == "Observed")
+    assert np.isnan(observed.get_ydata()).tolist() == [False, False, True, False, False]
+    assert "Failed" in legend(ax)

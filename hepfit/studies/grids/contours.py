@@ -50,7 +50,7 @@ def significance(point: Point, curve: Curve, grid: Grid) -> float:
     With CLs = 2Φ(−w), w is μ/σ for the median background. Away from μ = 1 it is taken as the
     power of μ that is exact there and at the limit, or else as proportional to μ.
     """
-    mu, limit = point.predicted(curve.theory), point.limits[curve.limit] or math.inf
+    mu, limit = point.predicted(curve.theory), point.positive_limit(curve.limit)
     cls = point.p_values[curve.limit] if grid.method == "asymptotic" else None
     if cls is None or mu != 1:
         at_limit, power = -quantile((1 - grid.cl) / 2), 1.0

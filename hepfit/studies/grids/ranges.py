@@ -26,7 +26,7 @@ def ranges(grid: Grid, nodes: Sequence[Point | Failure], axes: Axes) -> dict[str
 def _below(run: Sequence[tuple[float, Point]], curve: Curve, axes: Axes) -> list[Range]:
     """Return where the limit is below the theory, as straight lines on a logarithmic axis show."""
     x, theory, limit = np.array(
-        [(x, point.predicted(curve.theory), point.limits[curve.limit]) for x, point in run]
+        [(x, point.predicted(curve.theory), point.positive_limit(curve.limit)) for x, point in run]
     ).T
     height = np.log(theory / limit)
     inside = height > 0

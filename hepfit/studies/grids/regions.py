@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hepfit.errors import InputError, matching
 from hepfit.workspace.parameters import declare
-from hepfit.workspace.spec import Channel, Measurement, NormFactor, Sample, Workspace
+from hepfit.workspace.spec import Channel, Measurement, NormFactor, Sample, StatError, Workspace
 
 POI = "signal_events"
 
@@ -47,15 +47,26 @@ def _is_signal(sample: Sample, poi: str) -> bool:
     return NormFactor(poi) in sample.modifiers
 
 
+def _background(channel: Channel, poi: str) -> list[Sample]:
+    """Return the other samples. An empty one holds the place of what only the signal had."""
+    kept = [sample for sample in channel.samples if not _is_signal(sample, poi)]
+    before, after = (
+        {item.name for sample in samples for item in sample.modifiers if type(item) is StatError}
+        for samples in (channel.samples, kept)
+    )
+    if kept and before == after:
+        return kept
+    zeros = [0.0] * channel.bins
+    errors = (StatError(name, zeros) for name in sorted(before - after))
+    return [*kept, Sample("no signal", zeros, [*errors])]
+
+
 def without_signal(
     workspace: Workspace, measurement: Measurement, poi: str
 ) -> tuple[Workspace, list[str]]:
     """Return the background, and the names of the samples that were taken out."""
     names = [x.name for item in workspace.channels for x in item.samples if _is_signal(x, poi)]
-    channels = [
-        replace(item, samples=[sample for sample in item.samples if not _is_signal(sample, poi)])
-        for item in workspace.channels
-    ]
+    channels = [replace(item, samples=_background(item, poi)) for item in workspace.channels]
     background = replace(workspace, channels=channels)
     if any(parameter.name == poi for parameter in declare(background, measurement)):
         raise InputError(f"{poi!r} is more than a factor on the signal; give the background alone")

@@ -103,3 +103,14 @@ def test_a_systematic_or_a_tiny_signal_can_be_the_poi():
     for options in ({"fix": "theory"}, {"poi": "theory", "fix": "mu"}):
         result = hepfit.channels(hepfit.load(source, **options), workers=1)
         assert [row.name for row in result.channels] == ["A", "B"]
+
+
+def test_visible_limits_where_only_the_signal_fills_a_channel_or_has_a_staterror():
+    signal = sample("signal", [2.0], modifier("mu"), modifier("mc", "staterror", [0.2]))
+    background = sample("background", [20.0], modifier("mc", "staterror", [2.0]))
+    channels = {"A": ([signal, background], [23]), "B": ([signal], [0])}
+    spec = workspace(channels, [{"name": "mc", "inits": [1.0, 1.0]}])
+    first, second = hepfit.visible(hepfit.load_regions(spec, ["A", "B"]), workers=1).regions
+    alone = hepfit.load(counting(1, 20, 23, modifier("mc", "staterror", [2.0])))
+    assert limits(first) == close(limits(hepfit.limit(alone)), 1e-4)
+    assert second.observed == close(norm.ppf(0.975) ** 2 / 2, 1e-4)

@@ -149,3 +149,10 @@ def test_labels_that_span_the_grid():
     assert (plane.axes, len(plane.points), plane.notes) == ([0, 2], 4, [])
     assert counting_grid({(7, x, x * x): 30 for x in (1, 2, 3)}).axes == [1]
     assert counting_grid({(x, y, x + y): 30 for x in (1, 2) for y in (1, 2)}).axes == [0, 1]
+
+
+def test_a_limit_below_zero_excludes():
+    grid = counting_grid({100: 100, 200: 100, 300: 100})
+    points = [replace(x, observed=-0.01) if x.values == [200] else x for x in grid.points]
+    (found,) = hepfit.exclusion(replace(grid, points=points)).ranges["observed"]
+    assert (found.low, found.high) == (100, 300)
