@@ -18,7 +18,7 @@ from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups
 from hepfit.workspace.editing import map_samples
-from hepfit.workspace.spec import Channel, Sample
+from hepfit.workspace.spec import Channel, Observation, Sample
 
 # A channel with less than this share of the best one's sensitivity is a control region. A POI of
 # its own would measure nothing, and only stop it from controlling the background.
@@ -88,8 +88,9 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
         own = [edited(m, name=name) if m.name == model.poi else m for m in sample.modifiers]
         return edited(sample, modifiers=own)
 
-    options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=True)
-    split = Model(map_samples(model.workspace, renamed), options)
+    options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=False)
+    empty = [Observation(item.name, [0.0] * item.bins) for item in model.workspace.channels]
+    split = Model(edited(map_samples(model.workspace, renamed), observations=empty), options)
     split = split.at_luminosity(model.likelihood.kernel.luminosity)
     if model.poi in split.labels or not set(names) <= set(split.labels):
         raise InputError(f"{model.poi!r} acts through a formula, so it cannot be split by channel")

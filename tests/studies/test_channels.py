@@ -107,3 +107,11 @@ def test_control_region_gets_its_own_poi_only_on_request():
     assert ([item.name for item in result.separate], result.dof) == (["A", "B"], 1)
     assert result.notes[0].endswith("keep the combined value: CR")
     assert hepfit.compatibility(model, groups={"CR": "CR"})["CR"].best_fit == close(60, 1e-3)
+
+
+def test_compatibility_of_a_signal_that_would_empty_its_bins():
+    samples = [sample("s", [-200], modifier("mu")), sample("b", [100])]
+    result = hepfit.compatibility(
+        hepfit.load(workspace({"A": (samples, [80]), "B": (samples, [60])}))
+    )
+    assert [item.best_fit for item in result.separate] == pytest.approx([0.1, 0.2], abs=1e-4)
