@@ -111,6 +111,8 @@ class ToyCrossing:
             wanted += self._islands(x[last:], y[last:], unsure[last:])
             if spread > goal:
                 gaps = (np.diff(x) * unsure[:-1])[inner:outer]
+                # Well inside the doubtful range, a narrow gap changes nothing.
+                gaps[:-1] *= gaps[:-1] > spread
                 widest = inner + gaps.argmax()
                 middle = self.near((x[widest] + x[widest + 1]) / 2)[:1]
                 doubtful = [mus[index] for index in range(inner, outer) if unsure[index]]

@@ -32,6 +32,7 @@ def _interval(cl: float, settings: Mapping[str, Any], fitter: Fitter) -> ToyInte
     if fitter.turning:
         check_rising(fitter, profile.best.theta)
     with running(fitter, profile.anchor, "postfit", settings) as run:
+        run.resolve(1 - cl)
 
         def throw(growth: Mapping[float, float]) -> None:
             for mu in growth:

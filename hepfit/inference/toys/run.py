@@ -96,6 +96,7 @@ class Run:
         self.block = block_size(ensemble.fitter.model.likelihood)
         # Where a precision cannot be reached, the search for it ends here.
         self.most = min(self.block * math.ceil(200 * max(0.02 / settings.goal, 1) ** 2), 4 << 20)
+        self.first = FIRST_TOYS
         self.tails: dict[Test, Tails] = {}
         self.outcomes: dict[str, Outcomes] = {}
         self.merged: dict[Test, list[tuple[int, int, int]]] = {}
@@ -103,6 +104,16 @@ class Run:
             statistic, hypotheses, *place = key.split("~")
             test = Test(cast(Statistic, statistic), tuple(map(float, hypotheses.split("_"))))
             self.merged.setdefault(test, []).append((int(place[0]), int(place[1]), int(place[2])))
+
+    def resolve(self, p_value: float) -> None:
+        """Start each test with enough toys that an empty tail lies surely below this p-value."""
+        needed, allowed = math.ceil(8 / p_value - 1e-6), self.settings.toys or self.most
+        if needed > allowed:
+            raise InputError(
+                f"{allowed:,} toys cannot measure a p-value of {p_value:.3g}; give --toys "
+                f"{needed} or more, or lower --cl"
+            )
+        self.first = max(self.first, needed)
 
     def can_grow(self, test: Test) -> bool:
         return self.settings.toys is None and max(self.tails[test].sizes) < self.most
@@ -133,7 +144,7 @@ class Run:
         truths = [self.truth(mu) for mu in test.hypotheses]
         seed, fixed = self.settings.seed, self.settings.toys
         had = self.tails[test].sizes[hypothesis] if test in self.tails else 0
-        left = fixed or min(max(math.ceil(had * factor), FIRST_TOYS), self.most)
+        left = fixed or min(max(math.ceil(had * factor), self.first), self.most)
         places = sorted(place for place in self.merged.get(test, []) if place[0] == hypothesis)
         blocks = []
         for place in places:

@@ -123,3 +123,12 @@ def test_hybrid_toys_repeat_the_measurement_that_constrains_the_poi():
 def test_bands_that_coincide_stay_in_order():
     result = hepfit.limit(hepfit.load(on_off(2, 1, 3, 3, 0)), toys=500, **TOYS)
     assert result.expected == sorted(result.expected)
+
+
+def test_feldman_cousins_at_a_level_beyond_the_first_block_of_toys():
+    model = hepfit.load(counting(1, 3, 12))
+    result = hepfit.interval(model, 0.9995, precision=0.1, **FC)
+    exact = hepfit.belt("poisson", 12, 0.9995, background=3)
+    assert abs(result.upper - exact.upper) < 3 * result.upper_error < 0.2 * exact.upper
+    with pytest.raises(hepfit.InputError, match="give --toys 16000 or more"):
+        hepfit.interval(model, 0.9995, toys=1000, **FC)
