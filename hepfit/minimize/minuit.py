@@ -1,6 +1,7 @@
 """iminuit: MIGRAD to finish a fit or to do all of it, and MINOS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -49,10 +50,20 @@ class _Objective:
         return self.at(x).gradient[:, 0] @ self.directions
 
 
+@contextmanager
+def _quiet(minuit: Minuit) -> Iterator[None]:
+    """Minuit prints to standard output, where results go, at a level that all its users share."""
+    level, minuit.print_level = minuit.print_level, -1
+    try:
+        yield
+    finally:
+        minuit.print_level = level
+
+
 def _migrad(objective: _Objective, minuit: Minuit, tolerance: float) -> Point:
     minuit.strategy, minuit.errors = 0, 1.0
     minuit.tol = tolerance / 2e-3  # MIGRAD stops when its EDM, half of g·d, is below tol/1000
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _quiet(minuit):
         minuit.migrad(ncall=1000 + 200 * minuit.npar, iterate=1, use_simplex=False)
         return objective.at(np.array(minuit.values))
 
@@ -146,7 +157,8 @@ def minos(
     # MIGRAD only has to confirm the known minimum, and MINOS has no other parameter to fit.
     minuit = Minuit(cost, 0.0, grad=lambda x: [2 * x], g2=lambda _: [2.0])
     minuit.strategy, minuit.errors = 0, 1.0
-    error = minuit.migrad().minos().merrors[0]
+    with _quiet(minuit):
+        error = minuit.migrad().minos().merrors[0]
     if not error.is_valid:
         return None
     return max(sigma * error.lower, bounds[0] - best), min(sigma * error.upper, bounds[1] - best)

@@ -2,6 +2,7 @@
 
 import pytest
 from generate import random_workspace, shuffled, with_signal_scaled
+from iminuit import Minuit
 from support import CASES, close, limits, modifier, sample, workspace
 
 import hepfit
@@ -89,3 +90,10 @@ def test_a_factor_of_zero_removes_a_negative_yield():
     result = hepfit.fit(hepfit.load(workspace(channels)))
     assert result.mle_parameters["k"] == pytest.approx([0], abs=1e-6)
     assert result.mle_parameters["a"] == pytest.approx([-2], abs=0.01)
+
+
+def test_minuit_prints_nothing_whatever_its_level(capfd, monkeypatch):
+    monkeypatch.setattr(own := Minuit(lambda x: x, 0), "print_level", 2)
+    hepfit.fit(hepfit.load(random_workspace(0)), minos=True)
+    assert capfd.readouterr() == ("", "")
+    assert own.print_level == 2
