@@ -95,7 +95,8 @@ class BestFit:
         """Return the cautions that go with anything read from this fit."""
         model, minimum, index = self.model, self.minimum, self.fitter.index
         notes = self.fitter.fit_notes(minimum.theta)
-        if not model.bounds[0, index, 0] <= self.theta[index] <= model.bounds[1, index, 0]:
+        lower, upper = model.parameters[index].bounds
+        if not (lower <= self.theta[index] <= upper or self.curvature.fixed[index]):
             notes.append(
                 f"{self.fitter.name} lies beyond the workspace's bound, which is lifted here "
                 "because it would pin the fit; --bounds sets one"

@@ -37,7 +37,7 @@ class Crossing:
         self.room = abs(self.bound - self.origin)
         self.guess = self.distance
         self.distance = min(self.distance, self.room)
-        self.at_bound = False
+        self.at_bound, self.jump = False, math.inf
         self.reopen()
 
     @property
@@ -63,9 +63,10 @@ class Crossing:
         step = 1e-6 * here * value / (value - moved) if moved > value else math.inf
         self.at_bound = here >= self.room and value < 0
         near = abs(step) < LAST_STEP * here and abs(value) < 0.01
-        if self.inside > self.outside * (1 - LAST_STEP / 2) and abs(step) > LAST_STEP * here:
-            # A profile has no jumps, so the fits beyond this one missed their minima.
-            self.outside = self.miss = math.inf
+        jump = self.inside > self.outside * (1 - LAST_STEP / 2) and abs(step) > LAST_STEP * here
+        # The fits beyond a jump have missed their minima, unless it stays when they are redone.
+        if jump and abs(self.inside - self.jump) > LAST_STEP * here:
+            self.jump, self.outside, self.miss = self.inside, math.inf, math.inf
         closed = self.inside > self.outside * (1 - 1e-7)
         self.done = exact and (near or self.at_bound or closed)
         trial = here + step
@@ -77,7 +78,7 @@ class Crossing:
                 trial = here * 8
             else:
                 trial = math.sqrt(max(self.inside, self.outside / 100) * self.outside)
-        self.distance = min(trial, self.room)
+        self.distance = min(self.outside if closed else trial, self.room)
         if self.inside > FARTHEST * self.guess:
             raise self.missing()
 

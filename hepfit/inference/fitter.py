@@ -151,6 +151,12 @@ class Fitter:
         return self.model.bin_name(int(impossible.argmax())) if impossible.any() else None
 
     def check_possible(self, theta: Floats, data: Data) -> None:
+        own = self.model.parameters[self.index].constraint
+        if own == "poisson" and theta[self.index, 0] == 0 < data.auxiliary[self.index, 0]:
+            raise ComputationError(
+                f"at {self.name} = 0 the likelihood is 0, because its Poisson constraint has "
+                "events; choose another parameter with --poi"
+            )
         if place := self.impossible_bin(theta, data):
             raise ComputationError(
                 f"at {self.name} = {theta[self.index, 0]:.4g} the likelihood is 0, because "
@@ -215,7 +221,10 @@ def bounded_by_user(model: Model, index: int) -> bool:
 
 def keeps_bounds(model: Model, index: int) -> bool:
     """Whether a POI's bounds mean something. Those of a plain free factor are leftovers."""
-    needed = model.parameters[index].constraint or index in model.likelihood.kernel.turning
+    parameter = model.parameters[index]
+    needed = (
+        parameter.constraint or parameter.kind == "lnU" or index in model.likelihood.kernel.turning
+    )
     return bool(needed) or bounded_by_user(model, index)
 
 

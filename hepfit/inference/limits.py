@@ -8,7 +8,9 @@ import numpy as np
 
 from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
 from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.domain import within_domain
 from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import evaluate
 from hepfit.minimize.ladder import LOOSE, MinimizerName
 from hepfit.model.model import Model
@@ -35,23 +37,30 @@ def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Lim
     """Set the limits by one of the `CRITERIA`. Their `curve` takes a few more fits."""
     criterion = CRITERIA[method]
     limits = asymptotic_limits(experiment, criterion, cl)
+    draw = partial(_curve, experiment, criterion, limits)
     empty = Curve(mu=[], observed=None, expected=[])
     return Limit(
         observed=limits[5] if experiment.observed else None,
         expected=limits[:5],
         cl=float(cl),
-        curve=_curve(experiment, criterion, limits) if curve else empty,
+        curve=within_domain(experiment.fitter, draw) if curve else empty,
         **experiment.record(method, experiment.few_events(limits[2], share=0.5)),
     )
 
 
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
     """Return the five expected limits, then the observed one if there are data."""
-    fitter, background = experiment.fitter, experiment.background
-    if fitter.turning:
+    if experiment.fitter.turning:
         from hepfit.inference.ranges import check_rising
 
-        check_rising(fitter, background.best.theta)
+        check_rising(experiment.fitter, experiment.background.best.theta)
+    return within_domain(experiment.fitter, partial(_crossings, experiment, criterion, cl))
+
+
+def _crossings(
+    experiment: Experiment, criterion: Criterion, cl: float, fitter: Fitter
+) -> list[float]:
+    background, crossing = experiment.background, partial(Crossing, bound=fitter.highest)
     sigma = fitter.width(background.best.theta, background.data)
 
     def goal(log_p: Callable[[float, float], float]) -> Callable[[float, float], float]:
@@ -65,20 +74,20 @@ def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -
         guess = experiment.inject + needed * sigma
         if experiment.inject:
             function = goal(partial(_log_p, criterion, band))
-            crossings.append(Crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
+            crossings.append(crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
         else:
             function = partial(lambda needed, root: root / needed - 1, needed)
-            crossings.append(Crossing(f"{name} limit", [background], function, 0.0, guess))
+            crossings.append(crossing(f"{name} limit", [background], function, 0.0, guess))
     if observed := experiment.observed:
         best = observed.best.mu
         width = fitter.width(observed.best.theta, observed.data) if best else sigma
         guess = best + criterion.band(0, cl) * width
         function = goal(partial(_log_p, criterion, None))
         crossings.append(
-            Crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
+            crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
         )
     solve(crossings)
-    return [crossing.mu for crossing in crossings]
+    return [item.mu for item in crossings]
 
 
 def _log_p(criterion: Criterion, band: int | None, root: float, separation: float) -> float:
@@ -88,10 +97,12 @@ def _log_p(criterion: Criterion, band: int | None, root: float, separation: floa
     return criterion.log_p(deficit(root, separation) - band, separation)
 
 
-def _curve(experiment: Experiment, criterion: Criterion, limits: list[float]) -> Curve:
+def _curve(
+    experiment: Experiment, criterion: Criterion, limits: list[float], fitter: Fitter
+) -> Curve:
     """Interpolate the p-values between the fits that the search made, and a few more."""
     observed, background = experiment.observed, experiment.background
-    end = 1.25 * max(limits)
+    end = min(1.25 * max(limits), fitter.highest)
     profiles = [
         item for item in dict.fromkeys([observed, background, *experiment.injected]) if item
     ]
@@ -99,7 +110,11 @@ def _curve(experiment: Experiment, criterion: Criterion, limits: list[float]) ->
     if requests:
         evaluate(requests, LOOSE)
     # The points lie closer where the bands fall, which may be far below the observed limit.
-    spans = [(0.0, end), (0.0, 1.25 * limits[4]), (observed.best.mu if observed else 0.0, end)]
+    spans = [
+        (0.0, end),
+        (0.0, min(1.25 * limits[4], end)),
+        (observed.best.mu if observed else 0.0, end),
+    ]
     mu = np.unique_all([*(x for span in spans for x in np.linspace(*span, 31)), *limits]).values
 
     def p_values(bands: list[int | None], *pair: list[float]) -> list[list[float]]:

@@ -4,14 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
-from hepfit.minimize.steps import damped, equilibrated
+from hepfit.minimize.steps import FLOOR, damped, equilibrated, metric
 from hepfit.model.arrow import Arrow
 from hepfit.model.likelihood import Likelihood, Point
 
 # A parameter whose variance correlations inflate by more than this is not determined at all.
 DEGENERATE = 1e11
+# A wall is this many times as stiff as its bin would be without it. A barrier's own stiffness has
+# no limit, and would leave no digits for the directions along the wall.
+WALL = 1e7
 
 
 class Curvature:
@@ -19,7 +22,9 @@ class Curvature:
 
     def __init__(self, likelihood: Likelihood, minimum: Minima) -> None:
         self.point = Point(likelihood, minimum.theta, minimum.barrier, minimum.auxiliary)
-        self.hessian = self.point.hessian()
+        walled = minimum.barrier > minimum.counts
+        self.weight = self.point.ratio / self.point.positive_rates * ~walled
+        self.hessian, self.slope = self.point.hessian(self.weight), self.point.gradient[:, 0]
         theta, lower, upper = minimum.theta[:, 0], minimum.lower[:, 0], minimum.upper[:, 0]
         self.fixed: Bools = lower == upper
         # Within a thousandth of its own width, a bound that the gradient presses on is reached.
@@ -27,8 +32,28 @@ class Curvature:
         width = 1 / (abs(minimum.gradient[:, 0]) + abs(self.hessian.diagonal()) ** 0.5 + 1e-30)
         pressed = abs(minimum.gradient[:, 0]) * width > 1e-3
         self.at_bound: Bools = ~self.fixed & ((room == 0) | (pressed & (room < 1e-3 * width)))
+        if walled.any():
+            self._add_walls(walled[:, 0].nonzero()[0])
         self.held = self.fixed | self.at_bound
         self.scaled, self.scale = self._without(self.hessian, self.held)
+
+    def _add_walls(self, bins: Ints) -> None:
+        """Stiffen the bins that a barrier holds. A parameter that meets one alone is on a bound."""
+        point, units = self.point, np.zeros_like(self.weight)
+        self.slope = self.slope.copy()
+        stiffness = np.maximum(abs(self.hessian.diagonal()), metric(point)[:, 0])
+        for index in bins:
+            units[:, 0] = np.arange(len(units)) == index
+            slopes = point.rates.jacobian.pull_back(units)[:, 0]
+            variances = slopes**2 / stiffness * ~(self.fixed | self.at_bound)
+            barrier = float(point.ratio[index, 0] / point.positive_rates[index, 0])
+            total, main = variances.sum(), variances.argmax()
+            if barrier * total > WALL / 10 and variances[main] > total * (1 - 1 / WALL):
+                self.at_bound[main] = True
+                self.slope[main] += slopes[main] * point.ratio[index, 0]
+            else:
+                self.weight[index] = min(barrier, WALL / (total + FLOOR))
+        self.hessian = point.hessian(self.weight)
 
     @staticmethod
     def _without(hessian: Arrow, held: Bools) -> tuple[Arrow, Floats]:
@@ -75,7 +100,7 @@ class Curvature:
                 return self.scaled, self.scale, inflation, flat
         # Convergence noise blurs a flat direction in the Hessian, but not in the information.
         point, held = self.point, self.held.copy()
-        information = point.rates.hessian(0 * point.ratio, point.ratio / point.positive_rates)
+        information = point.rates.hessian(0 * point.ratio, self.weight)
         information.add_to_diagonal(point.penalty_bend[:, 0])
         flat = ~held & (information.diagonal() < 1e-28)
         held |= flat
@@ -101,7 +126,7 @@ class Curvature:
             # Solve g·d + h·d²/2 = 1/2, where h is the curvature with the others profiled.
             columns = self.hessian.columns(bound) * scale[:, None]
             bend = self.hessian.diagonal()[bound] - (columns * scaled.solve(columns)).sum(axis=0)
-            slope = abs(self.point.gradient[bound, 0])
+            slope = abs(self.slope[bound])
             steepness = slope + np.sqrt(slope**2 + np.maximum(bend, 0))
             sigma[bound] = 1 / np.where(steepness > 1e-14, steepness, np.nan)
         sigma[self.undetermined] = np.nan

@@ -31,6 +31,12 @@ def bound_stiffness(point: Point, gradient: Floats, lower: Floats, upper: Floats
     return np.where(room > 0, np.maximum(needed - point.penalty_bend, FLOOR), np.inf)
 
 
+def metric(point: Point) -> Floats:
+    """Return the cost of moves in units of each constraint, and of a free factor's own size."""
+    cost: Floats = point.penalty_bend + (point.penalty_bend == 0) / (point.theta**2 + FLOOR)
+    return cost
+
+
 def gauss_newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:
     """Use the bins' first derivatives, and the exact second ones on the diagonal only."""
     curvature = point.penalty_bend

@@ -9,7 +9,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, column_dot
 from hepfit.minimize.state import State
-from hepfit.minimize.steps import FLOOR, solve_normal
+from hepfit.minimize.steps import metric, solve_normal
 from hepfit.model.likelihood import Point
 
 # Damping up to this is taken not to hide any distance from the minimum.
@@ -40,12 +40,11 @@ def _correction(state: State, trial: Point, error: Floats) -> tuple[Floats, Bool
     """Return the shortest move that brings the rates back to their linear prediction, and whether
     it is small beside the step. If not, the step is too long to be bent."""
     held = (trial.theta <= state.lower) | (trial.theta >= state.upper)
-    metric = trial.penalty_bend + (trial.penalty_bend == 0) / (trial.theta**2 + FLOOR)
-    jacobian, weight = trial.rates.jacobian, state.ratio / state.rates
+    cost, jacobian, weight = metric(trial), trial.rates.jacobian, state.ratio / state.rates
     back = solve_normal(
-        jacobian, weight, np.where(held, np.inf, metric), jacobian.pull_back(weight * error)
+        jacobian, weight, np.where(held, np.inf, cost), jacobian.pull_back(weight * error)
     )
-    sizes = [column_dot(metric * ~held * move, move) for move in (back, trial.theta - state.theta)]
+    sizes = [column_dot(cost * ~held * move, move) for move in (back, trial.theta - state.theta)]
     return back, sizes[0] < sizes[1] / 4
 
 
@@ -59,10 +58,10 @@ def damp(state: State, point: Point, weight: Floats, slow: Bools) -> tuple[Float
     shared = np.einsum("rbp,rbp,br->pr", jacobian.shared, jacobian.shared, weight)
     information = np.concatenate([shared, jacobian.local**2 * weight[jacobian.layout.bins]])
     free = information / (1 + information * point.theta**2)
-    metric = np.where(point.penalty_bend > 0, point.penalty_bend, free)
+    cost = np.where(point.penalty_bend > 0, point.penalty_bend, free)
     # This much would have made the last step as short as the line search did.
-    needed = state.decrement / (column_dot(metric * state.step, state.step) * state.length)
+    needed = state.decrement / (column_dot(cost * state.step, state.step) * state.length)
     short = slow & (state.length < 0.5) & (state.value < np.inf) & np.isfinite(needed)
     eased = np.where(state.length > 0.9, state.damping / 3, state.damping)
     damping = np.where(short, np.maximum(2 * eased, needed), eased)
-    return damping, damping * metric
+    return damping, damping * cost
