@@ -127,7 +127,7 @@ def test_empty_bin_keeps_its_statistical_uncertainty():
     result = hepfit.impacts(hepfit.load(counting(3, 1, 0)))
     got = result.best_fit, result.uncertainty, result.statistical.global_impact
     assert got == close((-1 / 3, 1 / 6, 1 / 6), 1e-3)
-    assert result.statistical.frozen is None
+    assert result.statistical.frozen == close(1 / 6, 1e-3)
 
 
 def test_groups_of_a_datacard_are_the_default():
