@@ -105,3 +105,14 @@ def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
 
 def _write(path: Path, entry: object) -> None:
     write_file(path, msgspec.json.encode(entry))
+
+
+def as_json(options: Any) -> Any:
+    """Return options as JSON values that are the same in every run, for a store's identity."""
+
+    def described(value: Any) -> Any:
+        if hasattr(value, "dist"):  # a prior from scipy.stats
+            return [value.dist.name, value.args, value.kwds]
+        return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+    return msgspec.to_builtins(options, enc_hook=described)

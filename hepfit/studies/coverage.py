@@ -25,7 +25,7 @@ from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.coverage import Coverage, CoveragePoint
-from hepfit.store import Store
+from hepfit.store import Store, as_json
 from hepfit.studies.verdicts import Repeats, verdicts
 
 Target = Literal["limit", "interval"]
@@ -95,7 +95,7 @@ def coverage(
     tasks = [
         _Task(mu, truth, *block) for mu, truth in truths.items() for block in divided(toys, size)
     ]
-    named = {key: str(value) for key, value in options.items()}
+    named = {key: str(value) for key, value in as_json(options).items()}
     settings: dict[str, Any] = {
         "of": of,
         "method": method,

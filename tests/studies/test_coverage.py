@@ -99,3 +99,11 @@ def test_default_true_values_keep_the_rates_valid():
     model = hepfit.load(counting(3, 2, 1), bounds={"mu": (-5, 5)})
     result = hepfit.coverage(model, of="interval", points=2, toys=20, workers=1)
     assert result.points[0].mu == pytest.approx(-2 / 3)
+
+
+def test_a_store_knows_a_prior_from_scipy_by_its_arguments():
+    model = hepfit.load(counting(1, 2, 3))
+    options = {"method": "bayes", "toys": 2, "store": "store", "workers": 1}
+    priors = [stats.gamma(2), stats.gamma(2)]
+    first, again = (hepfit.coverage(model, [1.0], prior=item, **options) for item in priors)
+    assert first == again

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import msgspec
-
 from hepfit.errors import InputError
 from hepfit.inference import methods
 from hepfit.inference.asymptotics import check_level
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import CLs, Limit, Significance
-from hepfit.store import Store
+from hepfit.store import Store, as_json
 
 # These say where work is done, and change no result.
 _PLACES = ("workers", "scheduler", "store")
@@ -56,7 +54,7 @@ class Setter:
 
     def settings(self) -> dict[str, Any]:
         """Return the options as JSON values."""
-        settings: dict[str, Any] = msgspec.to_builtins(self.options, enc_hook=_described)
+        settings: dict[str, Any] = as_json(self.options)
         return settings
 
     def record(self, limit: Limit) -> dict[str, Any]:
@@ -80,9 +78,3 @@ def pool_for(options: dict[str, Any]) -> Pool:
 
 def store_for(options: dict[str, Any], identity: dict[str, Any]) -> Store | None:
     return Store(options["store"], identity) if options.get("store") else None
-
-
-def _described(value: Any) -> Any:
-    if hasattr(value, "dist"):  # a prior from scipy.stats
-        return [value.dist.name, value.args, value.kwds]
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
