@@ -78,12 +78,21 @@ def test_hybrid_ensemble_averages_over_the_constraint():
     assert agrees(result.CLs_obs, result.CLs_obs_error, smeared(5) / smeared(0))
 
 
-def test_hybrid_toys_of_a_constrained_poi_are_poisson():
+def test_hybrid_toys_of_a_constrained_poi_need_no_smearing():
     setting = {"name": "mu", "constraint": "gaussian", "auxdata": [0.5], "sigmas": [0.4]}
     model = hepfit.load(counting(4, 3, 3, settings=[setting]) | {"version": "hepfit-1"})
     result = hepfit.cls(model, 1.5, ensemble="hybrid", toys=20_000, **TOYS)
-    assert agrees(result.CLsb, result.CLsb_error, stats.poisson.cdf(3, 9))
-    assert agrees(result.CLb, result.CLb_error, stats.poisson.cdf(3, 3))
+    # The tails are sums over the count n and the measurement a of μ, with q̃ from a grid of μ.
+    n, a, mu = np.ogrid[0:25, -2:3.5:2201j, 0:1.5:151j]
+    curves = 2 * (4 * mu + 3 - n * np.log(4 * mu + 3)) + ((a - mu) / 0.4) ** 2
+    q = curves[..., -1] - curves.min(axis=2)
+    tail = q >= q[3, 1000]
+    for got, error, truth in (
+        (result.CLsb, result.CLsb_error, 1.5),
+        (result.CLb, result.CLb_error, 0),
+    ):
+        chances = stats.poisson.pmf(n, 4 * truth + 3) * stats.norm.pdf(a, truth, 0.4) * 0.0025
+        assert agrees(got, error, chances[tail].sum())
 
 
 def test_events_without_background_give_bounds_and_no_count_of_sigmas():
