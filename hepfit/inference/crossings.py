@@ -82,6 +82,11 @@ class Crossing:
         if self.inside > FARTHEST * self.guess:
             raise self.missing()
 
+    def allows(self, mu: float) -> bool:
+        """Whether the fits at `mu`, if there are any, put the crossing clearly beyond it."""
+        known = all(mu in profile.knots for profile in self.profiles)
+        return known and self.goal(*(profile.root(mu) for profile in self.profiles)) < -LAST_STEP
+
     def leap(self, others: Sequence["Crossing"]) -> bool:
         """Move to the farthest of the others' values that this one still allows, if there is one.
 
@@ -90,10 +95,7 @@ class Crossing:
         allowed = [
             other.distance
             for other in others
-            if other.sign == self.sign
-            and other.distance > self.distance
-            and all(other.mu in profile.knots for profile in self.profiles)
-            and self.goal(*(profile.root(other.mu) for profile in self.profiles)) < -0.01
+            if other.sign == self.sign and other.distance > self.distance and self.allows(other.mu)
         ]
         self.distance = max(allowed, default=self.distance)
         return bool(allowed)
@@ -137,7 +139,11 @@ def solve(crossings: Sequence[Crossing]) -> None:
             # A lower branch that one crossing finds may pass under the others too.
             changed = {profile for profile, _ in lowered}
             unverified = [item for item in crossings if changed.intersection(item.profiles)]
-        unverified = unverified or [item for item in crossings if item.leap(crossings)]
+        unverified = unverified or [
+            item
+            for item in crossings
+            if item.leap(crossings) or (item.allows(item.mu) and not item.at_bound)
+        ]
         if not unverified:
             return
         for crossing in unverified:

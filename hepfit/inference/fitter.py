@@ -20,7 +20,7 @@ from hepfit.model.rates import Rates
 from hepfit.results.base import Origin, optional
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
-RUNAWAY = 1e3
+RUNAWAY = 100.0
 
 
 class Fitter:

@@ -134,7 +134,7 @@ class Minimizer:
         for seed in range(ROUNDS if size >= SMALL else 1):
             if not len(rows := rows[minima.converged[rows]]):
                 break
-            count = min(4 * effort * (3 if seed else 1), max(size // 2, 4))
+            count = min(4 * effort * (6 if seed else 1), max(size // 2, 4))
             starts = scattered_starts(self.likelihood, minima.take(rows), count, self.signal, seed)
             improved, different = self.retry(minima, rows.repeat(count), starts)
             self._flip(minima, improved, TIGHT, effort)
