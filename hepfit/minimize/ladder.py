@@ -138,7 +138,8 @@ class Minimizer:
             starts = scattered_starts(self.likelihood, minima.take(rows), count, self.signal, seed)
             improved, different = self.retry(minima, rows.repeat(count), starts)
             self._flip(minima, improved, TIGHT, effort)
-            rows = improved if seed else np.unique_all(different).values
+            unsure = np.concatenate([different, rows[self._lost(minima)[rows]]])
+            rows = improved if seed else np.unique_all(unsure).values
 
     def retry(
         self, minima: Minima, rows: Ints, starts: Floats, tolerance: float = TIGHT
@@ -188,14 +189,18 @@ class Minimizer:
 
     def _suspect(self, minima: Minima) -> Bools:
         """Return the rows that deserve random restarts even before a second minimum shows."""
-        kernel, lost = self.likelihood.kernel, vanished(self.likelihood, minima)
-        # A signal that vanishes is ordinary, and no reason to spend more.
-        lost[self.signal : self.signal + 1] = False
+        kernel = self.likelihood.kernel
         # Half a χ² of the bins, 2σ high, with room for the 3σ at which hypotheses are tested.
         strained = minima.value > kernel.bins / 2 + (2 * kernel.bins) ** 0.5 + 5
         worthwhile = strained | (kernel.batch_size >= SMALL and kernel.is_curved)
-        suspect: Bools = minima.converged & (worthwhile | lost.any(axis=0))
+        suspect: Bools = minima.converged & (worthwhile | self._lost(minima))
         return suspect
+
+    def _lost(self, minima: Minima) -> Bools:
+        """Return the rows in which a factor has vanished. For the signal's, that is ordinary."""
+        lost = vanished(self.likelihood, minima)
+        lost[self.signal : self.signal + 1] = False
+        return np.asarray(lost.any(axis=0))
 
     def _stuck(self, minima: Minima, known: Minima | None) -> Ints:
         """Return the rows that are inside the domain, short of a minimum, and worth more work."""

@@ -5,6 +5,8 @@ The Poisson terms are convex in the rates. So if a minimum also minimises the La
 a time, and a parameter that fails the test is worth a restart.
 """
 
+from __future__ import annotations  # naming np.random would import it
+
 from collections.abc import Callable
 from functools import partial
 
@@ -114,10 +116,6 @@ def scattered_starts(
     alpha = starts[kernel.curved]
     alpha *= generator.integers(-1, 2, alpha.shape) * (spread == 0)
     alpha += noise[kernel.curved] * shake
-    if (lost := vanished(likelihood, minima)).any():
-        sizes = _noticeable(likelihood, minima.theta, lost).repeat(count, axis=1)
-        sizes *= generator.lognormal(size=sizes.shape)
-        np.copyto(starts[kernel.linear.columns], sizes, where=lost.repeat(count, axis=1))
     # In a lower minimum, no constraint can cost more than all of this one's value.
     bend = Point(likelihood, minima.theta, minima.counts, minima.auxiliary).penalty_bend
     reach = np.sqrt(np.minimum(2 * abs(minima.value) / (bend + NEGLIGIBLE), 2.0))
@@ -126,15 +124,26 @@ def scattered_starts(
     # The factors begin again around 1, but for the signal's, which may have any scale.
     centres = np.where((np.arange(len(starts)) == signal)[:, None], starts, 1.0)
     drawn = centres * np.exp(noise * spread * reach.repeat(count, axis=1))
-    return np.where(anew.repeat(count, axis=1) & (spread > 0), drawn, starts)
+    starts = np.where(anew.repeat(count, axis=1) & (spread > 0), drawn, starts)
+    if (lost := vanished(likelihood, minima).repeat(count, axis=1)).any():
+        starts = starts.clip(minima.lower.repeat(count, axis=1), minima.upper.repeat(count, axis=1))
+        _revive(likelihood, starts, lost, minima.counts.repeat(count, axis=1), generator)
+    return starts
 
 
-def _noticeable(likelihood: Likelihood, theta: Floats, lost: Bools) -> Floats:
-    """Return the size at which each factor adds one standard deviation to the rates."""
-    kernel, raised = likelihood.kernel, theta.copy()
-    # Of two lost factors on one sample, neither has a slope while the other is 0.
-    raised[kernel.linear.columns][lost] = 1.0
-    slopes = Rates(kernel, raised).jacobian.shared[..., kernel.linear.columns]
-    information = np.einsum("rbp,br->pr", slopes**2, 1 / (abs(Rates(kernel, theta).total) + 1))
-    sizes: Floats = np.where(information > 1e-60, information, 1.0) ** -0.5
-    return sizes
+def _revive(
+    likelihood: Likelihood,
+    starts: Floats,
+    lost: Bools,
+    counts: Floats,
+    generator: np.random.Generator,
+) -> None:
+    """Set each lost factor so that its samples move the rates by a few standard deviations."""
+    columns = likelihood.kernel.linear.columns
+    factors, wanted = starts[columns], generator.lognormal(1.0, 1.0, lost.shape)
+    factors[lost] = 1.0
+    # Lost factors may multiply each other, so each goes only part of the way at a time.
+    for _ in range(5):
+        slopes = Rates(likelihood.kernel, starts).jacobian.shared[..., columns]
+        effect = abs(factors) * np.einsum("rbp,br->pr", slopes**2, 1 / (counts + 1)) ** 0.5
+        factors *= np.where(lost & (effect > NEGLIGIBLE), wanted / (effect + NEGLIGIBLE), 1) ** 0.5

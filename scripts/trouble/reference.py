@@ -69,7 +69,7 @@ class Reference:
             minuit = Minuit(lambda theta: deviance(theta, table, counts, auxiliary), start)
             minuit.errors = 0.01 * abs(start) + 1e-3
             minuit.limits = list(zip(*bounds, strict=True))
-            minuit.strategy, minuit.tol = 0, 0.1
+            minuit.strategy, minuit.tol, minuit.print_level = 0, 0.1, -1
             minuit.migrad(ncall=3000, iterate=1, use_simplex=False)
             found.append(np.array(minuit.values))
         best = min(found, key=lambda theta: self.value(theta, data))
