@@ -81,7 +81,8 @@ class BestFit:
         slopes = jacobian.shared[0][:, free[:shared]] / np.sqrt(point.rates.total + 1)
         slopes[taken] = 0.0
         lengths = np.linalg.norm(slopes, axis=0)
-        slopes = slopes[:, lengths > NEGLIGIBLE] / lengths[lengths > 1e-40]
+        acting = lengths > NEGLIGIBLE
+        slopes = slopes[:, acting] / lengths[acting]
         return len(taken) + (int(np.linalg.matrix_rank(slopes, 1e-7)) if slopes.size else 0)
 
     @cached_property

@@ -123,10 +123,9 @@ def solve(crossings: Sequence[Crossing]) -> None:
     unverified = list(crossings)
     best = [profile.best.value for profile in profiles]
     for count in range(MOST_ROUNDS):
-        open_ = [crossing for crossing in unverified if not crossing.done]
-        if open_ and count >= MANY_ROUNDS:
-            open_[0].check_finite()
-        if open_:
+        if open_ := [crossing for crossing in unverified if not crossing.done]:
+            if count >= MANY_ROUNDS:
+                open_[0].check_finite()
             _round(open_, LOOSE**2, scale)
             continue
         lowered = verify(

@@ -138,8 +138,10 @@ class Minimizer:
             starts = scattered_starts(self.likelihood, minima.take(rows), count, self.signal, seed)
             improved, different = self.retry(minima, rows.repeat(count), starts)
             self._flip(minima, improved, TIGHT, effort)
-            unsure = np.concatenate([different, rows[self._lost(minima)[rows]]])
-            rows = improved if seed else np.unique_all(unsure).values
+            if seed:
+                rows = improved
+            else:  # a second minimum or a vanished factor is reason enough for one larger round
+                rows = np.unique_all(np.r_[different, rows[self._lost(minima)[rows]]]).values
 
     def retry(
         self, minima: Minima, rows: Ints, starts: Floats, tolerance: float = TIGHT
@@ -152,10 +154,11 @@ class Minimizer:
             return rows, rows
         own = minima.take(rows)
         known = np.where(own.converged, own.value, np.inf)
-        trials = self.minimize(own.restart(starts), max(tolerance, LOOSE), own)
+        loose = max(tolerance, LOOSE)
+        trials = self.minimize(own.restart(starts), loose, own)
         lower = trials.value < known - DISTINCT - tolerance
-        higher = trials.converged & (trials.value > known + 30 * max(tolerance, LOOSE))
-        different = rows[higher | (trials.value < known - 30 * max(tolerance, LOOSE))]
+        higher = trials.converged & (trials.value > known + 30 * loose)
+        different = rows[higher | (trials.value < known - 30 * loose)]
         if not len(chosen := lower.nonzero()[0]):
             return chosen, different
         chosen = chosen[trials.value[chosen].argsort()]

@@ -24,9 +24,10 @@ def revise(state: State, trial: Point, rise: Floats, rejected: Bools) -> None:
     weight = state.ratio / state.rates
     error = trial.rates.total - state.rates + state.length * state.fall
     mismatch = column_dot(weight * error, error) / 2
-    shrink[mismatch > expected / 2] = 0.3
+    strayed = mismatch > expected / 2
+    shrink[strayed] = 0.3
     shrink[state.value == np.inf] = 0.0
-    curved = rejected & (mismatch > expected / 2) & (mismatch < state.mismatch / 4) & (shrink > 0)
+    curved = rejected & strayed & (mismatch < state.mismatch / 4) & (shrink > 0)
     if len(rows := curved.nonzero()[0]):
         back, small = _correction(state.take(rows), trial.take(rows), error[:, rows])
         state.bow[:, rows] += back / state.length[rows] ** 2

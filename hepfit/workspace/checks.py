@@ -171,7 +171,9 @@ def _morph_fault(morph: Morph, yields: list[float]) -> str | None:
 def _fault(values: list[float], bins: int) -> str | None:
     if len(values) != bins:
         return f": the length is {len(values)}, but the channel's first sample has length {bins}"
-    for value in () if math.hypot(*values) < LARGEST else values:
+    if math.hypot(*values) < LARGEST:  # one call clears nearly every list
+        return None
+    for value in values:
         if not -LARGEST < value < LARGEST:
             return f", bin {values.index(value)}: {value} is not a finite number below {LARGEST:g}"
     return None
