@@ -34,8 +34,9 @@ from hepfit.workspace.spec import (
 # The modifiers whose parameter has a unit Gaussian constraint, and how far each lets it go.
 REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
 MCSTAT_BOUNDS = (-7.0, 7.0)
-GAMMA_BOUNDS = (1e-10, 10.0)
-SHAPEFACTOR_BOUNDS = (0.0, 10.0)
+# pyhf stops these at 10. Nobody wrote that bound, so it must not shape a result.
+GAMMA_BOUNDS = (1e-10, math.inf)
+SHAPEFACTOR_BOUNDS = (0.0, math.inf)
 
 Use = tuple[Channel, Sample, Modifier]
 
