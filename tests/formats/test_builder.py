@@ -93,3 +93,20 @@ def test_none_is_no_bound():
     region.sample("signal", 3).normfactor("mu")
     region.sample("background", 10)
     assert hepfit.fit(hepfit.load(builder)).mle_parameters["mu"] == close([-2], 1e-4)
+
+
+def test_a_mark_of_signal_is_kept_by_the_extension_alone(tmp_path):
+    builder = hepfit.Builder()
+    channel = builder.channel("SR", [12])
+    channel.sample("ggH", [2]).normfactor("mu")
+    channel.sample("VBF", [1], signal=True)
+    channel.sample("background", [9])
+    builder.save(tmp_path / "native.json", native=True)
+    samples = hepfit.load(tmp_path / "native.json").workspace.channels[0].samples
+    assert [item.signal for item in samples] == [False, True, False]
+    plain = read(tmp_path / "native.json")["channels"][0]["samples"][2]
+    assert plain == {"name": "background", "data": [9], "modifiers": []}
+    assert "marks of signal" in hepfit.write(builder, tmp_path / "pyhf.json")[0]
+    pyhf.Workspace(read(tmp_path / "pyhf.json"))
+    with pytest.raises(hepfit.InputError, match="sample 'VBF': the key `signal` is unknown"):
+        hepfit.load(read(tmp_path / "native.json") | {"version": "1.0.0"})
