@@ -87,12 +87,21 @@ class ChannelBuilder:
             self.observation = spec.Observation(name, counts.tolist())
 
     def sample(
-        self, name: str, yields: Any, *, variances: Any = None, mc_stat: bool = True
+        self,
+        name: str,
+        yields: Any,
+        *,
+        variances: Any = None,
+        mc_stat: bool = True,
+        signal: bool = False,
     ) -> "SampleBuilder":
-        """Add a sample. Its variances, if it has any, join the channel's staterror."""
+        """Add a sample. Its variances, if it has any, join the channel's staterror.
+
+        A sample that depends on a POI is signal. `signal` marks one that does not.
+        """
         where = f"channel {self.name!r}, sample {name!r}"
         histogram = self.histogram(yields, where)
-        sample = spec.Sample(name, histogram.values.tolist(), [])
+        sample = spec.Sample(name, histogram.values.tolist(), [], bool(signal))
         own = histogram.variances if variances is None else self.histogram(variances, where).values
         if mc_stat and own is not None:
             if not (own >= 0).all():

@@ -65,6 +65,8 @@ def additions(workspace: Workspace) -> Iterator[str]:
             if getattr(channel, key) is not None:
                 yield f"{place(channel)}: the key `{key}`"
         for sample in channel.samples:
+            if sample.signal:
+                yield f"{place(channel, sample)}: the key `signal`"
             if not known.issuperset(map(type, sample.modifiers)):
                 foreign = (item for item in sample.modifiers if type(item) not in known)
                 yield from (f"{place(channel, sample, item)}: this type" for item in foreign)

@@ -54,9 +54,13 @@ def to_pyhf(workspace: Workspace) -> Translation:
         obstacles.append(f"its measurements constrain {listed(disputed)} in different ways")
     if not workspace.observations:
         obstacles.append("it has no observations")
-    channels = [replace(item, edges=None, label=None) for item in result.channels]
+    unmarked = map_samples(result, lambda _, sample: replace(sample, signal=False))
+    channels = [replace(item, edges=None, label=None) for item in unmarked.channels]
     lost = channels != result.channels or bool(workspace.groups)
-    notes = ["pyhf JSON has no place for bin edges, axis labels or groups; --native keeps them"]
+    notes = [
+        "pyhf JSON has no place for bin edges, axis labels, groups or marks of signal; "
+        "--native keeps them"
+    ]
     return Translation(
         replace(result, channels=channels, groups={}), changes, obstacles, notes * lost
     )

@@ -30,6 +30,7 @@ class SampleLayout(_Settings, frozen=True):
     label: str | None = None
     color: str | None = None
     colour: str | None = None
+    signal: bool = False
 
 
 class Layout(_Settings, frozen=True):

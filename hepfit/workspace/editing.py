@@ -79,7 +79,7 @@ def transformed(sample: Sample, yields: Transform, errors: Transform) -> Sample:
             return replace(item, data=errors(item.data))
         return item
 
-    return Sample(sample.name, yields(sample.data), list(map(changed, sample.modifiers)))
+    return replace(sample, data=yields(sample.data), modifiers=list(map(changed, sample.modifiers)))
 
 
 def times(factor: float) -> Transform:

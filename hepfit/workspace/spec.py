@@ -128,10 +128,16 @@ Normalising = NormSys | LogNormal | LogUniform
 Templated = HistoSys | Shape | ShapeN
 
 
-class Sample(_Record, frozen=True):
+def _no_modifiers() -> list[Modifier]:
+    """pyhf needs the key even if it is empty, and msgspec would omit a default of plain `[]`."""
+    return []
+
+
+class Sample(_Record, frozen=True, omit_defaults=True):
     name: str
     data: list[float]
-    modifiers: list[Modifier] = []
+    modifiers: list[Modifier] = msgspec.field(default_factory=_no_modifiers)
+    signal: bool = False  # marks it as signal, whether or not it depends on a POI
 
 
 class Channel(_Record, frozen=True, omit_defaults=True):
