@@ -8,7 +8,7 @@ import numpy as np
 
 from hepfit.errors import ComputationError
 from hepfit.inference.profile import Profile, Request, evaluate, verify
-from hepfit.minimize.ladder import LOOSE
+from hepfit.minimize import LOOSE, TIGHT, Policy
 
 # Newton's method converges quadratically, so a last step of this relative size leaves about 1e-6.
 LAST_STEP = 1e-3
@@ -126,7 +126,7 @@ def solve(crossings: Sequence[Crossing]) -> None:
         if open_ := [crossing for crossing in unverified if not crossing.done]:
             if count >= MANY_ROUNDS:
                 open_[0].check_finite()
-            _round(open_, LOOSE**2, scale)
+            _round(open_, TIGHT, scale)
             continue
         lowered = verify(
             [pair for crossing in unverified for pair in crossing.requests()], reported
@@ -153,9 +153,9 @@ def solve(crossings: Sequence[Crossing]) -> None:
     )
 
 
-def _round(crossings: Sequence[Crossing], tolerance: float, scale: float) -> None:
+def _round(crossings: Sequence[Crossing], policy: Policy, scale: float) -> None:
     try:
-        evaluate([pair for crossing in crossings for pair in crossing.requests()], tolerance)
+        evaluate([pair for crossing in crossings for pair in crossing.requests()], policy)
     except ComputationError:
         # Where a profile levels off, the fits become too ill-conditioned to follow it far.
         for crossing in crossings:
@@ -164,4 +164,4 @@ def _round(crossings: Sequence[Crossing], tolerance: float, scale: float) -> Non
                 raise crossing.missing() from None
         raise
     for crossing in crossings:
-        crossing.update(exact=tolerance < LOOSE)
+        crossing.update(exact=policy is TIGHT)

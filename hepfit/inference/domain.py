@@ -8,7 +8,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.ladder import LOOSE
+from hepfit.minimize import LOOSE
 from hepfit.model.rates import Rates
 
 Found = TypeVar("Found")

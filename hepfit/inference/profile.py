@@ -8,8 +8,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.ladder import DISTINCT, TIGHT
-from hepfit.minimize.problems import Minima
+from hepfit.minimize import DISTINCT, REPORTED, TIGHT, Minima, Policy
 from hepfit.model.likelihood import Data
 
 
@@ -135,9 +134,9 @@ def knots(fitter: Fitter, minima: Minima) -> list[Knot]:
     return list(map(Knot, *(column.tolist() for column in columns), minima.theta.T.copy()))
 
 
-def evaluate(requests: Sequence[Request], tolerance: float = TIGHT) -> None:
+def evaluate(requests: Sequence[Request], policy: Policy = TIGHT) -> None:
     """Fit each profile at its μ, all in one batch."""
-    _remember(requests, _minimize(requests, tolerance))
+    _remember(requests, _minimize(requests, policy))
 
 
 def verify(requests: Sequence[Request], reported: Profile | None = None) -> list[Request]:
@@ -151,7 +150,7 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
     # Asimov data are strained most at the farthest μ, and a branch found there is tried at all.
     far = dict(sorted(requests, key=lambda pair: abs(pair[1] - pair[0].best.mu)))
     spared = np.array([not profile.best.value and mu != far[profile] for profile, mu in requests])
-    minima = fitter.minimizer.search(minima, cold=fitter.model.start, spared=spared)
+    minima = fitter.minimizer.search(minima, REPORTED, cold=fitter.model.start, spared=spared)
     for row, (profile, _) in enumerate(requests):
         if profile is reported:
             minima.put([row], fitter.finish(minima.take([row]))[0])
@@ -166,12 +165,12 @@ def verify(requests: Sequence[Request], reported: Profile | None = None) -> list
     return lowered
 
 
-def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
+def _minimize(requests: Sequence[Request], policy: Policy) -> Minima:
     fitter = requests[0][0].fitter
     data = Data.join([profile.data for profile, _ in requests])
     start = np.array([profile.start(mu) for profile, mu in requests]).T
     fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
-    minima = fitter.nearest(fits, tolerance)
+    minima = fitter.nearest(fits, policy)
     others = [
         (row, theta)
         for row, (profile, mu) in enumerate(requests)
@@ -179,7 +178,7 @@ def _minimize(requests: Sequence[Request], tolerance: float) -> Minima:
     ]
     if others:
         rows, starts = map(np.array, zip(*others, strict=True))
-        fitter.minimizer.retry(minima, rows, starts.T, tolerance)
+        fitter.minimizer.retry(minima, rows, starts.T, policy)
     return fitter.checked(minima)
 
 

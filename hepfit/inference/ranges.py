@@ -11,10 +11,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.profile import Profile, knots
-from hepfit.minimize.descent import descend
-from hepfit.minimize.ladder import DISTINCT, LOOSE
-from hepfit.minimize.problems import Minima
-from hepfit.minimize.steps import gauss_newton
+from hepfit.minimize import DISTINCT, REFIT, SURVEY, Minima
 from hepfit.minimize.turns import trial_values
 from hepfit.model.rates import Rates
 
@@ -88,12 +85,10 @@ def _fitted(profile: Profile, starts: Floats, values: Floats, level: float) -> M
     """Fit at each value, with care only near the level. Where no rates are valid it is ∞."""
     fitter = profile.fitter
     fits, minimizer = fitter.fits(profile.data, starts, values), fitter.minimizer
-    minima = descend(minimizer.likelihood, fits, gauss_newton, LOOSE, patience=40)
+    minima = minimizer.minimize(fits, SURVEY)
     margin = np.where(minima.converged, 10, 100)
     if len(near := (minima.value < level + margin).nonzero()[0]):
-        minima.put(
-            near, minimizer.search(minimizer.minimize(minima.take(near).restart()), DISTINCT)
-        )
+        minima.put(near, minimizer.minimize(minima.take(near).restart(), replace(REFIT, flips=6)))
         fitter.checked(minima.take(near[minima.value[near] >= level]))
     minima.theta[fitter.index] = values
     return replace(minima, value=np.where(np.isnan(minima.value), np.inf, minima.value))

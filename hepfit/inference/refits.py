@@ -4,25 +4,16 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
-from hepfit.minimize.descent import descend
-from hepfit.minimize.ladder import LOOSE
-from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.steps import gauss_newton
+from hepfit.minimize import LOOSE, REFIT, SURVEY, Fits, Minima
 
-# A refit ends within √(this) = 3e-4 standard deviations of its minimum.
-TOLERANCE = 1e-7
 # The search for the ends of intervals gives up after this many batches.
 ROUNDS = 12
 
 
 def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
     """Fit with the parameters `indices` held at `values`, both (held, rows). Check `converged`."""
-    minimizer = best.fitter.minimizer
-    minima = minimizer.minimize(_held(best, indices, values), TOLERANCE)
-    for start in (best.minimum.theta, best.model.start):
-        failed = (~minima.converged).nonzero()[0]
-        minimizer.retry(minima, failed, start.repeat(len(failed), axis=1), TOLERANCE)
-    return minimizer.search(minima, TOLERANCE, effort=2)
+    fallbacks = best.minimum.theta, best.model.start
+    return best.fitter.minimizer.minimize(_held(best, indices, values), REFIT, fallbacks)
 
 
 def batch_rows(best: BestFit) -> int:
@@ -33,7 +24,7 @@ def batch_rows(best: BestFit) -> int:
 def lower_start(best: BestFit, minima: Minima) -> Floats | None:
     """Return the parameters of a refit that lies below the best fit, if there is one."""
     values = np.where(minima.converged, minima.value, np.inf)
-    if values.min(initial=np.inf) < best.minimum.value[0] - LOOSE:
+    if values.min(initial=np.inf) < best.minimum.value[0] - LOOSE.tolerance:
         return minima.theta[:, [values.argmin()]]
     return None
 
@@ -75,8 +66,7 @@ def interval_ends(best: BestFit, parameters: list[int], sigmas: float) -> Floats
 def _stretch(best: BestFit, indices: Ints, steps: Floats, sigmas: float) -> Floats:
     """Return the factor that takes each step to `sigmas`, if −2 ln λ is a power of the step."""
     fits = _held(best, indices[None], (best.theta[indices] + steps)[None])
-    # Many of these fits may press against a rate of 0, where the whole ladder would take minutes.
-    minima = descend(best.model.likelihood, fits, gauss_newton, LOOSE / 10, patience=80)
+    minima = best.fitter.minimizer.minimize(fits, SURVEY)
     rise = np.where(minima.converged, minima.value - best.minimum.value, 1.0).clip(1e-9)
     power = (minima.gradient[indices, np.arange(len(steps))] * steps / rise).clip(0.3, 10)
     factor = (sigmas**2 / 2 / rise) ** (1 / power)

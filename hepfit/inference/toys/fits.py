@@ -7,23 +7,17 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.problems import Minima
+from hepfit.minimize import TOY, Minima
 from hepfit.model.likelihood import Data
 from hepfit.model.rates import Rates
 
-# The precision of a toy's −2 ln L.
-TOLERANCE = 2e-4
 # Statistics this close are equal but for the minimiser's noise.
-TIE = 5 * TOLERANCE
-
-# So many of a toy's parameters are tried on their other side. A reported fit tries more.
-EFFORT = 3
+TIE = 5 * TOY.tolerance
 
 
 def minima(fitter: Fitter, data: Data, start: Floats, mu: Floats | float = math.nan) -> Minima:
     """Fit each toy, with μ held unless it is NaN."""
-    found = fitter.nearest(fitter.fits(data, start, mu), TOLERANCE)
-    return fitter.minimizer.search(found, TOLERANCE, EFFORT)
+    return fitter.nearest(fitter.fits(data, start, mu), TOY)
 
 
 def signed_roots(
