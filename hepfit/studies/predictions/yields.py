@@ -14,7 +14,7 @@ from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.results.base import optional
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
 from hepfit.studies.channels import channel_bins, sensitivity, signal_cells
-from hepfit.studies.layout import (
+from hepfit.studies.predictions.layout import (
     ChannelLayout,
     Layout,
     LayoutSource,
@@ -22,7 +22,7 @@ from hepfit.studies.layout import (
     read_layout,
     sample_groups,
 )
-from hepfit.studies.propagation import Spread
+from hepfit.studies.predictions.propagation import Spread
 from hepfit.workspace.spec import Channel
 
 # With less than this share of the sensitivity unmasked, the fit is one of control regions.

@@ -19,18 +19,18 @@ from hepfit.results.channels import Jackknife
 from hepfit.results.impacts import Impacts
 from hepfit.results.planes import Scan2D
 from hepfit.results.report import Finding, Report
+from hepfit.review.findings import findings
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.compatibility import compatibility
-from hepfit.studies.findings import findings
+from hepfit.studies.consistency.jackknife import jackknife
 from hepfit.studies.goodness import check_toys, gof
 from hepfit.studies.groups import Groups, assign
-from hepfit.studies.impacts import impacts
-from hepfit.studies.inspection import inspect
-from hepfit.studies.jackknife import jackknife
-from hepfit.studies.layout import LayoutSource, read_layout
-from hepfit.studies.parameters import components, correlations, pulls
-from hepfit.studies.planes import scan2d
-from hepfit.studies.yields import yields
+from hepfit.studies.nuisances.planes import scan2d
+from hepfit.studies.nuisances.pulls import components, correlations, pulls
+from hepfit.studies.predictions.inspection import inspect
+from hepfit.studies.predictions.layout import LayoutSource, read_layout
+from hepfit.studies.predictions.yields import yields
+from hepfit.studies.uncertainty.impacts import impacts
 
 # With more channels, a limit without each would take longer than all the rest of the report.
 MOST_LIMITS = 50

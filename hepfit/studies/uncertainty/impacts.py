@@ -13,9 +13,9 @@ from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.impacts import Impact, Impacts
-from hepfit.studies.breakdown import breakdown, global_impacts
 from hepfit.studies.groups import Groups, as_lists, assign
-from hepfit.studies.parameters import fitted
+from hepfit.studies.nuisances.pulls import fitted
+from hepfit.studies.uncertainty.breakdown import breakdown, global_impacts
 
 # Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
 UNCHANGED = 2e-3

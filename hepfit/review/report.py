@@ -8,12 +8,12 @@ from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
 from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
-from hepfit.reporting.page import render
-from hepfit.reporting.sections import Drawing, sections
 from hepfit.results.report import Report
+from hepfit.review.checks import review
+from hepfit.review.page import render
+from hepfit.review.sections import Drawing, sections
 from hepfit.studies.groups import Groups
-from hepfit.studies.layout import LayoutSource
-from hepfit.studies.review import review
+from hepfit.studies.predictions.layout import LayoutSource
 
 
 def report(

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
-from hepfit.reporting.sections import Section
 from hepfit.results.report import Report
 from hepfit.results.tables import printable
+from hepfit.review.sections import Section
 
 # A table with more rows than this is folded away, and so are more tables than this.
 OPEN_ROWS, OPEN_TABLES = 30, 6
@@ -17,7 +17,7 @@ OPEN_ROWS, OPEN_TABLES = 30, 6
 def render(report: Report, sections: Sequence[Section], images: Mapping[str, bytes]) -> str:
     """Return the page. `images` holds the SVG of each drawing, by its stem."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hepfit.reporting", "."),
+        loader=jinja2.PackageLoader("hepfit.review", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

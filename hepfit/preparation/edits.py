@@ -14,13 +14,13 @@ from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.formats.writing import checked, write
 from hepfit.inference.methods import limit
 from hepfit.model.model import Model, Options
+from hepfit.preparation.combination import combined
+from hepfit.preparation.rebinning import Binning, rebinned, refit_settings
+from hepfit.preparation.variations import pruned, symmetrized
 from hepfit.results.hypotheses import Limit
-from hepfit.workspace.combination import combined
 from hepfit.workspace.editing import map_samples, times, transformed, uses
 from hepfit.workspace.parameters import declare
-from hepfit.workspace.rebinning import Binning, rebinned, refit_settings
 from hepfit.workspace.spec import Observation, Workspace
-from hepfit.workspace.variations import pruned, symmetrized
 
 
 @dataclass(frozen=True, repr=False)

@@ -17,8 +17,14 @@ from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.parallel import Pool
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
-from hepfit.studies.outcomes import Outcomes, enumerated, log_ratio, profiled_ratio, thrown
 from hepfit.studies.reach import asimov_significance, reach
+from hepfit.studies.sensitivity.outcomes import (
+    Outcomes,
+    enumerated,
+    log_ratio,
+    profiled_ratio,
+    thrown,
+)
 
 FEWEST_TOYS, MOST_TOYS = 10, 10**6
 MOST_FAILED = 0.02

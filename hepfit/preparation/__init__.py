@@ -1,0 +1,1 @@
+"""From one workspace to another: rebin, symmetrise, prune, rescale, combine and convert."""

@@ -1,1 +1,0 @@
-"""A report's results to one HTML page. Nothing here fits."""

@@ -1,0 +1,1 @@
+"""Whether limits and intervals cover as often as they claim."""

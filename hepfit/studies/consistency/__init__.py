@@ -1,0 +1,1 @@
+"""Whether the data agree with the model, and the channels with each other."""

@@ -1,0 +1,1 @@
+"""What an experiment can find before it has data."""

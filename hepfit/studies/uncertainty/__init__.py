@@ -1,0 +1,1 @@
+"""What makes up the uncertainty of the POI: impacts, and the breakdown."""
