@@ -12,7 +12,6 @@ from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
 
 
 class BestFit:
@@ -71,19 +70,8 @@ class BestFit:
     @cached_property
     def free_directions(self) -> int:
         """The number of ways in which the unconstrained parameters can change the rates."""
-        point, shared = self.curvature.point, self.model.likelihood.kernel.shared
-        free = ~self.curvature.fixed & ~constrained(self.model)
-        jacobian = point.rates.jacobian
-        # A free factor of a single bin takes that bin up.
-        taken = np.unique(
-            jacobian.layout.bins[free[shared:] & (abs(jacobian.local[:, 0]) > NEGLIGIBLE)]
-        )
-        slopes = jacobian.shared[0][:, free[:shared]] / np.sqrt(point.rates.total + 1)
-        slopes[taken] = 0.0
-        lengths = np.linalg.norm(slopes, axis=0)
-        acting = lengths > NEGLIGIBLE
-        slopes = slopes[:, acting] / lengths[acting]
-        return len(taken) + (int(np.linalg.matrix_rank(slopes, 1e-7)) if slopes.size else 0)
+        rates, free = self.curvature.point.rates, ~self.curvature.fixed & ~constrained(self.model)
+        return rates.jacobian.rank(free, 1 / (rates.total + 1))
 
     @cached_property
     def emptied(self) -> int | None:

@@ -101,7 +101,7 @@ def vanished(likelihood: Likelihood, minima: Minima) -> Bools:
 
     Such a factor hides its sample, so the sample's other parameters have no slope to follow.
     """
-    own = likelihood.kernel.linear.columns
+    own = likelihood.kernel.scales
     return (abs(minima.theta[own]) < 1e-9) & (minima.lower[own] < minima.upper[own])
 
 
@@ -120,7 +120,7 @@ def scattered_starts(
     bend = Point(likelihood, minima.theta, minima.counts, minima.auxiliary).penalty_bend
     reach = np.sqrt(np.minimum(2 * abs(minima.value) / (bend + NEGLIGIBLE), 2.0))
     anew = minima.lower >= 0
-    anew[kernel.linear.columns], anew[kernel.curved] = True, False
+    anew[kernel.scales], anew[kernel.curved] = True, False
     # The factors begin again around 1, but for the signal's, which may have any scale.
     centres = np.where((np.arange(len(starts)) == signal)[:, None], starts, 1.0)
     drawn = centres * np.exp(noise * spread * reach.repeat(count, axis=1))
@@ -139,11 +139,11 @@ def _revive(
     generator: np.random.Generator,
 ) -> None:
     """Set each lost factor so that its samples move the rates by a few standard deviations."""
-    columns = likelihood.kernel.linear.columns
+    columns = likelihood.kernel.scales
     factors, wanted = starts[columns], generator.lognormal(1.0, 1.0, lost.shape)
     factors[lost] = 1.0
     # Lost factors may multiply each other, so each goes only part of the way at a time.
     for _ in range(5):
-        slopes = Rates(likelihood.kernel, starts).jacobian.shared[..., columns]
-        effect = abs(factors) * np.einsum("rbp,br->pr", slopes**2, 1 / (counts + 1)) ** 0.5
+        jacobian = Rates(likelihood.kernel, starts).jacobian
+        effect = abs(factors) * jacobian.information_diagonal(1 / (counts + 1))[columns] ** 0.5
         factors *= np.where(lost & (effect > NEGLIGIBLE), wanted / (effect + NEGLIGIBLE), 1) ** 0.5

@@ -4,18 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hepfit.arrays import Floats, diagonal
+from hepfit.arrays import Floats
 from hepfit.model.arrow import Arrow
+from hepfit.model.jacobian import LEAST_CURVATURE, RIDGE, Jacobian
 from hepfit.model.likelihood import Point
-from hepfit.model.rates import Jacobian
 
 # (point, weight of each bin, stiffness of each parameter's bound, gradient) -> d
 StepRule = Callable[[Point, Floats, Floats, Floats], Floats]
 
-# This share of a parameter's own curvature is added, so that degenerate models can be solved.
-RIDGE = 1e-10
-# The least curvature. It keeps a parameter with no effect, such as a factor on μ = 0, in place.
-FLOOR = 1e-30
+FLOOR = LEAST_CURVATURE
 
 
 def bound_stiffness(point: Point, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
@@ -48,53 +45,8 @@ def gauss_newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats
 
 
 def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: Floats) -> Floats:
-    """Solve (diag(curvature) + Jᵀ diag(weight) J) d = vector in every row.
-
-    The local parameters are folded into their bins' variances. What remains is solved in the
-    smaller of the space of shared parameters and, by Woodbury's identity, that of the bins.
-    """
-    shared, local, layout = jacobian.shared, jacobian.local, jacobian.layout
-    _, bins, count = shared.shape
-    freedom = 1 / (curvature[count:] + RIDGE * local * local * weight.take(layout.bins, axis=0))
-    reach = local * freedom
-    pushed = layout.by_bin(reach * vector[count:]).T[..., None]
-    variance = (1 / (weight + FLOOR**2) + layout.by_bin(reach * local)).T[..., None]
-    right = vector[:count].T[..., None]
-    flipped = shared.transpose(0, 2, 1)
-    force: Floats
-    step: Floats
-    # NumPy halves the work of a product of one array with its own transpose.
-    if count <= bins:
-        scaled = shared * variance**-0.5
-        matrix = scaled.transpose(0, 2, 1) @ scaled
-        own = diagonal(matrix)
-        own += RIDGE * own + np.minimum(curvature[:count].T, 1e250)
-        step = _solve(matrix, right - flipped @ (pushed / variance))
-        force = (shared @ step + pushed) / variance
-    else:
-        own = curvature[:count].T.copy()
-        linear = shared[..., : jacobian.linear]
-        own[:, : jacobian.linear] += RIDGE * (linear * linear / variance).sum(axis=1)
-        scaled = shared * np.sqrt(1 / own)[:, None]
-        matrix = scaled @ scaled.transpose(0, 2, 1)
-        spread = diagonal(matrix)
-        spread += 1e-14 * spread + variance[..., 0]
-        force = _solve(matrix, shared @ (right / own[..., None]) + pushed)
-        step = (right - flipped @ force) / own[..., None]
-    own_force = force[..., 0].T.take(layout.bins, axis=0)
-    return np.concatenate([step[..., 0].T, freedom * vector[count:] - reach * own_force])
-
-
-def _solve(matrices: Floats, vectors: Floats) -> Floats:
-    if matrices.shape[-1] == 1:
-        return vectors / matrices
-    try:
-        return np.linalg.solve(matrices, vectors).astype(float, copy=False)
-    except np.linalg.LinAlgError:  # one singular row must not fail the others
-        if len(matrices) == 1:
-            return np.full_like(vectors, np.nan)
-        pairs = zip(matrices, vectors, strict=True)
-        return np.concatenate([_solve(matrix[None], vector[None]) for matrix, vector in pairs])
+    """To go with its last user."""
+    return jacobian.solve_normal(weight, curvature, vector)
 
 
 def newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:

@@ -55,9 +55,7 @@ def damp(state: State, point: Point, weight: Floats, slow: Bools) -> tuple[Float
     A constrained parameter's move counts in units of its constraint. A free factor's counts in
     units of itself, or of its own uncertainty if that is larger, so that it can leave 0.
     """
-    jacobian = point.rates.jacobian
-    shared = np.einsum("rbp,rbp,br->pr", jacobian.shared, jacobian.shared, weight)
-    information = np.concatenate([shared, jacobian.local**2 * weight[jacobian.layout.bins]])
+    information = point.rates.jacobian.information_diagonal(weight)
     free = information / (1 + information * point.theta**2)
     cost = np.where(point.penalty_bend > 0, point.penalty_bend, free)
     # This much would have made the last step as short as the line search did.

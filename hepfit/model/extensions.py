@@ -37,15 +37,19 @@ def extended(
     factors: list[LogFactors | Formulas] = []
     if logs := _log_variations(entries, columns):
         factors.append(LogFactors(*_shifts(logs, len(kernel.segments), kernel.nominal.shape[1])))
-    turning: set[int] = set()
+    non_monotonic: set[int] = set()
     if any(isinstance(entry[0], Formula) for entry in entries):
         factors.append(own := _formulas(entries, columns, len(kernel.linear.pattern)))
-        turning = {columns[name] for program in own.programs for name in _turning(program)}
+        non_monotonic = {
+            columns[name] for program in own.programs for name in _non_monotonic(program)
+        }
     shapes = [entry for entry in entries if isinstance(entry[0], Shape | ShapeN)]
     return replace(
         kernel,
         factors=tuple(factors),
-        turning=tuple(sorted(index for index in turning if index < kernel.curved.start)),
+        non_monotonic=tuple(
+            sorted(index for index in non_monotonic if index < kernel.alphas.start)
+        ),
         shifts=(*kernel.shifts, _morphs(kernel, channels, shapes, columns))
         if shapes
         else kernel.shifts,
@@ -113,7 +117,7 @@ def _shape_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> I
         yield columns[modifier.name], cells, scale * shifts, smallest[cells] / scale
 
 
-def _turning(program: Program) -> list[str]:
+def _non_monotonic(program: Program) -> list[str]:
     """Return a formula's parameters, but for those that are plain factors or divisors of it."""
     plain = {step.name for step in program if isinstance(step, Operation)} <= {"*", "/"}
     return [name for name in formulas.names(program) if not plain or program.count(name) > 1]

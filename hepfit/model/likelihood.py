@@ -66,7 +66,11 @@ class Likelihood:
 
 
 class Point:
-    """−ln L less its saturated value (half the deviance), at a batch of parameter points."""
+    """−ln L less its saturated value (half the deviance), at a batch of parameter points.
+
+    The `penalty` is the constraints' part of that. Each acts on one parameter, so its slope and
+    curvature are (parameters, R).
+    """
 
     def __init__(
         self, likelihood: Likelihood, theta: Floats, counts: Floats, auxiliary: Floats
@@ -75,10 +79,10 @@ class Point:
         self.counts, self.auxiliary = counts, auxiliary
         self.rates = Rates(likelihood.kernel, theta)
         self.penalty = np.zeros(theta.shape[1])
-        self.penalty_slope, self.penalty_bend = np.zeros((2, *theta.shape))
+        self.penalty_slope, self.penalty_curvature = np.zeros((2, *theta.shape))
         for constraint in likelihood.constraints:
             own = constraint.columns
-            value, self.penalty_slope[own], self.penalty_bend[own] = constraint.terms(
+            value, self.penalty_slope[own], self.penalty_curvature[own] = constraint.terms(
                 theta[own], auxiliary[own]
             )
             self.penalty += value
@@ -108,10 +112,19 @@ class Point:
 
     def hessian(self, weight: Floats | None = None) -> Arrow:
         """Return the exact Hessian in a batch of one row. `weight` replaces the bins' n/ν²."""
-        bend = self.ratio / self.positive_rates if weight is None else weight
-        hessian = self.rates.hessian(1 - self.ratio, bend)
-        hessian.add_to_diagonal(self.penalty_bend[:, 0])
+        if weight is None:
+            weight = self.ratio / self.positive_rates
+        return self._with_penalty(self.rates.hessian(1 - self.ratio, weight))
+
+    def information(self, weight: Floats) -> Arrow:
+        """Return the Hessian without the rates' second derivatives. It is never negative."""
+        return self._with_penalty(self.rates.hessian(np.zeros_like(weight), weight))
+
+    def _with_penalty(self, hessian: Arrow) -> Arrow:
+        hessian.add_to_diagonal(self.penalty_curvature[:, 0])
         return hessian
+
+    penalty_bend = property(lambda self: self.penalty_curvature)  # to go with its last user
 
     def take(self, rows: Ints | list[int]) -> Point:
         """Return the point of some rows, given in rising order."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints, diagonal, padded
 from hepfit.model.arrow import Arrow
+from hepfit.model.jacobian import Jacobian
 from hepfit.model.modifiers import SWEEP, BinFactors, LinearFactors, nonzero
 from hepfit.model.segments import Segments
 
@@ -48,7 +49,7 @@ class Kernel:
     factors: tuple[LogFactors | Formulas, ...] = ()
     bin_shifts: BinShifts | None = None
     mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters
-    turning: tuple[int, ...] = ()  # the free parameters with which a formula may rise and fall
+    non_monotonic: tuple[int, ...] = ()  # the `scales` with which a rate may both rise and fall
     luminosity: float = 1.0  # a factor on every rate
 
     @property
@@ -61,14 +62,24 @@ class Kernel:
         return int(self.local.columns.start)
 
     @property
-    def curved(self) -> slice:
-        """The parameters that count standard deviations, between those of any scale and the γ."""
+    def scales(self) -> slice:
+        """The shared parameters that have a scale of their own, such as free factors."""
+        return self.linear.columns
+
+    @property
+    def alphas(self) -> slice:
+        """The shared parameters that count standard deviations of a systematic."""
         return slice(self.linear.columns.stop, self.shared)
 
     @property
-    def is_curved(self) -> bool:
-        """Whether the rates are more than products of the parameters."""
-        return bool(self.normsys or self.shifts or self.factors)
+    def is_multilinear(self) -> bool:
+        """Whether the rates are only sums of products of the parameters."""
+        return not (self.normsys or self.shifts or self.factors)
+
+    # Old names, to go once their last users have.
+    curved = alphas
+    is_curved = property(lambda self: not self.is_multilinear)
+    turning = property(lambda self: self.non_monotonic)
 
     @cached_property
     def linear_pattern(self) -> Floats:
@@ -83,28 +94,6 @@ class Kernel:
         numbers += sum(2 * len(self.linear.pattern) * len(item.columns) for item in self.factors)
         # A few rows share each pass over large constants, unless memory would run short.
         return max(min(2**20 // numbers, 4096), min(2**24 // numbers, 8), 1)
-
-
-@dataclass(frozen=True)
-class Jacobian:
-    """The derivatives of the bins' rates."""
-
-    shared: Floats  # (R, B, shared parameters)
-    local: Floats  # (local parameters, R): each is the derivative of its own bin
-    layout: BinFactors
-    linear: int  # this many parameters, from the first, are plain factors
-
-    def pull_back(self, weight: Floats) -> Floats:
-        """Return Σ_b weight_b ∂ν_b/∂θ, as (parameters, R)."""
-        shared = (weight.T[:, None] @ self.shared)[:, 0].T
-        return np.concatenate([shared, self.local * weight.take(self.layout.bins, axis=0)])
-
-    def push_forward(self, step: Floats) -> Floats:
-        """Return Σ_p ∂ν/∂θ_p step_p, as (B, R)."""
-        count = self.shared.shape[-1]
-        moved = self.layout.by_bin(self.local * step[count:])
-        moved += (self.shared @ step[:count].T[..., None])[..., 0].T
-        return moved
 
 
 class Rates:
@@ -165,7 +154,7 @@ class Rates:
         result = np.zeros((self.kernel.shared, len(SWEEP), self.theta.shape[1]))
         for modifier, own_weight in self._curved(weight):
             result[modifier.columns] += modifier.sweep(own_weight)
-        return result[self.kernel.curved]
+        return result[self.kernel.alphas]
 
     def _curved(self, weight: Floats) -> list[tuple[Curved, Floats]]:
         pairs: list[tuple[Curved, Floats]] = []
@@ -174,7 +163,7 @@ class Rates:
             pairs += [(factor, own) for factor in factors]
         return pairs + [(shift, self.factors * weight[:, None]) for shift in self.shifts]
 
-    def hessian(self, slope: Floats, bend: Floats) -> Arrow:
+    def hessian(self, slope: Floats, curvature: Floats) -> Arrow:
         """Return the Hessian of Σ_b F_b(ν_b) in a batch of one row, given F′ and F″ as (B, 1)."""
         kernel = self.kernel
         shared, log_slopes = self._factor_hessian(kernel.segments.sum(self.cells * slope[:, None]))
@@ -186,7 +175,7 @@ class Rates:
             cross = log_slopes.T @ kernel.segments.sum(shifts * slope[:, None])
             _add_block(shared, shift.columns, shift.hessian(self.factors * slope[:, None]), cross)
         jacobian = cell_slopes.sum(axis=1)
-        shared += jacobian.T @ (bend * jacobian)
+        shared += jacobian.T @ (curvature * jacobian)
 
         slots = kernel.local.slots.T
         gamma = padded(nonzero(self.theta[kernel.shared :, 0]), 1.0)[slots]
@@ -200,8 +189,8 @@ class Rates:
             units = self.bin_shifts.slopes()
             own += units.sum(axis=2, keepdims=True)
             mixed += (units * slope[:, None]) @ factor_slopes
-        local += bend[:, None] * own * own.transpose(0, 2, 1)
-        mixed += bend[:, None] * own * jacobian[:, None]
+        local += curvature[:, None] * own * own.transpose(0, 2, 1)
+        mixed += curvature[:, None] * own * jacobian[:, None]
         return Arrow(shared, mixed, local, slots)
 
     def _factor_hessian(self, weight: Floats) -> tuple[Floats, Floats]:

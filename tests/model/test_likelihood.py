@@ -142,4 +142,4 @@ def test_sparse_sweep_is_the_change_of_the_rates():
         moved, index = theta.copy(), model.labels.index(name)
         moved[index] = SWEEP[step]
         want = (weight * (Rates(kernel, moved).total - rates.total)).sum(axis=0)
-        assert rates.sweep(weight)[index - kernel.curved.start, step] == close(want, 1e-9)
+        assert rates.sweep(weight)[index - kernel.alphas.start, step] == close(want, 1e-9)

@@ -79,7 +79,7 @@ class Ensemble:
         rows = np.arange(block.known, block.size)
         distinct, copies = distinct_rows(self.fitter, data.take(rows))
         start = block.truths[0]
-        if self.kind == "frequentist" and likelihood.kernel.is_curved:
+        if self.kind == "frequentist" and not likelihood.kernel.is_multilinear:
             noise = distinct.auxiliary - likelihood.asimov(truths[block.hypothesis]).auxiliary
             start = following(self.fitter, start, noise)
         roots = signed_roots(self.fitter, distinct, start, test.mu, SIDES[test.statistic])

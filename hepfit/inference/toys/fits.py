@@ -61,12 +61,12 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     Each α goes as far as the counts let it, which puts it on the likelier side of a kink.
     """
     likelihood = fitter.model.likelihood
-    point, curved = likelihood.at(start, likelihood.asimov(start)), likelihood.kernel.curved
-    slopes = point.rates.jacobian.shared[0, :, curved]
-    information = (slopes**2 / (point.positive_rates + 1e-3)).sum(axis=0)[:, None]
-    bend = point.penalty_bend[curved]
+    point, alphas = likelihood.at(start, likelihood.asimov(start)), likelihood.kernel.alphas
+    weight = 1 / (point.positive_rates + 1e-3)
+    information = point.rates.jacobian.information_diagonal(weight)[alphas]
+    precision = point.penalty_curvature[alphas]
     starts = start.repeat(noise.shape[1], axis=1)
-    starts[curved] += 0.8 * bend / (bend + information + 1e-30) * noise[curved]
+    starts[alphas] += 0.8 * precision / (precision + information + 1e-30) * noise[alphas]
     # Huge variations of a tiny sample have no slope here, yet together they can swamp a bin.
     for first in range(0, starts.shape[1], size := likelihood.kernel.batch_size):
         part = starts[:, first : first + size]

@@ -13,7 +13,7 @@ from hepfit.results.impacts import Part
 
 def global_impacts(best: BestFit) -> Floats:
     """Return the covariance with the POI over the constraint's width (arXiv:2307.04007)."""
-    precision = np.sqrt(abs(best.curvature.point.penalty_bend[:, 0]))
+    precision = np.sqrt(abs(best.curvature.point.penalty_curvature[:, 0]))
     shifts = best.covariances([best.fitter.index])[:, 0] * precision
     exists = constrained(best.model) & best.determined[best.fitter.index]
     return np.where(exists, shifts, np.nan)
