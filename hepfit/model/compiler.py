@@ -72,7 +72,7 @@ def compile_likelihood(
 
         columns = {name: int(column[index]) for name, index in entries.first.items()}
         kernel = extended(kernel, channels, entries.others, columns, shifting[1:], entries.errors)
-    return Likelihood(kernel, _constraints(ordered)), ordered
+    return Likelihood(kernel, compile_constraints(ordered)), ordered
 
 
 def _normsys(
@@ -104,7 +104,8 @@ def _integers(pairs: list[int]) -> tuple[Ints, Ints]:
     return table[0::2], table[1::2]
 
 
-def _constraints(parameters: list[Parameter]) -> tuple[Constraint, ...]:
+def compile_constraints(parameters: list[Parameter]) -> tuple[Constraint, ...]:
+    """Return the constraints of parameters that are in the likelihood's order."""
     constraints: list[Constraint] = []
     kinds = {"gaussian": Gaussian, "poisson": Poisson, "gamma": Gamma, "split": SplitGaussian}
     for name, kind in kinds.items():

@@ -8,6 +8,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.toys import blocks, fits
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.problems import Minima
 from hepfit.model.constraints import poisson_deviance
@@ -41,9 +42,10 @@ def gof(
         raise InputError("the goodness of fit needs the observations, but the model is blind")
     toys, seed = check_toys(toys), blocks.check_seed(seed)
     best = BestFit.of(model, minimizer)
-    observed = _statistics(model, best.minimum)[..., 0]
+    sampler = Sampler.of(best.fitter)
+    observed = _statistics(model, sampler, best.minimum)[..., 0]
     with Pool(workers, scheduler) as pool:
-        drawn = _toy_statistics(best, toys, seed, pool)
+        drawn = _toy_statistics(best, sampler, toys, seed, pool)
     count = drawn.shape[-1]
     # Counting the data among the toys keeps a p-value valid, and above 0.
     p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
@@ -108,12 +110,12 @@ def _fitted_bins(model: Model) -> dict[str, list[int]]:
     return {name: own for name, own in bins.items() if own}
 
 
-def _statistics(model: Model, minima: Minima) -> Floats:
+def _statistics(model: Model, sampler: Sampler, minima: Minima) -> Floats:
     """Return the three statistics as (3, 1 + channels, R), with the totals first.
 
-    The totals include the constraints: the auxiliary data are fitted too.
+    The totals include the constraints of the parameters that are fitted, and no others.
     """
-    point = Point(model.likelihood, minima.theta, minima.counts, minima.auxiliary)
+    point = Point(sampler.likelihood, minima.theta, minima.counts, minima.auxiliary)
     channels = []
     for bins in _fitted_bins(model).values():
         counts, rates = minima.counts[bins], point.positive_rates[bins]
@@ -137,20 +139,22 @@ def _kolmogorov(counts: Floats, rates: Floats) -> Floats:
     return result
 
 
-def _toy_statistics(best: BestFit, toys: int, seed: int, pool: Pool) -> Floats:
-    tasks = blocks.divided(toys, blocks.block_size(best.model.likelihood))
+def _toy_statistics(best: BestFit, sampler: Sampler, toys: int, seed: int, pool: Pool) -> Floats:
+    tasks = blocks.divided(toys, sampler.block_size)
     empty = np.zeros((3, len(_fitted_bins(best.model)) + 1, 0))
-    drawn = np.concatenate([empty, *pool.map(partial(_block, best, seed), tasks, "Toys")], axis=-1)
+    drawn = np.concatenate(
+        [empty, *pool.map(partial(_block, best, sampler, seed), tasks, "Toys")], axis=-1
+    )
     otherwise = "use --toys 0 for the p-values from χ² alone"
     fits.check_failures(toys - drawn.shape[-1], toys, 0.1, otherwise)
     return drawn
 
 
-def _block(best: BestFit, seed: int, task: tuple[int, int]) -> Floats:
+def _block(best: BestFit, sampler: Sampler, seed: int, task: tuple[int, int]) -> Floats:
     (block, count), theta = task, best.minimum.theta
-    data = best.model.likelihood.sample(theta, count, blocks.generator(seed, block))
+    data = sampler.draw(theta, count, blocks.generator(seed, block))
     minima = fits.minima(best.fitter, data, theta)
-    return _statistics(best.model, minima)[..., minima.converged]
+    return _statistics(best.model, sampler, minima)[..., minima.converged]
 
 
 def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:

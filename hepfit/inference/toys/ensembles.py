@@ -8,8 +8,9 @@ import numpy as np
 from hepfit.arrays import Batch, Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.blocks import block_size, digits, generator
+from hepfit.inference.toys.blocks import digits, generator
 from hepfit.inference.toys.fits import following, signed_roots
+from hepfit.inference.toys.sampler import Sampler, distinct
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Data
 from hepfit.model.modifiers import NEGLIGIBLE
@@ -44,7 +45,7 @@ def two_sided(mu: float) -> Test:
 
 
 class Block(NamedTuple):
-    """The first `size` toys of a block, less those that are `known`."""
+    """The first `size` toys of a block."""
 
     test: Test
     truths: list[Floats]  # the parameters of each hypothesis
@@ -52,7 +53,6 @@ class Block(NamedTuple):
     seed: int
     number: int
     size: int
-    known: int = 0
 
 
 @dataclass
@@ -68,21 +68,23 @@ class Ensemble:
     """Draws and fits blocks of toys."""
 
     fitter: Fitter
+    sampler: Sampler
     kind: EnsembleKind
 
     def __call__(self, block: Block) -> Outcomes:
         likelihood, test = self.fitter.model.likelihood, block.test
         stream = block.hypothesis, digits(max(test.hypotheses)), block.number
         random = generator(block.seed, *stream)
-        data, truths = self.draw(block.truths, block.hypothesis, block_size(likelihood), random)
+        data, truths = self.draw(block.truths, block.hypothesis, self.sampler.block_size, random)
         ratio = self._surprise(truths[-1], data) - self._surprise(truths[0], data)
-        rows = np.arange(block.known, block.size)
-        distinct, copies = distinct_rows(self.fitter, data.take(rows))
+        rows = np.arange(block.size)
+        toys, copies = distinct(data.take(rows))
         start = block.truths[0]
         if self.kind == "frequentist" and not likelihood.kernel.is_multilinear:
-            noise = distinct.auxiliary - likelihood.asimov(truths[block.hypothesis]).auxiliary
+            noise = toys.auxiliary - likelihood.asimov(truths[block.hypothesis]).auxiliary
+            noise[~self.sampler.active] = 0.0
             start = following(self.fitter, start, noise)
-        roots = signed_roots(self.fitter, distinct, start, test.mu, SIDES[test.statistic])
+        roots = signed_roots(self.fitter, toys, start, test.mu, SIDES[test.statistic])
         return Outcomes(roots[copies] ** 2, ratio[rows])
 
     def draw(
@@ -92,7 +94,7 @@ class Ensemble:
         model = self.fitter.model
         if self.kind == "hybrid":
             truths = self._smeared(truths, count, random)
-        data = model.likelihood.sample(truths[hypothesis], count, random)
+        data = self.sampler.draw(truths[hypothesis], count, random)
         if self.kind == "hybrid":
             # A constraint on the POI is a measurement of it, which varies as the counts do.
             others = np.arange(len(data.auxiliary)) != self.fitter.index
@@ -101,7 +103,7 @@ class Ensemble:
 
     def _surprise(self, theta: Floats, data: Data) -> Floats:
         """Return −ln of the probability of drawing each toy at `theta`, less a constant."""
-        likelihood = self.fitter.model.likelihood
+        likelihood = self.sampler.likelihood
         rates = np.broadcast_to(likelihood.asimov(theta).counts, data.counts.shape)
         value = poisson_deviance(data.counts, rates)
         # The deviance puts a floor under the rates, which would leave such a toy some weight.
@@ -119,13 +121,13 @@ class Ensemble:
         """Draw the nuisance parameters from their constraints, within bounds and the domain."""
         model, (lower, upper) = self.fitter.model, self.fitter.bounds
         varied = np.array([[item.constraint is not None] for item in model.parameters])
-        varied &= lower < upper
+        varied &= self.sampler.active[:, None]
         varied[self.fitter.index] = False
         values = np.zeros((len(varied), count))
         auxiliary = model.data.auxiliary.repeat(count, axis=1)
         again = varied.repeat(count, axis=1)
         for _ in range(1000):
-            for constraint in model.likelihood.constraints:
+            for constraint in self.sampler.likelihood.constraints:
                 own = constraint.columns
                 drawn = constraint.draw_parameters(auxiliary[own], random)
                 values[own] = np.where(again[own], drawn, values[own])
@@ -145,9 +147,4 @@ def distinct_rows(fitter: Fitter, data: Data) -> tuple[Data, Ints]:
     """Return each different data set once, and the index of each original among them."""
     # The auxiliary datum of a fixed parameter enters no ratio, and would hide equal toys.
     fixed = fitter.bounds[0] == fitter.bounds[1]
-    data = Data(data.counts, np.where(fixed, fitter.model.data.auxiliary, data.auxiliary))
-    if (data.auxiliary % 1 != data.auxiliary[:, :1] % 1).any():  # continuous data never repeat
-        return data, np.arange(len(data))
-    numbers = np.ascontiguousarray(np.vstack([data.counts, data.auxiliary]).T)
-    found = np.unique_all(numbers.view(f"V{numbers[0].nbytes}")[:, 0])
-    return data.take(found.indices), found.inverse_indices
+    return distinct(Data(data.counts, np.where(fixed, fitter.model.data.auxiliary, data.auxiliary)))

@@ -13,9 +13,10 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice, check_count
 from hepfit.files import PathLike
 from hepfit.inference.fitter import Fitter, origin
-from hepfit.inference.toys.blocks import block_size, check_precision, check_seed
+from hepfit.inference.toys.blocks import check_precision, check_seed
 from hepfit.inference.toys.ensembles import Block, Ensemble, EnsembleKind, Outcomes, Statistic, Test
 from hepfit.inference.toys.fits import check_failures
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.inference.toys.tails import Tails
 from hepfit.parallel import Pool
 from hepfit.results.toys import Toys
@@ -77,7 +78,9 @@ def running(
     }
     store = None if settings.store is None else Store(settings.store, identity)
     with Pool(settings.workers, settings.scheduler) as pool:
-        yield Run(Ensemble(fitter, settings.ensemble), truth, settings, pool, store)
+        yield Run(
+            Ensemble(fitter, Sampler.of(fitter), settings.ensemble), truth, settings, pool, store
+        )
 
 
 class Run:
@@ -93,7 +96,7 @@ class Run:
     ) -> None:
         self.ensemble, self.truth, self.settings = ensemble, truth, settings
         self.pool, self.store = pool, store
-        self.block = block_size(ensemble.fitter.model.likelihood)
+        self.block = ensemble.sampler.block_size
         # Where a precision cannot be reached, the search for it ends here.
         self.most = min(self.block * math.ceil(200 * max(0.02 / settings.goal, 1) ** 2), 4 << 20)
         self.first = FIRST_TOYS
@@ -125,11 +128,10 @@ class Run:
             for test, factor in growth.items()
         }
         blocks = [block for plan in plans.values() for part in plan for block in part]
-        blocks = [block._replace(known=self._known(block)) for block in blocks]
-        missing = [block for block in blocks if block.known < block.size]
+        # A block that is too short is thrown anew, so none holds toys of two runs.
+        missing = [block for block in blocks if self._known(block) < block.size]
         for index, outcomes in self.pool.run(self.ensemble, missing, "Toys"):
-            if (key := _key(missing[index])) in self.outcomes:
-                outcomes = Outcomes.join([self.outcomes[key], outcomes])
+            key = _key(missing[index])
             self.outcomes[key] = outcomes
             if self.store:
                 self.store.put(key, _Stored(*(item.tolist() for item in vars(outcomes).values())))

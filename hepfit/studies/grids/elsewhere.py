@@ -90,10 +90,11 @@ def elsewhere(
 def _test(minimizer: MinimizerName, model: Model) -> _Tested:
     if model.options.blind:
         raise InputError("the look-elsewhere effect needs the observations, but the model is blind")
-    theta = Experiment(model, None, 0.0, minimizer).truth(0.0)
+    experiment = Experiment(model, None, 0.0, minimizer)
+    theta = experiment.truth(0.0)
     # A signal that is long excluded has no sensible fit to take its expectation from.
     result = significance(model, asimov="prefit", minimizer=minimizer)
-    return _Tested(result, Background.of(model, theta))
+    return _Tested(result, Background.of(experiment.fitter, theta))
 
 
 def _local(signal: Signal, result: Significance) -> Local:

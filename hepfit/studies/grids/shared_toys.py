@@ -13,9 +13,9 @@ from hepfit.arrays import Floats, Ints
 from hepfit.errors import InputError
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys import blocks, fits
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize.ladder import MinimizerName
-from hepfit.model.likelihood import Data, Likelihood
-from hepfit.model.model import Model
+from hepfit.model.likelihood import Data
 from hepfit.studies.grids.signals import Signal
 
 BLOCK = 1024
@@ -24,28 +24,30 @@ BLOCK = 1024
 class Background(NamedTuple):
     """A model at its background-only fit. Its measurements are the counts, then the auxiliary."""
 
-    likelihood: Likelihood
+    sampler: Sampler
     theta: Floats
     names: list[Hashable]
     widths: Floats  # of the Gaussian constraints, and 1 for the other measurements
     observed: Floats
 
     @classmethod
-    def of(cls, model: Model, theta: Floats) -> "Background":
+    def of(cls, fitter: Fitter, theta: Floats) -> "Background":
+        model, sampler = fitter.model, Sampler.of(fitter)
         names: list[Hashable] = [model.bin_name(index) for index in range(len(model.masked))]
         widths = [1.0] * len(names)
-        for item in model.parameters:
+        for item, active in zip(model.parameters, sampler.active.tolist(), strict=True):
             # A Gaussian measurement is shared in units of its width, which a signal may change.
             gaussian = item.constraint == "gaussian"
             size = None if gaussian else item.width
-            names.append((item.label, item.channel, item.constraint, item.auxdata, size))
+            names.append((item.label, item.channel, item.constraint, item.auxdata, size, active))
             widths.append(item.width if gaussian else 1.0)
-        return cls(model.likelihood, theta, names, np.array(widths), model.data.counts[:, 0])
+        return cls(sampler, theta, names, np.array(widths), model.data.counts[:, 0])
 
     def draw(self, generator: np.random.Generator) -> tuple[Floats, Floats]:
         """Return a block of toys' measurements, and their means."""
-        toys = self.likelihood.sample(self.theta, BLOCK, generator)
-        means = self.likelihood.asimov(self.theta)
+        toys = self.sampler.draw(self.theta, BLOCK, generator)
+        means = self.sampler.likelihood.asimov(self.theta)
+        means.auxiliary[~self.sampler.active] = self.sampler.auxiliary[~self.sampler.active]
         return np.vstack([toys.counts, toys.auxiliary]), np.vstack([means.counts, means.auxiliary])
 
 
@@ -100,7 +102,7 @@ def significances(seed: int, minimizer: MinimizerName, block: Block) -> list[flo
         values[source.ours] = np.where(
             source.scales == 1, toys, means + (toys - means) * source.scales
         )
-    bins, step = len(fitter.model.masked), blocks.block_size(fitter.model.likelihood)
+    bins, step = len(fitter.model.masked), Sampler.of(fitter).block_size
     batches = np.split(values[:, : block.size], range(step, block.size, step), axis=1)
     roots = [
         fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), block.theta, 0.0, side=-1)

@@ -10,9 +10,9 @@ from scipy.special import logsumexp
 
 from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.blocks import block_size, generator
-from hepfit.inference.toys.ensembles import distinct_rows
+from hepfit.inference.toys.blocks import generator
 from hepfit.inference.toys.fits import minima
+from hepfit.inference.toys.sampler import Sampler, distinct
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Data
 from hepfit.parallel import Pool
@@ -91,11 +91,11 @@ def thrown(
 
     Every toy counts for both, by its likelihood ratio. That reaches sizes far below 1/toys.
     """
-    likelihood = fitter.model.likelihood
+    likelihood, sampler = fitter.model.likelihood, Sampler.of(fitter)
     steps = min(1 + int(separation / STEP), MOST_STEPS)
     points = [fitter.with_mu(truth, value) for value in np.linspace(0, mu, steps + 1)]
     data = Data.join(
-        [likelihood.sample(theta, toys, generator(seed, n)) for n, theta in enumerate(points)]
+        [sampler.draw(theta, toys, generator(seed, n)) for n, theta in enumerate(points)]
     )
     logs = np.array(
         [-_half_deviance(data.counts, likelihood.asimov(p).counts[:, 0]) for p in points]
@@ -106,9 +106,9 @@ def thrown(
 
 def profiled_ratio(fitter: Fitter, truth: Floats, mu: float, data: Data, pool: Pool) -> Floats:
     """Return ln L(μ, θ̂̂)/L(0, θ̂̂) of each toy, or NaN where a fit failed."""
-    distinct, copies = distinct_rows(fitter, data)
-    count = math.ceil(len(distinct) / block_size(fitter.model.likelihood))
-    blocks = [distinct.take(rows) for rows in np.array_split(np.arange(len(distinct)), count)]
+    toys, copies = distinct(data)
+    count = math.ceil(len(toys) / Sampler.of(fitter).block_size)
+    blocks = [toys.take(rows) for rows in np.array_split(np.arange(len(toys)), count)]
     return np.concatenate(pool.map(partial(_fitted, fitter, truth, mu), blocks, "Toys"))[copies]
 
 

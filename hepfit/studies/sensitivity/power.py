@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.inference.expectation import AsimovKind, Experiment
-from hepfit.inference.toys.blocks import block_size, check_seed
+from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.fits import check_failures
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
@@ -76,11 +77,12 @@ def power(
             "yields, or raise --test-poi"
         )
     divergences = _divergence(*rates.T[::-1]), _divergence(*rates.T)
-    nuisances = (fitter.bounds[0] < fitter.bounds[1]).sum() > 1
+    sampler = Sampler.of(fitter)
+    nuisances = sampler.active.sum() > 1
     if (exact := enumerated(rates)) and not nuisances:
         simple, profiled, count, failed = exact, exact, 0, 0
     else:
-        count = int(toys or np.clip(2 * block_size(model.likelihood), 1000, 20_000))
+        count = int(toys or np.clip(2 * sampler.block_size, 1000, 20_000))
         separation = math.sqrt(2 * min(*divergences, 1e6))
         data, weights = thrown(fitter, truth, mu, separation, count, seed)
         statistic = log_ratio(data.counts, rates)
