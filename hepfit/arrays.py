@@ -1,7 +1,7 @@
 """Array types, and the base of records that hold a batch."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 
 # glibc gives freed arrays back to the system, and the page faults to get them again would take a
 # third of a batch's time. Once it has freed a block this large, it keeps them (see mallopt(3)).
@@ -35,6 +36,12 @@ class Batch:
         """Return the rows of all the batches, in order."""
         fields = zip(*(vars(batch).values() for batch in batches), strict=True)
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in fields))
+
+
+def read_only(array: AnyArray) -> AnyArray:
+    """Return the array, which from now on refuses to be written to."""
+    array.setflags(write=False)
+    return array
 
 
 def padded(array: Floats, value: float) -> Floats:

@@ -13,6 +13,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
+
 from hepfit.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -23,6 +25,13 @@ MAX_TEXT = 64 * 2**20  # of a datacard or an XML file
 MOST_VALUES, MOST_CONTAINERS = 50_000_000, 10_000_000
 TOO_DEEP = "it is nested too deeply; any depth up to 100 is read"
 FIGURE_FORMATS = (".pdf", ".png", ".svg")
+
+
+def encode_json(content: object) -> bytes:
+    """Return compact JSON. A note becomes its text, and a NumPy scalar its number."""
+    return msgspec.json.encode(
+        content, enc_hook=lambda item: str(item) if isinstance(item, str) else item.item()
+    )
 
 
 def describe(path: PathLike) -> str:

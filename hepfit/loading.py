@@ -1,16 +1,15 @@
 """From a file to a model."""
 
 import gc
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
-from hepfit.errors import InputError, as_list
 from hepfit.formats.pyhf_json import Patch
 from hepfit.formats.reading import Source, read_in_order
-from hepfit.model.model import Model, Options
+from hepfit.model.model import Model
+from hepfit.model.options import Held, Options, Ranges
 
 
 def load(
@@ -19,8 +18,8 @@ def load(
     measurement: str | None = None,
     patches: Sequence[Patch] = (),
     poi: str | None = None,
-    fix: str | Sequence[str] | Mapping[str, float | None] = (),
-    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fix: Held = (),
+    bounds: Ranges | None = None,
     stat_only: bool = False,
     blind: bool = False,
     mask: str | Sequence[str] = (),
@@ -57,22 +56,12 @@ def load(
     per_signal
         Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
     """
-    held = dict(fix) if isinstance(fix, Mapping) else dict.fromkeys(as_list(fix))
-    ranges = {pattern: _range(pattern, pair) for pattern, pair in (bounds or {}).items()}
     options = Options(
-        measurement, poi, held, ranges, stat_only, blind, as_list(mask), mass, per_signal
-    )
+        measurement=measurement, stat_only=stat_only, blind=blind, mass=mass, per_signal=per_signal
+    ).adding(mask=mask, poi=poi, fix=fix, bounds=bounds)
     with collector_paused():
         content = read_in_order(workspace, measurement, patches, blind, mass, per_signal)
-        return Model(content, options)
-
-
-def _range(pattern: str, pair: tuple[float | None, float | None]) -> tuple[float, float]:
-    try:
-        low, high = pair
-        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        raise InputError(f"the bounds of {pattern!r} must be two numbers, not {pair!r}") from None
+        return Model.compile(content, options)
 
 
 def counting(

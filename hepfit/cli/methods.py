@@ -1,13 +1,15 @@
 """The options that choose a method of inference and set it up."""
 
+from collections.abc import Collection
+
 import click
 
 from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, Decorator, together
 from hepfit.cli.priors import BAYES_INTERVAL, BAYES_LIMIT
-from hepfit.inference.methods import INTERVALS, LIMITS, Method
+from hepfit.inference.methods import INTERVALS, LIMITS
 
 
-def method(methods: dict[str, Method], text: str) -> Decorator:
+def method(methods: Collection[str], text: str) -> Decorator:
     choice = click.Choice(list(methods))
     return click.option("--method", type=choice, default=next(iter(methods)), help=text)
 

@@ -13,6 +13,8 @@ from typing import NamedTuple
 from hepfit.errors import InputError
 
 quantile = NormalDist().inv_cdf
+# The probability within one standard deviation of a Gaussian's mean.
+ONE_SIGMA = math.erf(math.sqrt(0.5))
 
 
 def log_cdf(x: float) -> float:

@@ -1,7 +1,7 @@
 """The data sets behind observed and expected results."""
 
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -9,12 +9,11 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_choice
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
+from hepfit.inference.settings import AsimovKind as AsimovKind
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
-
-AsimovKind = Literal["postfit", "prefit"]
 
 # Below this many events, asymptotic p-values are off by tens of percent.
 FEW_EVENTS = 10.0

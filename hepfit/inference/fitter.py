@@ -9,9 +9,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, listed
-from hepfit.minimize.curvature import Curvature
-from hepfit.minimize.ladder import Minimizer, MinimizerName
-from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize import Curvature, Fits, Minima, Minimizer, MinimizerName, Policy
 from hepfit.minimize.steps import FLOOR, solve_normal
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -57,7 +55,7 @@ class Fitter:
     def with_data(self, data: Data) -> Self:
         """Return the same fitter, had these data been observed."""
         fitter = copy.copy(self)
-        fitter.model = self.model.with_data(data)
+        fitter.model = self.model.derive(data=data)
         return fitter
 
     def fits(self, data: Data, start: Floats, mu: Floats | float = math.nan) -> Fits:
@@ -72,12 +70,9 @@ class Fitter:
             np.copyto(array[self.index], mu, where=held)
         return Fits(start, lower, upper, counts, auxiliary)
 
-    def nearest(self, fits: Fits, tolerance: float) -> Minima:
-        """Find a local minimum of each row. A fit that fails begins again from cold."""
-        minima = self.minimizer.minimize(fits, tolerance)
-        failed = (~minima.converged).nonzero()[0]
-        self.minimizer.retry(minima, failed, self.model.start.repeat(len(failed), 1), tolerance)
-        return minima
+    def nearest(self, fits: Fits, policy: Policy) -> Minima:
+        """Minimise each row. A fit that fails begins again from the model's own start."""
+        return self.minimizer.minimize(fits, policy, [self.model.start])
 
     def lowest_of(self, fits: Fits) -> Minima:
         """Return the lowest minimum that any of several starts of one fit leads to."""

@@ -3,25 +3,19 @@
 import math
 
 from hepfit.inference.asymptotics import deficit, log_cdf, log_clb, log_cls, log_clsb
-from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import verify
+from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
-from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BANDS, CLs, Significance
 
 
-def cls(
-    model: Model,
-    mu: float = 1.0,
-    *,
-    asimov: AsimovKind | None = None,
-    inject: float = 0.0,
-    minimizer: MinimizerName = "newton",
-) -> CLs:
-    """Test the signal strength `mu` with q̃_μ. The other options are those of `limit`."""
+def cls(model: Model, mu: float, settings: Settings) -> CLs:
+    """Test the signal strength `mu` with q̃_μ."""
     check_mu("the tested signal strength", mu)
-    return cls_at(Experiment(model, asimov, inject, minimizer), float(mu))
+    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    return cls_at(experiment, float(mu))
 
 
 def cls_at(experiment: Experiment, mu: float) -> CLs:
@@ -45,18 +39,10 @@ def cls_at(experiment: Experiment, mu: float) -> CLs:
     )
 
 
-def significance(
-    model: Model,
-    *,
-    asimov: AsimovKind | None = None,
-    inject: float = 1.0,
-    minimizer: MinimizerName = "newton",
-) -> Significance:
-    """Test the background-only hypothesis with q₀.
-
-    The expected significance is that of Asimov data with the signal strength `inject`.
-    """
-    experiment = Experiment(model, asimov, inject, minimizer)
+def significance(model: Model, settings: Settings) -> Significance:
+    """Test the background with q₀. The expected significance is that of the injected signal."""
+    inject = 1.0 if settings.inject is None else settings.inject
+    experiment = Experiment(model, settings.asimov, inject, settings.minimizer)
     observed, signal = experiment.observed, experiment.discovery()
     if observed:
         observed.check_possible(0.0)

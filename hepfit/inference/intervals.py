@@ -12,6 +12,7 @@ from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, verify
+from hepfit.inference.settings import Settings
 from hepfit.minimize.ladder import LOOSE, MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.fits import Scan
@@ -20,10 +21,10 @@ from hepfit.results.intervals import Interval
 MOST_POINTS = 10_000
 
 
-def wilks_interval(model: Model, cl: float, *, minimizer: MinimizerName = "newton") -> Interval:
+def wilks_interval(model: Model, cl: float, settings: Settings) -> Interval:
     """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
     check_level(cl)
-    return within_domain(Fitter.for_intervals(model, minimizer), partial(_wilks, cl))
+    return within_domain(Fitter.for_intervals(model, settings.minimizer), partial(_wilks, cl))
 
 
 def _wilks(cl: float, fitter: Fitter) -> Interval:

@@ -9,28 +9,20 @@ import numpy as np
 from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.domain import within_domain
-from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import evaluate
-from hepfit.minimize.ladder import LOOSE, MinimizerName
+from hepfit.inference.settings import Settings
+from hepfit.minimize import LOOSE
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS, Curve, Limit
 
 
-def _limit(
-    method: str,
-    model: Model,
-    cl: float,
-    *,
-    asimov: AsimovKind | None = None,
-    inject: float = 0.0,
-    minimizer: MinimizerName = "newton",
-) -> Limit:
+def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
+    """Set the limits by one of the `CRITERIA`."""
     check_level(cl, method)
-    return limit_of(Experiment(model, asimov, inject, minimizer), method, cl, curve=True)
-
-
-cls_limit, wilks_limit = partial(_limit, "asymptotic"), partial(_limit, "wilks")
+    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    return limit_of(experiment, method, cl, curve=True)
 
 
 def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Limit:

@@ -1,122 +1,210 @@
 """A compiled workspace, with the choices that shape it."""
 
-import copy
 import hashlib
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace as edited
+from numpy.typing import ArrayLike
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import Bools, Floats, read_only
 from hepfit.errors import InputError, matches, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
+from hepfit.model.observations import checked_data, with_counts
+from hepfit.model.options import Held, Options, Ranges
 from hepfit.model.rates import Rates
-from hepfit.workspace.checks import check_model, observed_counts
-from hepfit.workspace.masks import select_bins, without_counts
+from hepfit.workspace.checks import LARGEST, check_model, observed_counts
+from hepfit.workspace.editing import map_samples
+from hepfit.workspace.masks import masked_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.spec import Channel, Reading, Workspace
+from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace
 
 
-@dataclass(frozen=True)
-class Options:
-    """The choices that shape a model. `hepfit.load` explains each."""
-
-    measurement: str | None = None
-    poi: str | None = None
-    fix: Mapping[str, float | None] = field(default_factory=dict)
-    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    stat_only: bool = False
-    blind: bool = False
-    mask: Sequence[str] = ()
-    mass: float | None = None
-    per_signal: bool = False
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A likelihood with its data, ready for any inference. Make one with `hepfit.load`."""
+    """A likelihood with its data, ready for any inference. It never changes.
 
-    def __init__(self, workspace: Workspace, options: Options) -> None:
+    `hepfit.load` makes one, and `derive` makes another from it.
+
+    Examples
+    --------
+    >>> hepfit.load("workspaces/control_region.json")
+    <hepfit.Model: 2 channels, 2 bins, 5 parameters, POI 'mu'>
+    """
+
+    workspace: Workspace
+    options: Options
+    unmasked: Likelihood  # predicts the masked bins too
+    declared: tuple[Parameter, ...]  # as the workspace has them, in the likelihood's order
+    observed: Data | None  # None if blind
+    lineage: str | None = None  # the digest of a derived model
+
+    @classmethod
+    def compile(cls, workspace: Workspace, options: Options) -> Self:
+        """Check a workspace, and turn it into arrays."""
         check_model(workspace)
-        mask = select_bins(workspace, options.mask)
-        workspace = without_counts(workspace, mask) if mask else workspace
-        self.workspace, self.options = workspace, options
-        self.masked: Bools = np.array(
-            [i in mask.get(item.name, ()) for item in workspace.channels for i in range(item.bins)]
+        workspace = without_counts(workspace, options.mask)
+        measurement = workspace.measurement(options.measurement)
+        counts = None if options.blind else _column(observed_counts(workspace))
+        likelihood, declared = compile_likelihood(
+            workspace.channels, declare(workspace, measurement)
         )
-        self.measurement = workspace.measurement(options.measurement)
-        counts = None if options.blind else np.array(observed_counts(workspace))[:, None]
-        compiled = compile_likelihood(workspace.channels, declare(workspace, self.measurement))
-        self.unmasked: Likelihood = compiled[0]  # predicts the masked bins too
-        kernel = replace(self.unmasked.kernel, mask=self.masked.nonzero()[0])
-        self.likelihood = replace(self.unmasked, kernel=kernel) if mask else self.unmasked
-        self.parameters: list[Parameter] = compiled[1]
-        self.labels = [parameter.label for parameter in self.parameters]
-        self.poi = self.measurement.config.poi if options.poi is None else options.poi
-        self._apply_options()
+        auxiliary = _column(parameter.auxdata for parameter in declared)
+        observed = None if counts is None else Data(counts, auxiliary)
+        return cls(workspace, options, likelihood, tuple(declared), observed)
+
+    def __post_init__(self) -> None:
+        # The rest is made on first use, but wrong options are refused at once.
         self._check_formulas()
-        auxiliary = _column(parameter.auxdata for parameter in self.parameters)
-        self.data = self.asimov(self.nominal) if counts is None else Data(counts, auxiliary)
+        read_only(self.data.counts)
+        read_only(self.data.auxiliary)
 
     def __repr__(self) -> str:
         return (
-            f"<hepfit.Model: {len(self.workspace.channels)} channels, {self.likelihood.kernel.bins}"
-            f" bins, {len(self.parameters)} parameters, POI {self.poi!r}>"
+            f"<hepfit.Model: {len(self.workspace.channels)} channels, {len(self.masked)} bins, "
+            f"{len(self.parameters)} parameters, POI {self.poi!r}>"
         )
 
-    def with_data(self, data: Data) -> Self:
-        """Return the same model, had these data been observed."""
-        model = copy.copy(self)
-        model.data, model.options = data, replace(self.options, blind=False)
-        content = self.digest.encode() + data.counts.tobytes() + data.auxiliary.tobytes()
-        model.digest = hashlib.sha256(content).hexdigest()  # so that no store mixes the two
-        return model
+    def derive(
+        self,
+        *,
+        data: Data | Mapping[str, ArrayLike] | None = None,
+        luminosity: float = 1.0,
+        mask: str | Sequence[str] = (),
+        poi: str | None = None,
+        fix: Held = (),
+        bounds: Ranges | None = None,
+    ) -> Self:
+        """Return a changed model, without compiling again.
 
-    def at_luminosity(self, factor: float) -> Self:
-        """Return the model with every rate times `factor`, and the same constraints and data."""
-        model = copy.copy(self)
-        model.likelihood, model.unmasked = (
-            replace(item, kernel=replace(item.kernel, luminosity=item.kernel.luminosity * factor))
-            for item in (self.likelihood, self.unmasked)
+        It has a digest of its own, so that no store mixes its toys with this model's. A blind
+        model stays blind unless it is given data, and gets its own Asimov data.
+
+        Parameters
+        ----------
+        data
+            Other observations: one `Data` set, or the counts of some channels by name.
+        luminosity
+            A factor on every rate. The constraints and the observations stay as they are.
+        mask, poi, fix, bounds
+            As in `load`, on top of what this model has.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        InputError
+            If the data do not fit the model, or a pattern matches nothing.
+
+        Examples
+        --------
+        >>> model = hepfit.counting(signal=[10], background=[100], observed=[100])
+        >>> round(hepfit.fit(model.derive(data={"counts": [120]})).values["mu"], 3)
+        2.0
+        """
+        if not 0 < luminosity < LARGEST:
+            raise InputError(f"the luminosity must be a positive factor, not {luminosity}")
+        options = self.options.adding(mask=mask, poi=poi, fix=fix, bounds=bounds)
+        workspace, observed, likelihood = self.workspace, self.observed, self.unmasked
+        if data is not None:
+            observed = checked_data(data, workspace, self.data, options.blind)
+            workspace = with_counts(workspace, observed.counts[:, 0].tolist())
+            options = replace(options, blind=False)
+        if luminosity != 1:
+            kernel = likelihood.kernel
+            kernel = replace(kernel, luminosity=kernel.luminosity * luminosity)
+            likelihood = replace(likelihood, kernel=kernel)
+        workspace = without_counts(workspace, options.mask)
+        digest = hashlib.sha256(repr((self.digest, float(luminosity), options)).encode())
+        if observed is not None:
+            masked = masked_bins(workspace, options.mask)[:, None]
+            observed = Data(np.where(masked, 0.0, observed.counts), observed.auxiliary)
+            digest.update(observed.counts.tobytes() + observed.auxiliary.tobytes())
+        return type(self)(
+            workspace, options, likelihood, self.declared, observed, digest.hexdigest()
         )
-        return model
 
-    def _apply_options(self) -> None:
-        options = self.options
+    @cached_property
+    def measurement(self) -> Measurement:
+        return self.workspace.measurement(self.options.measurement)
+
+    @cached_property
+    def poi(self) -> str:
+        """The name of the parameter of interest; empty if there is none."""
+        return self.measurement.config.poi if self.options.poi is None else self.options.poi
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The parameters' names, with an index on those that have one value for each bin."""
+        return [parameter.label for parameter in self.declared]
+
+    @cached_property
+    def masked(self) -> Bools:
+        """The bins that take no part in the likelihood."""
+        return read_only(masked_bins(self.workspace, self.options.mask))
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        if not self.masked.any():
+            return self.unmasked
+        kernel = replace(self.unmasked.kernel, mask=self.masked.nonzero()[0])
+        return replace(self.unmasked, kernel=kernel)
+
+    @cached_property
+    def data(self) -> Data:
+        """The observations, or the pre-fit Asimov data if the model is blind."""
+        return self.asimov(self.nominal) if self.observed is None else self.observed
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The parameters, with the options applied."""
+        options, parameters = self.options, list(self.declared)
         poi = self.poi_index if self.poi else None
-        for pattern, (lower, upper) in options.bounds.items():
-            if not lower < upper:
-                raise InputError(f"the bounds of {pattern!r}, {lower:g} and {upper:g}, must rise")
+        for pattern, bounds in options.bounds.items():
             for index in self.select(pattern):
-                self.parameters[index].bounds = (float(lower), float(upper))
-        for index, parameter in enumerate(self.parameters):
-            if not parameter.fixed:
-                lower, upper = parameter.bounds
-                parameter.init = min(max(parameter.init, lower), upper)
-                parameter.nominal = min(max(parameter.nominal, lower), upper)
-            if options.stat_only and parameter.constraint and index != poi:
-                parameter.fixed = True
-        self.poi_held = False
-        for pattern, value in options.fix.items():
-            if value is not None and not math.isfinite(value):
-                raise InputError(f"cannot fix {pattern!r} at {value}")
+                parameters[index] = edited(parameters[index], bounds=bounds)
+        for index, item in enumerate(parameters):
+            lower, upper = item.bounds
+            if not (item.fixed or (lower <= item.init <= upper and lower <= item.nominal <= upper)):
+                init, nominal = (min(max(x, lower), upper) for x in (item.init, item.nominal))
+                parameters[index] = item = edited(item, init=init, nominal=nominal)
+            if options.stat_only and item.constraint and index != poi:
+                parameters[index] = edited(item, fixed=True)
+        for index, value in self._held.items():
+            nominal = parameters[index].nominal if value is None else value
+            parameters[index] = edited(parameters[index], fixed=True, nominal=nominal)
+        return tuple(parameters)
+
+    @cached_property
+    def _held(self) -> dict[int, float | None]:
+        """The parameters that the option `fix` holds, and where."""
+        held: dict[int, float | None] = {}
+        poi = self.poi_index if self.poi else None
+        for pattern, value in self.options.fix.items():
             for index in self.select(pattern):
-                parameter = self.parameters[index]
+                parameter = self.declared[index]
                 # A wildcard is meant for nuisance parameters.
                 if parameter.idle or (index == poi and pattern not in (parameter.name, self.poi)):
                     continue
-                parameter.fixed = True
-                self.poi_held |= index == poi
-                if value is not None:
-                    parameter.nominal = float(value)
+                held[index] = held.get(index) if value is None else value
+        return held
+
+    @property
+    def poi_held(self) -> bool:
+        """Whether the user has fixed the parameter of interest."""
+        return bool(self.poi) and self.poi_index in self._held
 
     def _check_formulas(self) -> None:
+        start = self.start
         if self.unmasked.kernel.factors:
-            undefined = ~np.isfinite(Rates(self.unmasked.kernel, self.start).total)
+            undefined = ~np.isfinite(Rates(self.unmasked.kernel, start).total)
             if undefined.any():
                 raise InputError(
                     f"{self.bin_name(int(undefined.argmax()))}: a formula has no finite value "
@@ -125,9 +213,7 @@ class Model:
 
     def select(self, pattern: str) -> list[int]:
         """Return the parameters of this name, label or group, or else those that match * and ?."""
-        names = [
-            (item.name, label) for item, label in zip(self.parameters, self.labels, strict=True)
-        ]
+        names = [(item.name, label) for item, label in zip(self.declared, self.labels, strict=True)]
         group = set(self.workspace.groups.get(pattern, ()))
         found = (
             [index for index, pair in enumerate(names) if pattern in pair]
@@ -147,7 +233,7 @@ class Model:
         """The position of the parameter of interest."""
         found = [
             index
-            for index, parameter in enumerate(self.parameters)
+            for index, parameter in enumerate(self.declared)
             if self.poi in (parameter.name, self.labels[index])
         ]
         if len(found) == 1:
@@ -156,7 +242,7 @@ class Model:
             raise InputError(
                 f"the POI {self.poi!r} has a value per bin; name one, as {self.poi}[0]"
             )
-        cause = unknown("parameter", self.poi, sorted({item.name for item in self.parameters}))
+        cause = unknown("parameter", self.poi, sorted({item.name for item in self.declared}))
         raise InputError(
             f"measurement {self.measurement.name!r} needs its parameter of interest, but {cause}. "
             "Choose one with --poi, add the signal with --patch, or fit without one by --poi ''"
@@ -176,7 +262,7 @@ class Model:
     def bounds(self) -> Floats:
         """The lower and upper bounds as (2, parameters, 1). They meet for a fixed parameter."""
         pairs = [(item.nominal,) * 2 if item.fixed else item.bounds for item in self.parameters]
-        return np.array(pairs).reshape(-1, 2).T[..., None].copy()
+        return read_only(np.array(pairs).reshape(-1, 2).T[..., None].copy())
 
     def asimov(self, theta: Floats) -> Data:
         """Return the Asimov data of one parameter point."""
@@ -231,9 +317,14 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of the patched workspace's content, whatever the layout of its file."""
-        content = msgspec.structs.replace(self.workspace, reading=Reading())
+        if self.lineage:
+            return self.lineage
+        content = edited(self.workspace, reading=Reading())
+        if any(sample.signal for channel in content.channels for sample in channel.samples):
+            # The marks change no likelihood, so they must not part a model from its toys.
+            content = map_samples(content, lambda _, sample: edited(sample, signal=False))
         return hashlib.sha256(msgspec.msgpack.encode(content)).hexdigest()
 
 
 def _column(values: Iterable[float]) -> Floats:
-    return np.fromiter(values, float)[:, None]
+    return read_only(np.fromiter(values, float)[:, None])

@@ -12,8 +12,9 @@ from hepfit.files import PathLike, check_not_input
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.formats.writing import checked, write
-from hepfit.inference.methods import limit
-from hepfit.model.model import Model, Options
+from hepfit.inference.api import limit
+from hepfit.model.model import Model
+from hepfit.model.options import Options
 from hepfit.preparation.combination import combined
 from hepfit.preparation.rebinning import Binning, rebinned, refit_settings
 from hepfit.preparation.variations import pruned, symmetrized
@@ -128,7 +129,7 @@ def convert(
 
 
 def _model(workspace: Workspace) -> Model:
-    return Model(workspace, Options(blind=not workspace.observations))
+    return Model.compile(workspace, Options(blind=not workspace.observations))
 
 
 def _blind_model(workspace: Workspace) -> Model:
@@ -137,14 +138,15 @@ def _blind_model(workspace: Workspace) -> Model:
     names = {name for item in declare(workspace, first) for name in (item.name, item.label)}
     if first.config.poi not in names:
         first = replace(first, config=replace(first.config, poi=""))
-    return Model(replace(workspace, measurements=[first]), Options(blind=True))
+    return Model.compile(replace(workspace, measurements=[first]), Options(blind=True))
 
 
 def _limits(before: Workspace, after: Workspace) -> tuple[Limit, Limit]:
     """The data of a measurement may be too far from the background; then both limits are blind."""
     with suppress(ComputationError):
         return limit(_model(before)), limit(_model(after))
-    return limit(Model(before, Options(blind=True))), limit(Model(after, Options(blind=True)))
+    blind = Options(blind=True)
+    return limit(Model.compile(before, blind)), limit(Model.compile(after, blind))
 
 
 def _movement(before: Limit, after: Limit) -> str:

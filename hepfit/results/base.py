@@ -1,20 +1,33 @@
 """What every result has: its text, its saved form and, if it is of a model, its origin."""
 
 import math
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import force_setattr
 
-from hepfit.files import PathLike, write_file
+from hepfit.files import PathLike, encode_json, write_file
+from hepfit.results.notes import Note, NoteKind
 from hepfit.results.tables import Table, printable
 from hepfit.version import __version__
 
 FORMAT = 1
 
+if TYPE_CHECKING:
+    Notes = list[Note]
+else:  # msgspec reads the text, and `Outcome` then gives each note its kind
+    Notes = list[str]
+
 
 def optional(value: float) -> float | None:
     """Return a number for a result, in which what does not exist is None."""
     return float(value) if math.isfinite(value) else None
+
+
+def _with_kind(note: str, saved: NoteKind) -> Note:
+    return note if isinstance(note, Note) else Note(note, saved)
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,7 +53,14 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
 
     format: int = FORMAT
     hepfit_version: str = __version__
-    notes: list[str] = []
+    notes: Notes = []
+    note_kinds: list[NoteKind] = []  # JSON has the notes as text, and their kinds here
+
+    def __post_init__(self) -> None:
+        saved: Iterable[NoteKind] = chain(self.note_kinds, repeat("other"))
+        notes = [_with_kind(note, kind) for note, kind in zip(self.notes, saved, strict=False)]
+        force_setattr(self, "notes", notes)
+        force_setattr(self, "note_kinds", [note.kind for note in notes])
 
     def tables(self) -> list[Table]:
         raise NotImplementedError
@@ -76,9 +96,7 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
 
     def to_json(self) -> str:
         """Return the result as strict JSON."""
-        # An option that was given as a NumPy scalar is recorded as it came.
-        content = msgspec.json.encode(self, enc_hook=lambda scalar: scalar.item())
-        return msgspec.json.format(content, indent=1).decode()
+        return msgspec.json.format(encode_json(self), indent=1).decode()
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON. `hepfit.load_result` reads it back."""

@@ -1,5 +1,8 @@
 """Results that describe the likelihood around its maximum."""
 
+from itertools import chain
+
+from hepfit.errors import check_choice
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, measured, number
 
@@ -11,6 +14,8 @@ class Correlations(Record, frozen=True, kw_only=True):
     matrix: list[list[float]]
 
     def __getitem__(self, pair: tuple[str, str]) -> float:
+        for label in pair:
+            check_choice("correlation with", label, self.labels)
         return self.matrix[self.labels.index(pair[0])][self.labels.index(pair[1])]
 
 
@@ -27,9 +32,30 @@ class Fit(Result, frozen=True, kw_only=True):
     minos: dict[str, tuple[float, float]]  # the signed errors below and above, by label
     minimizer: str
 
+    @property
+    def values(self) -> dict[str, float]:
+        """The fitted value of each parameter, by its label: "mu", or "staterror_SR[2]"."""
+        return dict(zip(self.labels, chain(*self.mle_parameters.values()), strict=True))
+
+    @property
+    def errors(self) -> dict[str, float | None]:
+        """The uncertainty of each parameter, by its label."""
+        return dict(zip(self.labels, chain(*self.uncertainties.values()), strict=True))
+
+    def covariance(self, first: str, second: str) -> float:
+        """Return the covariance of two parameters, given by their labels.
+
+        It is 0 for a fixed parameter. One that the correlation matrix leaves out has none.
+        """
+        errors = self.errors
+        for label in (first, second):
+            check_choice("parameter", label, errors)
+        if first in self.fixed or second in self.fixed:
+            return 0.0
+        return self.correlations[first, second] * (errors[first] or 0.0) * (errors[second] or 0.0)
+
     def tables(self) -> list[Table]:
-        values = (value for group in self.mle_parameters.values() for value in group)
-        errors = (error for group in self.uncertainties.values() for error in group)
+        values, errors = self.values.values(), self.errors.values()
         states = dict.fromkeys(self.fixed, "fixed") | dict.fromkeys(self.at_bound, "at bound")
         rows = []
         for label, value, error in zip(self.labels, values, errors, strict=True):

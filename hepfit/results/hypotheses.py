@@ -1,5 +1,7 @@
 """Results of hypothesis tests, and the limits that invert them."""
 
+from msgspec import field
+
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, number, percent, power_of_ten, probability
 
@@ -38,11 +40,14 @@ class Limit(Test, frozen=True, kw_only=True):
     expected: list[float]
     cl: float
     curve: Curve
+    # Monte Carlo standard deviations, for the methods that have them.
+    observed_error: float | None = None
+    expected_error: list[float | None] = field(default_factory=list)
 
     @property
     def method_name(self) -> str:
         """The method, for a table or a legend."""
-        return {"asymptotic": "asymptotic CLs", "wilks": "Wilks"}[self.method]
+        return {"asymptotic": "asymptotic CLs", "wilks": "Wilks"}.get(self.method, self.method)
 
     def tables(self) -> list[Table]:
         method = self.describe(self.method_name)

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from hepfit.errors import ComputationError, InputError
+from hepfit.inference.api import limit, significance
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.fitter import origin
 from hepfit.inference.intervals import scan
-from hepfit.inference.methods import limit, significance
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.model.model import Model
 from hepfit.parallel import Pool

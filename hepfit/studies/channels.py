@@ -1,14 +1,10 @@
 """The channels of a model: their bins, their groups and their signal."""
 
-import copy
 import itertools
-from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
@@ -23,18 +19,6 @@ def channel_bins(model: Model) -> dict[str, slice]:
         channel.name: slice(stop - channel.bins, stop)
         for channel, stop in zip(channels, stops, strict=True)
     }
-
-
-def without_channels(model: Model, channels: Iterable[str]) -> Model:
-    """Mask more channels. Loading again would give the same, at the cost of a whole limit."""
-    reduced, bins = copy.copy(model), channel_bins(model)
-    reduced.masked = model.masked.copy()
-    for channel in channels:
-        reduced.masked[bins[channel]] = True
-    kernel = replace(model.unmasked.kernel, mask=reduced.masked.nonzero()[0])
-    reduced.likelihood = replace(model.unmasked, kernel=kernel)
-    reduced.data = Data(model.data.counts * ~reduced.masked[:, None], model.data.auxiliary)
-    return reduced
 
 
 def fitted_groups(model: Model, groups: Groups | None) -> dict[str, list[str]]:

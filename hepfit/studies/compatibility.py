@@ -90,17 +90,26 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
 
     options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=False)
     empty = [Observation(item.name, [0.0] * item.bins) for item in model.workspace.channels]
-    split = Model(edited(map_samples(model.workspace, renamed), observations=empty), options)
-    split = split.at_luminosity(model.likelihood.kernel.luminosity)
+    split = Model.compile(
+        edited(map_samples(model.workspace, renamed), observations=empty), options
+    )
     if model.poi in split.labels or not set(names) <= set(split.labels):
         raise InputError(f"{model.poi!r} acts through a formula, so it cannot be split by channel")
     # Every parameter takes its settings and its data from its counterpart.
     places = {label: index for index, label in enumerate(model.labels)}
     source = [places.get(label, poi) for label in split.labels]
-    split.start, split.bounds = model.start[source], common.fitter.bounds[:, source]
-    if elsewhere in split.labels:
-        split.bounds[:, split.labels.index(elsewhere)] = common.theta[poi]
-    split.data = Data(model.data.counts, model.data.auxiliary[source])
+    span = common.fitter.lowest, common.fitter.highest
+    declared = tuple(
+        edited(model.parameters[poi], name=label, bounds=span, fixed=False)
+        if index == poi
+        else model.parameters[index]
+        for label, index in zip(split.labels, source, strict=True)
+    )
+    split = replace(split, declared=declared).derive(
+        data=Data(model.data.counts, model.data.auxiliary[source]),
+        luminosity=model.likelihood.kernel.luminosity,
+        fix={elsewhere: float(common.theta[poi])} if elsewhere in split.labels else (),
+    )
     fitter = Fitter(split, common.fitter.minimizer.name, split.poi_index)
     return BestFit(fitter, common.minimum.theta[source]), [split.labels.index(n) for n in names]
 

@@ -19,7 +19,7 @@ MOST_STEPS = 7
 
 def asimov_significance(fitter: Fitter, truth: Floats, mu: float, luminosity: float = 1.0) -> float:
     """Return √q₀ of the Asimov data with the signal strength `mu`."""
-    model, theta = fitter.model.at_luminosity(luminosity), fitter.with_mu(truth, mu)
+    model, theta = fitter.model.derive(luminosity=luminosity), fitter.with_mu(truth, mu)
     scaled = Fitter.for_tests(model, fitter.minimizer.name)
     return math.sqrt(2 * max(scaled.conditional(model.asimov(theta), 0.0, theta).value[0], 0.0))
 

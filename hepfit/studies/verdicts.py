@@ -11,7 +11,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError
-from hepfit.inference import methods
+from hepfit.inference import api
 from hepfit.inference.asymptotics import deficit, log_cls, quantile
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.ensembles import Test, exclusion, two_sided
@@ -116,12 +116,12 @@ def _by_inversion(
     repeats: Repeats, row: int, of: str, method: str, cl: float, options: dict[str, Any]
 ) -> float:
     """Return how far inside the limit or interval μ lies, for a method that tests nothing."""
-    model = repeats.fitter.model.with_data(repeats.data.take([row]))
+    model = repeats.fitter.model.derive(data=repeats.data.take([row]))
     options = options | {"method": method, "seed": int(repeats.seeds[row]), "workers": 1}
     try:
         if of == "limit":
-            return (methods.limit(model, cl, bands=False, **options).observed or 0.0) - repeats.mu
-        found = methods.interval(model, cl, **options)
+            return (api.limit(model, cl, bands=False, **options).observed or 0.0) - repeats.mu
+        found = api.interval(model, cl, **options)
     except ComputationError:
         return math.nan
     assert isinstance(found, CredibleInterval)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
+from hepfit.arrays import Bools
 from hepfit.errors import InputError, matching
 from hepfit.workspace.spec import Observation, Workspace
 
@@ -33,8 +35,18 @@ def select_bins(workspace: Workspace, patterns: Sequence[str]) -> Mask:
     return mask
 
 
-def without_counts(workspace: Workspace, mask: Mask) -> Workspace:
+def masked_bins(workspace: Workspace, patterns: Sequence[str]) -> Bools:
+    """Flag the bins that the patterns name, in the order of the channels."""
+    mask = select_bins(workspace, patterns)
+    return np.array(
+        [i in mask.get(item.name, ()) for item in workspace.channels for i in range(item.bins)]
+    )
+
+
+def without_counts(workspace: Workspace, patterns: Sequence[str]) -> Workspace:
     """Put 0 for each masked count. A channel that is masked whole needs no observation."""
+    if not (mask := select_bins(workspace, patterns)):
+        return workspace
     whole = {item.name: item.bins for item in workspace.channels}
     whole = {name: bins for name, bins in whole.items() if len(mask.get(name, ())) == bins}
     observations = [

@@ -84,7 +84,7 @@ def test_a_batch_equals_its_rows_and_cells_sum_to_the_rates():
         assert batch.gradient[:, row] == pytest.approx(single.gradient[:, 0], rel=1e-10)
     assert batch.rates.cells.sum(axis=1) == pytest.approx(batch.rates.total)
     assert not batch.rates.total[1].any()
-    doubled = Rates(model.at_luminosity(2).likelihood.kernel, theta).total
+    doubled = Rates(model.derive(luminosity=2).likelihood.kernel, theta).total
     assert doubled == pytest.approx(2 * batch.rates.total)
 
 

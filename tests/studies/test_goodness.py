@@ -36,7 +36,7 @@ def test_p_values_are_uniform_under_the_null_hypothesis():
     model = hepfit.load(workspace(channels))
     data = model.likelihood.sample(model.nominal, 80, np.random.default_rng(4))
     results = [
-        hepfit.gof(model.with_data(data.take([row])), toys=99, seed=row, workers=1)
+        hepfit.gof(model.derive(data=data.take([row])), toys=99, seed=row, workers=1)
         for row in range(80)
     ]
     table = [

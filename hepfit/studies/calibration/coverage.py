@@ -1,7 +1,7 @@
 """How often a method covers the true μ, and how the fitted μ scatters around it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -13,10 +13,11 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_choice, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference import methods
-from hepfit.inference.asymptotics import check_level
+from hepfit.inference.asymptotics import ONE_SIGMA, check_level
 from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter, origin
 from hepfit.inference.profile import Profile
+from hepfit.inference.settings import Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import block_size, check_seed, digits, divided, generator
 from hepfit.inference.toys.ensembles import distinct_rows
@@ -78,14 +79,17 @@ def coverage(
     check_loaded(model, Model)
     of = of or ("interval" if method in methods.INTERVALS.keys() - methods.LIMITS else "limit")
     check_choice("kind of result", of, ("limit", "interval"))
-    table = methods.LIMITS if of == "limit" else methods.INTERVALS
+    table: Mapping[str, methods.Method[Any]] = (
+        methods.LIMITS if of == "limit" else methods.INTERVALS
+    )
     method = method or next(iter(table))
-    options = methods.checked_options(table, method, options)
+    methods.choose(table, method, Settings(**options))
+    options = Settings(**options).given()
     # A verdict from toys is refined until it is certain, whatever the precision.
     unused = {"asimov", "inject", "bands", *["precision"] * (method != "bayes")}
     if refused := options.keys() & unused:
         raise InputError(f"coverage has no option {min(refused)!r}")
-    cl = (0.95 if of == "limit" else methods.ONE_SIGMA) if cl is None else float(cl)
+    cl = (0.95 if of == "limit" else ONE_SIGMA) if cl is None else float(cl)
     check_level(cl, method if of == "limit" else None)
     toys = check_count("the number of toys", toys, 1, MOST_TOYS)
     seed = check_seed(seed)

@@ -4,17 +4,17 @@ import math
 from functools import partial
 
 from hepfit.errors import ComputationError, InputError, check_loaded
+from hepfit.inference.api import limit
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.methods import limit
 from hepfit.inference.refits import poi_uncertainty
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission
-from hepfit.studies.channels import fitted_groups, without_channels
+from hepfit.studies.channels import fitted_groups
 from hepfit.studies.groups import Groups
 
 # This many standard deviations from 0, a limit says nothing that the best fit does not.
@@ -63,7 +63,7 @@ def _omit(
 ) -> tuple[Omission, list[str]]:
     """Return the results without some channels, and why any is missing."""
     (name, channels), first = task, full.fitter
-    model, where = without_channels(full.model, channels), f"without {name}, " * bool(channels)
+    model, where = full.model.derive(mask=channels), f"without {name}, " * bool(channels)
     fitter = Fitter(model, first.minimizer.name, first.index, (first.lowest, first.highest))
     value = sigma = math.nan
     observed = expected = None

@@ -13,7 +13,7 @@ from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Row
-from hepfit.studies.channels import channel_bins, without_channels
+from hepfit.studies.channels import channel_bins
 from hepfit.studies.grids.setter import Setter, pool_for
 from hepfit.studies.grids.signals import grouped_notes
 from hepfit.studies.groups import Groups, as_lists
@@ -124,7 +124,7 @@ def _signal_bins(model: Model) -> Bools:
 
 def _without(setter: Setter, model: Model, others: Sequence[str]) -> Limit | ComputationError:
     try:
-        return setter.limit(without_channels(model, others))
+        return setter.limit(model.derive(mask=others))
     except ComputationError as error:
         return ComputationError(str(error))
 

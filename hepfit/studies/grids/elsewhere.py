@@ -9,8 +9,8 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
+from hepfit.inference.api import significance
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.hypotheses import significance
 from hepfit.inference.toys.blocks import check_seed, divided
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model

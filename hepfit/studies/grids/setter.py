@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hepfit.errors import InputError
-from hepfit.inference import methods
+from hepfit.inference import api, methods
 from hepfit.inference.asymptotics import check_level
+from hepfit.inference.settings import Settings
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import CLs, Limit, Significance
@@ -31,19 +32,20 @@ class Setter:
         if isinstance(priors := options.get("prior"), list | tuple) and len(priors) > 1:
             raise InputError("these limits take one prior; `hepfit limit` compares several")
         own = {key: value for key, value in options.items() if key not in _PLACES}
-        return cls(float(cl), method, methods.checked_options(methods.LIMITS, method, own))
+        taken = methods.choose(methods.LIMITS, method, Settings(**own)).options
+        return cls(float(cl), method, {key: own[key] for key in taken if key in own})
 
     def limit(self, model: Model) -> Limit:
-        return methods.limit(model, self.cl, method=self.method, **self.options)
+        return api.limit(model, self.cl, method=self.method, **self.options)
 
     def cls(self, model: Model, mu: float) -> CLs:
         """Test μ by this method, or asymptotically if it has no CLs."""
-        return methods.cls(model, mu, **self._options_of(methods.TESTS))
+        return api.cls(model, mu, **self._options_of(methods.TESTS))
 
     def significance(self, model: Model) -> Significance:
-        return methods.significance(model, **self._options_of(methods.DISCOVERIES, "inject"))
+        return api.significance(model, **self._options_of(methods.DISCOVERIES, "inject"))
 
-    def _options_of(self, table: dict[str, methods.Method], *unwanted: str) -> dict[str, Any]:
+    def _options_of(self, table: dict[str, methods.Method[Any]], *unwanted: str) -> dict[str, Any]:
         method = self.method if self.method in table else "asymptotic"
         names = set(table[method].options) & set(self.options) - set(unwanted)
         return {"method": method} | {name: self.options[name] for name in names}

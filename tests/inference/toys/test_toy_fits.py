@@ -26,7 +26,7 @@ def test_each_toy_has_the_statistic_of_a_careful_fit(seed, row):
     model = hepfit.load(random_workspace(seed))
     toys = model.likelihood.sample(model.nominal, 8, np.random.default_rng(seed))
     roots = signed_roots(Fitter.for_tests(model, "newton"), toys, model.nominal, 1.5, side=1)
-    want = hepfit.q_mu_tilde(model.with_data(toys.take([row])), 1.5)
+    want = hepfit.q_mu_tilde(model.derive(data=toys.take([row])), 1.5)
     assert roots[row] ** 2 == pytest.approx(want, abs=1e-3)
 
 

@@ -91,7 +91,7 @@ def test_each_channel_keeps_the_models_luminosity():
         samples = [sample("s", [2 * scale], modifier("mu")), sample("b", [5 * scale])]
         return hepfit.load(workspace({name: (samples, [20]) for name in names}))
 
-    result = hepfit.channels(source(1, "A", "B").at_luminosity(4), workers=1)
+    result = hepfit.channels(source(1, "A", "B").derive(luminosity=4), workers=1)
     alone = hepfit.limit(source(4, "A"))
     assert result.channels[0].expected == pytest.approx(alone.expected, rel=1e-4)
 

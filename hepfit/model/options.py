@@ -1,0 +1,61 @@
+"""The choices that shape a model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from hepfit.errors import InputError, as_list
+
+# Patterns of parameters to hold at their pre-fit values, or a mapping from patterns to values.
+Held = str | Sequence[str] | Mapping[str, float | None]
+# A mapping from patterns to (lower, upper), where None is no bound.
+Ranges = Mapping[str, tuple[float | None, float | None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """`hepfit.load` explains each."""
+
+    measurement: str | None = None
+    poi: str | None = None
+    fix: Mapping[str, float | None] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    stat_only: bool = False
+    blind: bool = False
+    mask: tuple[str, ...] = ()
+    mass: float | None = None
+    per_signal: bool = False
+
+    def adding(
+        self, *, mask: str | Sequence[str], poi: str | None, fix: Held, bounds: Ranges | None
+    ) -> Self:
+        """Check choices as a user gives them, and put them after the present ones."""
+        held = fix if isinstance(fix, Mapping) else dict.fromkeys(as_list(fix))
+        values = {pattern: _value(pattern, value) for pattern, value in held.items()}
+        ranges = {pattern: _range(pattern, pair) for pattern, pair in (bounds or {}).items()}
+        return replace(
+            self,
+            mask=(*self.mask, *as_list(mask)),
+            poi=self.poi if poi is None else poi,
+            fix={key: value for key, value in self.fix.items() if key not in values} | values,
+            bounds={key: pair for key, pair in self.bounds.items() if key not in ranges} | ranges,
+        )
+
+
+def _value(pattern: str, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise InputError(f"cannot fix {pattern!r} at {value}")
+    return value if value is None else float(value)
+
+
+def _range(pattern: str, pair: tuple[float | None, float | None]) -> tuple[float, float]:
+    try:
+        low, high = pair
+        lower = -math.inf if low is None else float(low)
+        upper = math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise InputError(f"the bounds of {pattern!r} must be two numbers, not {pair!r}") from None
+    if not lower < upper:
+        raise InputError(f"the bounds of {pattern!r}, {lower:g} and {upper:g}, must rise")
+    return lower, upper
