@@ -5,20 +5,29 @@ import signal
 import sys
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from hepfit.errors import ComputationError, InputError, check_count, require
+from hepfit.errors import ComputationError, check_count
 from hepfit.store import Store
+
+if TYPE_CHECKING:
+    from hepfit.cluster import Cluster
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -39,22 +48,26 @@ class Pool:
 
     This process is one of the `workers` (all cores by default), unless `scheduler`, an address
     or a `dask.distributed.Client`, sends everything to a cluster. Every task runs with one BLAS
-    thread, so its result does not depend on where it ran.
+    thread, so its result does not depend on where it ran. Inside a worker, whether hepfit's or
+    one of a `multiprocessing.Pool`, the tasks run in that worker.
     """
 
     def __init__(self, workers: int | None = None, scheduler: Any = None) -> None:
         if workers is not None:
             workers = check_count("the number of workers", workers, 1, 4096)
         self.nested = _inside_task.get()
-        self.workers = 1 if self.nested else workers
+        self.workers = 1 if self.nested or _is_daemon() else workers
+        self.cluster: Cluster | None = None
         self.scheduler: Any = None if self.nested else scheduler
         self.exits, self.opened = ExitStack(), time.monotonic()
         self.finished = self.total = 0
 
     def __enter__(self) -> Self:
-        self.client = None if self.scheduler is None else self._connect()
-        if not self.nested:
-            self.exits.enter_context(threadpool_limits(1))
+        if self.scheduler is not None:
+            from hepfit.cluster import Cluster
+
+            self.cluster = Cluster(self.scheduler, self.exits)
+        self.exits.enter_context(_one_blas_thread)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -70,12 +83,12 @@ class Pool:
         feeder = threading.Thread(
             target=self._feed, args=(function, waiting, done, stop), daemon=True
         )
-        if tasks and (self.client or (self.workers != 1 and len(tasks) > 1)):
+        if tasks and (self.cluster or (self.workers != 1 and len(tasks) > 1)):
             feeder.start()
         try:
             for _ in tasks:
                 self._show(label)
-                own = [] if self.client or not done.empty() else _take(waiting, 1)
+                own = [] if self.cluster or not done.empty() else _take(waiting, 1)
                 item = _outcomes(function, own)[0] if own else done.get()
                 if isinstance(item, Exception):
                     raise item
@@ -118,22 +131,25 @@ class Pool:
         self, function: Any, waiting: deque[Any], done: SimpleQueue[Any], stop: threading.Event
     ) -> None:
         """Keep the other workers busy with the waiting tasks."""
-        if not self.client and stop.wait(self.opened + PATIENCE - time.monotonic()):
+        if not self.cluster and stop.wait(self.opened + PATIENCE - time.monotonic()):
             return
         pending = set()
         try:
-            executor, slots, function = self._executor(function)
+            submit, slots = self._submitter(partial(_work, function))
+            result = self.cluster.result if self.cluster else Future.result
             # An empty group comes first, so that no task waits for a worker that is starting.
-            pending = {executor.submit(_work, function, _Group()) for _ in range(slots)}
+            pending = {submit([]) for _ in range(slots)}
             while pending and not stop.is_set():
                 finished, pending = wait(pending, 0.05, FIRST_COMPLETED)
                 for future in finished:
-                    outcomes, seconds = future.result()
+                    outcomes, seconds = result(future)
                     for outcome in outcomes:
                         done.put(outcome)
                     size = min(len(outcomes) * GROUP_SECONDS / seconds, len(waiting) / 3 / slots)
                     if group := _take(waiting, max(int(size), 1)):
-                        pending.add(executor.submit(_work, function, _Group(group)))
+                        pending.add(submit(group))
+                if self.cluster and not finished:
+                    self.cluster.report_if_empty()
         except (BrokenExecutor, CancelledError, OSError) as error:
             done.put(
                 ComputationError(
@@ -143,18 +159,15 @@ class Pool:
             )
         except Exception as error:
             done.put(error)
-        for future in pending if self.client else ():
+        for future in pending if self.cluster else ():
             future.cancel()
 
-    def _executor(self, function: Any) -> tuple[Executor, int, Any]:
-        """Return the executor, how many groups it may hold, and `function` as it takes it."""
-        if not self.client:
-            return *self._processes, function
-        with warnings.catch_warnings(action="ignore"):  # about the size of a large model
-            # As the result of a task it is sent once, and is made again if its worker dies.
-            shared = self.client.submit(_Group([function]).pop, pure=False)
-        backlog = min(self.total - self.finished, CLUSTER_BACKLOG)
-        return self.client.get_executor(pure=False), backlog, shared
+    def _submitter(self, work: Any) -> tuple[Callable[[Sequence[Any]], Future[Any]], int]:
+        """Return what starts the work on a group of tasks, and how many groups may be under way."""
+        if self.cluster:
+            return self.cluster.submitter(work), min(self.total - self.finished, CLUSTER_BACKLOG)
+        executor, others = self._processes
+        return partial(executor.submit, work), others
 
     @cached_property
     def _processes(self) -> tuple[Executor, int]:
@@ -170,23 +183,9 @@ class Pool:
         self.exits.callback(executor.shutdown, kill_workers=True)
         return executor, others
 
-    def _connect(self) -> Any:
-        if not isinstance(self.scheduler, str):
-            return self.scheduler
-        require("distributed", "dask")
-        import distributed
-
-        connect: Any = distributed.Client
-        try:
-            return self.exits.enter_context(
-                connect(self.scheduler, timeout=10, set_as_default=False)
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {self.scheduler}: {error}") from None
-
     def _show(self, label: str) -> None:
         watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if watched and not self.nested and (self.client or self.opened + 1 < time.monotonic()):
+        if watched and not self.nested and (self.cluster or self.opened + 1 < time.monotonic()):
             self._bar.update(0, description=label, completed=self.finished, total=self.total)
 
     @cached_property
@@ -199,8 +198,33 @@ class Pool:
         return self.exits.enter_context(bar)
 
 
-class _Group(deque[Any]):
-    """A sequence that Dask passes on as it is; it would search a list for futures."""
+class _OneBlasThread:
+    """Holds BLAS to one thread until the last of the pools in any of Python's threads has ended."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit.enter_context(threadpool_limits(1))
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.close()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
+def _is_daemon() -> bool:
+    """Whether this is a worker of a `multiprocessing.Pool` or the like, which may start none."""
+    # Such a worker has imported the module, and other runs are spared the time that takes.
+    multiprocessing = sys.modules.get("multiprocessing.process")
+    return multiprocessing is not None and bool(multiprocessing.current_process().daemon)
 
 
 def _take(waiting: deque[Any], count: int) -> list[Any]:
@@ -219,9 +243,9 @@ def _outcomes(function: Callable[[Any], Any], group: Sequence[Any]) -> list[tupl
         _inside_task.reset(token)
 
 
-def _work(function: Callable[[Any], Any], group: _Group) -> tuple[list[tuple[int, Any]], float]:
+def _work(function: Callable[[Any], Any], group: Sequence[Any]) -> tuple[list[Any], float]:
     start = time.perf_counter()
-    with threadpool_limits(1):
+    with _one_blas_thread:
         return _outcomes(function, group), time.perf_counter() - start
 
 

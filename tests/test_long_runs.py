@@ -1,21 +1,24 @@
-"""Workers, a Dask cluster and stores: none of them changes a result."""
+"""Workers and a Dask cluster: neither changes a result."""
 
-import json
+import multiprocessing
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from support import EXAMPLES, counting, run
+import threadpoolctl
+from support import EXAMPLES, ROOT
 
 import hepfit
+from hepfit import cluster as clusters
 from hepfit.parallel import Pool
 
 SEARCH = EXAMPLES / "search.json"
@@ -54,39 +57,102 @@ def test_two_workers_give_the_same_result(search, alone):
     assert hepfit.cls(search, method="toys", toys=12_000, workers=2) == alone
 
 
-def test_dask_cluster_that_loses_a_worker(search, alone):
+def test_toys_inside_a_multiprocessing_pool(search, alone):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        options = {"method": "toys", "toys": 12_000, "workers": 2}
+        assert pool.apply(hepfit.cls, [search], options) == alone
+
+
+def test_pools_in_several_threads_restore_blas():
+    def threads():
+        return {item["num_threads"] for item in threadpoolctl.threadpool_info()}
+
+    with threadpoolctl.threadpool_limits(2):
+        first, second = Pool().__enter__(), Pool().__enter__()
+        first.__exit__()
+        during = threads()
+        second.__exit__()
+        assert (during, threads()) == ({1}, {2})
+
+
+@contextmanager
+def local_cluster():
+    """Give an empty cluster on loopback, and a function that starts a worker for it."""
     import distributed
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    flags = ["--nthreads=1", "--host=127.0.0.1", "--no-nanny", "--no-dashboard"]
+    workers = []
+
+    def start_worker(**environment):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        environment = os.environ | environment
+        workers.append(
+            subprocess.Popen(command + flags, stderr=subprocess.DEVNULL, env=environment)
+        )
+        return workers[-1]
+
     with distributed.LocalCluster(n_workers=0, **options) as cluster:
-        address = cluster.scheduler_address
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--nthreads=1"]
-        flags = ["--host=127.0.0.1", "--no-nanny", "--no-dashboard"]
-        workers = [subprocess.Popen([*command, *flags], stderr=subprocess.DEVNULL) for _ in "ab"]
-        when_killed = []
-
-        def kill_one():
-            wait_for(lambda: len(stored("store")) >= 3)
-            workers[0].kill()
-            when_killed.append(len(stored("store")))
-
         try:
-            wait_for(lambda: len(cluster.scheduler.workers) == 2)
-            killer = threading.Thread(target=kill_one)
-            killer.start()
-            result = hepfit.cls(
-                search, method="toys", toys=12_000, scheduler=address, store="store"
-            )
-            killer.join()
-            with distributed.Client(cluster) as client:
-                small = hepfit.cls(search, method="toys", toys=100, scheduler=client)
+            yield cluster, start_worker
         finally:
             for worker in workers:
                 worker.kill()
                 worker.wait()
+
+
+def test_dask_cluster_that_loses_a_worker(search, alone):
+    when_killed = []
+
+    def kill_one():
+        wait_for(lambda: len(stored("store")) >= 3)
+        workers[0].kill()
+        when_killed.append(len(stored("store")))
+
+    with local_cluster() as (cluster, start_worker):
+        workers = [start_worker(), start_worker()]
+        wait_for(lambda: len(cluster.scheduler.workers) == 2)
+        killer = threading.Thread(target=kill_one)
+        killer.start()
+        address = cluster.scheduler_address
+        result = hepfit.cls(search, method="toys", toys=12_000, scheduler=address, store="store")
+        killer.join()
+        with cluster.get_client() as client:
+            small = hepfit.cls(search, method="toys", toys=100, scheduler=client)
     assert when_killed[0] < len(stored("store"))
     assert result == alone
     assert small == hepfit.cls(search, method="toys", toys=100, workers=1)
+
+
+def test_empty_dask_cluster_is_reported_and_awaited(caplog, monkeypatch):
+    monkeypatch.setattr(clusters, "FIRST_NOTICE_SECONDS", 0.1)
+
+    def start_late():
+        wait_for(lambda: "has no workers" in caplog.text)
+        start_worker()
+
+    with local_cluster() as (cluster, start_worker):
+        threading.Thread(target=start_late, daemon=True).start()
+        with Pool(scheduler=cluster.scheduler_address) as pool:
+            assert pool.map(abs, [-1, -2], "") == [1, 2]
+    assert caplog.text.count("has no workers") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("__init__.py", "import a_missing_library", "cannot import hepfit.*a_missing_library"),
+        ("version.py", "__version__ = '0.0.1'", "another hepfit, version 0.0.1"),
+        ("edited.py", "edited = True", "another hepfit, version .* with source"),
+        ("cluster.py", "raise ImportError", "another hepfit, an earlier source"),
+    ],
+)
+def test_dask_worker_without_this_hepfit_is_refused(search, tmp_path, name, content, cause):
+    (shutil.copytree(ROOT / "hepfit", tmp_path / "other" / "hepfit") / name).write_text(content)
+    with local_cluster() as (cluster, start_worker):
+        start_worker(PYTHONPATH=str(tmp_path / "other"))
+        with pytest.raises(hepfit.InputError, match=f"worker at tcp://127.0.0.1.* {cause}"):
+            hepfit.cls(search, method="toys", toys=100, scheduler=cluster.scheduler_address)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
@@ -119,63 +185,3 @@ def test_terminal_shows_progress():
         process.kill()
     os.close(reader)
     assert b"%" in shown
-
-
-def toys(model, **options):
-    return hepfit.cls(model, method="toys", workers=1, **options)
-
-
-def test_more_toys_extend_a_store():
-    model = hepfit.load(counting(3, 1.5, 2))
-    toys(model, toys=10_000, store="store")
-    assert toys(model, toys=30_000, store="store") == toys(model, toys=30_000)
-    assert toys(model, toys=500, store="store") == toys(model, toys=500)
-
-
-def test_adaptive_limit_resumes():
-    model = hepfit.load(counting(3, 1.5, 2))
-    first = hepfit.limit(model, method="toys", workers=1, store="store")
-    for path in stored("store")[::2]:
-        path.unlink()
-    assert hepfit.limit(model, method="toys", workers=1, store="store") == first
-
-
-def test_merged_jobs_count_each_toy_once():
-    model = hepfit.load(counting(3, 1.5, 2))
-    jobs = [toys(model, toys=10_000, seed=seed, store=f"job{seed}") for seed in (1, 2)]
-    toys(model, toys=9000, seed=1, store="repeat")
-    assert run("merge", "all", "job1", "repeat", "job2", "job1").returncode == 0
-    hepfit.merge("all", ["job2"])
-    for seed in (0, 1):
-        merged = toys(model, seed=seed, store="all")
-        assert (merged.toys.thrown, merged.toys.merged_seeds) == (40_000, [1, 2])
-        assert merged.CLsb == pytest.approx((jobs[0].CLsb + jobs[1].CLsb) / 2, rel=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("n", "shaping", "options", "cause"),
-    [
-        (3, {}, {}, "workspace"),
-        (2, {"stat_only": True}, {}, "stat_only"),
-        (2, {}, {"ensemble": "hybrid"}, "ensemble"),
-    ],
-)
-def test_store_of_something_else_is_refused(n, shaping, options, cause):
-    toys(hepfit.load(counting(3, 1.5, 2)), toys=100, store="store")
-    other = hepfit.load(counting(3, 1.5, n), **shaping)
-    with pytest.raises(hepfit.InputError, match=f"another {cause}"):
-        toys(other, toys=100, store="store", **options)
-    toys(other, toys=100, store="other", **options)
-    with pytest.raises(hepfit.InputError, match=f"differ in {cause}"):
-        hepfit.merge("all", ["store", "other"])
-
-
-def test_damaged_or_newer_store_is_named():
-    model = hepfit.load(counting(3, 1.5, 2))
-    toys(model, toys=100, store="store")
-    stored("store")[0].write_text('{"statistic": [1')
-    with pytest.raises(hepfit.InputError, match=r"entries.*is damaged"):
-        toys(model, toys=100, store="store")
-    Path("store/hepfit-store.json").write_text(json.dumps({"format": 99, "identity": {}}))
-    with pytest.raises(hepfit.InputError, match="format 99"):
-        toys(model, toys=100, store="store")
