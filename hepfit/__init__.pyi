@@ -5,6 +5,8 @@ from .exports import export as export
 from .formats.builder import Builder as Builder
 from .formats.reading import read as read
 from .formats.writing import write as write
+from .grid_loading import load_grid as load_grid
+from .grid_loading import load_regions as load_regions
 from .inference.api import cls as cls
 from .inference.api import interval as interval
 from .inference.api import limit as limit
@@ -36,8 +38,6 @@ from .preparation.edits import symmetrize as symmetrize
 from .results.notes import Note as Note
 from .results.saved import load_result as load_result
 from .review.report import report as report
-from .signals import load_grid as load_grid
-from .signals import load_regions as load_regions
 from .store import merge as merge
 from .studies.calibration.coverage import coverage as coverage
 from .studies.compatibility import compatibility as compatibility
