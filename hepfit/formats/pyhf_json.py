@@ -65,8 +65,9 @@ def additions(workspace: Workspace) -> Iterator[str]:
             if getattr(channel, key) is not None:
                 yield f"{place(channel)}: the key `{key}`"
         for sample in channel.samples:
-            if sample.signal:
-                yield f"{place(channel, sample)}: the key `signal`"
+            for key in ("signal", "floored"):
+                if getattr(sample, key):
+                    yield f"{place(channel, sample)}: the key `{key}`"
             if not known.issuperset(map(type, sample.modifiers)):
                 foreign = (item for item in sample.modifiers if type(item) not in known)
                 yield from (f"{place(channel, sample, item)}: this type" for item in foreign)

@@ -32,6 +32,7 @@ _CHANGES = {
     "formula": "a formula is replaced by its initial value",
     "factor": "a constrained factor becomes a normsys",
     "constraint": "a constraint becomes pyhf's default",
+    "floor": "a sample that stops at 0, as in ROOT, may become negative",
 }
 
 
@@ -124,7 +125,9 @@ class _Translator:
                     new = replace(new, data=both)
                 merged[type(new), new.name] = new
                 self.kinds[new.name] = type(new)
-        sample = replace(sample, modifiers=list(merged.values()))
+        if sample.floored:
+            self.changed["floor"].add(f"{channel.name}/{sample.name}")
+        sample = replace(sample, modifiers=list(merged.values()), floored=False)
         return transformed(sample, times(self.scale), times(self.scale))
 
     def _modifier(self, channel: Channel, sample: Sample, item: Modifier) -> Iterator[Modifier]:
@@ -139,6 +142,12 @@ class _Translator:
             yield spec.StatError(name, item.data)
         elif isinstance(item, spec.StatError) and constraint == "poisson" and alone:
             yield spec.ShapeSys(name, item.data)
+        elif isinstance(item, spec.ShapeFactor) and name in self.constrained:
+            self.obstacles.append(
+                f"the constrained factors {name!r} are shared, or act on yields that are not "
+                "positive, as no shapesys may"
+            )
+            yield item
         elif not (isinstance(item, spec.NormFactor) and constraint):
             yield item
         elif constraint == "poisson" and alone and channel.bins == 1 and sample.data[0] > 0:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints, counting
 from hepfit.model.constraints import Constraint, Gamma, Gaussian, Poisson, SplitGaussian
+from hepfit.model.floors import FlooredShifts
 from hepfit.model.likelihood import Likelihood
 from hepfit.model.modifiers import BinFactors, LinearFactors
 from hepfit.model.normsys import NormSysFactors
@@ -16,6 +17,7 @@ from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
 from hepfit.workspace.parameters import Parameter
 from hepfit.workspace.spec import (
+    STEEPEST_NORMSYS,
     Channel,
     HistoSys,
     Modifier,
@@ -51,10 +53,15 @@ def compile_likelihood(
     samples = len(segments) * width
     hi_lo = np.array(entries.hi_lo).reshape(-1, 2).T
     spread = np.array([item.spread for item in ordered[starts[_NORMSYS] : starts[_HISTOSYS]]])
-    local, shifts = placed(_LOCAL, _LOCAL, _integers(entries.local)), []
+    local = placed(_LOCAL, _LOCAL, _integers(entries.local))
+    shifts: list[Shifts | FlooredShifts] = []
+    floored = np.array(entries.floored_cells, dtype=np.intp)
     if len(histosys[0]):
         shape = bins, width, starts[_OTHER_CURVED] - starts[_BOTH]
-        shifts.append(Shifts(*placed(_BOTH, _HISTOSYS, histosys[:2]), histosys[2], shape))
+        plain = Shifts(*placed(_BOTH, _HISTOSYS, histosys[:2]), histosys[2], shape)
+        shifts.append(FlooredShifts(plain, entries.nominal, floored) if len(floored) else plain)
+    else:
+        entries.nominal.flat[floored] = np.maximum(entries.nominal.flat[floored], 0.0)
     shifting = placed(_LOCAL, _LOCAL, _integers(entries.bin_shifts))
     homes = np.zeros(len(ordered) - starts[_LOCAL], dtype=np.intp)
     for _, parameter, cell in (local, shifting):
@@ -63,7 +70,7 @@ def compile_likelihood(
         entries.nominal[..., None],
         segments,
         LinearFactors(*placed(_LINEAR, _LINEAR, _integers(entries.linear)), samples),
-        _normsys(*placed(_NORMSYS, _BOTH, normsys), hi_lo, spread, segments, width),
+        _normsys(*placed(_NORMSYS, _BOTH, normsys), hi_lo, spread, entries.steep, segments, width),
         BinFactors(*local, (bins, width), homes),
         tuple(shifts),
     )
@@ -81,6 +88,7 @@ def _normsys(
     sample: Ints,
     hi_lo: Floats,
     spread: Floats,
+    floored: list[int],
     segments: Segments,
     width: int,
 ) -> NormSysFactors | SparseNormSys | None:
@@ -88,9 +96,10 @@ def _normsys(
     if not len(parameter):
         return None
     listed = 10 * len(sample) + segments.lengths[sample // width].sum() + 10_000
-    if listed < len(spread) * len(segments) * width and not spread.any():
+    if listed < len(spread) * len(segments) * width and not (spread.any() or floored):
         return SparseNormSys(columns, parameter, sample, hi_lo, segments, width)
-    return NormSysFactors(columns, parameter, sample, hi_lo, len(segments) * width, spread)
+    samples, floors = len(segments) * width, np.array(floored, dtype=np.intp)
+    return NormSysFactors(columns, parameter, sample, hi_lo, samples, spread, floors)
 
 
 def _rank(parameter: Parameter) -> int:
@@ -140,6 +149,8 @@ class _Entries:
         self.hi_lo: list[float] = []
         self.histosys: list[int] = []  # (parameter, first cell)
         self.templates: list[list[float]] = []
+        self.floored_cells: list[int] = []
+        self.steep: list[int] = []  # the floored samples whose normsys could turn negative
         self.local: list[int] = []
         self.bin_shifts: list[int] = []
         self.errors: list[float] = []
@@ -185,6 +196,8 @@ class _Entries:
 
     def _add_sample(self, channel: Channel, sample: Sample, cells: range, wholes: range) -> None:
         first, nominal = self.first, sample.data
+        if sample.floored:
+            self._add_floors(sample, cells, wholes)
         for modifier in sample.modifiers:
             if type(modifier) is NormSys:
                 hi, lo = modifier.data.hi, modifier.data.lo
@@ -206,6 +219,13 @@ class _Entries:
                 stride = type(modifier) is ShapeFactor
                 for offset, whole in enumerate(wholes):
                     self.linear += first[modifier.name] + offset * stride, whole
+
+    def _add_floors(self, sample: Sample, cells: range, wholes: range) -> None:
+        if any(type(item) is HistoSys for item in sample.modifiers):
+            self.floored_cells += cells
+        factors = [item.data for item in sample.modifiers if type(item) is NormSys]
+        if any(max(item.hi, item.lo) > STEEPEST_NORMSYS for item in factors):
+            self.steep += wholes
 
     def histosys_cells(self) -> tuple[Ints, Ints, Floats]:
         """Return the parameter, the cell, and the shifts at α = ±1, for every shifted cell."""

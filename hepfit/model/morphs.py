@@ -9,12 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
+from hepfit.model.floors import floor, rounding
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
-
-# The corner of the floor is rounded over this share of the cell's largest shift, since a minimum
-# may lie in it, and a Newton step needs a second derivative there.
-ROUNDING = 1e-3
 
 
 class Morphs:
@@ -25,18 +22,14 @@ class Morphs:
         self.shifts, self.channels = shifts, channels
         self.nominal, self.logarithmic = nominal, logarithmic
         self.area = channels.spread(channels.sum(nominal))
-        self.rounding = ROUNDING * abs(shifts.parts).sum(axis=0).max(axis=-1)[..., None] + 1e-100
+        self.rounding = rounding(shifts)
 
     def at(self, theta: Floats) -> "MorphsAt":
         return MorphsAt(self, theta)
 
     def heights(self, shift: Floats) -> tuple[Floats, Floats, Floats]:
         """Return g and its two derivatives."""
-        linear = self.nominal + shift
-        x = (linear / self.rounding).clip(-1.0, 1.0)
-        rise = x + 1
-        value = np.maximum(linear, self.rounding * rise * rise * rise * (3 - x) / 16)
-        floored = value, rise * rise * (2 - x) / 4, 0.75 * rise * (1 - x) / self.rounding
+        floored = floor(self.nominal + shift, self.rounding)
         if not self.logarithmic.any():
             return floored
         scaled = np.maximum(self.nominal, 0.0) * np.exp(shift.clip(-300, 300) * self.logarithmic)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import SWEEP
+from hepfit.model.modifiers import ALMOST_ZERO, SWEEP
 from hepfit.model.segments import Segments
 
 # A factor of 0 means the limit towards 0; below this the polynomial no longer changes.
@@ -54,9 +54,17 @@ class NormSysFactors:
     """A table of every parameter's factor on every sample, for matrix products."""
 
     def __init__(
-        self, columns: slice, parameter: Ints, sample: Ints, hi_lo: Floats, K: int, spread: Floats
+        self,
+        columns: slice,
+        parameter: Ints,
+        sample: Ints,
+        hi_lo: Floats,
+        K: int,
+        spread: Floats,
+        floored: Ints,
     ) -> None:
         self.columns = columns
+        self.floored = floored  # the samples whose product of factors stops at 0
         # ROOT's log-normal constraint of spread δ puts ((1 + δ)^θ − 1)/δ for α.
         self.warped = spread.nonzero()[0]
         self.spread = spread[self.warped, None]
@@ -96,6 +104,8 @@ class NormSysAt:
         if self.beyond.any():
             above = np.maximum(self.beyond, 0.0)
             value *= np.exp(above.T @ modifier.logs[0] + (above - self.beyond).T @ modifier.logs[1])
+        if len(floored := modifier.floored):
+            value[:, floored] = np.maximum(value[:, floored], ALMOST_ZERO)
         self.value: Floats = value.T  # (K, R)
 
     @cached_property

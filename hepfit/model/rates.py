@@ -19,6 +19,7 @@ from hepfit.model.modifiers import SWEEP, BinFactors, LinearFactors, nonzero
 from hepfit.model.segments import Segments
 
 if TYPE_CHECKING:
+    from hepfit.model.floors import FlooredShifts, FlooredShiftsAt
     from hepfit.model.formulas import Formulas, FormulasAt
     from hepfit.model.lognormal import LogFactors, LogFactorsAt
     from hepfit.model.mcstats import BinShifts
@@ -27,7 +28,15 @@ if TYPE_CHECKING:
     from hepfit.model.shifts import Shifts, ShiftsAt
     from hepfit.model.sparse import SparseNormSys, SparseNormSysAt
 
-    Curved = NormSysAt | SparseNormSysAt | LogFactorsAt | FormulasAt | ShiftsAt | MorphsAt
+    Curved = (
+        NormSysAt
+        | SparseNormSysAt
+        | LogFactorsAt
+        | FormulasAt
+        | ShiftsAt
+        | FlooredShiftsAt
+        | MorphsAt
+    )
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Kernel:
     linear: LinearFactors
     normsys: NormSysFactors | SparseNormSys | None
     local: BinFactors
-    shifts: tuple[Shifts | Morphs, ...] = ()
+    shifts: tuple[Shifts | FlooredShifts | Morphs, ...] = ()
     factors: tuple[LogFactors | Formulas, ...] = ()
     bin_shifts: BinShifts | None = None
     mask: Ints | None = None  # these bins have a rate of 0, whatever the parameters

@@ -51,6 +51,7 @@ def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:
     """Keep those settings of some channels' per-bin parameters that still have a meaning."""
     per_bin = StatError | ShapeSys | ShapeFactor
     names = {m.name for c, _, m in uses(workspace) if c.name in channels and isinstance(m, per_bin)}
+    shapefactors = {item.name for *_, item in uses(workspace) if isinstance(item, ShapeFactor)}
     bare = map_settings(workspace, lambda item: None if item.name in names else item)
     sizes = Counter(item.name for item in declare(bare, bare.measurement()))
     dropped = set()
@@ -58,6 +59,11 @@ def refit_settings(workspace: Workspace, channels: Sequence[str]) -> Workspace:
     def refitted(old: Setting) -> Setting:
         if old.name not in names:
             return old
+        if old.constraint and old.name in shapefactors:
+            raise InputError(
+                f"the constraints of the shapefactor {old.name!r} are given bin by bin, and "
+                "cannot be derived anew; make this change to the histograms"
+            )
         inits, bounds, size = set(old.inits or ()), old.bounds or (), sizes[old.name]
         if len(inits) > 1 or old.auxdata or old.sigmas or old.factors or len(set(bounds)) > 1:
             dropped.add(old.name)

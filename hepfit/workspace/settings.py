@@ -9,6 +9,8 @@ from hepfit.errors import InputError
 from hepfit.workspace.checks import LARGEST
 from hepfit.workspace.spec import Setting
 
+_FREE_FACTORS = ("normfactor", "formula", "shapefactor")
+
 
 class Parameter(msgspec.Struct):
     """One number of the model. A modifier that acts bin by bin declares one for each bin."""
@@ -72,8 +74,16 @@ def apply_setting(setting: Setting, group: list[Parameter], where: str) -> None:
         if parameter.kind == "lumi" and not setting.inits:
             parameter.init = parameter.nominal = parameter.auxdata
         if (setting.auxdata or setting.factors) and not parameter.fixed:
-            scale = parameter.width if parameter.constraint == "poisson" else 1.0
-            parameter.nominal = parameter.auxdata / scale
+            parameter.nominal = _centre(parameter)
+
+
+def _centre(parameter: Parameter) -> float:
+    """Return the value at which a parameter's constraint is largest."""
+    if parameter.constraint == "poisson":
+        return parameter.auxdata / parameter.width
+    if parameter.constraint == "gamma":
+        return (parameter.auxdata - parameter.width) / math.sqrt(parameter.width)
+    return parameter.auxdata
 
 
 def _change_constraint(parameter: Parameter, setting: Setting, where: str) -> None:
@@ -88,7 +98,7 @@ def _change_constraint(parameter: Parameter, setting: Setting, where: str) -> No
             parameter.width = parameter.auxdata = spread**-2
     elif spread is not None:
         raise InputError(f"{where}: a spread needs a gamma or lognormal constraint on a normsys")
-    elif wanted in ("gaussian", "poisson") and parameter.kind in ("normfactor", "formula"):
+    elif wanted in ("gaussian", "poisson") and parameter.kind in _FREE_FACTORS:
         if not setting.auxdata:
             raise InputError(f"{where}: a constraint on a factor needs its auxdata")
         parameter.constraint = wanted

@@ -9,6 +9,8 @@ from hepfit.errors import unknown
 
 # The version of a file that uses more than pyhf's schema has.
 NATIVE: Final = "hepfit-1"
+# Between α = ±1 the factor of a normsys stays positive, unless hi or lo is above this.
+STEEPEST_NORMSYS: Final = 15.0
 
 
 class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -80,7 +82,7 @@ class ShapeSys(_Modifier, frozen=True):
 
 
 class ShapeFactor(_Modifier, frozen=True):
-    """A free factor per bin."""
+    """A factor per bin, which is free unless a measurement constrains it."""
 
     data: None = None
 
@@ -138,6 +140,7 @@ class Sample(_Record, frozen=True, omit_defaults=True):
     data: list[float]
     modifiers: list[Modifier] = msgspec.field(default_factory=_no_modifiers)
     signal: bool = False  # marks it as signal, whether or not it depends on a POI
+    floored: bool = False  # as in ROOT, neither its histosys nor its normsys take it below 0
 
 
 class Channel(_Record, frozen=True, omit_defaults=True):
