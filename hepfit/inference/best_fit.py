@@ -9,7 +9,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError
-from hepfit.inference.fitter import Fitter, bounded_by_user
+from hepfit.inference.fitter import Fitter, keeps_bounds
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 
@@ -25,11 +25,18 @@ class BestFit:
         self.sigma = self.curvature.uncertainties()
 
     @classmethod
-    def of(cls, model: Model, minimizer: MinimizerName) -> Self:
-        """Fit within the workspace's bounds."""
+    def of(cls, model: Model, minimizer: MinimizerName, *, leftover: bool = False) -> Self:
+        """Fit within the workspace's bounds, but for a free POI's upper one.
+
+        In real files that is a leftover, which holds only if `leftover` asks for it.
+        """
         if not model.parameters:
             raise ComputationError("the workspace has no modifiers, so there is nothing to fit")
-        return cls(Fitter(model, minimizer, model.poi_index if model.poi else 0))
+        index = model.poi_index if model.poi else 0
+        poi = model.parameters[index]
+        if leftover or not model.poi or poi.fixed or keeps_bounds(model, index):
+            return cls(Fitter(model, minimizer, index))
+        return cls(Fitter(model, minimizer, index, (poi.bounds[0], math.inf)))
 
     @classmethod
     def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
@@ -38,8 +45,9 @@ class BestFit:
         A POI that a bound pins moves with nothing, so no study of what moves it would see a thing.
         """
         index = Fitter.for_tests(model, minimizer).index
-        kept = model.parameters[index].constraint or bounded_by_user(model, index)
-        best = cls(Fitter(model, minimizer, index, () if kept else (-math.inf, math.inf)))
+        kept = keeps_bounds(model, index)
+        span = model.parameters[index].bounds if kept else (-math.inf, math.inf)
+        best = cls(Fitter(model, minimizer, index, span))
         if math.isnan(best.sigma[index]):
             raise ComputationError(
                 f"the data do not determine {model.poi}; unmask the bins that hold its signal, fix "

@@ -31,7 +31,7 @@ def fit(
     """
     check_loaded(model, Model)
     wanted = _minos_parameters(model, minos)
-    best = BestFit.of(model, minimizer)
+    best = BestFit.of(model, minimizer, leftover=True)
     sigma, curvature = best.sigma, best.curvature
     errors, notes = {}, []
     for index in wanted:
