@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from hepfit.errors import InputError, as_list
-from hepfit.files import PathLike, read_json, write_file
+from hepfit.files import PathLike, encode_json, read_json, write_file
 
 Entry = TypeVar("Entry")
 
@@ -32,7 +32,7 @@ class Store:
 
     def __init__(self, folder: PathLike, identity: Mapping[str, Any]) -> None:
         self.folder = Path(folder)
-        self.identity = msgspec.json.decode(msgspec.json.encode(identity))
+        self.identity = msgspec.json.decode(encode_json(identity))
         settings = msgspec.json.encode(_settings(self.identity), order="sorted")
         self.stamp = hashlib.sha256(settings).hexdigest()
         self._claim()
@@ -50,7 +50,8 @@ class Store:
 
     def put(self, key: str, entry: object) -> None:
         self._claim()  # the folder may have been emptied, and taken by another run
-        write_file(self._path("entries", key), self._stamped(msgspec.to_builtins(entry)))
+        content = msgspec.json.decode(encode_json(entry))
+        write_file(self._path("entries", key), self._stamped(content))
 
     def merged(self) -> list[str]:
         """Return the keys of the entries that `merge` brought here."""
@@ -142,7 +143,7 @@ def merge(target: PathLike, sources: PathLike | Sequence[PathLike]) -> int:
 
     Examples
     --------
-    >>> import hepfit, tempfile
+    >>> import tempfile
     >>> model = hepfit.load("workspaces/two_bin.json")
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     jobs = [f"{folder}/job1", f"{folder}/job2"]
@@ -237,8 +238,8 @@ def _prior(distribution: Any) -> list[Any]:
     """Describe a distribution of scipy.stats by its name, or one of the user's by its shape."""
     import scipy.stats
 
-    family = getattr(distribution, "dist", None)
-    if family is not None and type(family) is type(getattr(scipy.stats, family.name, None)):
+    family = getattr(distribution, "dist", distribution)
+    if family is not distribution and type(family) is type(getattr(scipy.stats, family.name, None)):
         return [family.name, distribution.args, distribution.kwds]
     levels = [(index + 0.5) / PRIOR_QUANTILES for index in range(PRIOR_QUANTILES)]
     return ["quantiles", distribution.ppf(levels)]

@@ -1,8 +1,9 @@
 """The one entry to every picture."""
 
 import io
+import threading
 from collections.abc import Sequence
-from typing import Any
+from contextlib import ExitStack
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -18,6 +19,9 @@ from hepfit.results.collections import Several, by_name
 # Without a date, the same result gives the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
+# matplotlib has one set of settings for the whole process, so pictures are drawn one at a time.
+_DRAWING = threading.RLock()
+
 
 def plot(
     result: Several,
@@ -30,7 +34,12 @@ def plot(
     log: bool | None = None,
     xlabel: str | None = None,
     ylabel: str | None = None,
-    **options: Any,
+    channel: str | None = None,
+    top: int | None = None,
+    points: bool | None = None,
+    channels: bool | None = None,
+    expected: bool | None = None,
+    name: str | None = None,
 ) -> Axes:
     """Draw a result, and return the axes.
 
@@ -45,7 +54,7 @@ def plot(
     ax
         Axes to draw on. They keep their own style.
     picture
-        Which picture, where the result has several. `options` go to that picture.
+        Which picture, where the result has several.
     experiment
         A name to write above the axes. ALICE, ATLAS, CMS, DUNE and LHCb bring mplhep's styles.
     label
@@ -54,6 +63,34 @@ def plot(
         Whether the vertical axis is logarithmic. By default the picture chooses.
     xlabel, ylabel
         Text in place of the axes' own labels.
+    channel
+        For yields and posterior predictions: the channels to show.
+    top
+        For pulls, impacts and posterior samples: how many parameters to show.
+    points, channels
+        For a grid: False hides the tested points of a plane, or the limits of channels.
+    expected
+        For local p-values: True adds each signal's median p₀.
+    name
+        For a scan: its name in the legend.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The main axes of the picture.
+
+    Raises
+    ------
+    InputError
+        If the result has no such picture, the picture has no use for an option that was given,
+        or the file cannot be written.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> result = hepfit.limit(hepfit.load("workspaces/search.json"))
+    >>> hepfit.plot(result, ax=Figure().add_subplot(), xlabel="σ/σ(SM)").get_xlabel()
+    'σ/σ(SM)'
     """
     results = by_name(result)
     first, *others = results.values()
@@ -61,12 +98,24 @@ def plot(
     draw = chosen.overlay if others else chosen.draw
     if draw is None:
         raise InputError(f"the picture {chosen.name!r} shows one result; draw each on its own")
-    shown, options = results if others else first, checked_options(draw, options)
+    offered = {
+        "channel": channel,
+        "top": top,
+        "points": points,
+        "channels": channels,
+        "expected": expected,
+        "name": name,
+    }
+    options = checked_options(draw, {key: x for key, x in offered.items() if x is not None})
+    shown = results if others else first
     if path is not None:
         figure_format(path)
     experiment = experiment or getattr(first, "experiment", None)
-    target = _new_figure(shown=path is None) if ax is None else ax
-    with mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX):
+    with _DRAWING, ExitStack() as styled:
+        target = _new_figure(shown=path is None) if ax is None else ax
+        styled.enter_context(
+            mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX)
+        )
         if isinstance(target, Figure):
             target = style.new_axes(target, chosen.size(shown, **options))
         earlier = target.figure.axes
