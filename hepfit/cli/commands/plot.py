@@ -9,7 +9,10 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.options import assignments, given, together
 from hepfit.cli.output import CHANNEL, STYLE, TOP, check_figure, output_option
+from hepfit.errors import check_choice
 from hepfit.results.collections import stem
+
+PICTURE_OPTIONS = ("channel", "top", "points", "channels", "expected", "name")
 
 
 @subcommand
@@ -47,8 +50,8 @@ def plot(
     """
     if names and not len(names) == len(set(names)) == len(results):
         raise click.UsageError("give --name once for each result, with different names")
-    if reserved := {"result", "path", "ax", *style} & set(settings or ()) - {"top", "channel"}:
-        raise click.UsageError(f"{min(reserved)} is no option of a picture")
+    for option in settings or ():
+        check_choice("picture option", option, PICTURE_OPTIONS)
     name = "overlay" if results[1:] else "plot" if results[0] == "-" else stem(results[0])
     figure = output or f"{name}.pdf"
     check_figure(figure, results)
