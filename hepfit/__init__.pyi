@@ -40,9 +40,9 @@ from .results.saved import load_result as load_result
 from .review.report import report as report
 from .store import merge as merge
 from .studies.calibration.coverage import coverage as coverage
-from .studies.compatibility import compatibility as compatibility
+from .studies.consistency.compatibility import compatibility as compatibility
+from .studies.consistency.goodness import gof as gof
 from .studies.consistency.jackknife import jackknife as jackknife
-from .studies.goodness import gof as gof
 from .studies.grids.channels import channels as channels
 from .studies.grids.elsewhere import elsewhere as elsewhere
 from .studies.grids.exclusion import exclusion as exclusion

@@ -21,9 +21,9 @@ from hepfit.results.planes import Scan2D
 from hepfit.results.report import Finding, Report
 from hepfit.review.findings import findings
 from hepfit.studies.channels import fitted_groups
-from hepfit.studies.compatibility import compatibility
+from hepfit.studies.consistency.compatibility import compatibility
+from hepfit.studies.consistency.goodness import check_toys, gof
 from hepfit.studies.consistency.jackknife import jackknife
-from hepfit.studies.goodness import check_toys, gof
 from hepfit.studies.groups import Groups, assign
 from hepfit.studies.nuisances.planes import scan2d
 from hepfit.studies.nuisances.pulls import components, correlations, pulls

@@ -27,7 +27,7 @@ from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.coverage import Coverage, CoveragePoint
 from hepfit.store import Store, as_json
-from hepfit.studies.verdicts import Repeats, verdicts
+from hepfit.studies.calibration.verdicts import Repeats, verdicts
 
 Target = Literal["limit", "interval"]
 

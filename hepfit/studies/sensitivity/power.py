@@ -18,7 +18,6 @@ from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.parallel import Pool
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
-from hepfit.studies.reach import asimov_significance, reach
 from hepfit.studies.sensitivity.outcomes import (
     Outcomes,
     enumerated,
@@ -26,6 +25,7 @@ from hepfit.studies.sensitivity.outcomes import (
     profiled_ratio,
     thrown,
 )
+from hepfit.studies.sensitivity.reach import asimov_significance, reach
 
 FEWEST_TOYS, MOST_TOYS = 10, 10**6
 MOST_FAILED = 0.02

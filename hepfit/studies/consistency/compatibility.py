@@ -15,7 +15,7 @@ from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.channels import Compatibility, Strength
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
-from hepfit.studies.goodness import FEW_EVENTS, chi2_tail
+from hepfit.studies.consistency.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups
 from hepfit.workspace.editing import map_samples
 from hepfit.workspace.spec import Channel, Observation, Sample
