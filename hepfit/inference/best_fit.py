@@ -10,8 +10,10 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter, keeps_bounds
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.records import fit_notes, record
+from hepfit.inference.settings import MinimizerName
 from hepfit.model.model import Model
+from hepfit.results.notes import Note
 
 
 class BestFit:
@@ -88,26 +90,28 @@ class BestFit:
         rates = np.where(walled, self.curvature.point.rates.total, np.inf)
         return int(rates.argmin()) if rates.min() < 1e-6 else None
 
-    def notes(self) -> list[str]:
-        """Return the cautions that go with anything read from this fit."""
-        model, minimum, index = self.model, self.minimum, self.fitter.index
-        notes = self.fitter.fit_notes(minimum.theta)
+    def notes(self, refits: Sequence[Floats] = ()) -> list[Note]:
+        """Return the cautions that go with anything read from this fit, and from some `refits`."""
+        model, index = self.model, self.fitter.index
+        notes = fit_notes(self.fitter, np.hstack([self.minimum.theta, *refits]))
         lower, upper = model.parameters[index].bounds
         if not (lower <= self.theta[index] <= upper or self.curvature.fixed[index]):
-            notes.append(
+            text = (
                 f"{self.fitter.name} lies beyond the workspace's bound, which is lifted here "
                 "because it would pin the fit; --bounds sets one"
             )
+            notes.append(Note(text, "bound"))
         if self.emptied is not None:
-            notes.append(
+            text = (
                 f"the rate of {model.bin_name(self.emptied)} is driven to 0; "
                 "the uncertainties hold along that edge"
             )
+            notes.append(Note(text, "profile"))
         return notes
 
-    def record(self, notes: Sequence[str] = ()) -> dict[str, Any]:
+    def record(self, notes: Sequence[Note] = (), refits: Sequence[Floats] = ()) -> dict[str, Any]:
         """Return the fields that every result of this fit has."""
-        return self.fitter.record([*self.notes(), *notes])
+        return record(self.fitter, [*self.notes(refits), *notes])
 
 
 def constrained(model: Model) -> Bools:

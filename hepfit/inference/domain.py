@@ -1,4 +1,4 @@
-"""The range of the POI in which no rate has to be negative."""
+"""The range of μ in which no rate has to be negative."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,44 +8,53 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.scale import rough_uncertainty
 from hepfit.minimize import LOOSE
+from hepfit.model.likelihood import Data
 from hepfit.model.rates import Rates
 
 Found = TypeVar("Found")
 
-# An edge is sought up to this many widths of the likelihood from the best fit, in so many halvings.
-FARTHEST, HALVINGS = 100.0, 30
+# An edge further than this many standard deviations from the best fit matters to nothing.
+FARTHEST = 100.0
+# These find an edge to a part in 10⁹.
+HALVINGS = 30
+
+
+def edge(fitter: Fitter, data: Data, theta: Floats, outside: float) -> float:
+    """Return the last μ, on the way from a fit to `outside`, at which some rates are valid."""
+
+    def valid(mu: float) -> bool:
+        with np.errstate(all="ignore"):
+            if Rates(fitter.model.likelihood.kernel, fitter.with_mu(theta, mu)).total.min() >= 0:
+                return True
+        return bool(np.isfinite(fitter.nearest(fitter.fits(data, theta, mu), LOOSE).value[0]))
+
+    if valid(outside):
+        return outside
+    inside = float(theta[fitter.index, 0])
+    for _ in range(HALVINGS):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if valid(middle) else (inside, middle)
+    return inside
 
 
 def within_domain(fitter: Fitter, work: Callable[[Fitter], Found]) -> Found:
-    """Do work that tests values of μ, with the edges of the domain for bounds if it meets one.
+    """Do work that chooses values of μ freely, with the edges for bounds if it meets one.
 
     A fit outside the domain is slow to give up, so the edges are sought only then.
     """
     try:
         return work(fitter)
     except ComputationError:
-        best = fitter.free(fitter.model.data).theta
-        span = [_edge(fitter, best, bound) for bound in (fitter.lowest, fitter.highest)]
-        if span == [fitter.lowest, fitter.highest]:
+        if fitter.turning:
             raise
+        data = fitter.model.data
+        best = fitter.free(data).theta
+        far = FARTHEST * rough_uncertainty(fitter, best[:, 0], data) * np.array([-1.0, 1.0])
+        ends = (best[fitter.index] + far).clip(fitter.lowest, fitter.highest).tolist()
+        edges = [edge(fitter, data, best, end) for end in ends]
+        if edges == ends:
+            raise
+    span = np.where(np.equal(edges, ends), [fitter.lowest, fitter.highest], edges).tolist()
     return work(Fitter(fitter.model, fitter.minimizer.name, fitter.index, span))
-
-
-def _edge(fitter: Fitter, theta: Floats, bound: float) -> float:
-    """Return the last μ, on the way from a fit to a bound, at which some rates are valid."""
-    data, inside = fitter.model.data, float(theta[fitter.index, 0])
-    reach = FARTHEST * fitter.width(theta[:, 0], data)
-    outside = min(max(bound, inside - reach), inside + reach)
-
-    def valid(mu: float) -> bool:
-        if Rates(fitter.model.likelihood.kernel, fitter.with_mu(theta, mu)).total.min() >= 0:
-            return True
-        return bool(np.isfinite(fitter.nearest(fitter.fits(data, theta, mu), LOOSE).value[0]))
-
-    if fitter.turning or valid(outside):
-        return bound
-    for _ in range(HALVINGS):
-        middle = (inside + outside) / 2
-        inside, outside = (middle, outside) if valid(middle) else (inside, middle)
-    return inside

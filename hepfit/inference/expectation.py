@@ -1,5 +1,6 @@
 """The data sets behind observed and expected results."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, get_args
 
@@ -9,11 +10,14 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_choice
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
+from hepfit.inference.records import bound_notes, record
+from hepfit.inference.scale import rough_uncertainty
 from hepfit.inference.settings import AsimovKind as AsimovKind
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
+from hepfit.results.notes import Note
 
 # Below this many events, asymptotic p-values are off by tens of percent.
 FEW_EVENTS = 10.0
@@ -35,6 +39,7 @@ class Experiment:
             raise InputError("post-fit Asimov data need the observations, but the model is blind")
         self.model, self.inject = model, float(inject)
         self.fitter = Fitter.for_tests(model, minimizer)
+        self._asimov_profiles: list[Profile] = []
 
     @cached_property
     def observed(self) -> Profile | None:
@@ -50,9 +55,9 @@ class Experiment:
         except ComputationError as error:
             if not (advice := self._measurement(self.observed, mu)):
                 raise
-            raise ComputationError(f"{str(error).partition(';')[0]}: {advice[0]}") from None
+            raise ComputationError(f"a fit failed: {advice[0]}") from error
 
-    def _measurement(self, observed: Profile, mu: float) -> list[str]:
+    def _measurement(self, observed: Profile, mu: float) -> list[Note]:
         """Say so if the data are too far from μ for a fit there to mean anything."""
         best = observed.best
         if mu in observed.knots:
@@ -60,17 +65,29 @@ class Experiment:
                 return []
             sigmas = abs(observed.root(mu))
         else:
-            sigmas = abs(best.mu - mu) / self.fitter.width(best.theta, observed.data)
-        return [
+            sigmas = abs(best.mu - mu) / rough_uncertainty(self.fitter, best.theta, observed.data)
+        if sigmas <= FAR:
+            return []
+        text = (
             f"{self.fitter.name} = {mu:g} is about {sigmas:.0f}σ from the data, so the fit there, "
             "which is behind the expected values, describes them badly. For a measurement use "
             "`hepfit interval`, or --asimov prefit"
-        ] * (sigmas > FAR)
+        )
+        return [Note(text, "poor-fit")]
+
+    def _asimov(self, theta: Floats) -> Profile:
+        self._asimov_profiles.append(Profile.asimov(self.fitter, theta))
+        return self._asimov_profiles[-1]
+
+    def profiles(self) -> list[Profile]:
+        """Return the profiles behind a limit or a CLs."""
+        every = dict.fromkeys([self.observed, self.background, *self.injected])
+        return [profile for profile in every if profile]
 
     @cached_property
     def background(self) -> Profile:
         """The profile of the background's Asimov data."""
-        return Profile.asimov(self.fitter, self.truth(0.0))
+        return self._asimov(self.truth(0.0))
 
     @cached_property
     def injected(self) -> tuple[Profile, Profile]:
@@ -78,27 +95,30 @@ class Experiment:
         data as they would be made if those were observed."""
         if not self.inject:
             return self.background, self.background
-        signal = Profile.asimov(self.fitter, self.truth(self.inject))
+        signal = self._asimov(self.truth(self.inject))
         if self.kind == "prefit":
             return signal, self.background
-        return signal, Profile.asimov(self.fitter, signal.anchor(0.0))
+        return signal, self._asimov(signal.anchor(0.0))
 
     def discovery(self) -> Profile:
         """Fit the data and the injected signal's Asimov data at μ = 0, and return the latter."""
-        signal = Profile.asimov(self.fitter, self.truth(self.inject))
-        self.fitter.width(signal.best.theta, signal.data)  # refuses a μ that no rate depends on
+        signal = self._asimov(self.truth(self.inject))
+        # This refuses a μ that no rate depends on.
+        rough_uncertainty(self.fitter, signal.best.theta, signal.data)
         verify([(item, 0.0) for item in (self.observed, signal) if item], reported=self.observed)
         return signal
 
-    def record(self, method: str, notes: list[str], null: float = 0.0) -> dict[str, Any]:
+    def record(self, method: str, notes: Sequence[Note], null: float = 0.0) -> dict[str, Any]:
         """Return the fields of a test whose expected values rest on the fit at μ = `null`."""
-        theta = self.truth(null)
+        fits, notes = [self.truth(null)], list(notes)
+        fits += [item.reported_fits() for item in (self.observed, *self._asimov_profiles) if item]
         if self.observed and self.kind == "postfit":
-            notes = notes + self._measurement(self.observed, null)
+            notes += self._measurement(self.observed, null)
+        notes += bound_notes(self.fitter, np.hstack(fits))
         settings = {"method": method, "asimov": self.kind, "inject": self.inject}
-        return self.fitter.record(notes + self.fitter.bound_notes(theta)) | settings
+        return record(self.fitter, notes) | settings
 
-    def few_events(self, mu: float, share: float, null: float = 0.0) -> list[str]:
+    def few_events(self, mu: float, share: float, null: float = 0.0) -> list[Note]:
         """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal.
 
         The count is that of a single bin whose score has the same skewness as the model's.
@@ -112,7 +132,8 @@ class Experiment:
             or (count := (rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) >= FEW_EVENTS
         ):
             return []
-        return [
+        text = (
             f"only about {max(count, 0.1):.1f} events carry the sensitivity, so the asymptotic "
             "formulas are unreliable here; toys are the better method (--method toys)"
-        ]
+        )
+        return [Note(text, "few-events")]

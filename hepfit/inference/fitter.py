@@ -7,32 +7,32 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError, InputError, listed
-from hepfit.minimize import Curvature, Fits, Minima, Minimizer, MinimizerName, Policy
-from hepfit.minimize.steps import FLOOR, solve_normal
+from hepfit.minimize import DISTINCT, Curvature, Fits, Minima, Minimizer, MinimizerName, Policy
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
-from hepfit.results.base import Origin, optional
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
 RUNAWAY = 100.0
 
 
 class Fitter:
-    """Sets up and checks the fits of one inference. The singled-out parameter is called μ."""
+    """Sets up and checks the fits of one inference. The singled-out parameter is called μ.
+
+    `span` replaces the model's bounds on μ.
+    """
 
     def __init__(
         self, model: Model, minimizer: MinimizerName, index: int, span: Sequence[float] = ()
     ) -> None:
-        self.model, self.index, self.name = model, index, model.labels[index]
+        self.model, self.index = model, index
         self.minimizer = Minimizer(model.likelihood, minimizer, index)
         self.bounds = model.bounds.copy()
         if span:
             self.bounds[:, index, 0] = span
-        self.lowest, self.highest = self.bounds[:, index, 0].tolist()
 
     @classmethod
     def for_tests(cls, model: Model, minimizer: MinimizerName, lowest: float = 0.0) -> Self:
@@ -48,9 +48,27 @@ class Fitter:
         return cls(model, minimizer, index, span)
 
     @property
+    def name(self) -> str:
+        return self.model.labels[self.index]
+
+    @property
+    def lowest(self) -> float:
+        return float(self.bounds[0, self.index, 0])
+
+    @property
+    def highest(self) -> float:
+        return float(self.bounds[1, self.index, 0])
+
+    @property
     def turning(self) -> bool:
         """Whether μ acts through a formula, so that the rates need not rise with it."""
-        return self.index in self.model.likelihood.kernel.turning
+        return self.index in self.model.likelihood.kernel.non_monotonic
+
+    def about(self, index: int) -> Self:
+        """Return the same fitter with another parameter singled out."""
+        fitter = copy.copy(self)
+        fitter.index = index
+        return fitter
 
     def with_data(self, data: Data) -> Self:
         """Return the same fitter, had these data been observed."""
@@ -58,17 +76,24 @@ class Fitter:
         fitter.model = self.model.derive(data=data)
         return fitter
 
-    def fits(self, data: Data, start: Floats, mu: Floats | float = math.nan) -> Fits:
-        """Return fits with μ held at `mu`, or free where that is NaN. Single rows are repeated."""
-        rows = max(len(data), start.shape[1], np.size(mu))
+    def holding(self, data: Data, start: Floats, indices: Ints, values: Floats) -> Fits:
+        """Return fits that each hold some parameters, with `indices` and `values` as (held, rows).
+
+        A value of NaN leaves its parameter free. Whatever has a single row is repeated.
+        """
+        rows = max(len(data), start.shape[1], values.shape[1])
         start, lower, upper, counts, auxiliary = (
             array.repeat(rows // array.shape[1], axis=1)
             for array in (start, *self.bounds, data.counts, data.auxiliary)
         )
-        held = ~np.isnan(mu)
+        places = indices, np.arange(rows)
         for array in (start, lower, upper):
-            np.copyto(array[self.index], mu, where=held)
+            array[places] = np.where(np.isnan(values), array[places], values)
         return Fits(start, lower, upper, counts, auxiliary)
+
+    def fits(self, data: Data, start: Floats, mu: Floats | float = math.nan) -> Fits:
+        """Return fits with μ held at `mu`, or free where that is NaN."""
+        return self.holding(data, start, np.array([[self.index]]), np.reshape(mu, (1, -1)))
 
     def nearest(self, fits: Fits, policy: Policy) -> Minima:
         """Minimise each row. A fit that fails begins again from the model's own start."""
@@ -79,7 +104,7 @@ class Fitter:
         minima = self.minimizer.minimize(fits)
         values = np.where(minima.converged, minima.value, np.inf)
         # Starts that reached the same minimum need only one search.
-        distinct = np.unique_all(values.round(5)).indices
+        distinct = np.unique_all((values / DISTINCT).round()).indices
         minima = self.minimizer.search(minima.take(distinct))
         return self.checked(
             minima.take([np.where(minima.converged, minima.value, np.inf).argmin()])
@@ -109,35 +134,38 @@ class Fitter:
 
     def checked(self, minima: Minima) -> Minima:
         """Return the fits if all converged, and raise if not."""
-        if minima.converged.all():
-            return minima
-        failed = minima.take([minima.converged.argmin()])
+        if not minima.converged.all():
+            raise self.failure(minima.take([minima.converged.argmin()]))
+        return minima
+
+    def failure(self, failed: Minima) -> ComputationError:
+        """Return the error that says why a fit did not converge."""
         held = failed.lower[self.index] == failed.upper[self.index]
         which = f"the fit at {self.name} = {self.mu(failed):.4g}" if held else "the free fit"
         rates = Rates(self.model.likelihood.kernel, failed.theta).total
         if rates.min() < -NEGLIGIBLE:
-            raise ComputationError(
+            return ComputationError(
                 f"{which} finds no parameter values that keep the rate of "
                 f"{self.model.bin_name(int(rates.argmin()))} from being negative; merge that "
                 "bin with a neighbour, or loosen what is fixed or bounded"
             )
-        self.check_finite(failed.theta, which)
-        raise ComputationError(
+        return self.runaway(failed.theta, which) or ComputationError(
             f"{which} did not converge; look for suspect templates with `hepfit inspect`, and "
             "fix or bound any factor that the data cannot determine"
         )
 
-    def check_finite(self, theta: Floats, failed: str) -> None:
-        """Raise if what has `failed` did so because it drove a free factor towards infinity."""
+    def runaway(self, theta: Floats, failed: str) -> ComputationError | None:
+        """Return the error for what has `failed`, if it drove a free factor towards infinity."""
         growth = theta.max(axis=1) / np.maximum(abs(self.model.start[:, 0]), 1.0)
-        runaway = np.isinf(self.bounds[1, :, 0]) & (growth > RUNAWAY)
-        runaway[self.index] = False
-        if names := [self.model.labels[index] for index in runaway.nonzero()[0]]:
-            raise ComputationError(
-                f"{failed} has no minimum: it drives {listed(names)} towards infinity, to make up "
-                "for another factor or for a variation that empties the sample; set a range, as "
-                f"with --bounds '{names[0]}=0,10'"
-            )
+        lost = np.isinf(self.bounds[1, :, 0]) & (growth > RUNAWAY)
+        lost[self.index] = False
+        if not (names := [self.model.labels[index] for index in lost.nonzero()[0]]):
+            return None
+        return ComputationError(
+            f"{failed} has no minimum: it drives {listed(names)} towards infinity, to make up "
+            "for another factor or for a variation that empties the sample; set a range, as "
+            f"with --bounds '{names[0]}=0,10'"
+        )
 
     def impossible_bin(self, theta: Floats, data: Data) -> str | None:
         """Name a bin that makes the likelihood 0: it has events, but a factor of 0 empties it."""
@@ -160,54 +188,24 @@ class Fitter:
             )
 
     def width(self, theta: Floats, data: Data) -> float:
-        """Estimate μ's uncertainty from the Fisher information, to set the scale of a search."""
-        if self.turning:
-            from hepfit.inference.ranges import reach
+        from hepfit.inference.scale import rough_uncertainty
 
-            return reach(self, theta)
-        point = self.model.likelihood.at(theta[:, None], data)
-        held = self.bounds[0] == self.bounds[1]
-        unit = self.with_mu(np.zeros_like(point.theta), 1.0)
-        # A factor that the data cannot tell from μ makes up for it only until it reaches 0.
-        room = (1 - unit) * (point.penalty_bend == 0) / (point.theta**2 + 1) / 4
-        curvature = np.where(held, np.inf, point.penalty_bend + room + FLOOR)
-        rates = point.positive_rates
-        # One more event, shared between the bins, gives a model with no background a scale too.
-        weight = 1 / (rates + 1 / len(rates))
-        variance = solve_normal(point.rates.jacobian, weight, curvature, unit)[self.index, 0]
-        if not 0 < variance < 0.01 / FLOOR:  # rounding may be to blame, so hold the others
-            slopes = point.rates.jacobian.push_forward(unit)
-            variance = 1 / ((weight * slopes**2).sum() + FLOOR)
-        if not variance < 0.01 / FLOOR:
-            raise ComputationError(
-                f"no rate depends on {self.name}, so the data say nothing about it; "
-                "check the signal's yields, or choose another parameter with --poi"
-            )
-        return math.sqrt(variance)
+        return rough_uncertainty(self, theta, data)
 
-    def bound_notes(self, theta: Floats) -> list[str]:
-        """Name the nuisance parameters that a bound holds, other than factors at 0."""
-        lower, upper = self.bounds
-        held = (
-            (lower < upper)
-            & (np.minimum(theta - lower, upper - theta) < 1e-6)
-            & (abs(theta) > 1e-5)
-        )
-        held[self.index] = False
-        if not (names := [self.model.labels[index] for index in held.nonzero()[0]]):
-            return []
-        return [f"a bound holds {listed(names)}, and so shapes this result; --bounds moves it"]
+    def bound_notes(self, theta: Floats) -> list[Any]:
+        from hepfit.inference.records import bound_notes
 
-    def fit_notes(self, theta: Floats) -> list[str]:
-        """Return the notes on a result that describes the fit to the model's data."""
-        blind = ["the model is blind, so this describes its pre-fit Asimov data"]
-        return blind * self.model.options.blind + self.bound_notes(theta)
+        return bound_notes(self, theta)
+
+    def fit_notes(self, theta: Floats) -> list[Any]:
+        from hepfit.inference.records import fit_notes
+
+        return fit_notes(self, theta)
 
     def record(self, notes: Sequence[str] = ()) -> dict[str, Any]:
-        """Return the fields that every result of an inference has."""
-        notes = [*self.model.workspace.reading.notes, *notes]
-        fields = {"origin": origin(self.model), "poi": self.model.poi, "notes": notes}
-        return fields | {"minimizer": self.minimizer.name}
+        from hepfit.inference.records import record
+
+        return record(self, notes)  # type: ignore[arg-type]
 
 
 def bounded_by_user(model: Model, index: int) -> bool:
@@ -217,26 +215,15 @@ def bounded_by_user(model: Model, index: int) -> bool:
 def keeps_bounds(model: Model, index: int) -> bool:
     """Whether a POI's bounds mean something. Those of a plain free factor are leftovers."""
     parameter = model.parameters[index]
-    needed = (
-        parameter.constraint or parameter.kind == "lnU" or index in model.likelihood.kernel.turning
-    )
-    return bool(needed) or bounded_by_user(model, index)
+    if parameter.constraint or parameter.kind == "lnU":
+        return True
+    return index in model.likelihood.kernel.non_monotonic or bounded_by_user(model, index)
 
 
-def origin(model: Model) -> Origin:
-    """Return what a result records of its model."""
-    options = model.options
-    return Origin(
-        digest=model.digest,
-        measurement=model.measurement.name,
-        fix={key: value if value is None else float(value) for key, value in options.fix.items()},
-        bounds={key: (optional(lo), optional(hi)) for key, (lo, hi) in options.bounds.items()},
-        stat_only=options.stat_only,
-        blind=options.blind,
-        mask=list(options.mask),
-        mass=None if options.mass is None else float(options.mass),
-        per_signal=options.per_signal,
-    )
+def origin(model: Model) -> Any:
+    from hepfit.inference import records
+
+    return records.origin(model)
 
 
 def _floating_poi(model: Model) -> int:

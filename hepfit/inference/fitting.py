@@ -1,24 +1,26 @@
 """The maximum-likelihood fit, with its uncertainties."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, as_list, check_loaded
+from hepfit.errors import as_list, check_loaded
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.domain import within_domain
-from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import Profile, evaluate, knots, verify
-from hepfit.minimize import minuit
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.profile import Profile, attempt
+from hepfit.inference.settings import MinimizerName
+from hepfit.inference.uncertainties import AGREEMENT, is_parabolic, profiles_of, ranges_about
+from hepfit.minimize import DISTINCT, TIGHT, minuit
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
+from hepfit.results.notes import Note
 
 # With more per-bin parameters than this, the correlation matrix leaves them out.
 MOST_LOCAL = 500
+
+# How far an interval's ends lie below and above the best fit, with their signs.
+Errors = tuple[float, float]
 
 
 def fit(
@@ -26,29 +28,74 @@ def fit(
 ) -> Fit:
     """Fit the model to its data, within the workspace's bounds.
 
-    `minos` asks for asymmetric errors: True for the POI and the normalisation factors, or
-    patterns of parameter names.
+    The uncertainties come from the exact Hessian. Where the POI's profile likelihood reaches
+    −2 ln λ = 1 elsewhere than that parabola does, the result has its interval too.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    minos
+        Asks for asymmetric errors: True for the POI and the normalisation factors, or patterns of
+        parameter names.
+    minimizer
+        "newton" for Newton steps that MIGRAD finishes, or "migrad" for MIGRAD throughout.
+
+    Returns
+    -------
+    Fit
+        `values` and `errors` by name, `covariance(first, second)`, `correlations` and `twice_nll`.
+
+    Raises
+    ------
+    InputError
+        If a pattern matches no parameter.
+    ComputationError
+        If the fit does not converge, or the likelihood is 0 there.
+
+    Examples
+    --------
+    >>> best = hepfit.fit(hepfit.counting(signal=[10], background=[300], observed=[400]))
+    >>> round(best.values["mu"], 2), round(best.errors["mu"], 2)
+    (10.0, 2.0)
     """
     check_loaded(model, Model)
     wanted = _minos_parameters(model, minos)
     best = BestFit.of(model, minimizer, leftover=True)
-    sigma, curvature = best.sigma, best.curvature
-    errors, notes = {}, []
-    for index in wanted:
-        if sigma[index] > 0 and (pair := _minos(best, index)):
-            errors[model.labels[index]] = pair
-        elif not curvature.fixed[index]:
-            notes.append(f"MINOS finds no interval for {model.labels[index]}")
+    while True:
+        determined = [index for index in wanted if best.sigma[index] > 0]
+        profiles = profiles_of(best, determined)
+        errors = _minos(best, profiles)
+        poi_errors = None
+        if model.poi and best.sigma[model.poi_index] > 0:
+            if model.poi_index not in determined:
+                profiles += profiles_of(best, [model.poi_index])
+            poi = next(item for item in profiles if item.fitter.index == model.poi_index)
+            poi_errors = _profile_errors(best, poi)
+        # A profile can lead to a lower minimum than the fit had found.
+        level = 2 * (best.minimum.value[0] - DISTINCT)
+        if not (
+            lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]
+        ):
+            break
+        best = BestFit(best.fitter, *lower)
+    curvature, labels = best.curvature, model.labels
+    notes = [
+        Note(f"MINOS finds no interval for {labels[index]}", "missing")
+        for index in wanted
+        if labels[index] not in errors and not curvature.fixed[index]
+    ]
     return Fit(
         mle_parameters=model.by_name(best.theta.tolist()),
-        uncertainties=model.by_name([optional(item) for item in sigma.tolist()]),
+        uncertainties=model.by_name([optional(item) for item in best.sigma.tolist()]),
         twice_nll=2 * (float(best.minimum.value[0]) + model.likelihood.constant(model.data)),
-        labels=[model.labels[index] for index in model.listing],
-        fixed=[model.labels[index] for index in model.listing if curvature.fixed[index]],
-        at_bound=[model.labels[index] for index in model.listing if curvature.at_bound[index]],
+        labels=[labels[index] for index in model.listing],
+        fixed=[labels[index] for index in model.listing if curvature.fixed[index]],
+        at_bound=[labels[index] for index in model.listing if curvature.at_bound[index]],
         correlations=_correlations(best),
         minos=errors,
-        **best.record(notes),
+        profile_errors=poi_errors,
+        **best.record(notes, [profile.reported_fits() for profile in profiles]),
     )
 
 
@@ -72,37 +119,55 @@ def _correlations(best: BestFit) -> Correlations:
 
 
 def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[int]:
-    if isinstance(minos, bool):
-        return [
-            index
-            for index in model.listing * minos
-            if model.parameters[index].kind in ("normfactor", "formula")
-            or model.labels[index] == model.poi
-        ]
-    patterns = as_list(minos)
-    return list(dict.fromkeys(index for pattern in patterns for index in model.select(pattern)))
+    if not isinstance(minos, bool):
+        chosen = (index for pattern in as_list(minos) for index in model.select(pattern))
+        return list(dict.fromkeys(chosen))
+    if not minos:
+        return []
+    return [
+        index
+        for index in model.listing
+        if model.parameters[index].kind in ("normfactor", "formula")
+        or model.labels[index] == model.poi
+    ]
 
 
-def _minos(free: BestFit, index: int) -> tuple[float, float] | None:
-    """Let MINOS find the crossings, while the batch minimiser profiles the other parameters."""
-    fitter = Fitter(free.model, free.fitter.minimizer.name, index)
-    try:
-        return within_domain(fitter, partial(_crossings, free))
-    except ComputationError:
+def _profile_errors(best: BestFit, profile: Profile) -> Errors | None:
+    """Return the profile's interval, if it has one that is not the parabola's."""
+    fitter, middle = profile.fitter, profile.best.mu
+    sigma = float(best.sigma[fitter.index])
+    if is_parabolic(best, profile):
+        lower, upper = max(middle - sigma, fitter.lowest), min(middle + sigma, fitter.highest)
+    else:
+        ranges = ranges_about(best, [profile])[0]
+        if ranges[0][0].error or ranges[-1][1].error:
+            return None
+        lower, upper = ranges[0][0].mu, ranges[-1][1].mu
+    if all(abs(side / sigma - 1) < AGREEMENT for side in (middle - lower, upper - middle)):
         return None
+    return lower - middle, upper - middle
 
 
-def _crossings(free: BestFit, fitter: Fitter) -> tuple[float, float] | None:
-    profile = Profile(fitter, free.model.data, best := knots(fitter, free.minimum)[0])
-    sigma = float(free.sigma[fitter.index])
+def _minos(best: BestFit, profiles: list[Profile]) -> dict[str, Errors]:
+    """Let MINOS find the ends of each interval, on a profile whose branches are known."""
+    errors = {}
+    for profile, ranges in zip(profiles, ranges_about(best, profiles), strict=True):
+        middle = profile.best.mu
+        lower, upper = next((pair for pair in ranges if pair[1].mu >= middle), ranges[-1])
+        if not (lower.error or upper.error):
+            errors[profile.fitter.name] = _minos_within(profile, lower.mu, upper.mu)
+    return errors
+
+
+def _minos_within(profile: Profile, lower: float, upper: float) -> Errors:
+    """Run MINOS between the known ends. They stand where a jump or a kink defeats it."""
+    middle = profile.best.mu
 
     def ratio(value: float) -> float:
-        if value not in profile.knots:
-            evaluate([(profile, value)])
+        if value not in profile.knots and attempt([(profile, value)], TIGHT):
+            return np.nan
         return profile.ratio(value)
 
-    for _ in range(5):
-        errors = minuit.minos(ratio, best.mu, sigma, (fitter.lowest, fitter.highest))
-        if not errors or not verify([(profile, best.mu + error) for error in errors]):
-            return errors if profile.best is best else None
-    return None
+    known = lower - middle, upper - middle
+    found = minuit.minos(ratio, middle, (upper - lower) / 2, (lower, upper))
+    return found if found and np.allclose(found, known, rtol=1e-3) else known

@@ -9,6 +9,7 @@ from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BANDS, CLs, Significance
+from hepfit.results.notes import Note
 
 
 def cls(model: Model, mu: float, settings: Settings) -> CLs:
@@ -20,8 +21,7 @@ def cls(model: Model, mu: float, settings: Settings) -> CLs:
 
 def cls_at(experiment: Experiment, mu: float) -> CLs:
     observed, background = experiment.observed, experiment.background
-    profiles = dict.fromkeys([observed, background, *experiment.injected])
-    verify([(profile, mu) for profile in profiles if profile], reported=observed)
+    verify([(profile, mu) for profile in experiment.profiles()], reported=observed)
     values: list[float | None] = [None] * 3
     if observed:
         separation = background.root(mu)
@@ -49,10 +49,11 @@ def significance(model: Model, settings: Settings) -> Significance:
     z = abs(observed.root(0.0)) if observed else None
     notes = experiment.few_events(inject or 1.0, share=0.0, null=experiment.inject)
     if place := signal.impossible_bin(0.0):
-        notes.append(
+        text = (
             f"{place} has signal and no background, so the formulas' expected significance is "
             "infinite; give that bin a background, or use --method toys"
         )
+        notes.append(Note(text, "missing"))
     return Significance(
         observed=z,
         expected=None if place else abs(signal.root(0.0)),

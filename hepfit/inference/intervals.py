@@ -1,77 +1,51 @@
 """The profile likelihood scan, and the interval that Wilks's theorem reads from it."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.asymptotics import check_level, quantile
-from hepfit.inference.crossings import Crossing, solve
-from hepfit.inference.domain import within_domain
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, evaluate, verify
-from hepfit.inference.settings import Settings
-from hepfit.minimize.ladder import LOOSE, MinimizerName
+from hepfit.inference.ranges import ends as ends
+from hepfit.inference.ranges import ranges_of
+from hepfit.inference.records import fit_notes, record
+from hepfit.inference.settings import MinimizerName, Settings
+from hepfit.minimize import LOOSE
 from hepfit.model.model import Model
 from hepfit.results.fits import Scan
 from hepfit.results.intervals import Interval
+from hepfit.results.notes import Note
+from hepfit.workspace.checks import LARGEST
 
 MOST_POINTS = 10_000
+# A scan covers this many standard deviations on each side, unless it is given its values.
+SCAN_SIGMAS = 3.0
 
 
 def wilks_interval(model: Model, cl: float, settings: Settings) -> Interval:
     """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
     check_level(cl)
-    return within_domain(Fitter.for_intervals(model, settings.minimizer), partial(_wilks, cl))
-
-
-def _wilks(cl: float, fitter: Fitter) -> Interval:
-    profile = Profile.fitted(fitter, fitter.model.data)
-    allowed = ranges(profile, -quantile((1 - cl) / 2))
-    lower, upper = allowed[0][0], allowed[-1][1]
-    notes = [f"{len(allowed)} separate ranges are allowed; lower and upper enclose them all"]
+    fitter = Fitter.for_intervals(model, settings.minimizer)
+    profile = Profile.fitted(fitter, model.data)
+    ranges = ranges_of(profile, -quantile((1 - cl) / 2))
+    allowed = [(lower.found(), upper.found()) for lower, upper in ranges]
+    notes = fit_notes(fitter, profile.reported_fits())
+    if len(allowed) > 1:
+        text = f"{len(allowed)} separate ranges are allowed; lower and upper enclose them all"
+        notes.insert(0, Note(text, "profile"))
     return Interval(
-        lower=lower,
-        upper=upper,
+        lower=allowed[0][0],
+        upper=allowed[-1][1],
         best_fit=profile.best.mu,
-        lower_at_bound=lower == fitter.lowest,
-        upper_at_bound=upper == fitter.highest,
+        lower_at_bound=ranges[0][0].at_bound,
+        upper_at_bound=ranges[-1][1].at_bound,
         cl=float(cl),
         method="wilks",
         ranges=allowed,
-        **fitter.record(notes * (len(allowed) > 1) + fitter.fit_notes(profile.best.theta[:, None])),
+        **record(fitter, notes),
     )
-
-
-def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
-    """Return the outermost values at which −2 ln λ reaches sigmas², or the POI's bounds."""
-    allowed = ranges(profile, sigmas)
-    return allowed[0][0], allowed[-1][1]
-
-
-def ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]:
-    """Return the ranges in which −2 ln λ is below sigmas². Only a formula makes several."""
-    fitter, best = profile.fitter, profile.best
-    if fitter.turning:
-        from hepfit.inference.ranges import allowed_ranges
-
-        return allowed_ranges(profile, sigmas)
-    guess = sigmas * fitter.width(best.theta, profile.data)
-    bounds = {"lower end": (-1, fitter.lowest), "upper end": (1, fitter.highest)}
-    crossings = {
-        name: Crossing(
-            name, [profile], lambda root: abs(root) / sigmas - 1, best.mu, sign * guess, bound, True
-        )
-        for name, (sign, bound) in bounds.items()
-        if bound != best.mu
-    }
-    solve(list(crossings.values()))
-    if profile.best is not best:  # the search met a lower minimum
-        return ranges(profile, sigmas)
-    lower, upper = (crossings[name].mu if name in crossings else best.mu for name in bounds)
-    return [(lower, upper)]
 
 
 def scan(
@@ -81,22 +55,51 @@ def scan(
     points: int = 41,
     minimizer: MinimizerName = "newton",
 ) -> Scan:
-    """Profile the likelihood at the given `values` of the POI, or at `points` across ±3σ."""
+    """Profile the likelihood along the POI: −2 ln λ(μ) = −2 ln [L(μ, θ̂̂) / L(μ̂, θ̂)].
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    values
+        Where to evaluate it. They may lie beyond the POI's bounds.
+    points
+        The number of values across ±3σ, if none are given.
+    minimizer
+        "newton" for Newton steps that MIGRAD finishes, or "migrad" for MIGRAD throughout.
+
+    Returns
+    -------
+    Scan
+        The `values`, `twice_delta_nll` at each, and the `best_fit`.
+
+    Raises
+    ------
+    InputError
+        If a value is not finite, or there are over 10,000.
+    ComputationError
+        If a fit fails, or the likelihood is 0 at one of the values.
+
+    Examples
+    --------
+    >>> model = hepfit.counting(signal=[10], background=[100], observed=[130])
+    >>> [round(value, 2) for value in hepfit.scan(model, [0, 3]).twice_delta_nll]
+    [8.21, 0.0]
+    """
     check_loaded(model, Model)
     grid = np.zeros(0) if values is None else np.array(values, dtype=float).ravel()
     count, least = (points, 2) if values is None else (len(grid), 1)
     points = check_count("the number of points in a scan", count, least, MOST_POINTS)
-    if not (abs(grid) < 1e30).all():
+    if not (abs(grid) < LARGEST).all():
         raise InputError("the values of a scan must be finite")
     fitter = Fitter.for_intervals(model, minimizer)
     # The best fit is sought over the whole scan, so that no point lies below it.
     span = grid.min(initial=fitter.lowest), grid.max(initial=fitter.highest)
-    return within_domain(Fitter(model, minimizer, fitter.index, span), partial(_scan, grid, points))
-
-
-def _scan(grid: Floats, points: int, fitter: Fitter) -> Scan:
-    profile = Profile.fitted(fitter, fitter.model.data)
-    mus: list[float] = (grid if len(grid) else np.linspace(*ends(profile, 3.0), points)).tolist()
+    fitter = Fitter(model, minimizer, fitter.index, span)
+    profile = Profile.fitted(fitter, model.data)
+    if values is None:
+        grid = np.linspace(*ends(profile, SCAN_SIGMAS), points)
+    mus: list[float] = grid.tolist()
     requests = [(profile, mu) for mu in dict.fromkeys(mus)]
     evaluate(requests, LOOSE)
     # A lower branch that one point finds spreads to its neighbours in the next pass.
@@ -109,5 +112,5 @@ def _scan(grid: Floats, points: int, fitter: Fitter) -> Scan:
         values=mus,
         twice_delta_nll=[profile.ratio(mu) for mu in mus],
         best_fit=profile.best.mu,
-        **fitter.record(fitter.fit_notes(profile.best.theta[:, None])),
+        **record(fitter, fit_notes(fitter, profile.reported_fits())),
     )

@@ -8,14 +8,20 @@ import numpy as np
 
 from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
 from hepfit.inference.crossings import Crossing, solve
-from hepfit.inference.domain import within_domain
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import evaluate
+from hepfit.inference.profile import attempt
+from hepfit.inference.scale import check_rising, rough_uncertainty
 from hepfit.inference.settings import Settings
-from hepfit.minimize import LOOSE
+from hepfit.minimize import LOOSE, TIGHT
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS, Curve, Limit
+from hepfit.results.notes import Note
+
+MEDIAN = BANDS.index(0)
+# The curve of p-values reaches this many times the largest limit, with so many points in a span.
+CURVE_MARGIN, CURVE_POINTS = 1.25, 31
+# It is cut off at this many standard deviations, far below any plot, where it would need SciPy.
+CURVE_CUTOFF = 30
 
 
 def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
@@ -28,32 +34,66 @@ def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
 def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Limit:
     """Set the limits by one of the `CRITERIA`. Their `curve` takes a few more fits."""
     criterion = CRITERIA[method]
-    limits = asymptotic_limits(experiment, criterion, cl)
-    draw = partial(_curve, experiment, criterion, limits)
+    crossings = solved_limits(experiment, criterion, cl)
+    limits = [None if crossing.error else crossing.mu for crossing in crossings]
+    existing = [limit for limit in limits if limit is not None]
+    # The median sets the scale of the signal, or else the nearest limit that exists.
+    notes = experiment.few_events(limits[MEDIAN] or max(existing), share=0.5)
+    if missing := [
+        crossing.name.removesuffix(" limit") for crossing in crossings if crossing.error
+    ]:
+        text = (
+            f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
+            f"cancel any {experiment.fitter.name} at less cost than an exclusion needs"
+        )
+        notes.insert(0, Note(text, "missing"))
+    fields = experiment.record(method, notes)
     empty = Curve(mu=[], observed=None, expected=[])
     return Limit(
-        observed=limits[5] if experiment.observed else None,
-        expected=limits[:5],
+        observed=limits[len(BANDS)] if experiment.observed else None,
+        expected=limits[: len(BANDS)],
         cl=float(cl),
-        curve=within_domain(experiment.fitter, draw) if curve else empty,
-        **experiment.record(method, experiment.few_events(limits[2], share=0.5)),
+        curve=_curve(experiment, criterion, limits) if curve else empty,
+        **fields,
     )
 
 
 def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
     """Return the five expected limits, then the observed one if there are data."""
-    if experiment.fitter.turning:
-        from hepfit.inference.ranges import check_rising
-
-        check_rising(experiment.fitter, experiment.background.best.theta)
-    return within_domain(experiment.fitter, partial(_crossings, experiment, criterion, cl))
+    return [crossing.found() for crossing in solved_limits(experiment, criterion, cl)]
 
 
-def _crossings(
-    experiment: Experiment, criterion: Criterion, cl: float, fitter: Fitter
-) -> list[float]:
-    background, crossing = experiment.background, partial(Crossing, bound=fitter.highest)
-    sigma = fitter.width(background.best.theta, background.data)
+def solved_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:
+    """Search for the five expected limits, then the observed one if there are data.
+
+    Those that do not exist keep their `error`. Any other failure is raised, as is having none.
+    """
+    check_rising(experiment.fitter, experiment.background.best.theta)
+    crossings = _crossings(experiment, criterion, cl)
+    solve(crossings)
+    for crossing in crossings:
+        if crossing.error and not crossing.endless:
+            raise crossing.error
+    if endless := [crossing for crossing in crossings if crossing.endless]:
+        _check_far_out(crossings, min(crossing.inside for crossing in endless))
+    if all(crossing.error for crossing in crossings):
+        crossings[0].found()
+    return crossings
+
+
+def _check_far_out(crossings: list[Crossing], far: float) -> None:
+    """Where the profiles level off, a p-value can rise again. A limit is the last μ allowed."""
+    profiles = {profile: None for crossing in crossings for profile in crossing.profiles}
+    attempt([(profile, far) for profile in profiles], TIGHT)
+    for crossing in crossings:
+        if not crossing.error and crossing.allows(far):
+            crossing.inside = far
+            crossing.give_up()
+
+
+def _crossings(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:
+    fitter, background = experiment.fitter, experiment.background
+    sigma = rough_uncertainty(fitter, background.best.theta, background.data)
 
     def goal(log_p: Callable[[float, float], float]) -> Callable[[float, float], float]:
         # √(−2 ln p) is close to linear in μ, which suits Newton's method.
@@ -66,20 +106,19 @@ def _crossings(
         guess = experiment.inject + needed * sigma
         if experiment.inject:
             function = goal(partial(_log_p, criterion, band))
-            crossings.append(crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
+            crossings.append(Crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
         else:
             function = partial(lambda needed, root: root / needed - 1, needed)
-            crossings.append(crossing(f"{name} limit", [background], function, 0.0, guess))
+            crossings.append(Crossing(f"{name} limit", [background], function, 0.0, guess))
     if observed := experiment.observed:
         best = observed.best.mu
-        width = fitter.width(observed.best.theta, observed.data) if best else sigma
+        width = rough_uncertainty(fitter, observed.best.theta, observed.data) if best else sigma
         guess = best + criterion.band(0, cl) * width
         function = goal(partial(_log_p, criterion, None))
         crossings.append(
-            crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
+            Crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
         )
-    solve(crossings)
-    return [item.mu for item in crossings]
+    return crossings
 
 
 def _log_p(criterion: Criterion, band: int | None, root: float, separation: float) -> float:
@@ -89,31 +128,29 @@ def _log_p(criterion: Criterion, band: int | None, root: float, separation: floa
     return criterion.log_p(deficit(root, separation) - band, separation)
 
 
-def _curve(
-    experiment: Experiment, criterion: Criterion, limits: list[float], fitter: Fitter
-) -> Curve:
+def _curve(experiment: Experiment, criterion: Criterion, limits: list[float | None]) -> Curve:
     """Interpolate the p-values between the fits that the search made, and a few more."""
     observed, background = experiment.observed, experiment.background
-    end = min(1.25 * max(limits), fitter.highest)
-    profiles = [
-        item for item in dict.fromkeys([observed, background, *experiment.injected]) if item
-    ]
-    requests = [(profile, mu) for profile in profiles for mu in profile.gaps(end)]
-    if requests:
-        evaluate(requests, LOOSE)
+    profiles = experiment.profiles()
+    existing = [limit for limit in limits if limit is not None]
+    # The curve runs past the limits, unless a rate would be negative there.
+    for end in (CURVE_MARGIN * max(existing), max(existing)):
+        requests = [(profile, mu) for profile in profiles for mu in profile.gaps(end)]
+        if not (requests and attempt(requests, LOOSE)):
+            break
     # The points lie closer where the bands fall, which may be far below the observed limit.
     spans = [
         (0.0, end),
-        (0.0, min(1.25 * limits[4], end)),
+        (0.0, min(CURVE_MARGIN * (limits[len(BANDS) - 1] or end), end)),
         (observed.best.mu if observed else 0.0, end),
     ]
-    mu = np.unique_all([*(x for span in spans for x in np.linspace(*span, 31)), *limits]).values
+    points = [x for span in spans for x in np.linspace(*span, CURVE_POINTS)]
+    mu = np.unique_all([*points, *existing]).values
 
     def p_values(bands: list[int | None], *pair: list[float]) -> list[list[float]]:
-        # Each curve is cut off far below any plot, where it would need SciPy's tails.
         return [
             [
-                math.exp(_log_p(criterion, band, root, separation)) if root < 30 else 0.0
+                math.exp(_log_p(criterion, band, root, separation)) if root < CURVE_CUTOFF else 0.0
                 for root, separation in zip(*pair, strict=True)
             ]
             for band in bands

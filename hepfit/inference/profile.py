@@ -11,6 +11,11 @@ from hepfit.inference.fitter import Fitter
 from hepfit.minimize import DISTINCT, REPORTED, TIGHT, Minima, Policy
 from hepfit.model.likelihood import Data
 
+# So many of the branches that searches have found are tried in every later fit.
+BRANCHES = 4
+# A fit that lies this far in −2 ln L above what its neighbours allow has missed its minimum.
+SUSPICIOUS = 0.01
+
 
 class Knot(NamedTuple):
     """A conditional minimum: −2 ln L less a constant, its slope in μ, and the parameters."""
@@ -22,13 +27,19 @@ class Knot(NamedTuple):
 
 
 class Profile:
-    """−2 ln λ(μ) for one data set. It remembers its fits, so that each starts near its end."""
+    """−2 ln λ(μ) for one data set. It remembers its fits, so that each starts near its end.
 
-    def __init__(self, fitter: Fitter, data: Data, best: Knot) -> None:
-        self.fitter, self.data, self.best = fitter, data, best
+    `response` is dθ/dμ along the profile at the best fit, where a covariance has given it.
+    """
+
+    def __init__(
+        self, fitter: Fitter, data: Data, best: Knot, response: Floats | float = 0.0
+    ) -> None:
+        self.fitter, self.data, self.best, self.response = fitter, data, best, response
         self.knots = {best.mu: best}
         self.branches: list[Floats] = []  # minima that only a search found, the newest last
         self.anchors: dict[float, Floats] = {}
+        self.verified: set[float] = set()
 
     @classmethod
     def fitted(cls, fitter: Fitter, data: Data, *starts: Floats) -> Self:
@@ -52,15 +63,21 @@ class Profile:
         root = math.copysign(math.sqrt(self.ratio(mu)), mu - self.best.mu)
         return root + shift * self.knots[mu].slope / (2 * root) if root else 0.0
 
+    def reported_fits(self) -> Floats:
+        """Return the fits that stand behind reported numbers, as (parameters, fits)."""
+        kept = [self.knots[mu].theta for mu in self.verified if mu in self.knots]
+        return np.column_stack([self.best.theta, *kept, *self.anchors.values()])
+
     def start(self, mu: float) -> Floats:
         """Predict the conditional minimum at `mu` along the line through two known ones."""
         near, *others = sorted(self.knots.values(), key=lambda knot: abs(knot.mu - mu))
+        if not others:
+            return near.theta + self.response * (mu - near.mu)
         for other in others:
             # The line may be followed for twice the distance between its two points.
             if abs(mu - near.mu) <= 2 * abs(other.mu - near.mu):
-                return near.theta + (other.theta - near.theta) * (mu - near.mu) / (
-                    other.mu - near.mu
-                )
+                share = (mu - near.mu) / (other.mu - near.mu)
+                return near.theta + share * (other.theta - near.theta)
         return near.theta
 
     def add(self, knot: Knot) -> None:
@@ -77,15 +94,16 @@ class Profile:
         A branch that a search found at one μ may be lower at this one. So may that of a neighbour
         from which −2 ln λ would have to rise faster than the fourth power of the distance.
         """
-        best, rivals = self.best, self.branches[-4:]
-        ceiling = value - 0.01
+        best, neighbour = self.best, []
+        ceiling = value - SUSPICIOUS
         for knot in self.knots.values():
             if knot.value < ceiling and knot.mu != best.mu:
                 stretch = (mu - best.mu) / (knot.mu - best.mu)
-                bound = best.value + (knot.value - best.value) * max(min(stretch, 2.0), 1.0) ** 4
-                if 0.5 < stretch < 2 and bound < ceiling:
-                    ceiling, rivals = bound, [*self.branches[-4:], knot.theta]
-        return rivals
+                if 0.5 < stretch < 2:
+                    allowed = best.value + (knot.value - best.value) * max(stretch, 1.0) ** 4
+                    if allowed < ceiling:
+                        ceiling, neighbour = allowed, [knot.theta]
+        return self.branches[-BRANCHES:] + neighbour
 
     def anchor(self, mu: float) -> Floats:
         """Return the conditional minimum that Asimov data or toys are made from."""
@@ -104,15 +122,17 @@ class Profile:
         self.fitter.check_possible(self.knots[mu].theta[:, None], self.data)
 
     def gaps(self, end: float) -> list[float]:
-        """Return where more fits are needed to interpolate from the best fit to `end`."""
-        grid = [self.best.mu + (end - self.best.mu) * share for share in (0.03, 0.1, 0.3, 0.6)]
-        reach = [abs(mu - self.best.mu) / 3 for mu in grid]
+        """Return where more fits are needed to interpolate from 0, past the best fit, to `end`."""
+        best = self.best.mu
+        grid = [best + (end - best) * share for share in (0.03, 0.1, 0.3, 0.6)]
         missing = [
-            mu
-            for mu, near in zip(grid, reach, strict=True)
-            if all(abs(known - mu) > near for known in self.knots)
+            mu for mu in grid if all(abs(known - mu) > abs(mu - best) / 3 for known in self.knots)
         ]
-        return missing + [end] * (max(self.knots) < end) + [0.0] * (min(self.knots) > 0)
+        if not any(end <= known <= 2 * end for known in self.knots):
+            missing.append(end)
+        if min(self.knots) > 0:
+            missing.append(0.0)
+        return missing
 
     def interpolated(self, mu: Floats) -> Floats:
         """Return the signed root between the knots, by cubic Hermite interpolation of −2 ln λ."""
@@ -120,12 +140,13 @@ class Profile:
         left = (x.searchsorted(mu) - 1).clip(0, len(x) - 2)
         width, rise = x[left + 1] - x[left], y[left + 1] - y[left]
         t = (mu - x[left]) / width
-        bow = (1 - t) * (slope[left] * width - rise) - t * (slope[left + 1] * width - rise)
-        ratio = y[left] + t * rise + t * (1 - t) * bow - self.best.value
+        cubic = (1 - t) * (slope[left] * width - rise) - t * (slope[left + 1] * width - rise)
+        ratio = y[left] + t * rise + t * (1 - t) * cubic - self.best.value
         result: Floats = np.copysign(np.sqrt(np.maximum(ratio, 0)), mu - self.best.mu)
         return result
 
 
+# The profiles of one batch may differ in their data and in their μ, but not in their model.
 Request = tuple[Profile, float]
 
 
@@ -134,32 +155,43 @@ def knots(fitter: Fitter, minima: Minima) -> list[Knot]:
     return list(map(Knot, *(column.tolist() for column in columns), minima.theta.T.copy()))
 
 
+def attempt(requests: Sequence[Request], policy: Policy) -> dict[Request, Minima]:
+    """Fit each profile at its μ, all in one batch. Return the fits that did not converge."""
+    minima = _minimize(requests, policy)
+    _remember(requests, minima)
+    return _failures(requests, minima)
+
+
 def evaluate(requests: Sequence[Request], policy: Policy = TIGHT) -> None:
-    """Fit each profile at its μ, all in one batch."""
-    _remember(requests, _minimize(requests, policy))
+    """Fit each profile at its μ, all in one batch, and raise if a fit fails."""
+    _check(attempt(requests, policy))
 
 
-def verify(requests: Sequence[Request], reported: Profile | None = None) -> list[Request]:
+def verify(
+    requests: Sequence[Request], reported: Profile | None = None, policy: Policy = REPORTED
+) -> list[Request]:
     """Fit with care: from other starts too, and for the `reported` profile with MIGRAD at the end.
 
     Returns the requests for which that found a lower minimum than the profile's own branch.
     """
     fitter = requests[0][0].fitter
-    minima = _minimize(requests, TIGHT)
+    minima = _minimize(requests, policy.without_search())
+    _check(_failures(requests, minima))
     before = minima.value.copy()
     # Asimov data are strained most at the farthest μ, and a branch found there is tried at all.
     far = dict(sorted(requests, key=lambda pair: abs(pair[1] - pair[0].best.mu)))
     spared = np.array([not profile.best.value and mu != far[profile] for profile, mu in requests])
-    minima = fitter.minimizer.search(minima, REPORTED, cold=fitter.model.start, spared=spared)
-    for row, (profile, _) in enumerate(requests):
+    minima = fitter.minimizer.search(minima, policy, cold=fitter.model.start, spared=spared)
+    for row, (profile, mu) in enumerate(requests):
+        profile.verified.add(mu)
         if profile is reported:
-            minima.put([row], fitter.finish(minima.take([row]))[0])
+            minima.put([row], profile.fitter.finish(minima.take([row]))[0])
     lowered = [requests[row] for row in np.flatnonzero(minima.value < before - DISTINCT).tolist()]
     for profile, mu in lowered:
         # The neighbours lie on the wrong branch, and would lead later fits back to it.
-        reach = abs(mu - profile.best.mu) / 4
-        profile.knots = {key: knot for key, knot in profile.knots.items() if abs(key - mu) >= reach}
-    _remember(requests, minima)
+        near = abs(mu - profile.best.mu) / 4
+        profile.knots = {key: knot for key, knot in profile.knots.items() if abs(key - mu) >= near}
+    _remember(requests, minima, every=True)
     for profile, mu in lowered:
         profile.branches.append(profile.knots[mu].theta)
     return lowered
@@ -169,7 +201,8 @@ def _minimize(requests: Sequence[Request], policy: Policy) -> Minima:
     fitter = requests[0][0].fitter
     data = Data.join([profile.data for profile, _ in requests])
     start = np.array([profile.start(mu) for profile, mu in requests]).T
-    fits = fitter.fits(data, start, np.array([mu for _, mu in requests]))
+    indices = np.array([[profile.fitter.index for profile, _ in requests]])
+    fits = fitter.holding(data, start, indices, np.array([[mu for _, mu in requests]]))
     minima = fitter.nearest(fits, policy)
     others = [
         (row, theta)
@@ -179,9 +212,22 @@ def _minimize(requests: Sequence[Request], policy: Policy) -> Minima:
     if others:
         rows, starts = map(np.array, zip(*others, strict=True))
         fitter.minimizer.retry(minima, rows, starts.T, policy)
-    return fitter.checked(minima)
+    return minima
 
 
-def _remember(requests: Sequence[Request], minima: Minima) -> None:
-    for (profile, _), knot in zip(requests, knots(requests[0][0].fitter, minima), strict=True):
-        profile.add(knot)
+def _failures(requests: Sequence[Request], minima: Minima) -> dict[Request, Minima]:
+    return {requests[row]: minima.take([row]) for row in np.flatnonzero(~minima.converged).tolist()}
+
+
+def _check(failures: dict[Request, Minima]) -> None:
+    for (profile, _), failed in failures.items():
+        raise profile.fitter.failure(failed)
+
+
+def _remember(requests: Sequence[Request], minima: Minima, every: bool = False) -> None:
+    """Give the profiles their fits: those that converged, or `every` one."""
+    values, thetas = (2 * minima.value).tolist(), minima.theta.T.copy()
+    for row, (profile, mu) in enumerate(requests):
+        if every or minima.converged[row]:
+            slope = 2 * float(minima.gradient[profile.fitter.index, row])
+            profile.add(Knot(float(mu), values[row], slope, thetas[row]))

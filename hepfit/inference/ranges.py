@@ -1,74 +1,124 @@
-"""Inference on a POI that acts through a formula, where the rates need not rise with it."""
+"""The ranges of a parameter in which −2 ln λ stays below a level."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
-from hepfit.errors import ComputationError
+from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.profile import Profile, knots
-from hepfit.minimize import DISTINCT, REFIT, SURVEY, Minima
-from hepfit.minimize.turns import trial_values
-from hepfit.model.rates import Rates
+from hepfit.inference.scale import check_rising as check_rising
+from hepfit.inference.scale import moved_alone, rough_uncertainty
+from hepfit.minimize import DISTINCT, REFIT, REPORTED, SURVEY, Minima, Policy
 
-if TYPE_CHECKING:
-    from hepfit.inference.fitter import Fitter
+# The searches for the lower and the upper end of a range.
+Range = tuple[Crossing, Crossing]
 
 # Values at which the rates exceed the data this many times are not worth a fit.
 ABSURD = 1e4
-# Each round cuts every open gap into this many pieces, which makes 1e-7 of it in the end.
+# Each round of a survey cuts every doubtful gap into this many pieces: 1e-7 of it in the end.
 PIECES, ROUNDS = 4, 12
+# A gap with one crossing in it may hide three, so it counts as doubtful in the first rounds.
+FIRST_ROUNDS = 2
+# A quick fit within this of the level in −ln L is redone with care; one that failed, within this.
+MARGIN, MARGIN_OF_FAILURE = 10, 100
 
 
-def _distances(fitter: Fitter, theta: Floats) -> tuple[Floats, Floats, Floats]:
-    """Move μ alone. Return its values, the Poisson widths that the rates move, and their sum."""
-    values = np.unique(trial_values(theta[[fitter.index]], *fitter.bounds[:, fitter.index]))
-    points = theta[:, None].repeat(len(values) + 1, axis=1)
-    points[fitter.index, 1:] = values
-    with np.errstate(all="ignore"):
-        rates = Rates(fitter.model.likelihood.kernel, points).total
-        roots = 2 * np.sign(rates) * np.sqrt(abs(rates))
-        distances = np.linalg.norm(roots[:, 1:] - roots[:, :1], axis=0)
-        return values, distances, abs(rates[:, 1:]).sum(axis=0)
+def find_ranges(
+    profiles: Sequence[Profile],
+    sigmas: float,
+    uncertainties: Sequence[float],
+    policy: Policy = REPORTED,
+) -> list[list[Range]]:
+    """Return each profile's ranges in which −2 ln λ < sigmas². Only a formula makes several.
+
+    The `uncertainties` say roughly how far to look.
+    """
+    while True:
+        searches = [
+            _surveyed(profile, sigmas) if profile.fitter.turning else _around(profile, sigmas, size)
+            for profile, size in zip(profiles, uncertainties, strict=True)
+        ]
+        bests = [profile.best for profile in profiles]
+        crossings = [end for own in searches for pair in own for end in pair]
+        for crossing in crossings:
+            crossing.reported = len(profiles) == 1 and policy is REPORTED
+        solve(crossings, policy)
+        if all(profile.best is best for profile, best in zip(profiles, bests, strict=True)):
+            return searches
 
 
-def reach(fitter: Fitter, theta: Floats) -> float:
-    """Return how far μ must go to move the rates by a Poisson width. Its slope may be 0 or ∞."""
-    values, distances, _ = _distances(fitter, theta)
-    needed = min(1.0, float(np.nanmax(distances)) / 2)
-    if not needed > 0:
-        raise ComputationError(f"no rate depends on {fitter.name}; check its formulas")
-    return float(abs(values - theta[fitter.index])[distances >= needed].min())
-
-
-def check_rising(fitter: Fitter, theta: Floats) -> None:
-    """Refuse a method that finds one limit or range, if rates come back as μ goes further."""
-    values, distances, _ = _distances(fitter, theta)
-    here = theta[fitter.index]
-    for side in (distances[values >= here], distances[values <= here][::-1]):
-        if (np.fmax.accumulate(side) - side > 0.5).any():
-            raise ComputationError(
-                f"the yields rise and fall with {fitter.name}, so one limit or range cannot "
-                "describe what is allowed; `hepfit interval` with its default method gives every "
-                "range, at any --cl"
-            )
+def ranges_of(profile: Profile, sigmas: float) -> list[Range]:
+    """Return the ranges of a single profile."""
+    size = rough_uncertainty(profile.fitter, profile.best.theta, profile.data)
+    return find_ranges([profile], sigmas, [size])[0]
 
 
 def allowed_ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]:
-    """Return every range in which −2 ln λ is below sigmas², by refining a survey of all of μ."""
+    """Return the ends of every range, and raise if one has none."""
+    return [(lower.found(), upper.found()) for lower, upper in ranges_of(profile, sigmas)]
+
+
+def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
+    """Return the outermost values at which −2 ln λ reaches sigmas², or the bounds."""
+    allowed = allowed_ranges(profile, sigmas)
+    return allowed[0][0], allowed[-1][1]
+
+
+def _end(profile: Profile, sigmas: float, inside: float, guess: float, bound: float) -> Crossing:
+    name = f"interval's {'upper' if guess > 0 else 'lower'} end"
+    return Crossing(name, [profile], lambda root: abs(root) / sigmas - 1, inside, guess, bound)
+
+
+def _around(profile: Profile, sigmas: float, uncertainty: float) -> list[Range]:
+    """Search outward from the best fit."""
+    fitter, best, guess = profile.fitter, profile.best.mu, sigmas * uncertainty
+    lower = _end(profile, sigmas, best, -guess, fitter.lowest)
+    return [(lower, _end(profile, sigmas, best, guess, fitter.highest))]
+
+
+def _surveyed(profile: Profile, sigmas: float) -> list[Range]:
+    """Survey all of μ, and search outward from the ends of each run of allowed values."""
+    fitter = profile.fitter
+    survey = _survey(profile, sigmas)
+    mu, level = survey.theta[fitter.index].tolist(), (profile.best.value + sigmas**2) / 2
+    for knot in knots(fitter, survey.take(np.flatnonzero(survey.value < level + MARGIN))):
+        profile.knots.setdefault(knot.mu, knot)
+
+    def end(inside: int, side: int, bound: float) -> Crossing:
+        if 0 <= inside + side < len(mu):
+            guess = (mu[inside + side] - mu[inside]) / 2
+        else:  # the survey ends here, at the bound or where the rates become absurd
+            guess = side * (abs(mu[inside]) + 1)
+        return _end(profile, sigmas, mu[inside], guess, bound)
+
+    changes = np.flatnonzero(np.diff(survey.value < level, prepend=False, append=False)).tolist()
+    runs = list(pairwise(changes))[::2]
+    # A search may run as far as the next range, but must not pass it.
+    limits = [(mu[left[1]], mu[right[0] - 1]) for left, right in pairwise(runs)]
+    lowest = [fitter.lowest, *(before for before, _ in limits)]
+    highest = [*(after for _, after in limits), fitter.highest]
+    return [
+        (end(first, -1, lower), end(stop - 1, 1, upper))
+        for (first, stop), lower, upper in zip(runs, lowest, highest, strict=True)
+    ]
+
+
+def _survey(profile: Profile, sigmas: float) -> Minima:
+    """Fit at values of μ of every size, and then wherever a range may hide between them."""
     fitter, best = profile.fitter, profile.best
-    values, _, sizes = _distances(fitter, best.theta)
-    values = values[~(sizes > ABSURD * (profile.data.counts.sum() + 10))]
+    values, rates = moved_alone(fitter, best.theta)
+    values = values[~(abs(rates).sum(axis=0) > ABSURD * (profile.data.counts.sum() + 10))]
     level = (best.value + sigmas**2) / 2
     survey = _fitted(profile, best.theta[:, None], values, level)
-    for _ in range(ROUNDS):
-        mu = survey.theta[fitter.index]
-        gaps = _open_gaps(survey, fitter.index, level).nonzero()[0]
-        if not len(gaps):
+    for count in range(ROUNDS):
+        mu, inside = survey.theta[fitter.index], survey.value < level
+        doubtful = _may_turn(survey, fitter.index, inside)
+        if count < FIRST_ROUNDS:
+            doubtful |= inside[:-1] != inside[1:]
+        if not len(gaps := doubtful.nonzero()[0]):
             break
         values = np.linspace(mu[gaps], mu[gaps + 1], PIECES + 1)[1:-1].ravel()
         lower = np.where(survey.value[gaps] < survey.value[gaps + 1], gaps, gaps + 1)
@@ -77,41 +127,28 @@ def allowed_ranges(profile: Profile, sigmas: float) -> list[tuple[float, float]]
         survey = survey.take(survey.theta[fitter.index].argsort())
     if survey.value.min() < best.value / 2 - DISTINCT:
         profile.add(knots(fitter, survey.take([survey.value.argmin()]))[0])
-        return allowed_ranges(profile, sigmas)
-    return _ranges(fitter, survey.theta[fitter.index], survey.value < level)
+        return _survey(profile, sigmas)
+    return survey
 
 
 def _fitted(profile: Profile, starts: Floats, values: Floats, level: float) -> Minima:
     """Fit at each value, with care only near the level. Where no rates are valid it is ∞."""
     fitter = profile.fitter
-    fits, minimizer = fitter.fits(profile.data, starts, values), fitter.minimizer
-    minima = minimizer.minimize(fits, SURVEY)
-    margin = np.where(minima.converged, 10, 100)
+    minima = fitter.minimizer.minimize(fitter.fits(profile.data, starts, values), SURVEY)
+    margin = np.where(minima.converged, MARGIN, MARGIN_OF_FAILURE)
     if len(near := (minima.value < level + margin).nonzero()[0]):
-        minima.put(near, minimizer.minimize(minima.take(near).restart(), replace(REFIT, flips=6)))
+        careful = replace(REFIT, flips=REPORTED.flips)
+        minima.put(near, fitter.minimizer.minimize(minima.take(near).restart(), careful))
         fitter.checked(minima.take(near[minima.value[near] >= level]))
     minima.theta[fitter.index] = values
     return replace(minima, value=np.where(np.isnan(minima.value), np.inf, minima.value))
 
 
-def _open_gaps(survey: Minima, index: int, level: float) -> Bools:
-    """Find the neighbours with a crossing between them, or a dip or a peak that may hide two."""
-    inside, finite = survey.value < level, np.isfinite(survey.value)
-    rising = survey.gradient[index] > 0
-    crossing = inside[:-1] != inside[1:]
+def _may_turn(survey: Minima, index: int, inside: Bools) -> Bools:
+    """Find the gaps in which the profile may dip below the level, or peak above it."""
+    finite, rising = np.isfinite(survey.value), survey.gradient[index] > 0
     # Outside, the curve may dip in a gap if it falls into it from both sides; inside, peak.
     from_left = ~finite[:-1] | (rising[:-1] == inside[:-1])
     from_right = ~finite[1:] | (rising[1:] != inside[1:])
-    result: Bools = crossing | (from_left & from_right & (finite[:-1] | finite[1:]))
+    result: Bools = from_left & from_right & (finite[:-1] | finite[1:])
     return result
-
-
-def _ranges(fitter: Fitter, mu: Floats, inside: Bools) -> list[tuple[float, float]]:
-    for end, bound in ((0, fitter.lowest), (-1, fitter.highest)):
-        if inside[end] and mu[end] != bound:
-            raise ComputationError(
-                f"the interval has no end: the data still allow {fitter.name} = {mu[end]:.3g}; "
-                "give it --bounds, or fix a parameter that can absorb its effect"
-            )
-    ends = np.flatnonzero(np.diff(inside, prepend=False, append=False)).tolist()
-    return [(float(mu[start]), float(mu[stop - 1])) for start, stop in list(pairwise(ends))[::2]]

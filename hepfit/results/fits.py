@@ -31,6 +31,8 @@ class Fit(Result, frozen=True, kw_only=True):
     correlations: Correlations
     minos: dict[str, tuple[float, float]]  # the signed errors below and above, by label
     minimizer: str
+    # The same for the POI's profile interval, wherever that is not the Hessian's parabola.
+    profile_errors: tuple[float, float] | None = None
 
     @property
     def values(self) -> dict[str, float]:
@@ -59,14 +61,24 @@ class Fit(Result, frozen=True, kw_only=True):
         states = dict.fromkeys(self.fixed, "fixed") | dict.fromkeys(self.at_bound, "at bound")
         rows = []
         for label, value, error in zip(self.labels, values, errors, strict=True):
-            minos = "{:+.3g} {:+.3g}".format(*self.minos[label]) if label in self.minos else ""
-            state = states.get(label, "undetermined" if error is None else "")
-            rows.append([label, *measured(value, error), *[minos] * bool(self.minos), state])
-        header = ["parameter", "value", "uncertainty", *["MINOS"] * bool(self.minos), ""]
+            row = [label, *measured(value, error)]
+            if self.minos:
+                pair = self.minos.get(label)
+                row.append("{:+.3g} {:+.3g}".format(*pair) if pair else "")
+            rows.append([*row, states.get(label, "undetermined" if error is None else "")])
+        header = ["parameter", "value", "uncertainty", *(["MINOS"] if self.minos else []), ""]
         return [
             Table(f"Best fit, −2 ln L = {self.twice_nll:.3f}", header, rows),
+            *self._profile(),
             *self._strongest(),
         ]
+
+    def _profile(self) -> list[Table]:
+        if self.profile_errors is None or self.poi not in self.labels:
+            return []
+        value = measured(self.values[self.poi], self.errors[self.poi])[0]
+        row = [self.poi, value, "{:+.3g} {:+.3g}".format(*self.profile_errors)]
+        return [Table("Profile likelihood interval, which is not the parabola's", [], [row])]
 
     def _strongest(self) -> list[Table]:
         labels = self.correlations.labels

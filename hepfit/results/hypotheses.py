@@ -36,8 +36,8 @@ class Curve(Record, frozen=True, kw_only=True):
 class Limit(Test, frozen=True, kw_only=True):
     """Upper limits on the POI. `expected` runs from −2σ to +2σ."""
 
-    observed: float | None  # None if blind
-    expected: list[float]
+    observed: float | None  # None if blind; it and a band are None too where no μ is excluded
+    expected: list[float | None]
     cl: float
     curve: Curve
     # Monte Carlo standard deviations, for the methods that have them.
@@ -51,10 +51,10 @@ class Limit(Test, frozen=True, kw_only=True):
 
     def tables(self) -> list[Table]:
         method = self.describe(self.method_name)
-        rows = [["observed", number(self.observed)]] * (self.observed is not None)
-        rows += [
-            [name, number(value)] for name, value in zip(BAND_NAMES, self.expected, strict=True)
-        ]
+        limits = list(zip(BAND_NAMES, self.expected, strict=True))
+        if not self.origin.blind:
+            limits.insert(0, ("observed", self.observed))
+        rows = [[name, "none" if limit is None else number(limit)] for name, limit in limits]
         return [Table(f"{percent(self.cl)} upper limit on {self.poi} ({method})", [], rows)]
 
 

@@ -75,12 +75,12 @@ def test_channel_that_a_free_factor_absorbs_adds_no_freedom():
     assert (result.dof, result["C"].best_fit) == (1, None)
 
 
-def test_empty_channel_has_no_lower_end():
+def test_interval_of_an_empty_channel_ends_where_its_rate_does():
     few = [sample("signal", [2], modifier("mu")), sample("background", [1])]
     result = hepfit.compatibility(hepfit.load(workspace({"A": (few, [0]), "B": (few, [6])})))
     # −2 ln L = 2(2μ + 1) ends where the rate does.
     assert (result["A"].best_fit, result["A"].upper) == close((-0.5, -0.25), 1e-3)
-    assert result["A"].lower is None
+    assert result["A"].lower == close(-0.5, 1e-6)
     assert "fewer than 5 events" in result.notes[0]
 
 

@@ -1,0 +1,82 @@
+"""What a result records of its model and its fits: the origin, and the notes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import listed
+from hepfit.inference.fitter import Fitter
+from hepfit.model.model import Model
+from hepfit.results.base import Origin, optional
+from hepfit.results.notes import Note
+
+# A parameter this close to a bound rests on it. The per-bin ones never quite reach theirs.
+ON_BOUND = 1e-6
+
+BLIND = Note("the model is blind, so this describes its pre-fit Asimov data", "blind")
+
+
+def record(fitter: Fitter, notes: Sequence[Note] = ()) -> dict[str, Any]:
+    """Return the fields that every result of an inference has."""
+    model = fitter.model
+    return {
+        "origin": origin(model),
+        "poi": model.poi,
+        "notes": list(dict.fromkeys([*input_notes(model), *notes])),
+        "minimizer": fitter.minimizer.name,
+    }
+
+
+def origin(model: Model) -> Origin:
+    """Return what a result records of its model."""
+    options = model.options
+    return Origin(
+        digest=model.digest,
+        measurement=model.measurement.name,
+        fix={key: value if value is None else float(value) for key, value in options.fix.items()},
+        bounds={key: (optional(lo), optional(hi)) for key, (lo, hi) in options.bounds.items()},
+        stat_only=options.stat_only,
+        blind=options.blind,
+        mask=list(options.mask),
+        mass=None if options.mass is None else float(options.mass),
+        per_signal=options.per_signal,
+    )
+
+
+def input_notes(model: Model) -> list[Note]:
+    """Return what the reader had to say about the model's files."""
+    return [Note(text, "input") for text in model.workspace.reading.notes]
+
+
+def fit_notes(fitter: Fitter, theta: Floats) -> list[Note]:
+    """Return the notes on a result that rests on fits to the model's data, (parameters, fits)."""
+    notes = [BLIND] if fitter.model.options.blind else []
+    return notes + bound_notes(fitter, theta)
+
+
+def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
+    """Name the parameters that rest on a bound in any of some fits, (parameters, fits)."""
+    model, (lower, upper) = fitter.model, fitter.bounds
+    # A range that an inference gave the POI is part of the method, and no bound of the model's.
+    own = (fitter.bounds == model.bounds) & (lower < upper)
+    resting = own & (abs(theta - fitter.bounds) < ON_BOUND)
+    at_zero = abs(fitter.bounds[..., 0]) < ON_BOUND
+    resting = resting.any(axis=-1)
+    names = [
+        model.labels[index]
+        for side, index in np.argwhere(resting).tolist()
+        if not (at_zero[side, index] and _ends_at_zero(fitter, index))
+    ]
+    if not names:
+        return []
+    held = listed(list(dict.fromkeys(names)))
+    return [Note(f"a bound holds {held}, and so shapes this result; --bounds moves it", "bound")]
+
+
+def _ends_at_zero(fitter: Fitter, index: int) -> bool:
+    """Whether 0 is where a parameter's meaning ends: a signal strength, or a count in one bin."""
+    parameter = fitter.model.parameters[index]
+    per_bin = parameter.index is not None or parameter.channel is not None
+    return per_bin or parameter.constraint == "poisson" or index == fitter.minimizer.signal
