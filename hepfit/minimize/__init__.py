@@ -1,9 +1,13 @@
 """Minimise batches of fits. A `Minimizer` takes `Fits` and a `Policy`, and returns `Minima`."""
 
 from hepfit.minimize.curvature import Curvature
-from hepfit.minimize.ladder import Minimizer, MinimizerName
+from hepfit.minimize.ladder import MinimizerName
+from hepfit.minimize.minimizer import Minimizer
+from hepfit.minimize.minuit import minos
 from hepfit.minimize.policy import DISTINCT, LOOSE, REFIT, REPORTED, SURVEY, TIGHT, TOY, Policy
 from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize.starts.dips import trial_values
+from hepfit.minimize.starts.scattered import scattered_starts
 
 __all__ = [
     "DISTINCT",
@@ -19,4 +23,7 @@ __all__ = [
     "Minimizer",
     "MinimizerName",
     "Policy",
+    "minos",
+    "scattered_starts",
+    "trial_values",
 ]

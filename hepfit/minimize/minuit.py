@@ -13,13 +13,31 @@ from hepfit.minimize.descent import descend
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.state import FIRST_BARRIER
 from hepfit.minimize.steps import gauss_newton
-from hepfit.minimize.walls import enter_domain
+from hepfit.minimize.walls import enter_domain, with_barrier
+from hepfit.model.jacobian import LEAST_CURVATURE
 from hepfit.model.likelihood import Likelihood, Point
 
 # iminuit's bookkeeping grows with the square of this, and soon outweighs a whole fit.
 MOST_COORDINATES = 12
 # Outside the domain MIGRAD needs a finite value to back away from.
 OUTSIDE = 1e4
+# MIGRAD stops when its EDM is below this times its `tol`. The EDM is half our decrement.
+EDM_PER_TOL = 1e-3
+# A run of MIGRAD may take so many calls, and so many more for each parameter.
+CALLS, CALLS_PER_PARAMETER = 1000, 200
+
+# A fit by MIGRAD alone begins anew, with fresh widths or a lower barrier, up to so many times.
+MOST_RUNS = 30
+# MIGRAD's EDM rests on its own estimate of the Hessian, and is often too small. So each run is
+# asked for at least this tolerance, and then judged by a Newton decrement.
+LOOSEST_RUN = 1e-8
+# That decrement may exceed the tolerance by this factor, and need not be below what MIGRAD attains.
+VERDICT_FACTOR, STRICTEST_VERDICT = 10.0, 1e-5
+# Between runs a barrier shrinks by this factor, down to the steepest that MIGRAD can follow.
+BARRIER_DIVISOR, LAST_BARRIER = 10.0, 1e-6
+# On a limit, Minuit's transformation has no slope and a parameter could never leave. So it starts
+# this many widths inside, or this share of its range.
+LIMIT_MARGIN, LIMIT_SHARE = 1e-2, 0.25
 
 
 class _Objective:
@@ -60,11 +78,10 @@ def _quiet(minuit: Minuit) -> Iterator[None]:
         minuit.print_level = level
 
 
-def _migrad(objective: _Objective, minuit: Minuit, tolerance: float) -> Point:
-    minuit.strategy, minuit.errors = 0, 1.0
-    minuit.tol = tolerance / 2e-3  # MIGRAD stops when its EDM, half of g·d, is below tol/1000
+def _run(objective: _Objective, minuit: Minuit, tolerance: float) -> Point:
+    minuit.strategy, minuit.errors, minuit.tol = 0, 1.0, tolerance / 2 / EDM_PER_TOL
     with np.errstate(all="ignore"), _quiet(minuit):
-        minuit.migrad(ncall=1000 + 200 * minuit.npar, iterate=1, use_simplex=False)
+        minuit.migrad(CALLS + CALLS_PER_PARAMETER * minuit.npar, iterate=1, use_simplex=False)
         return objective.at(np.array(minuit.values))
 
 
@@ -78,45 +95,49 @@ def polish(
     objective = _Objective(likelihood, minimum, directions)
     objective.x, objective.point = np.zeros(count), curvature.point
     minuit = Minuit(objective, np.zeros(count), g2=lambda _: np.ones(count))
-    point = _migrad(objective, minuit, tolerance)
+    point = _run(objective, minuit, tolerance)
     fall = curvature.point.value - point.value
     if not fall[0] > 0:
         return minimum
     return replace(minimum, theta=point.theta, value=minimum.value - fall, gradient=point.gradient)
 
 
-def migrad(likelihood: Likelihood, fits: Fits, tolerance: float, rounds: int = 30) -> Minima:
-    """Minimise each row by MIGRAD alone, with the exact gradient, in up to `rounds` runs."""
+def migrad(likelihood: Likelihood, fits: Fits, tolerance: float, runs: int = MOST_RUNS) -> Minima:
+    """Minimise each row by MIGRAD alone, with the exact gradient."""
     with np.errstate(all="ignore"):
-        rows = [
-            _migrad_row(likelihood, fits.take([row]), tolerance, rounds) for row in range(len(fits))
-        ]
+        rows = [_migrad(likelihood, fits.take([row]), tolerance, runs) for row in range(len(fits))]
     return Minima.join(rows)
 
 
-def _migrad_row(likelihood: Likelihood, fit: Fits, tolerance: float, rounds: int) -> Minima:
-    def assess(theta: Floats, counts: Floats) -> Minima:
-        """MIGRAD's own verdict trusts its estimate of the Hessian; a Newton decrement does not."""
-        problem = Fits(theta, fit.lower, fit.upper, counts, fit.auxiliary)
-        return descend(likelihood, problem, gauss_newton, max(1e-5, 10 * tolerance), patience=1)
+def _migrad(likelihood: Likelihood, fit: Fits, tolerance: float, runs: int) -> Minima:
+    def judged(theta: Floats, counts: Floats) -> Minima:
+        """A descent of one trial takes no step: it only measures the Newton decrement."""
+        here = Fits(theta, fit.lower, fit.upper, counts, fit.auxiliary)
+        allowed = max(STRICTEST_VERDICT, VERDICT_FACTOR * tolerance)
+        return descend(likelihood, here, gauss_newton, allowed, most_trials=1)
 
-    state = assess(fit.theta, fit.counts)
+    state = judged(fit.theta, fit.counts)
     floating = (fit.lower < fit.upper)[:, 0].nonzero()[0]
-    walled, epsilon = state.barrier > fit.counts, FIRST_BARRIER
-    for _ in range(rounds if len(floating) and np.isfinite(state.value[0]) else 0):
-        state.barrier = np.maximum(fit.counts, walled * epsilon)
+    walled, barrier_count = state.barrier > fit.counts, FIRST_BARRIER
+    if not (len(floating) and np.isfinite(state.value[0])):
+        runs = 0
+    for _ in range(runs):
+        state.barrier = with_barrier(fit.counts, walled, barrier_count)
         state.theta = enter_domain(likelihood, state)
-        objective, point = _run_with_limits(likelihood, state, floating, min(tolerance, 1e-8))
+        objective, point = _run_with_limits(
+            likelihood, state, floating, min(tolerance, LOOSEST_RUN)
+        )
         stalled = point.value[0] > state.value[0] - tolerance
-        state = assess(point.theta, state.barrier)
+        state = judged(point.theta, state.barrier)
         met = objective.met_wall & ~walled & (fit.counts < FIRST_BARRIER)
         if met.any() and not state.converged[0]:
-            walled, epsilon = walled | met, FIRST_BARRIER
-        elif walled.any() and epsilon > 1e-6:
-            epsilon /= 10
+            walled, barrier_count = walled | met, FIRST_BARRIER
+        elif walled.any() and barrier_count > LAST_BARRIER:
+            barrier_count /= BARRIER_DIVISOR
         elif state.converged[0] or stalled:
             break
-    state.converged &= not walled.any() or epsilon <= 1e-6
+    if walled.any() and barrier_count > LAST_BARRIER:
+        state.converged[:] = False
     state.counts = fit.counts
     state.value = Point(likelihood, state.theta, fit.counts, fit.auxiliary).value
     return state
@@ -126,22 +147,23 @@ def _run_with_limits(
     likelihood: Likelihood, start: Minima, floating: Ints, tolerance: float
 ) -> tuple[_Objective, Point]:
     """Run MIGRAD on the floating parameters, each in units of its own width."""
-    point = Point(likelihood, start.theta, start.barrier, start.auxiliary)
+    point = start.point(likelihood)
     start.value = point.value
-    bend = abs(point.hessian((point.ratio + 1) / (2 * point.positive_rates + 1e-6)).diagonal())
-    width = np.where(bend > 1e-30, bend, 1.0)[floating] ** -0.5
-    directions = np.zeros((len(bend), len(floating)))
+    # The mean of the exact n/ν² and Fisher's 1/ν gives an empty bin a finite weight too.
+    weight = (point.ratio + 1) / (2 * point.positive_rates + LAST_BARRIER)
+    curvature = abs(point.hessian(weight).diagonal())
+    width = np.where(curvature > LEAST_CURVATURE, curvature, 1.0)[floating] ** -0.5
+    directions = np.zeros((len(curvature), len(floating)))
     directions[floating, np.arange(len(floating))] = width
     lower, upper = (
         (bound - start.theta)[floating, 0] / width for bound in (start.lower, start.upper)
     )
     objective = _Objective(likelihood, start, directions)
-    # On a limit, Minuit's transformation has no slope and the parameter could never leave.
-    margin = np.minimum(1e-2, (upper - lower) / 4)
+    margin = np.minimum(LIMIT_MARGIN, LIMIT_SHARE * (upper - lower))
     x = np.clip(0.0, lower + margin, upper - margin)
-    minuit = Minuit(objective, x if objective(x) < OUTSIDE else 0 * x)
+    minuit = Minuit(objective, x if objective(x) < OUTSIDE else np.zeros_like(x))
     minuit.limits = list(zip(lower, upper, strict=True))
-    return objective, _migrad(objective, minuit, tolerance)
+    return objective, _run(objective, minuit, tolerance)
 
 
 def minos(

@@ -1,7 +1,6 @@
 """How hard a fit is tried: its precision, its persistence, and its search for a lower minimum."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 # A minimum must be this much lower in −ln L than another to count as a different one.
 DISTINCT = 1e-5
@@ -38,17 +37,19 @@ class Policy:
     persistent: bool = True
     # So many parameters are tried on their other side, the most promising first.
     flips: int = 0
+    # So many α are tried where they would bring back a factor that has vanished.
+    revivals: int = 0
     # Whether to restart from the mirror image of the pulls, and from the model's own start.
     distant_starts: bool = False
     random_starts: RandomStarts | None = None
 
-    def without_search(self) -> Self:
+    def without_search(self) -> "Policy":
         """Return the policy that ends at the nearest minimum."""
-        return replace(self, flips=0, distant_starts=False, random_starts=None)
+        return Policy(self.tolerance, self.persistent)
 
 
 # A fit that stands behind a reported number.
-REPORTED = Policy(1e-9, flips=6, distant_starts=True, random_starts=RandomStarts())
+REPORTED = Policy(1e-9, flips=6, revivals=4, distant_starts=True, random_starts=RandomStarts())
 # One of many fits near the best one, as for impacts: it ends within 3e-4 σ of its minimum.
 REFIT = Policy(1e-7, flips=2)
 # One of thousands of toys, whose sampling noise is far larger than this tolerance.

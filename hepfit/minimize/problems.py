@@ -1,8 +1,9 @@
-"""What a minimiser is given, and what it returns."""
+"""What a minimiser is given, and what it returns. A *row* is one fit of a batch of R."""
 
 from dataclasses import dataclass
 
 from hepfit.arrays import Batch, Bools, Floats
+from hepfit.model.likelihood import Likelihood, Point
 
 
 @dataclass
@@ -10,7 +11,7 @@ class Fits(Batch):
     """A batch of fits: each row has its own point, bounds and data."""
 
     theta: Floats  # (parameters, R)
-    lower: Floats  # equal to `upper` for a fixed parameter
+    lower: Floats  # equal to `upper` for a parameter that is held
     upper: Floats
     counts: Floats  # (bins, R)
     auxiliary: Floats
@@ -20,7 +21,7 @@ class Fits(Batch):
 class Minima(Fits):
     """Fits whose `theta` is where the minimiser stopped."""
 
-    value: Floats  # half the deviance; ∞ where no point of the domain was found
+    value: Floats  # −ln L less its saturated value; ∞ where no valid rates were found
     gradient: Floats
     barrier: Floats  # the counts, raised slightly in bins that the fit presses against a wall
     converged: Bools
@@ -29,3 +30,7 @@ class Minima(Fits):
         """Return the same fits, to begin here or at `theta`."""
         start = self.theta if theta is None else theta
         return Fits(start, self.lower, self.upper, self.counts, self.auxiliary)
+
+    def point(self, likelihood: Likelihood) -> Point:
+        """Return the function that was minimised, which includes the barrier, at `theta`."""
+        return Point(likelihood, self.theta, self.barrier, self.auxiliary)

@@ -1,71 +1,102 @@
-"""What a descent knows about its rows."""
+"""What a descent knows about the fits that it has in flight."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Batch, Bools, Floats, Ints
 from hepfit.minimize.problems import Fits, Minima
 
-# The count that an empty bin is first given, once a step has driven its rate negative.
+# The count that an empty bin is first given, once a step has driven its rate negative. It is small
+# beside one event, and a bin with more than this keeps its own rate away from 0.
 FIRST_BARRIER = 0.02
 
 
 @dataclass
-class State(Minima):
-    """Rows in flight. `value` includes the barrier until a row ends."""
+class Plan(Batch):
+    """Each row's next step, with what it should bring and what was learnt on the way here."""
 
-    row: Ints
-    age: Ints
-    epsilon: Floats  # the count that a walled bin is given
-    walled: Floats  # 1 in those bins
+    # The trial point is θ − length × step − length² × correction.
     step: Floats
-    bow: Floats
-    length: Floats  # the trial point is θ − length × step − length² × bow
-    rates: Floats
-    fall: Floats  # of the rates over a full step, to first order
-    mismatch: Floats  # what the rates' departure from that cost in the last trial
-    damping: Floats  # shortens the step along flat directions
-    decrement: Floats  # g·step: twice the fall that a full step should bring
-    ratio: Floats  # n/ν in each bin, and how a full step should change it
-    ratio_step: Floats
-    moves: Floats  # (memory, parameters, R), the newest first
-    changes: Floats
-    trust: Floats  # 1/(move·change), or 0 for a pair that is not to be used
+    correction: Floats
+    length: Floats
+    # Newton's decrement, gradient · step: the fall in −2 ln L that a full step should bring.
+    decrement: Floats
+    rates: Floats  # at θ
+    rate_drop: Floats  # over a full step, to first order
+    nonlinearity: Floats  # what the rates' departure from that cost before the last correction
+    damping: Floats  # Levenberg and Marquardt's λ
+    # The dual variable of each bin, which tends to n/ν, and its change over a full step.
+    dual: Floats
+    dual_step: Floats
+    # The pairs of L-BFGS, as (pairs, parameters, R) with the newest first.
+    moves: Floats
+    gradient_changes: Floats
+    rho: Floats  # 1/(move · gradient change), or 0 for a pair that is not to be used
+
+
+@dataclass
+class State(Plan, Minima):
+    """Fits in flight. `value` includes the barrier, and is ∞ until a trial has been accepted."""
+
+    row: Ints  # the place of each in the caller's batch
+    trials: Ints
+    walled: Bools  # the bins that have a barrier
+    barrier_count: Floats  # the count that those are given
 
     @classmethod
-    def begin(cls, fits: Fits, first: int, stop: int, memory: int) -> Self:
+    def begin(cls, fits: Fits, rows: Ints, pairs: int) -> Self:
         """Return some of the fits, with no step yet, so that their first trial is their start.
 
         Earlier `Minima` keep their barrier, since a new one could push them off their minimum.
         """
-        row = np.arange(first, stop)
-        part = fits.take(row)
-        np.clip(part.theta, part.lower, part.upper, out=part.theta)
+        part = fits.take(rows)
         barrier = part.barrier if isinstance(part, Minima) else part.counts.copy()
         walled = barrier > part.counts
+        by_parameter, by_bin = part.theta.shape, part.counts.shape
         return cls(
-            *(part.theta, part.lower, part.upper, part.counts, part.auxiliary),
-            value=np.full(len(row), np.inf),
-            gradient=np.zeros(part.theta.shape),
+            theta=np.clip(part.theta, part.lower, part.upper, out=part.theta),
+            lower=part.lower,
+            upper=part.upper,
+            counts=part.counts,
+            auxiliary=part.auxiliary,
+            value=np.full(len(rows), np.inf),
+            gradient=np.zeros(by_parameter),
             barrier=barrier,
-            converged=np.zeros(len(row), dtype=bool),
-            row=row,
-            age=np.zeros_like(row),
-            epsilon=barrier.min(axis=0, where=walled, initial=FIRST_BARRIER),
-            walled=walled.astype(float),
-            step=np.zeros(part.theta.shape),
-            bow=np.zeros(part.theta.shape),
-            length=np.ones(len(row)),
-            rates=np.ones(part.counts.shape),
-            fall=np.zeros(part.counts.shape),
-            mismatch=np.zeros(len(row)),
-            damping=np.zeros(len(row)),
-            decrement=np.zeros(len(row)),
-            ratio=np.ones(part.counts.shape),
-            ratio_step=np.zeros(part.counts.shape),
-            moves=np.zeros((memory, *part.theta.shape)),
-            changes=np.zeros((memory, *part.theta.shape)),
-            trust=np.zeros((memory, len(row))),
+            converged=np.zeros(len(rows), dtype=bool),
+            step=np.zeros(by_parameter),
+            correction=np.zeros(by_parameter),
+            length=np.ones(len(rows)),
+            decrement=np.zeros(len(rows)),
+            rates=np.ones(by_bin),
+            rate_drop=np.zeros(by_bin),
+            nonlinearity=np.zeros(len(rows)),
+            damping=np.zeros(len(rows)),
+            dual=np.ones(by_bin),
+            dual_step=np.zeros(by_bin),
+            moves=np.zeros((pairs, *by_parameter)),
+            gradient_changes=np.zeros((pairs, *by_parameter)),
+            rho=np.zeros((pairs, len(rows))),
+            row=rows,
+            trials=np.zeros_like(rows),
+            walled=walled,
+            barrier_count=barrier.min(axis=0, where=walled, initial=FIRST_BARRIER),
         )
+
+    def trial(self) -> Floats:
+        """Return the point to try next, within the bounds."""
+        theta = self.theta - self.length * (self.step + self.length * self.correction)
+        return np.minimum(np.maximum(theta, self.lower), self.upper)
+
+    def update(self, rows: Bools, **fields: Floats) -> None:
+        """Take some fields' new values, in some rows."""
+        if rows.all():
+            vars(self).update(fields)
+            return
+        for name, array in fields.items():
+            np.copyto(getattr(self, name), array, where=rows)
+
+    def minima(self) -> Minima:
+        """Return where the fits are now."""
+        return Minima(*(getattr(self, name) for name in Minima.__dataclass_fields__))

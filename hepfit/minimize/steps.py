@@ -1,90 +1,63 @@
-"""Newton steps. Each rule returns d, for a move to θ − d."""
+"""The two kinds of Newton step. Each solves H d = gradient, for a move to θ − d."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.model.arrow import Arrow
-from hepfit.model.jacobian import LEAST_CURVATURE, RIDGE, Jacobian
+from hepfit.minimize.hessians import equilibrated, made_positive
+from hepfit.model.jacobian import LEAST_CURVATURE, Jacobian
 from hepfit.model.likelihood import Point
 
-# (point, weight of each bin, stiffness of each parameter's bound, gradient) -> d
+# (point, weight of each bin, curvature added to each parameter, gradient) -> d
 StepRule = Callable[[Point, Floats, Floats, Floats], Floats]
 
-FLOOR = LEAST_CURVATURE
+# The rates' second derivatives may lower a constraint's curvature to this share, but no further,
+# so that the Gauss-Newton matrix stays positive definite.
+LEAST_SHARE_OF_CONSTRAINT = 0.25
+# A shared parameter gets only this share of a bound's curvature, since the full amount slows every
+# fit. There are few enough of them to cut the step short at the first bound that one meets.
+SHARED_BOUND_SHARE = 0.01
 
 
-def bound_stiffness(point: Point, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
-    """Return the curvature that stands for the bound which the gradient pushes towards.
-
-    It is ∞ on the bound. Elsewhere |g|/distance (Coleman and Li's scaling) stops a local
-    parameter's step at the bound. A shared one gets only a hundredth of that, which converges
-    faster; the caller cuts the step short at the first bound that one of them meets.
-    """
-    room = np.where(gradient > 0, point.theta - lower, upper - point.theta)
-    needed = abs(gradient) / room
-    needed[: point.likelihood.kernel.shared] *= 0.01
-    return np.where(room > 0, np.maximum(needed - point.penalty_bend, FLOOR), np.inf)
+def gauss_newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:
+    """Use the rates' first derivatives, and their second ones on the diagonal only."""
+    curvature = point.penalty_curvature
+    if not point.likelihood.kernel.is_multilinear:
+        # The weight knows n/ν on the floor of a valley, which the point itself may lie beside.
+        of_rates = point.rates.curvature(1 - weight * point.positive_rates)
+        curvature = np.maximum(curvature + of_rates, curvature * LEAST_SHARE_OF_CONSTRAINT)
+    return point.rates.jacobian.solve_normal(weight, curvature + added, gradient)
 
 
-def metric(point: Point) -> Floats:
-    """Return the cost of moves in units of each constraint, and of a free factor's own size."""
-    cost: Floats = point.penalty_bend + (point.penalty_bend == 0) / (point.theta**2 + FLOOR)
-    return cost
-
-
-def gauss_newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:
-    """Use the bins' first derivatives, and the exact second ones on the diagonal only."""
-    curvature = point.penalty_bend
-    if point.likelihood.kernel.is_curved:
-        # The tracked n/ν is that of the valley's floor, which the point itself may lie beside.
-        own = point.rates.curvature(1 - weight * point.positive_rates)
-        curvature = np.maximum(curvature + own, curvature / 4)
-    return solve_normal(point.rates.jacobian, weight, curvature + stiffness, vector)
-
-
-def solve_normal(jacobian: Jacobian, weight: Floats, curvature: Floats, vector: Floats) -> Floats:
-    """To go with its last user."""
-    return jacobian.solve_normal(weight, curvature, vector)
-
-
-def newton(point: Point, weight: Floats, stiffness: Floats, vector: Floats) -> Floats:
-    """Use the exact Hessian, damped until it is positive definite. This goes row by row."""
-    step = np.full_like(vector, np.nan)
+def newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:
+    """Use the exact Hessian, made positive definite. This goes row by row, and so is slow."""
+    step = np.full_like(gradient, np.nan)
     for row in range(step.shape[1]):
-        hessian, scale = equilibrated(
-            point.take([row]).hessian(weight[:, [row]]), stiffness[:, row]
-        )
-        if definite := damped(hessian, point.penalty_bend[:, row] * scale**2):
-            step[:, row] = scale * definite.solve((vector[:, row] * scale)[:, None])[:, 0]
+        hessian, scale = equilibrated(point.take([row]).hessian(weight[:, [row]]), added[:, row])
+        if positive := made_positive(hessian, point.penalty_curvature[:, row] * scale**2):
+            step[:, row] = scale * positive.solve((gradient[:, row] * scale)[:, None])[:, 0]
     return step
 
 
-def damped(hessian: Arrow, softness: Floats) -> Arrow | None:
-    """Add to an equilibrated Hessian's diagonal until it is positive definite, if it can be.
+def bound_curvature(point: Point, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Return the curvature to add, to stand for the bound that the gradient pushes towards.
 
-    `softness` is the constraints' share of the diagonal. Damping in proportion to it leaves the
-    directions that the data pin alone.
+    A total of |gradient|/distance ends a parameter's step at its bound (Coleman and Li, SIAM J.
+    Optim. 6 (1996) 418). On the bound it is ∞, which holds the parameter.
     """
-    softness = np.minimum(softness, 1.0)
-    softness[softness == 0] = softness.min(where=softness > 0, initial=1.0)
-    candidate = hessian
-    for strength in 4.0 ** np.arange(-3, 25):
-        if candidate.positive_definite:
-            return candidate
-        candidate = hessian.scaled(np.ones_like(softness))
-        candidate.add_to_diagonal(strength * softness)
-    return None
+    distance = np.where(gradient > 0, point.theta - lower, upper - point.theta)
+    total = abs(gradient) / distance
+    total[: point.likelihood.kernel.shared] *= SHARED_BOUND_SHARE
+    added = np.maximum(total - point.penalty_curvature, LEAST_CURVATURE)
+    return np.where(distance > 0, added, np.inf)
 
 
-def equilibrated(hessian: Arrow, stiffness: Floats, ridge: float = RIDGE) -> tuple[Arrow, Floats]:
-    """Add `stiffness` to the diagonal, and rescale that to ±1. Return the scale too.
+def natural_metric(point: Point) -> Floats:
+    """Return 1/unit² of each parameter: its constraint's width, or a free factor's own size."""
+    constraint = point.penalty_curvature
+    return np.where(constraint == 0, 1 / (point.theta**2 + LEAST_CURVATURE), constraint)
 
-    A parameter of infinite stiffness gets the scale 0, and a 1 alone in its row and column.
-    """
-    held = np.isinf(stiffness)
-    scale = (abs(hessian.diagonal()) + stiffness + FLOOR) ** -0.5
-    scaled = hessian.scaled(scale)
-    scaled.add_to_diagonal(np.where(held, 0.0, stiffness + FLOOR) * scale**2 + held + ridge)
-    return scaled, scale
+
+# Old names, to go with their last users.
+FLOOR, solve_normal = LEAST_CURVATURE, Jacobian.solve_normal

@@ -1,9 +1,9 @@
 """Keep fits inside the domain, and let them converge onto its edge.
 
-A *wall* is where the rate of a bin with no events reaches zero. The likelihood is finite there,
-so a minimum may lie on it, and a plain Newton step stalls. A bin that a trial step drives
-negative is therefore given a small count, which acts as a logarithmic barrier and shrinks as
-the fit converges.
+A *wall* is where the rate of a bin with no events reaches zero. The likelihood is finite there, so
+a minimum may lie on it, and a plain Newton step stalls. A bin that a trial drives negative is
+therefore given a small count n. Its −n ln ν is the logarithmic barrier of an interior-point method,
+and n shrinks as the fit converges.
 """
 
 import numpy as np
@@ -11,65 +11,102 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.state import FIRST_BARRIER, State
-from hepfit.minimize.steps import bound_stiffness, solve_normal
+from hepfit.minimize.steps import bound_curvature
 from hepfit.model.likelihood import Likelihood, Point
 from hepfit.model.modifiers import NEGLIGIBLE
 
+# The barrier shrinks by this factor or more, once the decrement is below CENTRED times its count.
 BARRIER_SHRINK = 0.05
+CENTRED = 3.0
+# A barrier costs −2 ln L twice its count, so the last one is this share of the tolerance. A count
+# below the least would put the rate within rounding errors of 0.
+LAST_BARRIER_SHARE, LEAST_BARRIER = 0.25, 1e-10
+
+# A start outside the domain gets this many steps to enter it. They aim for rates of a share of the
+# barrier, but at least LEAST_MARGIN, and halve that aim at every other step for lack of room.
+ENTRY_STEPS = 40
+MARGIN_SHARE, LEAST_MARGIN = 0.25, 1e-9
+# In those steps, a low bin weighs as much as a pull of 100σ, and no α moves by more than 1σ.
+ENTRY_WEIGHT = 1e4
+# A factor's moves count in units of its own size, but at least 1e-3, so that it can leave 0.
+LEAST_SQUARED_SIZE = 1e-6
 
 
-def lower_barrier(state: State, point: Point, accepted: Bools, last: float) -> Floats:
-    """Shrink the barrier of the rows that are near its minimum, and return the new counts."""
-    near = accepted & (state.value < np.inf) & (state.decrement < 3 * state.epsilon)
-    near &= state.walled.any(axis=0) & (state.epsilon > last)
+def raise_barrier(state: State, trial: Point) -> Point:
+    """Give a barrier to each nearly empty bin that a trial drove negative.
+
+    Those rows, and the ones that started outside the domain, begin anew from a point inside it.
+    Returns the trial with these points in their place.
+    """
+    outside = _outside(trial)
+    met = outside & (state.counts < FIRST_BARRIER) & ~state.walled
+    anew = met.any(axis=0) | (outside.any(axis=0) & (state.value == np.inf))
+    if not anew.any():
+        return trial
+    state.walled |= met
+    state.barrier_count[anew] = FIRST_BARRIER
+    state.barrier = with_barrier(state.counts, state.walled, state.barrier_count)
+    state.value[anew], state.length[anew], state.dual_step[:, anew] = np.inf, 1.0, 0.0
+    theta, rows = trial.theta, anew.nonzero()[0]
+    theta[:, rows] = enter_domain(trial.likelihood, state.take(rows))
+    return Point(trial.likelihood, theta, state.barrier, state.auxiliary)
+
+
+def lower_barrier(state: State, point: Point, accepted: Bools, tolerance: float) -> Bools:
+    """Shrink the barrier of the rows near their minimum. Return those that need no more of that."""
+    last = max(LAST_BARRIER_SHARE * tolerance, LEAST_BARRIER)
+    count = state.barrier_count
+    centred = accepted & (state.value < np.inf) & (state.decrement < CENTRED * count)
+    centred &= state.walled.any(axis=0) & (count > last)
     # Where every walled bin is far from zero, the barrier hardly matters and can go quickly.
-    pressure = (state.walled * state.epsilon / point.positive_rates).max(axis=0)
-    state.epsilon[near] = np.maximum(state.epsilon * pressure.clip(0, BARRIER_SHRINK), last)[near]
-    state.value[near] = np.inf  # the old values and moves belong to another function
-    state.barrier = np.maximum(state.counts, state.walled * state.epsilon)
-    return state.barrier
+    pressure = (count / point.positive_rates).max(axis=0, where=state.walled, initial=0.0)
+    count[centred] = np.maximum(count * np.minimum(pressure, BARRIER_SHRINK), last)[centred]
+    state.value[centred] = np.inf  # the old values and moves belong to another function
+    state.barrier = with_barrier(state.counts, state.walled, count)
+    final: Bools = (count <= last) | (state.barrier == state.counts).all(axis=0)
+    return final
 
 
-def meet_walls(state: State, point: Point) -> Point:
-    """Raise a barrier in each nearly empty bin that went negative, and restart those rows."""
-    outside = _outside(point)
-    met = outside & (state.counts < FIRST_BARRIER) & (state.walled == 0)
-    restart = met.any(axis=0) | (outside.any(axis=0) & (state.value == np.inf))
-    if not restart.any():
-        return point
-    state.walled[met] = 1.0
-    state.epsilon[restart] = FIRST_BARRIER
-    state.barrier = np.maximum(state.counts, state.walled * state.epsilon)
-    state.value[restart], state.length[restart], state.ratio_step[:, restart] = np.inf, 1.0, 0.0
-    theta, rows = point.theta, restart.nonzero()[0]
-    theta[:, rows] = enter_domain(point.likelihood, state.take(rows))
-    return Point(point.likelihood, theta, state.barrier, state.auxiliary)
+def with_barrier(counts: Floats, walled: Bools, barrier_count: Floats | float) -> Floats:
+    """Return the counts, with at least `barrier_count` in each walled bin."""
+    return np.where(walled, np.maximum(counts, barrier_count), counts)
 
 
-def _outside(point: Point) -> Bools:
-    """Return the bins whose rate is negative, or zero although they have a count."""
-    return point.rates.total < np.where(point.counts > 0, NEGLIGIBLE, -NEGLIGIBLE)
+def remove_barrier_from_values(likelihood: Likelihood, minima: Minima) -> None:
+    """Give the fits that ended with a barrier the value of their true counts."""
+    if len(rows := np.flatnonzero((minima.barrier > minima.counts).any(axis=0))):
+        walled = minima.take(rows)
+        minima.value[rows] = Point(likelihood, walled.theta, walled.counts, walled.auxiliary).value
 
 
 def enter_domain(likelihood: Likelihood, start: Minima) -> Floats:
     """Move each row by short steps until no rate is negative, nor zero under a barrier."""
     theta = start.theta
-    margin = np.minimum(start.barrier, FIRST_BARRIER) / 4 + 1e-9
-    for attempt in range(40):
+    margin = MARGIN_SHARE * np.minimum(start.barrier, FIRST_BARRIER) + LEAST_MARGIN
+    for attempt in range(ENTRY_STEPS):
         point = Point(likelihood, theta, start.barrier, start.auxiliary)
-        rates = point.rates.total
-        outside = _outside(point)
-        if not outside.any():
+        if not (outside := _outside(point).any(axis=0)).any():
             break
-        # The shortest move, in units of the constraints, that lifts the low bins to the margin.
-        target = margin / 2 ** (attempt // 2)
-        weight = (rates < target) * outside.any(axis=0) * 1e4 / (target + abs(rates)) ** 2
-        gradient = point.rates.jacobian.pull_back(weight * (rates - target))
-        held = np.isinf(bound_stiffness(point, gradient, start.lower, start.upper))
-        curvature = np.where(held, np.inf, point.penalty_bend + 1 / (theta**2 + 1e-6))
-        step = solve_normal(point.rates.jacobian, weight, curvature, gradient)
-        step /= np.maximum(abs(step[likelihood.kernel.curved]).max(axis=0, initial=0.0), 1.0)
-        if not (abs(step) > NEGLIGIBLE**0.5).any():
+        # By least squares: the shortest move that lifts the low bins to the target.
+        rates, jacobian, target = (
+            point.rates.total,
+            point.rates.jacobian,
+            margin / 2 ** (attempt // 2),
+        )
+        weight = np.where(
+            (rates < target) & outside, ENTRY_WEIGHT / (target + abs(rates)) ** 2, 0.0
+        )
+        gradient = jacobian.pull_back(weight * (rates - target))
+        metric = point.penalty_curvature + 1 / (theta**2 + LEAST_SQUARED_SIZE)
+        metric[np.isinf(bound_curvature(point, gradient, start.lower, start.upper))] = np.inf
+        step = jacobian.solve_normal(weight, metric, gradient)
+        step /= abs(step[likelihood.kernel.alphas]).max(axis=0, initial=1.0)
+        if not (step**2 > NEGLIGIBLE).any():
             break
         theta = (theta - np.nan_to_num(step)).clip(start.lower, start.upper)
     return theta
+
+
+def _outside(point: Point) -> Bools:
+    """Return the bins whose rate is negative, or zero although they have a count."""
+    return point.rates.total < np.where(point.counts > 0, NEGLIGIBLE, -NEGLIGIBLE)

@@ -118,8 +118,8 @@ class Gamma(Poisson):
         return np.maximum(1 + alpha / np.sqrt(self.tau), 0.0)
 
     def terms(self, theta: Floats, auxiliary: Floats) -> tuple[Floats, Floats, Floats]:
-        value, slope, bend = super().terms(self._beta(theta), auxiliary)
-        return value, slope / np.sqrt(self.tau), bend / self.tau
+        value, slope, curvature = super().terms(self._beta(theta), auxiliary)
+        return value, slope / np.sqrt(self.tau), curvature / self.tau
 
     def expected(self, theta: Floats) -> Floats:
         return super().expected(self._beta(theta))

@@ -67,5 +67,5 @@ class FlooredShiftsAt:
         in_corner = weight.reshape(-1, 1)[self.cells] * self.floor_curvature
         return self.shifts.hessian(weight * self.floor_slope) + slopes.T @ (in_corner * slopes)
 
-    def sweep(self, weight: Floats) -> Floats:
-        return self.shifts.sweep(weight * self.floor_slope)
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        return self.shifts.finite_changes(weight * self.floor_slope, alphas)

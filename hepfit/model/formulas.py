@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import SWEEP, nonzero
+from hepfit.model.modifiers import nonzero
 from hepfit.model.segments import Segments
 from hepfit.workspace.calculus import Program, evaluate
 
@@ -64,8 +64,9 @@ class FormulasAt:
             result[first, second] += bend[0]
         return result
 
-    def sweep(self, weight: Floats) -> Floats:
-        move = SWEEP[:, None] - self.theta[:, None]
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Estimate them to second order."""
+        move = alphas[:, None] - self.theta[:, None]
         slope = (weight.T[:, None] @ self.log_slopes)[:, 0].T
         result: Floats = move * (slope[:, None] + move * self.curvature(weight)[:, None] / 2)
         return result

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import SWEEP
+from hepfit.model.modifiers import Tabulated
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 
@@ -35,9 +35,12 @@ class LogFactors:
         return np.array([(odd * odd).T, (odd * even).T, (even * even).T])
 
     @cached_property
-    def swept(self) -> Floats:
-        """The factors at each point of SWEEP, as (P, points, K)."""
-        return np.exp(self.each(SWEEP[None]))
+    def factors_at(self) -> Tabulated:
+        """Each parameter's own factors at a list of α, as (P, points, K)."""
+        return Tabulated(self._factors_at)
+
+    def _factors_at(self, alphas: Floats) -> Floats:
+        return np.exp(self.each(alphas[None]))
 
 
 class LogFactorsAt:
@@ -67,7 +70,8 @@ class LogFactorsAt:
         squares: Floats = slopes.T @ (weight * slopes)
         return squares + self.logs.hessian(weight)
 
-    def sweep(self, weight: Floats) -> Floats:
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
         shares = weight.T * np.exp(-self.modifier.each(self.logs.alpha))
-        result: Floats = self.modifier.swept @ shares.transpose(0, 2, 1) - weight.sum(axis=0)
+        factors = self.modifier.factors_at(alphas)
+        result: Floats = factors @ shares.transpose(0, 2, 1) - weight.sum(axis=0)
         return result

@@ -6,6 +6,8 @@ A *weight* is the derivative of the caller's objective by the modifier's value, 
 logarithm for a factor.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, padded, ragged
@@ -15,14 +17,25 @@ ALMOST_ZERO = 1e-60
 # A rate or a slope below this is what remains of such a factor.
 NEGLIGIBLE = 1e-40
 
-# The values of α at which `sweep` looks for a second minimum.
-SWEEP = np.array([-4.5, -3, -2, -1.4, -1, -0.7, -0.4, -0.15, 0.15, 0.4, 0.7, 1, 1.4, 2, 3, 4.5])
-
 
 def nonzero(theta: Floats) -> Floats:
     """Return factors that can be divided by."""
     factors: Floats = theta + ALMOST_ZERO
     return factors
+
+
+class Tabulated:
+    """A function of a list of α that keeps its last result, since the list seldom changes."""
+
+    def __init__(self, function: Callable[[Floats], Floats]) -> None:
+        self.function = function
+        self.last: tuple[Floats, Floats] | None = None
+
+    def __call__(self, alphas: Floats) -> Floats:
+        last = self.last
+        if last is None or not np.array_equal(last[0], alphas):
+            last = self.last = alphas.copy(), self.function(alphas)
+        return last[1]
 
 
 class LinearFactors:

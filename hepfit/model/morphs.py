@@ -33,8 +33,8 @@ class Morphs:
         if not self.logarithmic.any():
             return floored
         scaled = np.maximum(self.nominal, 0.0) * np.exp(shift.clip(-300, 300) * self.logarithmic)
-        value, slope, bend = (np.where(self.logarithmic, scaled, item) for item in floored)
-        return value, slope, bend
+        value, slope, curvature = (np.where(self.logarithmic, scaled, item) for item in floored)
+        return value, slope, curvature
 
 
 class MorphsAt:
@@ -43,7 +43,7 @@ class MorphsAt:
     def __init__(self, modifier: Morphs, theta: Floats) -> None:
         self.modifier, self.shifts = modifier, modifier.shifts.at(theta)
         self.columns, self.channels = self.shifts.columns, modifier.channels
-        height, slope, self.height_bend = modifier.heights(self.shifts.value)
+        height, slope, self.height_curvature = modifier.heights(self.shifts.value)
         self.inverse = self.channels.spread(1 / self.channels.sum(height))
         self.share, self.share_slope = height * self.inverse, slope * self.inverse
         self.value: Floats = modifier.area * self.share - modifier.nominal
@@ -81,9 +81,11 @@ class MorphsAt:
         weight, slopes = self._centred(weight), self.shifts.slopes()
         cross = self.channels.sum(weight * self.share_slope * slopes).T @ self.log_slopes[0]
         flat = slopes.reshape(-1, slopes.shape[-1])
-        bent: Floats = flat.T @ ((weight * self.inverse * self.height_bend).reshape(-1, 1) * flat)
-        bent -= cross + cross.T
-        return bent + self.shifts.hessian(weight * self.share_slope)
+        second: Floats = flat.T @ (
+            (weight * self.inverse * self.height_curvature).reshape(-1, 1) * flat
+        )
+        second -= cross + cross.T
+        return second + self.shifts.hessian(weight * self.share_slope)
 
-    def sweep(self, weight: Floats) -> Floats:
-        return self.shifts.sweep(self._centred(weight) * self.share_slope)
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        return self.shifts.finite_changes(self._centred(weight) * self.share_slope, alphas)

@@ -4,12 +4,12 @@ The polynomial of degree six is 1 at 0, and joins both exponentials with two der
 So the logarithmic derivatives at the clipped α hold beyond ±1 too.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import ALMOST_ZERO, SWEEP
+from hepfit.model.modifiers import ALMOST_ZERO, Tabulated
 from hepfit.model.segments import Segments
 
 # A factor of 0 means the limit towards 0; below this the polynomial no longer changes.
@@ -41,10 +41,10 @@ def code4(hi_lo: Floats) -> tuple[Floats, Floats]:
     return np.vstack([np.ones_like(hi), np.linalg.inv(joints[:, 1:]) @ targets]), logs
 
 
-def swept(coefficients: Floats, logs: Floats) -> Floats:
-    """Return the factors at each point of SWEEP, which takes the place of the axis of 7."""
-    factors: Floats = _powers(SWEEP.clip(-1, 1)) @ coefficients
-    for index, alpha in enumerate(SWEEP):
+def code4_factors(coefficients: Floats, logs: Floats, alphas: Floats) -> Floats:
+    """Return the factors at each of `alphas`, which take the place of the axis of 7."""
+    factors: Floats = _powers(alphas.clip(-1, 1)) @ coefficients
+    for index, alpha in enumerate(alphas):
         if abs(alpha) > 1:
             factors[..., index, :] = np.exp(abs(alpha) * logs[int(alpha < 0)])
     return factors
@@ -81,8 +81,8 @@ class NormSysFactors:
         return NormSysAt(self, theta[self.columns])
 
     @cached_property
-    def swept(self) -> Floats:
-        return swept(self.coefficients, self.logs)
+    def factors_at(self) -> Tabulated:
+        return Tabulated(partial(code4_factors, self.coefficients, self.logs))
 
 
 class NormSysAt:
@@ -140,14 +140,15 @@ class NormSysAt:
             result[warped] = result[warped] * self.stretch**2 + self.rate * slope
         return result
 
-    def sweep(self, weight: Floats) -> Floats:
-        """Return Σ weight × (f(t)/f − 1) for each parameter and t in SWEEP, as (P, points, R)."""
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Return Σ weight × (f(t)/f − 1) for each parameter and t in `alphas`: (P, points, R)."""
         shares = weight.T.copy() / self.each
         parameter, row = self.beyond.nonzero()
         beyond = self.beyond[parameter, row]
         logs = self.modifier.logs[(beyond < 0).astype(int), parameter]
         shares[parameter, row] *= np.exp(-abs(beyond)[:, None] * logs)
-        result: Floats = self.modifier.swept @ shares.transpose(0, 2, 1) - weight.sum(axis=0)
+        factors = self.modifier.factors_at(alphas)
+        result: Floats = factors @ shares.transpose(0, 2, 1) - weight.sum(axis=0)
         return result
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from hepfit.arrays import Floats, Ints, diagonal, padded
 from hepfit.model.arrow import Arrow
 from hepfit.model.jacobian import Jacobian
-from hepfit.model.modifiers import SWEEP, BinFactors, LinearFactors, nonzero
+from hepfit.model.modifiers import BinFactors, LinearFactors, nonzero
 from hepfit.model.segments import Segments
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from hepfit.model.shifts import Shifts, ShiftsAt
     from hepfit.model.sparse import SparseNormSys, SparseNormSysAt
 
-    Curved = (
+    ModifierAt = (
         NormSysAt
         | SparseNormSysAt
         | LogFactorsAt
@@ -46,7 +46,7 @@ class Kernel:
     At a point, each of `factors` has a `value` (K, R) and each of `shifts` one of (B, S, R). Both
     give their part of the `jacobian`, and for a single row their `log_slopes` or `slopes`. Given a
     weight for each value, they give the weighted sum's exact `hessian`, and estimates of its
-    `curvature` along each parameter and of its `sweep`.
+    `curvature` along each parameter and of its `finite_changes` as each alone takes other values.
     """
 
     nominal: Floats  # (B, S, 1)
@@ -154,19 +154,22 @@ class Rates:
     def curvature(self, weight: Floats) -> Floats:
         """Estimate Σ_b weight_b ∂²ν_b/∂θ² for each parameter, taking one modifier at a time."""
         result = np.zeros(self.theta.shape)
-        for modifier, own_weight in self._curved(weight):
+        for modifier, own_weight in self._weighted_modifiers(weight):
             result[modifier.columns] += modifier.curvature(own_weight)
         return result
 
-    def sweep(self, weight: Floats) -> Floats:
-        """Return the change in Σ_b weight_b ν_b as each curved parameter alone goes along SWEEP."""
-        result = np.zeros((self.kernel.shared, len(SWEEP), self.theta.shape[1]))
-        for modifier, own_weight in self._curved(weight):
-            result[modifier.columns] += modifier.sweep(own_weight)
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Estimate the change in Σ_b weight_b ν_b as each α alone takes each of `alphas`.
+
+        It is (α, len(alphas), R), and exact where each α acts on a sample through one modifier.
+        """
+        result = np.zeros((self.kernel.shared, len(alphas), self.theta.shape[1]))
+        for modifier, own_weight in self._weighted_modifiers(weight):
+            result[modifier.columns] += modifier.finite_changes(own_weight, alphas)
         return result[self.kernel.alphas]
 
-    def _curved(self, weight: Floats) -> list[tuple[Curved, Floats]]:
-        pairs: list[tuple[Curved, Floats]] = []
+    def _weighted_modifiers(self, weight: Floats) -> list[tuple[ModifierAt, Floats]]:
+        pairs: list[tuple[ModifierAt, Floats]] = []
         if factors := [item for item in (self.normsys, *self.others) if item]:
             own = self.kernel.segments.sum(self.cells * weight[:, None])
             pairs += [(factor, own) for factor in factors]

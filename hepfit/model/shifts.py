@@ -3,7 +3,6 @@
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import SWEEP
 
 
 class Shifts:
@@ -52,8 +51,8 @@ class Shifts:
         square = x * x
         value = alpha * x * (1.875 + square * (0.375 * square - 1.25))
         slope = x * (3.75 + square * (2.25 * square - 5.0))
-        bend = (3.75 + square * (11.25 * square - 15.0)) / self.widths
-        return value, slope, bend
+        curvature = (3.75 + square * (11.25 * square - 15.0)) / self.widths
+        return value, slope, curvature
 
 
 class ShiftsAt:
@@ -61,7 +60,7 @@ class ShiftsAt:
 
     def __init__(self, modifier: Shifts, alpha: Floats) -> None:
         self.modifier, self.columns, self.alpha = modifier, modifier.columns, alpha
-        self.h, self.h_slope, self.h_bend = modifier.basis(alpha)
+        self.h, self.h_slope, self.h_curvature = modifier.basis(alpha)
         value = modifier.flat[0] @ alpha
         for layer, h in enumerate(self.h, 1):
             value += modifier.flat[layer] @ h
@@ -88,18 +87,18 @@ class ShiftsAt:
     def curvature(self, weight: Floats) -> Floats:
         """Return Σ weight × the shift's second derivative for each parameter, as (P, R)."""
         even = self.modifier.flat[1:].transpose(0, 2, 1) @ weight.reshape(-1, weight.shape[-1])
-        result: Floats = (even * self.h_bend).sum(axis=0)
+        result: Floats = (even * self.h_curvature).sum(axis=0)
         return result
 
     def hessian(self, weight: Floats) -> Floats:
         """Return Σ weight × the shifts' Hessian in a batch of one row."""
         return np.diag(self.curvature(weight)[:, 0])
 
-    def sweep(self, weight: Floats) -> Floats:
-        """Return Σ weight × the shift's change for each t in SWEEP, as (P, points, R)."""
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Return Σ weight × the shift's change for each t in `alphas`, as (P, points, R)."""
         sums = self.modifier.flat.transpose(0, 2, 1) @ weight.reshape(-1, weight.shape[-1])
         now = sums[0] * self.alpha + (sums[1:] * self.h).sum(axis=0)
-        h = self.modifier.basis(SWEEP[None])[0]
-        moves = np.stack(np.broadcast_arrays(SWEEP, *h, -1.0), axis=-1)
+        h = self.modifier.basis(alphas[None])[0]
+        moves = np.stack(np.broadcast_arrays(alphas, *h, -1.0), axis=-1)
         result: Floats = moves @ np.stack([*sums, now], axis=1)
         return result

@@ -3,12 +3,13 @@
 It gives what the table in `normsys` gives. Its own arrays have the batch axis first.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, counting
-from hepfit.model.normsys import code4, swept
+from hepfit.model.modifiers import Tabulated
+from hepfit.model.normsys import code4, code4_factors
 from hepfit.model.segments import Segments
 
 
@@ -51,8 +52,8 @@ class SparseNormSys:
         return SparseNormSysAt(self, theta[self.columns].T)
 
     @cached_property
-    def swept(self) -> Floats:
-        return swept(self.coefficients, self.logs)
+    def factors_at(self) -> Tabulated:
+        return Tabulated(partial(code4_factors, self.coefficients, self.logs))
 
     def total(self, values: Floats) -> Floats:
         """Sum values (…, E) over the factors of each parameter, with the axes reversed."""
@@ -64,12 +65,12 @@ class SparseNormSysAt:
         self.modifier, self.columns = modifier, modifier.columns
         alpha = alpha.take(modifier.parameter, axis=1)
         inside = alpha.clip(-1.0, 1.0)
-        each, slope, half_bend = np.zeros((3, *alpha.shape))
+        each, slope, half_curvature = np.zeros((3, *alpha.shape))
         for coefficient in modifier.coefficients[::-1]:  # Horner's rule, with two derivatives
-            for this, lower in ((half_bend, slope), (slope, each), (each, coefficient)):
+            for this, lower in ((half_curvature, slope), (slope, each), (each, coefficient)):
                 this *= inside
                 this += lower
-        self.slopes, self.bends = slope / each, 2 * half_bend / each
+        self.slopes, self.curvatures = slope / each, 2 * half_curvature / each
         self.each = each * np.exp(abs(alpha - inside) * np.where(alpha > 0, *modifier.logs))
         groups = modifier.by_sample
         self.value: Floats = np.ones((modifier.samples, len(alpha)))
@@ -91,10 +92,12 @@ class SparseNormSysAt:
         out[modifier.term_bin, :, modifier.term_parameter] = sums.T
 
     def curvature(self, weight: Floats) -> Floats:
-        return self.modifier.total(weight.T.take(self.modifier.sample, axis=1) * self.bends)
+        return self.modifier.total(weight.T.take(self.modifier.sample, axis=1) * self.curvatures)
 
     hessian_diagonal = curvature
 
-    def sweep(self, weight: Floats) -> Floats:
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
         own = weight.T.take(self.modifier.sample, axis=1)[:, None]
-        return self.modifier.total(own * (self.modifier.swept / self.each[:, None] - 1))
+        return self.modifier.total(
+            own * (self.modifier.factors_at(alphas) / self.each[:, None] - 1)
+        )

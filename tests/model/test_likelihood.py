@@ -9,7 +9,6 @@ from support import CASES, close, counting, modifier, sample, workspace
 
 import hepfit
 from hepfit.model.arrow import Arrow
-from hepfit.model.modifiers import SWEEP
 from hepfit.model.rates import Rates
 from hepfit.model.sparse import SparseNormSys
 
@@ -133,13 +132,14 @@ def test_sparse_combination_equals_pyhf_and_its_own_differences():
     assert cost.hessian_matrix(point) == pytest.approx(want, rel=1e-6, abs=1e-6)
 
 
-def test_sparse_sweep_is_the_change_of_the_rates():
+def test_sparse_finite_changes_are_those_of_the_rates():
     model, rng = hepfit.load(combination(2)), np.random.default_rng(3)
     kernel = model.likelihood.kernel
     theta = model.start + rng.normal(size=(len(model.start), 2)) * (model.start == 0)
     weight, rates = rng.normal(size=(kernel.bins, 2)), Rates(kernel, theta)
-    for name, step in (("shared", 1), ("a_3", 6), ("b_10", 13)):
+    for name, value in (("shared", -3.0), ("a_3", -0.4), ("b_10", 2.0)):
         moved, index = theta.copy(), model.labels.index(name)
-        moved[index] = SWEEP[step]
+        moved[index] = value
         want = (weight * (Rates(kernel, moved).total - rates.total)).sum(axis=0)
-        assert rates.sweep(weight)[index - kernel.alphas.start, step] == close(want, 1e-9)
+        changes = rates.finite_changes(weight, np.array([value]))
+        assert changes[index - kernel.alphas.start, 0] == close(want, 1e-9)

@@ -1,0 +1,86 @@
+"""The minimiser's face to the layers above."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from hepfit.arrays import Bools, Floats, Ints
+from hepfit.errors import check_choice
+from hepfit.minimize import minuit
+from hepfit.minimize.curvature import Curvature
+from hepfit.minimize.ladder import Ladder, MinimizerName
+from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
+from hepfit.minimize.problems import Fits, Minima
+from hepfit.minimize.search import Search
+from hepfit.minimize.starts import Starts
+from hepfit.model.likelihood import Likelihood
+
+# A fit that its last checks have lowered this many times is sliding away, and has failed.
+MOST_FINISHES = 10
+
+
+@dataclass(frozen=True)
+class Minimizer:
+    """Minimises batches of fits of one likelihood. A fit that fails is not `converged`."""
+
+    likelihood: Likelihood
+    name: MinimizerName = "newton"
+    poi: int = 0  # its position: this factor may have any scale, and often ends at 0
+
+    def __post_init__(self) -> None:
+        check_choice("minimizer", self.name, get_args(MinimizerName))
+
+    def minimize(
+        self, fits: Fits, policy: Policy = TIGHT, fallbacks: Sequence[Floats] = ()
+    ) -> Minima:
+        """Find each row's nearest minimum, and then search for lower ones if `policy` says so.
+
+        A fit that fails begins again from each of `fallbacks`, which are (parameters, 1).
+        """
+        minima = self._ladder.climb(fits, policy)
+        for start in fallbacks:
+            failed = (~minima.converged).nonzero()[0]
+            self.retry(minima, failed, start.repeat(len(failed), axis=1), policy)
+        return self.search(minima, policy)
+
+    def search(
+        self,
+        minima: Minima,
+        policy: Policy = REPORTED,
+        cold: Floats | None = None,
+        spared: Bools | None = None,
+    ) -> Minima:
+        """Lower `minima` in place by the restarts of `policy`, and return them.
+
+        Its distant starts include `cold`, (parameters, 1). The `spared` rows get none of those.
+        """
+        Search(self._ladder, policy, self.poi, minima).run(cold, spared)
+        return minima
+
+    def retry(self, minima: Minima, rows: Ints, starts: Floats, policy: Policy) -> Ints:
+        """Fit `rows` again from the columns of `starts`. Lower them in place, and say which."""
+        return Search(self._ladder, policy, self.poi, minima).retry(Starts(rows, starts)).improved
+
+    def finish(self, minimum: Minima) -> tuple[Minima, Curvature]:
+        """Make sure that one fit is no saddle point, and let MIGRAD have the last word."""
+        for _ in range(MOST_FINISHES):
+            curvature = Curvature(self.likelihood, minimum)
+            if (direction := curvature.downhill()) is not None:
+                both_ways = minimum.theta + np.outer(direction, [1, -1])
+                if len(self.retry(minimum, np.array([0, 0]), both_ways, REPORTED)):
+                    minimum = self.search(minimum, REPORTED)
+                    continue
+            if self.name == "migrad":
+                return minimum, curvature
+            polished = minuit.polish(self.likelihood, minimum, curvature, REPORTED.tolerance)
+            if polished.value[0] > minimum.value[0] - DISTINCT:
+                return polished, curvature
+            minimum = self.minimize(polished, REPORTED)
+        minimum.converged[:] = False
+        return minimum, curvature
+
+    @property
+    def _ladder(self) -> Ladder:
+        return Ladder(self.likelihood, self.name)
