@@ -79,4 +79,4 @@ def _ends_at_zero(fitter: Fitter, index: int) -> bool:
     """Whether 0 is where a parameter's meaning ends: a signal strength, or a count in one bin."""
     parameter = fitter.model.parameters[index]
     per_bin = parameter.index is not None or parameter.channel is not None
-    return per_bin or parameter.constraint == "poisson" or index == fitter.minimizer.signal
+    return per_bin or parameter.constraint == "poisson" or index == fitter.minimizer.poi
