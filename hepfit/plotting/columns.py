@@ -25,6 +25,12 @@ class Histogram(NamedTuple):
     data: Floats  # NaN where hidden
     masked: Bools
 
+    @property
+    def extent(self) -> tuple[Floats, Floats]:
+        """The sums of the negative yields and of the positive ones."""
+        values = np.array(list(self.samples.values()))
+        return values.clip(max=0).sum(axis=0), values.clip(min=0).sum(axis=0)
+
 
 def histogram(result: Yields, channel: ChannelYields | None, stage: str) -> Histogram:
     """Return one channel's bins, or without a channel the sum of each."""

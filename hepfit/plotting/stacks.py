@@ -19,6 +19,9 @@ from hepfit.results.yields import ChannelYields, Yields
 
 BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
 LEGEND_ROWS = 26
+# A logarithmic axis cannot show negative yields. It is not the default where they cancel more
+# than this share of a column and of the tallest one, which a linear axis would show.
+CANCELLED_SHARE, VISIBLE_SHARE = 0.1, 0.01
 
 
 def draw_stack(
@@ -29,9 +32,9 @@ def draw_stack(
     chosen = _chosen(result, channel)
     shown = histogram(result, chosen, stage)
     ratio = rows.split(ax, 0.24, 0.12, vertical=True)
+    _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
     handles = _stack(ax, result, shown, histogram(result, chosen, "prefit"))
     handles += _overlays(ax, ratio, result, shown)
-    _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
     for panel in (ax, ratio):
         panel.set_xlim(shown.edges[0], shown.edges[-1])
         _column_axis(panel, chosen)
@@ -52,23 +55,21 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
 
 
 def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
-    """Stack by pre-fit size, with the signal on top. Its top is the total.
-
-    Negative yields hang below 0, and cover as much of the stack's foot as they cancel.
-    """
+    """Stack by pre-fit size, with the signal on top. Negative yields hang below 0."""
     looks, signals = sample_looks(result), {item.name for item in result.samples if item.signal}
-    above = np.array(list(shown.samples.values())).clip(max=0).sum(axis=0)
-    below = np.zeros(len(above))
+    above = below = np.zeros(len(shown.total))
     handles = []
     for name in sorted(
         shown.samples, key=lambda name: (name in signals, prefit.samples[name].sum())
     ):
         if (values := shown.samples[name]).any():
             style = {"edgecolor": "white", "lw": 0} | looks[name]
+            if (values < 0).any() and ax.get_yscale() == "log":
+                style["label"] += " (< 0 not shown)"
             top, bottom = above + values.clip(min=0), below + values.clip(max=0)
             handles.append(steps(ax, shown.edges, above, top, zorder=0.3, **style))
             if (bottom < below).any():
-                steps(ax, shown.edges, bottom, below, zorder=0.4, **style)
+                steps(ax, shown.edges, bottom, below, zorder=0.3, **style)
             above, below = top, bottom
     return handles
 
@@ -77,12 +78,14 @@ def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[A
     """Draw the total with its band, the signal, the masks and the data, in both panels."""
     edges, total, error = shown.edges, shown.total, shown.uncertainty
     scale = np.where(total > 0, total, np.nan)
-    ax.stairs(total, edges, baseline=None, color="black", linewidth=1)
+    outline = ax.stairs(total, edges, baseline=None, color="black", linewidth=1, label="Total")
     handles = [steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
+    if shown.extent[0].any():  # then the total lies below the top of the stack
+        handles.append(outline)
     steps(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
     ratio.axhline(1, color="black", linewidth=1)
     if shown.signal.any():
-        label = f"Pre-fit signal, {symbol(shortened(result.poi, 24))} = 1"
+        label = _signal_label(result)
         style: dict[str, Any] = {"color": "black", "linestyle": "--", "lw": 1.8, "label": label}
         handles.append(ax.stairs(shown.signal, edges, baseline=None, **style))
     if shown.masked.any():
@@ -94,6 +97,14 @@ def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[A
     _ratio_axis(ratio, edges, shown.data / scale, error / scale, upper / scale)
     _dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
     return handles
+
+
+def _signal_label(result: Yields) -> str:
+    """Name the dashed line as the tables do: it is their pre-fit signal, or a row of its own."""
+    if not result.poi_is_strength:
+        return "Pre-fit signal"
+    strength = f"{symbol(shortened(result.poi, 24))} = 1"
+    return f"Pre-fit signal, {strength}" if result.signal_is_prefit else f"Signal if {strength}"
 
 
 def _garwood(counts: Floats) -> tuple[Floats, Floats]:
@@ -125,16 +136,19 @@ def _ratio_axis(ax: Axes, edges: Floats, ratios: Floats, band: Floats, upper: Fl
 
 
 def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> None:
-    hanging = np.array(list(shown.samples.values())).clip(max=0).sum(axis=0)
-    tops = [shown.total, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
+    hanging, standing = shown.extent
+    tops = [standing, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
     top = np.nanmax(tops, initial=0.0) or 1.0
     # A bin that is all but empty must not stretch the axis.
     least = max(shown.total.min(where=shown.total > 0, initial=top), min(top / 1000, 0.1))
-    if top > 30 * least if log is None else log:
+    if log is None:
+        cancelled = -hanging > np.maximum(CANCELLED_SHARE * standing, VISIBLE_SHARE * top)
+        log = top > 30 * least and not cancelled.any()
+    if log:
         bottom = min(least, shown.data.min(where=shown.data > 0, initial=top)) / 30
         ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
     else:
-        ax.set_ylim(1.1 * hanging.min(), 1.1 * top)
+        ax.set_ylim(1.1 * min(hanging.min(), shown.signal.min()), 1.1 * top)
         ax.yaxis.set_major_formatter(PLAIN)
     ax.set_ylabel(label)
 

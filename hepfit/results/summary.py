@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec import field
+
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, number
 
@@ -39,6 +41,16 @@ class Suspect(Record, frozen=True, kw_only=True):
     weight: float  # the larger shift over √(the bin's total): how much it can matter
 
 
+class BareBin(Record, frozen=True, kw_only=True):
+    """A fitted bin with signal, whose pre-fit background is 0 or less."""
+
+    channel: str
+    bin: int
+    signal: float
+    background: float
+    observed: float | None
+
+
 class Summary(Result, frozen=True, kw_only=True):
     """What a workspace holds, and its suspect templates."""
 
@@ -46,6 +58,7 @@ class Summary(Result, frozen=True, kw_only=True):
     channels: list[ChannelSummary]
     parameters: list[ParameterSummary]
     suspects: list[Suspect]
+    without_background: list[BareBin] = field(default_factory=list)  # the largest signal first
 
     def tables(self) -> list[Table]:
         sizes, floating = Counter[str](), Counter[str]()
@@ -76,8 +89,24 @@ class Summary(Result, frozen=True, kw_only=True):
                 ["type", "number", "floating"],
                 [[kind, str(size), str(floating[kind])] for kind, size in sorted(sizes.items())],
             ),
+            *self._without_background(),
             *self._suspects(),
         ]
+
+    def _without_background(self) -> list[Table]:
+        if not (count := len(self.without_background)):
+            return []
+        rows = [
+            [
+                item.channel,
+                str(item.bin),
+                *map(number, (item.signal, item.background, item.observed)),
+            ]
+            for item in self.without_background[:SHOWN]
+        ]
+        more = f", of which the {SHOWN} with most signal" if count > SHOWN else ""
+        header = ["channel", "bin", "signal", "background", "observed"]
+        return [Table(f"Bins with no background: {count}{more}", header, rows)]
 
     def _suspects(self) -> list[Table]:
         tables = []

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, number
@@ -33,7 +33,7 @@ class ChannelYields(Record, frozen=True, kw_only=True):
     edges: list[float] | None
     data: list[float | None]  # None if masked or blind
     masked: list[bool]
-    signal: list[float]  # before the fit, with the POI at 1
+    signal: list[float]  # before the fit, with the POI at 1 if it is a strength
     prefit: Prediction
     postfit: Prediction | None
 
@@ -55,6 +55,14 @@ class _Column(NamedTuple):
     prediction: Prediction
     bin: int | None  # None for the sum
     data: float | None
+    signal: float
+
+    @classmethod
+    def of(cls, heading: str, channel: ChannelYields, stage: str, index: int | None) -> Self:
+        prediction = getattr(channel, stage)
+        if index is None:
+            return cls(heading, prediction, None, channel.events, sum(channel.signal))
+        return cls(heading, prediction, index, channel.data[index], channel.signal[index])
 
     def pick(self, item: Yield) -> tuple[float, float | None]:
         if self.bin is None:
@@ -72,7 +80,8 @@ class Yields(Result, frozen=True, kw_only=True):
     samples: list[SampleStyle]
     best_fit: float | None  # the POI of the post-fit yields
     poi_fixed: bool
-    propagation: str  # "differences" over ±1σ, or "derivatives"
+    poi_is_strength: bool = True  # a plain factor, unlike a mass
+    propagation: str  # "differences" over ±1σ, or "conditioned" if they gave the covariance too
     by_bin: bool
     experiment: str | None
     label: str | None
@@ -85,6 +94,17 @@ class Yields(Result, frozen=True, kw_only=True):
     @property
     def stages(self) -> list[str]:
         return ["prefit", "postfit"] if self.channels[0].postfit else ["prefit"]
+
+    @property
+    def signal_is_prefit(self) -> bool:
+        """Whether the channels' `signal` is that of the pre-fit yields: not so with μ held at 0."""
+        return all(
+            math.isclose(background + signal, total, rel_tol=1e-9, abs_tol=1e-9)
+            for item in self.channels
+            for background, signal, total in zip(
+                item.prefit.background.values, item.signal, item.prefit.total.values, strict=True
+            )
+        )
 
     def describe(self, stage: str) -> str:
         """Name a stage with what it assumes."""
@@ -99,10 +119,7 @@ class Yields(Result, frozen=True, kw_only=True):
             return [table for item in self.channels for table in self.channel_tables(item)]
         tables: list[Table] = []
         for stage in self.stages:
-            columns = [
-                _Column(item.label, getattr(item, stage), None, item.events)
-                for item in self.channels
-            ]
+            columns = [_Column.of(item.label, item, stage, None) for item in self.channels]
             tables += self._tables(f"{self.describe(stage)}: yields by channel", columns)
         return tables
 
@@ -111,13 +128,14 @@ class Yields(Result, frozen=True, kw_only=True):
         tables: list[Table] = []
         for stage in self.stages:
             columns = [
-                _Column(_heading(channel, index), getattr(channel, stage), index, count)
-                for index, count in enumerate(channel.data)
+                _Column.of(_heading(channel, index), channel, stage, index)
+                for index in range(len(channel.data))
             ]
             tables += self._tables(f"{self.describe(stage)}: yields of {channel.label}", columns)
         return tables
 
     def _tables(self, title: str, columns: list[_Column]) -> Iterator[Table]:
+        signal_apart = not self.signal_is_prefit
         for first in range(0, len(columns), COLUMNS):
             own = columns[first : first + COLUMNS]
             rows: dict[bool, list[list[str]]] = {False: [], True: []}
@@ -128,7 +146,10 @@ class Yields(Result, frozen=True, kw_only=True):
             background = ["Background", *(item.cell(item.prediction.background) for item in own)]
             total = ["Total", *(item.cell(item.prediction.total) for item in own)]
             data = ["Data", *("hidden" if c.data is None else f"{c.data:.10g}" for c in own)]
-            body = [*rows[False], *[background] * bool(rows[True]), *rows[True], total, data]
+            signals = [background, *rows[True]] if rows[True] else []
+            body = [*rows[False], *signals, total, data]
+            if signal_apart:
+                body.append([f"Signal if {self.poi} = 1", *(_events(c.signal, 0.0) for c in own)])
             header = ["sample", *(column.heading for column in own)]
             yield Table(title + ", continued" * (first > 0), header, body)
 
@@ -141,7 +162,8 @@ class Yields(Result, frozen=True, kw_only=True):
                 if count is not None:
                     rows.append([*place, "", "data", "", repr(count), ""])
                 for stage in self.stages:
-                    column = _Column("", prediction := getattr(channel, stage), index, count)
+                    column = _Column.of("", channel, stage, index)
+                    prediction = column.prediction
                     items = [("sample", name, item) for name, item in prediction.samples.items()]
                     items += [("background", "", prediction.background)]
                     for kind, name, item in [*items, ("total", "", prediction.total)]:

@@ -1,13 +1,11 @@
 """The channels of a model: their bins, their groups and their signal."""
 
 import itertools
-
-import numpy as np
+from functools import partial
 
 from hepfit.arrays import Floats
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.rates import Rates
+from hepfit.model.signal import cells_of, depends_on_poi, is_strength, poi_templates, prefit_cells
 from hepfit.studies.groups import Groups, partition
 
 
@@ -31,21 +29,13 @@ def fitted_groups(model: Model, groups: Groups | None) -> dict[str, list[str]]:
     return {name: channels for name, channels in divided.items() if channels}
 
 
-def signal_cells(model: Model) -> tuple[Floats, Floats]:
-    """Return the pre-fit cells (bins, samples) with the POI at 0, and what a POI of 1 adds.
-
-    Masked bins are included. A POI with a constraint is no signal strength, and adds nothing.
-    """
-    theta = model.nominal.repeat(2, axis=1)
-    if model.poi and not model.parameters[model.poi_index].constraint:
-        theta[model.poi_index] = 0.0, 1.0
-    cells = Rates(model.unmasked.kernel, theta).cells
-    added = cells[..., 1] - cells[..., 0]
-    return cells[..., 0], np.where(abs(added) > NEGLIGIBLE, added, 0.0)
-
-
 def sensitivity(model: Model) -> Floats:
-    """Return s²/(b + 1) of each bin. Only ratios are used, so the signal's scale cannot matter."""
-    background, signal = (cells.sum(axis=1) for cells in signal_cells(model))
-    result: Floats = signal**2 / (abs(background) + 1)
+    """Return s²/(b + 1) of each bin, where s is what depends on the POI, and b the rest.
+
+    Only ratios are used, so the signal's scale cannot matter.
+    """
+    cells, depends = prefit_cells(model), cells_of(model, partial(depends_on_poi, model))
+    # Before the fit, a formula may make the samples that it scales vanish.
+    signal = cells.sum(axis=1, where=depends) if is_strength(model) else poi_templates(model)
+    result: Floats = signal**2 / (abs(cells.sum(axis=1, where=~depends)) + 1)
     return result

@@ -30,6 +30,13 @@ def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
                 yield channel, sample, modifier
 
 
+def parameter_names(modifier: Modifier) -> list[str]:
+    """Return the names of a modifier's parameters: its own, or those in its formula."""
+    if isinstance(modifier, Formula):
+        return formulas.names(formulas.parse(modifier.data, modifier.name))
+    return [modifier.name]
+
+
 def formula_parameters(workspace: Workspace) -> set[str]:
     """Return the names that the formulas use."""
     texts = {item.data: item.name for *_, item in uses(workspace) if isinstance(item, Formula)}

@@ -172,13 +172,35 @@ def test_bad_options(search, options):
         hepfit.plot(hepfit.yields(search), "a.png", **options)
 
 
-def test_stack_with_a_negative_sample_ends_at_the_total():
+def test_negative_sample_hangs_below_the_stack_and_hides_nothing():
     samples = [sample("s", [2], modifier("mu")), sample("b", [10]), sample("fakes", [-3])]
     ax = hepfit.plot(hepfit.yields(hepfit.load(workspace({"SR": (samples, [9])}))), "a.png")
-    fills = [item for item in ax.collections if item.get_label() in ("s", "b", "fakes")]
-    heights = np.concatenate([item.get_paths()[0].vertices[:, 1] for item in fills])
-    assert (heights.min(), heights.max()) == close((-3, 9), 1e-4)
-    assert ax.get_ylim()[0] < -3
+    heights = {item.get_label(): item.get_paths()[0].vertices[:, 1] for item in ax.collections}
+    spans = [end(heights[name]) for name in ("b", "s") for end in (min, max)]
+    assert spans == close([0, 10, 10, 12], 1e-4)
+    assert min(map(min, heights.values())) == close(-3, 1e-4)
+    assert ax.get_ylim()[0] < -3 < 12 < ax.get_ylim()[1]
+    assert "Total" in legend_of(ax)
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_logarithmic_axis_does_not_hide_a_negative_sample():
+    samples = [sample("s", [2, 1], modifier("mu")), sample("b", [900, 3]), sample("f", [-300, 0])]
+    result = hepfit.yields(hepfit.load(workspace({"SR": (samples, [600, 4])})))
+    assert hepfit.plot(result, "a.png").get_yscale() == "linear"
+    assert "f (< 0 not shown)" in legend_of(hepfit.plot(result, "a.png", log=True))
+
+
+def test_table_and_picture_agree_on_a_signal_that_is_held_at_0():
+    result = hepfit.yields(hepfit.load(EXAMPLES / "counting.json", fix={"mu": 0}))
+    ax = hepfit.plot(result, "a.png", picture="prefit")
+    (line,) = [item for item in ax.patches if item.get_label().startswith("Signal if")]
+    name, cell = result.tables()[0].rows[-1]
+    assert (name, [float(cell)]) == ("Signal if mu = 1", line.get_data().values.tolist())
+    assert not [text for text in legend_of(ax) if "Pre-fit signal" in text]
 
 
 def test_wide_last_bin_does_not_crowd_the_others_out(search):

@@ -40,3 +40,12 @@ def test_a_masked_channel_shows_its_prediction_and_no_count(spec):
     plain, masked = (hepfit.inspect(hepfit.load(spec, mask=mask)).channels for mask in ([], "sig*"))
     assert [item.expected for item in masked] == [item.expected for item in plain]
     assert [item.observed for item in masked] == [138, None]
+
+
+def test_bin_with_signal_and_no_background():
+    model = hepfit.counting([3, 1, 0, 0, 2], [20, 0, 0, 0, 0], observed=[20, 0, 0, 0, 0])
+    got = hepfit.inspect(model.derive(mask="counts[4]"))
+    bare = [(item.bin, item.signal, item.observed) for item in got.without_background]
+    assert bare == [(1, 1, 0)]
+    assert "Bins with no background: 1" in got.text()
+    assert "counts[1]" in got.notes[-1]

@@ -5,7 +5,10 @@ import io
 import math
 from pathlib import Path
 
+import numpy as np
+import pyhf
 import pytest
+from generate import random_workspace
 from support import EXAMPLES, close, counting, modifier, on_off, run, sample, workspace
 
 import hepfit
@@ -47,7 +50,70 @@ def test_a_million_events_keep_their_cancellation():
     lopsided = modifier("a", "normsys", {"hi": 1.6, "lo": 0.9})
     result = hepfit.yields(hepfit.load(counting(1e6, 1e6, 2e6, lopsided)))
     assert result["SR"].postfit.total.uncertainties == close([math.sqrt(2e6)], 1e-3)
-    assert result.propagation == "derivatives"
+    assert result["SR"].postfit.background.uncertainties == close([0.35e6], 1e-3)
+    assert result.propagation == "conditioned"
+
+
+def one_sided(name, *yields):
+    return modifier(name, "histosys", {"hi_data": [*yields], "lo_data": [*yields]})
+
+
+def test_one_sided_variation_counts_before_and_after_the_fit():
+    result = hepfit.yields(hepfit.load(counting(10, 100, 150, one_sided("n", 130))))["SR"]
+    assert result.prefit.background.uncertainties == close([30], 1e-9)
+    after = result.postfit
+    got = [
+        item.sum_uncertainty for item in (after.background, after.samples["signal"], after.total)
+    ]
+    assert got == close([30, math.sqrt(30**2 + 150), math.sqrt(150)], 1e-3)
+
+
+def test_data_constrain_one_sided_variations():
+    spec = counting(10, 100, 100, one_sided("a", 130), one_sided("b", 140))
+    total = hepfit.yields(hepfit.load(spec, fix={"mu": 0}))["SR"].postfit.total
+    assert total.sum_uncertainty == close((1 / 100 + 1 / 50**2) ** -0.5, 1e-3)
+
+
+def test_variation_can_be_one_sided_in_a_sum_alone():
+    seesaw = modifier("n", "histosys", {"hi_data": [130, 90], "lo_data": [90, 130]})
+    samples = [sample("s", [1, 1], modifier("mu")), sample("b", [100, 100], seesaw)]
+    result = hepfit.yields(hepfit.load(workspace({"SR": (samples, [1, 1])})), postfit=False)
+    total = result["SR"].prefit.total
+    assert [*total.uncertainties, total.sum_uncertainty] == close([20, 20, 20], 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_prefit_uncertainty_is_the_mean_size_of_pyhfs_changes(seed):
+    model = pyhf.Workspace(spec := random_workspace(seed)).model()
+    start, variance = np.array(model.config.suggested_init()), 0.0
+    start[model.config.par_slice("moved")] = model.config.param_set("moved").auxdata
+    for name in model.config.par_order:
+        if (own := model.config.param_set(name)).constrained and name != "held":
+            for index, width in enumerate(own.width(), model.config.par_slice(name).start):
+                step = width * (np.arange(len(start)) == index)
+                up, here, down = (model.expected_actualdata(start + k * step) for k in (1, 0, -1))
+                variance += ((abs(up - here) + abs(down - here)) / 2) ** 2
+    result = hepfit.yields(hepfit.load(spec), postfit=False)
+    got = [x for name in model.config.channels for x in result[name].prefit.total.uncertainties]
+    assert got == close(np.sqrt(variance).tolist(), 1e-9)
+
+
+def test_signal_on_its_bound_keeps_the_uncertainty_of_its_open_side():
+    # −2 ln L rises by 1 at the s for which s − 90 ln(1 + s/100) = 1/2.
+    signal = hepfit.yields(hepfit.load(counting(10, 100, 90)))["SR"].postfit.samples["signal"]
+    assert (signal.sum, signal.sum_uncertainty) == close((0, 4.21), 1e-2)
+
+
+@pytest.mark.parametrize("study", [hepfit.yields, hepfit.pulls])
+def test_leftover_upper_bound_of_the_poi_pins_no_study(study):
+    spec = counting(10, 100, 300, settings=[{"name": "mu", "bounds": [[0, 10]]}])
+
+    def best_fit(model):
+        return study(model).best_fit if study is hepfit.yields else study(model)["mu"].value
+
+    assert best_fit(hepfit.load(spec)) == close(20, 1e-4)
+    assert best_fit(hepfit.load(spec, bounds={"mu": (0, 10)})) == 10
+    assert hepfit.fit(hepfit.load(spec)).mle_parameters["mu"] == [10]
 
 
 @pytest.mark.parametrize("leak", [0, 0.01, 1])

@@ -1,34 +1,69 @@
-"""Summarise a model, and point out templates that may be mistakes."""
+"""Summarise a model, and point out bins and templates that may be mistakes."""
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 
-from hepfit.errors import check_loaded
+from hepfit.errors import check_loaded, listed
 from hepfit.inference.fitter import origin
 from hepfit.model.model import Model
+from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
-from hepfit.results.summary import ChannelSummary, ParameterSummary, Summary, Suspect
+from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
+from hepfit.results.notes import Note
+from hepfit.results.summary import BareBin, ChannelSummary, ParameterSummary, Summary, Suspect
 from hepfit.studies.channels import channel_bins
 from hepfit.workspace.spec import Channel, Modifier, Normalising, Sample, Templated
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
-NEGLIGIBLE = 0.005
+LEAST_SHIFT = 0.005
 
 
 def inspect(model: Model) -> Summary:
-    """Return the model's channels and parameters, and its suspect templates."""
+    """Summarise a model without fitting it, and point out what may be a mistake.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+
+    Returns
+    -------
+    Summary
+        The `channels` and `parameters`, the `suspects` among the templates, and the bins
+        `without_background`.
+
+    Raises
+    ------
+    InputError
+        If `model` has not been loaded.
+
+    Examples
+    --------
+    >>> summary = hepfit.inspect(hepfit.counting(signal=[3, 1], background=[20, 0]))
+    >>> [(item.bin, item.signal) for item in summary.without_background]
+    [(1, 1.0)]
+    """
     check_loaded(model, Model)
     channels = model.workspace.channels
     edges = [bins.start for bins in channel_bins(model).values()]
     expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
     observed = np.add.reduceat(model.data.counts[:, 0], edges)
     hidden = np.logical_or.reduceat(model.masked, edges) | model.options.blind
-    listed = (model.parameters[index] for index in model.listing)
-    groups = [list(group) for _, group in groupby(listed, lambda item: item.name)]
+    ordered = (model.parameters[index] for index in model.listing)
+    groups = [list(group) for _, group in groupby(ordered, lambda item: item.name)]
     suspects = [suspect for channel in channels for suspect in _suspects(channel)]
+    notes = list(model.workspace.reading.notes)
+    if bare := sorted(_without_background(model), key=lambda item: -item.signal):
+        places = listed([f"{item.channel}[{item.bin}]" for item in bare])
+        text = (
+            f"there is no background in {places}, so a single event there rules out the "
+            "background alone; give each such bin a background, or merge it with a neighbour"
+        )
+        notes.append(Note(text, "few-events"))
     return Summary(
         origin=origin(model),
         poi=model.poi,
@@ -36,7 +71,7 @@ def inspect(model: Model) -> Summary:
             *(item.name for item in model.workspace.measurements),
             *model.workspace.reading.other_measurements,
         ],
-        notes=model.workspace.reading.notes,
+        notes=notes,
         channels=[
             ChannelSummary(
                 name=channel.name,
@@ -58,7 +93,26 @@ def inspect(model: Model) -> Summary:
             for group in groups
         ],
         suspects=sorted(suspects, key=lambda item: -item.weight),
+        without_background=bare,
     )
+
+
+def _without_background(model: Model) -> Iterator[BareBin]:
+    if not is_searched_for(model):
+        return  # the measurement of a mass needs no background
+    cells, signal_cells = prefit_cells(model), cells_of(model, partial(is_signal, model))
+    signal, background = (cells.sum(axis=1, where=own) for own in (signal_cells, ~signal_cells))
+    counts = model.data.counts[:, 0]
+    bare = (signal > NEGLIGIBLE) & (background < NEGLIGIBLE) & ~model.masked
+    for name, bins in channel_bins(model).items():
+        for index in (np.flatnonzero(bare[bins]) + bins.start).tolist():
+            yield BareBin(
+                channel=name,
+                bin=index - bins.start,
+                signal=float(signal[index]),
+                background=float(background[index]),
+                observed=None if model.options.blind else float(counts[index]),
+            )
 
 
 def _suspects(channel: Channel) -> Iterator[Suspect]:
@@ -104,6 +158,6 @@ def _problem(hi: float, lo: float, nominal: float) -> str | None:
         return "negative"
     if max(hi, lo) >= 2 or min(hi, lo) <= 0.1:
         return "huge"
-    if (hi - 1) * (lo - 1) > 0 and min(abs(hi - 1), abs(lo - 1)) > NEGLIGIBLE:
+    if (hi - 1) * (lo - 1) > 0 and min(abs(hi - 1), abs(lo - 1)) > LEAST_SHIFT:
         return "one-sided"
     return None

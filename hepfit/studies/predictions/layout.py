@@ -69,6 +69,12 @@ def sample_groups(layout: Layout, model: Model) -> dict[str, list[str]]:
     return partition("sample", list(dict.fromkeys(names)), layout.groups)
 
 
+def marked_samples(layout: Layout, model: Model) -> set[str]:
+    """Return the samples that the layout marks as signal, alone or by their group."""
+    rows = sample_groups(layout, model)
+    return {name for row, own in layout.samples.items() if own.signal for name in rows[row]}
+
+
 def _convert(document: Mapping[str, Any]) -> Layout:
     # msgspec does not name the key of a table in its messages.
     for section, kind in (("channels", ChannelLayout), ("samples", SampleLayout)):

@@ -1,6 +1,7 @@
 """Pre-fit and post-fit yields, with uncertainties that keep the correlations."""
 
 import math
+from itertools import compress
 
 import numpy as np
 
@@ -11,14 +12,17 @@ from hepfit.inference.fitter import Fitter, bounded_by_user, origin
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
+from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
 from hepfit.results.base import optional
+from hepfit.results.notes import Note
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
-from hepfit.studies.channels import channel_bins, sensitivity, signal_cells
+from hepfit.studies.channels import channel_bins, sensitivity
 from hepfit.studies.predictions.layout import (
     ChannelLayout,
     Layout,
     LayoutSource,
     SampleLayout,
+    marked_samples,
     read_layout,
     sample_groups,
 )
@@ -39,41 +43,70 @@ def yields(
 ) -> Yields:
     """Return the yields of every channel, bin and sample, the masked bins included.
 
+    A parameter adds to an uncertainty the mean size of the yield's changes at +1σ and −1σ. After
+    the fit the parameters are correlated, and a free POI has no upper bound but the user's.
+
     Parameters
     ----------
+    model
+        What `load` returns.
     layout
-        A TOML file, or its content as a dict: bin edges, labels, colours and groups of samples.
+        A TOML file, or its content as a dict: bin edges, labels, colours, groups of samples,
+        and marks of signal.
     postfit
         Whether to fit. If not, there are only pre-fit yields.
     by_bin
         Whether the tables show each bin, or each channel's sum. The result always holds both.
+    minimizer
+        As for `fit`.
+
+    Returns
+    -------
+    Yields
+        Index it with a channel's name, for its `data`, `prefit` and `postfit`.
+
+    Raises
+    ------
+    InputError
+        If the layout does not suit the model.
+    ComputationError
+        If the fit fails.
+
+    Examples
+    --------
+    >>> model = hepfit.counting(signal=[10], background=[100], observed=[144], uncertainty=[5])
+    >>> signal = hepfit.yields(model)["counts"].postfit.samples["signal"]
+    >>> round(signal.sum), round(signal.sum_uncertainty)
+    (44, 13)
     """
     check_loaded(model, Model)
-    settings, signal = read_layout(layout, model), signal_cells(model)[1]
+    settings = read_layout(layout, model)
+    marked = marked_samples(settings, model)
+    signal_cells = cells_of(model, lambda item: item.name in marked or is_signal(model, item))
+    signal = prefit_cells(model).sum(axis=1, where=signal_cells)
     best, notes = _fit(model, minimizer) if postfit else (None, [])
     spreads = [Spread.prefit(model), *([Spread.postfit(best)] if best else [])]
     rows, bins = sample_groups(settings, model), channel_bins(model)
     channels, signals = [], set()
     for channel in model.workspace.channels:
         own = bins[channel.name]
-        is_signal = abs(signal[own]).max(axis=0) > 0
-        signals |= {
-            item.name for item, flag in zip(channel.samples, is_signal, strict=False) if flag
-        }
+        flags = signal_cells[own.start]
+        signals |= {item.name for item in compress(channel.samples, flags)}
         stages = [
-            _prediction(spread, channel, own, rows, is_signal, ~model.masked[own])
-            for spread in spreads
+            _prediction(spread, channel, own, rows, flags, ~model.masked[own]) for spread in spreads
         ]
-        channels.append(_channel(model, channel, own, settings, stages, signal[own].sum(axis=1)))
+        channels.append(_channel(model, channel, own, settings, stages, signal[own]))
     if spreads[-1].loose.any():
-        notes.append("a yield with ± ? depends on a parameter that the fit does not determine")
+        text = "a yield with ± ? depends on a parameter that the fit does not determine"
+        notes.append(Note(text, "missing"))
     index = model.poi_index if model.poi else None
     return Yields(
         channels=channels,
         samples=[_style(name, settings, bool(signals & set(own))) for name, own in rows.items()],
         best_fit=optional(best.theta[index]) if best and index is not None else None,
         poi_fixed=bool(best and index is not None and best.curvature.fixed[index]),
-        propagation="derivatives" if spreads[-1].linear else "differences",
+        poi_is_strength=is_strength(model),
+        propagation="conditioned" if spreads[-1].conditioned else "differences",
         by_bin=by_bin,
         experiment=settings.experiment,
         label=settings.label,
@@ -85,17 +118,18 @@ def yields(
     )
 
 
-def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[str]]:
-    """Fit the data. Where a mask hides the signal, fit the background alone."""
+def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[Note]]:
+    """Fit the data. Where a mask hides the signal, hold the POI: at 0, if it is a strength."""
     shares = sensitivity(model)
     if shares[~model.masked].sum() < CONTROL_SHARE * shares.sum():
         index = model.poi_index
         if not (model.parameters[index].fixed or bounded_by_user(model, index)):
-            note = (
-                f"the mask hides the signal, so this fits the background, with {model.poi} held "
-                f"at 0; --fix {model.poi}=1 or --bounds {model.poi}=0,inf changes that"
+            value = 0.0 if is_strength(model) else model.parameters[index].nominal
+            text = (
+                f"the mask hides the signal, so this fit holds {model.poi} at {value:g}; "
+                f"--fix {model.poi}=VALUE holds it elsewhere, and --bounds lets it float"
             )
-            return BestFit(Fitter(model, minimizer, index, (0.0, 0.0))), [note]
+            return BestFit(Fitter(model, minimizer, index, (value, value))), [Note(text)]
     return BestFit.of(model, minimizer), []
 
 
@@ -104,14 +138,14 @@ def _prediction(
     channel: Channel,
     bins: slice,
     rows: dict[str, list[str]],
-    is_signal: Bools,
+    signal: Bools,
     fitted: Bools,
 ) -> Prediction:
     names = [sample.name for sample in channel.samples]
     present = {row: np.isin(names, own) for row, own in rows.items() if set(own) & set(names)}
-    weights = np.zeros((len(present) + 2, len(is_signal)))
+    weights = np.zeros((len(present) + 2, len(signal)))
     weights[:-2, : len(names)] = list(present.values())
-    weights[-2], weights[-1] = ~is_signal, 1.0
+    weights[-2], weights[-1] = ~signal, 1.0
     values, errors, loose = spread.sums(bins, weights)
     # However the samples share it, the data determine the total of a bin that is fitted.
     loose[:, -1] &= ~np.append(fitted, fitted.all())
