@@ -52,8 +52,8 @@ class Curvature:
     def __init__(self, likelihood: Likelihood, minimum: Minima) -> None:
         self.point = point = minimum.point(likelihood)
         walled = minimum.barrier > minimum.counts
-        self._weight = np.where(walled, 0.0, point.ratio / point.positive_rates)
-        self._hessian, self._slope = point.hessian(self._weight), point.gradient[:, 0].copy()
+        self.weight = np.where(walled, 0.0, point.ratio / point.positive_rates)
+        self._hessian, self._slope = point.hessian(self.weight), point.gradient[:, 0].copy()
         self.fixed: Bools = minimum.lower[:, 0] == minimum.upper[:, 0]
         self.at_bound: Bools = ~self.fixed & _on_bound(minimum, self._hessian)
         if walled.any():
@@ -66,7 +66,7 @@ class Curvature:
         point = self.point
         precision = np.maximum(abs(self._hessian.diagonal()), natural_metric(point)[:, 0])
         for index in bins:
-            this_bin = np.zeros_like(self._weight)
+            this_bin = np.zeros_like(self.weight)
             this_bin[index] = 1.0
             slopes = point.rates.jacobian.pull_back(this_bin)[:, 0]
             # What each parameter would add to the variance of this bin's rate.
@@ -78,8 +78,8 @@ class Curvature:
                 self.at_bound[main] = True
                 self._slope[main] += slopes[main] * point.ratio[index, 0]  # less the barrier's
             else:
-                self._weight[index] = min(barrier, WALL_STIFFNESS / (total + LEAST_CURVATURE))
-        self._hessian = point.hessian(self._weight)
+                self.weight[index] = min(barrier, WALL_STIFFNESS / (total + LEAST_CURVATURE))
+        self._hessian = point.hessian(self.weight)
 
     def downhill(self) -> Floats | None:
         """Return a way off a saddle point, or None at a minimum."""
@@ -119,7 +119,7 @@ class Curvature:
             if inflation.max() < WELL_CONDITIONED and acting.all():
                 return Determined(self._scaled, self._scale, inflation, np.zeros_like(self.held))
         # Convergence noise blurs a flat direction in the Hessian, but not in the information.
-        information = self.point.information(self._weight)
+        information = self.point.information(self.weight)
         flat = ~self.held & (information.diagonal() < FLAT)
         held = self.held | flat
         while True:  # hold one parameter of each flat direction
