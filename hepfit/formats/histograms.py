@@ -74,6 +74,8 @@ class RootFiles:
 
     def __init__(self) -> None:
         self.opened: dict[Path, Any] = {}
+        self.notes: list[str] = []
+        self._folders: dict[tuple[Path, str], dict[str, list[Any]]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -92,13 +94,11 @@ class RootFiles:
         import uproot
 
         try:
-            if path not in self.opened:
-                self.opened[path] = uproot.open(path, handler=uproot.MemmapSource)
-            item = self.opened[path][key]
+            if (found := self._key(path, key)) is None:
+                return None
+            item = found.get()
             if isinstance(item, uproot.behaviors.TH1.Histogram):
                 return as_histogram(item, f"{where}: {key!r} in {path}")
-        except uproot.KeyInFileError:
-            return None
         except InputError:
             raise
         except Exception as error:  # a damaged file can raise anything
@@ -106,6 +106,41 @@ class RootFiles:
             raise InputError(f"{where}: cannot read {key!r} in {path}: {cause}") from None
         kind = getattr(item, "classname", "folder")
         raise InputError(f"{where}: {key!r} in {path} is a {kind}, and only histograms are read")
+
+    def _key(self, path: Path, name: str) -> Any:
+        """Return the key that ROOT's `Get` takes: the first that the file lists with this name.
+
+        ROOT lists the newest cycle first, but uproot the oldest.
+        """
+        folder, _, last = name.rpartition("/")
+        stem, _, cycle = last.partition(";")
+        keys = self._keys(path, folder).get(stem, [])
+        if cycle:
+            return next((key for key in keys if str(key.fCycle) == cycle), None)
+        if len(keys) > 1 and any(abs(key.fCycle) > abs(keys[0].fCycle) for key in keys):
+            self.notes.append(
+                f"{path} has histograms that were written twice, and lists the older first; "
+                "that one is read, as in ROOT"
+            )
+        return keys[0] if keys else None
+
+    def _keys(self, path: Path, folder: str) -> dict[str, list[Any]]:
+        """Return the keys of a folder by name, in the file's order."""
+        import uproot
+
+        if (path, folder) not in self._folders:
+            if path not in self.opened:
+                self.opened[path] = uproot.open(path, handler=uproot.MemmapSource)
+            directory = self.opened[path]
+            if folder.strip("/"):
+                key = self._key(path, folder.rstrip("/"))
+                directory = key and key.get()
+            keys: dict[str, list[Any]] = {}
+            if isinstance(directory, uproot.ReadOnlyDirectory):
+                for name in directory.iterkeys(recursive=False):
+                    keys.setdefault(name.rpartition(";")[0], []).append(directory.key(name))
+            self._folders[path, folder] = keys
+        return self._folders[path, folder]
 
     def get(self, path: Path, key: str, where: str) -> Histogram:
         """Return a histogram that must exist."""

@@ -27,6 +27,7 @@ _CHANGES = {
     "lnN": "lnN becomes normsys, which interpolates differently within one standard deviation",
     "lnU": "lnU becomes normsys, which has a Gaussian constraint",
     "shape": "shape becomes histosys and normsys, with no floor under the yields",
+    "shapeU": "shapeU becomes histosys and normsys, which have a Gaussian constraint",
     "shapeN": "shapeN becomes histosys and normsys, which interpolate yields, not logarithms",
     "mcstat": "autoMCStats becomes staterror: one factor per bin, whose width is fixed",
     "formula": "a formula is replaced by its initial value",

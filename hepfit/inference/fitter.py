@@ -14,6 +14,7 @@ from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
+from hepfit.workspace.parameters import UNIFORM_KINDS
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
 RUNAWAY = 100.0
@@ -215,7 +216,7 @@ def bounded_by_user(model: Model, index: int) -> bool:
 def keeps_bounds(model: Model, index: int) -> bool:
     """Whether a POI's bounds mean something. Those of a plain free factor are leftovers."""
     parameter = model.parameters[index]
-    if parameter.constraint or parameter.kind == "lnU":
+    if parameter.constraint or parameter.kind in UNIFORM_KINDS:
         return True
     return index in model.likelihood.kernel.non_monotonic or bounded_by_user(model, index)
 

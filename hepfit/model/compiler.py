@@ -15,7 +15,7 @@ from hepfit.model.rates import Kernel
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
-from hepfit.workspace.parameters import Parameter
+from hepfit.workspace.parameters import UNIFORM_KINDS, Parameter
 from hepfit.workspace.spec import (
     STEEPEST_NORMSYS,
     Channel,
@@ -29,7 +29,7 @@ from hepfit.workspace.spec import (
 
 # The order of the parameters, which gives each of HistFactory's modifiers a contiguous range.
 _LINEAR, _NORMSYS, _BOTH, _HISTOSYS, _OTHER_CURVED, _LOCAL = range(6)
-_ANY_SCALE = ("normfactor", "lumi", "shapefactor", "formula", "lnU")
+_ANY_SCALE = ("normfactor", "lumi", "shapefactor", "formula", *UNIFORM_KINDS)
 
 
 def compile_likelihood(

@@ -92,12 +92,16 @@ def _morphs(
     columns: Mapping[str, int],
 ) -> Morphs:
     nominal, logarithmic = np.zeros(kernel.nominal.shape), np.zeros(kernel.nominal.shape, bool)
+    renormalised = np.ones(kernel.nominal.shape, bool)
     for cells, (modifier, sample, *_) in {entry[2]: entry for entry in entries}.items():
+        assert isinstance(modifier, Shape | ShapeN)
         nominal.flat[cells], logarithmic.flat[cells] = sample.data, isinstance(modifier, ShapeN)
+        renormalised.flat[cells] = isinstance(modifier, ShapeN) or not modifier.data.hist_mode
     shifts = _shifts(
         list(_shape_variations(entries, columns)), kernel.bins, kernel.nominal.shape[1]
     )[1]
-    return Morphs(shifts, Segments([item.bins for item in channels]), nominal, logarithmic)
+    segments = Segments([item.bins for item in channels])
+    return Morphs(shifts, segments, nominal, logarithmic, renormalised)
 
 
 def _shape_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> Iterator[Variation]:

@@ -215,6 +215,8 @@ class Model:
         """Return the parameters of this name, label or group, or else those that match * and ?."""
         names = [(item.name, label) for item, label in zip(self.declared, self.labels, strict=True)]
         group = set(self.workspace.groups.get(pattern, ()))
+        if pattern == "autoMCStats":  # Combine's group
+            group |= {item.name for item in self.declared if item.kind == "mcstat"}
         found = (
             [index for index, pair in enumerate(names) if pattern in pair]
             or [index for index, (name, _) in enumerate(names) if name in group]

@@ -2,6 +2,7 @@
 
 A cell's yield is area × g(u) / Σ g(u), summed over the bins of its sample, where u is a sum of
 shifts. For shape g is nominal + u, floored at 0, and for shapeN it is nominal × exp(u).
+With autoMCStats, a shape is not renormalised, and the yield is g(u) itself.
 """
 
 from functools import cached_property
@@ -16,12 +17,18 @@ from hepfit.model.shifts import Shifts
 
 class Morphs:
     def __init__(
-        self, shifts: Shifts, channels: Segments, nominal: Floats, logarithmic: Bools
+        self,
+        shifts: Shifts,
+        channels: Segments,
+        nominal: Floats,
+        logarithmic: Bools,
+        renormalised: Bools,
     ) -> None:
         """`nominal` (B, S, 1) is 0 for the samples that do not morph."""
         self.shifts, self.channels = shifts, channels
         self.nominal, self.logarithmic = nominal, logarithmic
-        self.area = channels.spread(channels.sum(nominal))
+        self.renormalised = renormalised
+        self.area = np.where(renormalised, channels.spread(channels.sum(nominal)), 1.0)
         self.rounding = rounding(shifts)
 
     def at(self, theta: Floats) -> "MorphsAt":
@@ -44,16 +51,16 @@ class MorphsAt:
         self.modifier, self.shifts = modifier, modifier.shifts.at(theta)
         self.columns, self.channels = self.shifts.columns, modifier.channels
         height, slope, self.height_curvature = modifier.heights(self.shifts.value)
-        self.inverse = self.channels.spread(1 / self.channels.sum(height))
+        total = self.channels.spread(self.channels.sum(height))
+        self.inverse = 1 / np.where(modifier.renormalised, total, 1.0)
         self.share, self.share_slope = height * self.inverse, slope * self.inverse
         self.value: Floats = modifier.area * self.share - modifier.nominal
 
     @cached_property
     def log_slopes(self) -> Floats:
         """The derivatives of ln Σ g, as (R, K, P)."""
-        odd, *evens = (
-            self.channels.gather(self.share_slope, part) for part in self.modifier.shifts.parts
-        )
+        slope = np.where(self.modifier.renormalised, self.share_slope, 0.0)
+        odd, *evens = (self.channels.gather(slope, part) for part in self.modifier.shifts.parts)
         for even, h_slope in zip(evens, self.shifts.h_slope, strict=True):
             even *= h_slope.T[:, None]
             odd += even
@@ -72,7 +79,7 @@ class MorphsAt:
     def _centred(self, weight: Floats) -> Floats:
         """Return the weight of a share, given that the others of its sample make way for it."""
         mean = self.channels.spread(self.channels.sum(weight * self.share))
-        return (weight - mean) * self.modifier.area
+        return (weight - np.where(self.modifier.renormalised, mean, 0.0)) * self.modifier.area
 
     def curvature(self, weight: Floats) -> Floats:
         return self.shifts.curvature(self._centred(weight) * self.share_slope)

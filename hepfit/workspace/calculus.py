@@ -31,6 +31,8 @@ FUNCTIONS: dict[str, Callable[[Numbers], tuple[Numbers, Numbers, Numbers]]] = {
     "tanh": lambda x: (t := np.tanh(x), 1 - t * t, -2 * t * (1 - t * t)),
 }
 
+FUNCTIONS_OF_TWO = ("pow", "min", "max")
+
 
 class Jet(NamedTuple):
     """A value, and those of its derivatives that do not vanish everywhere."""
@@ -65,6 +67,10 @@ def _apply(name: str, arguments: list[Jet]) -> Jet:
         mixed = -1 / y**2
         second = {(0, 1): mixed, (1, 0): mixed, (1, 1): 2 * x / y**3}
         return _chain(arguments, x / y, [1 / y, x * mixed], second)
+    if name in ("min", "max"):
+        chosen = np.minimum(x, y) if name == "min" else np.maximum(x, y)
+        first = np.where(chosen == x, 1.0, 0.0)
+        return _chain(arguments, chosen, [first, 1 - first], {})
     if name == "pow" and arguments[1].slopes:
         return _apply("exp", [_apply("*", [_apply("log", arguments[:1]), arguments[1]])])
     if name == "pow":

@@ -16,7 +16,10 @@ from hepfit.workspace.spec import (
     Normalising,
     NormSys,
     Sample,
+    Shape,
+    ShapeN,
     ShapeSys,
+    ShapeU,
     StatError,
     Templated,
     Workspace,
@@ -27,8 +30,8 @@ from hepfit.workspace.spec import (
 LARGEST = 1e30
 
 _EXCLUSIVE = [
-    ("shape", "shapeN"),
-    *((kind, "histosys") for kind in ("shape", "shapeN")),
+    *((kind, "shapeN") for kind in ("shape", "shapeU")),
+    *((kind, "histosys") for kind in ("shape", "shapeU", "shapeN")),
     *(("mcstat", kind) for kind in ("staterror", "shapesys", "shapefactor")),
 ]
 
@@ -94,7 +97,7 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     bins = channel.bins
     if fault := _fault(sample.data, bins):
         raise InputError(place(channel, sample) + fault)
-    by_type = defaultdict(list)
+    by_type: dict[type, list[Any]] = defaultdict(list)
     for modifier in sample.modifiers:
         by_type[type(modifier)].append(modifier)
     groups = {group[0].kind: group for group in by_type.values()}
@@ -104,6 +107,9 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
     for pair in _EXCLUSIVE:
         if pair[0] in groups and pair[1] in groups:
             raise InputError(f"{place(channel, sample)} cannot have both {' and '.join(pair)}")
+    shapes = (item for kind in (Shape, ShapeU, ShapeN) for item in by_type.get(kind, ()))
+    if len({item.data.hist_mode for item in shapes}) > 1:
+        raise InputError(f"{place(channel, sample)}: its shapes must have the same hist_mode")
     if len(groups.get("mcstat", ())) > 1:
         raise InputError(f"{place(channel, sample)} has more than one mcstat")
     for kind, group in groups.items():
@@ -141,7 +147,7 @@ def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
             if fault := _fault(values, len(yields)):
                 return f", {key}{fault}"
         if type(modifier.data) is Morph:
-            return _morph_fault(modifier.data, yields)
+            return _morph_fault(modifier.data, yields, type(modifier) is ShapeN)
     elif type(modifier) is MCStat:
         data = modifier.data
         if not (abs(data.threshold) < LARGEST and abs(data.weight) < LARGEST):
@@ -159,11 +165,12 @@ def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
     return None
 
 
-def _morph_fault(morph: Morph, yields: list[float]) -> str | None:
+def _morph_fault(morph: Morph, yields: list[float], logarithmic: bool) -> str | None:
     if not 1e-6 < morph.scale < 1e2:
         return f": the scale {morph.scale:g} must lie between 1e-6 and 100"
     for name, values in (("nominal", yields), ("up", morph.hi_data), ("down", morph.lo_data)):
-        if sum(values) <= 0:
+        needs_area = morph.hist_mode != 2 or (logarithmic and name == "nominal")
+        if needs_area and sum(values) <= 0:
             return f": the {name} template sums to {sum(values):g}, so it has no shape"
     return None
 

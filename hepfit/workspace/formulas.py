@@ -1,12 +1,13 @@
 """Parse a formula as arithmetic. Nothing in it is ever run as code."""
 
 import math
+import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 from hepfit.errors import InputError
-from hepfit.workspace.calculus import FUNCTIONS, Operation, Program
+from hepfit.workspace.calculus import FUNCTIONS, FUNCTIONS_OF_TWO, Operation, Program
 
 LONGEST = 100_000
 DEEPEST = 100
@@ -18,7 +19,19 @@ _TOKEN = re.compile(
     r"|(?P<symbol>\*\*|\S)",
     re.ASCII,
 )
-_SYNONYMS = {"power": "pow", "fabs": "abs", "ln": "log"}
+_SYNONYMS = {"power": "pow", "fabs": "abs", "ln": "log", "fmin": "min", "fmax": "max"}
+
+# The value of an expression that is an integer in C++, and so in ROOT's formulas.
+Whole = int | None
+_ON_INTEGERS: dict[str, Callable[..., int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "abs": abs,
+    "min": min,
+    "max": max,
+}
 
 
 class _Token(NamedTuple):
@@ -29,11 +42,15 @@ class _Token(NamedTuple):
 
 def parse(text: str, where: str) -> Program:
     """Return a formula's numbers, names and operations in postfix order."""
+    return tuple(_parsed(text, where).program)
+
+
+def _parsed(text: str, where: str) -> "_Parser":
     _check_length(text, where)
     parser = _Parser(text, where)
     parser.sum(0)
     parser.expect("")
-    return tuple(parser.program)
+    return parser
 
 
 def names(program: Program) -> list[str]:
@@ -47,11 +64,14 @@ def quoted(name: str) -> str:
 
 
 def with_arguments(text: str, arguments: list[str], where: str) -> str:
-    """Put the names of the arguments for ROOT's @0 or x[0], and allow no other names."""
+    """Read a formula of ROOT's: put the arguments for @0 or x[0], and allow no other names."""
+    parser = _parsed(text, where)
+    for token in parser.truncated:
+        parser.fail(token, "ROOT divides integers, so 1/2 is 0; add a decimal point, as in 1./2,")
     known = {name: name for name in arguments}
     for index, name in enumerate(arguments):
         known[f"@{index}"] = known[f"x[{index}]"] = name
-    for name in names(parse(text, where)):
+    for name in names(tuple(parser.program)):
         if name not in known:
             raise InputError(f"{where}: {name} is not among the arguments {', '.join(arguments)}")
     return renamed(text, known)
@@ -97,6 +117,7 @@ class _Parser:
         self.ahead = [_Token(None, "", len(text)), *reversed(found)]
         self.text, self.where = text, where
         self.program: list[float | str | Operation] = []
+        self.truncated: list[_Token] = []  # the divisions of integers that leave a remainder
 
     def fail(self, token: _Token, cause: str) -> NoReturn:
         excerpt = self.text[max(token.start - 30, 0) : token.start + 30]
@@ -109,52 +130,65 @@ class _Parser:
         if self.take(symbol) is None:
             self.fail(self.ahead[-1], f"expected {repr(symbol) if symbol else 'an operator'}")
 
-    def sum(self, depth: int) -> None:
-        self.product(depth)
+    def sum(self, depth: int) -> Whole:
+        whole = self.product(depth)
         while symbol := self.take("+", "-"):
-            self.product(depth)
-            self.program.append(Operation(symbol, 2))
+            whole = self.apply(symbol, whole, self.product(depth))
+        return whole
 
-    def product(self, depth: int) -> None:
-        self.signed(depth)
-        while symbol := self.take("*", "/"):
-            self.signed(depth)
-            self.program.append(Operation(symbol, 2))
+    def product(self, depth: int) -> Whole:
+        whole = self.signed(depth)
+        while self.ahead[-1].text in ("*", "/"):
+            token = self.ahead.pop()
+            other = self.signed(depth)
+            if token.text == "/" and whole is not None and other and whole % other:
+                self.truncated.append(token)
+            whole = self.apply(token.text, whole, other)
+        return whole
 
-    def signed(self, depth: int) -> None:
+    def signed(self, depth: int) -> Whole:
         if depth > DEEPEST:
             self.fail(self.ahead[-1], f"the formula is nested more than {DEEPEST} deep")
-        if sign := self.take("+", "-"):
-            self.signed(depth + 1)
-            self.program += [-1.0, Operation("*", 2)] * (sign == "-")
-            return
-        self.atom(depth)
-        if self.take("^", "**"):
-            self.signed(depth + 1)
-            self.program.append(Operation("pow", 2))
+        if self.take("+"):
+            return self.signed(depth + 1)
+        if self.take("-"):
+            whole = self.signed(depth + 1)
+            self.program.append(-1.0)
+            return self.apply("*", whole, -1)
+        whole = self.atom(depth)
+        return self.apply("pow", whole, self.signed(depth + 1)) if self.take("^", "**") else whole
 
-    def atom(self, depth: int) -> None:
+    def atom(self, depth: int) -> Whole:
         token = self.ahead.pop()
         if token.kind == "number" and math.isfinite(float(token.text)):
             self.program.append(float(token.text))
-        elif token.kind == "name":
+            return int(float(token.text)) if token.text.isdigit() else None
+        if token.kind == "name":
             self.program.append(token.text.strip("{}"))
-        elif token.kind == "function":
-            self.call(token, depth)
-        elif token.text == "(":
-            self.sum(depth + 1)
-            self.expect(")")
-        else:
+            return None
+        if token.kind == "function":
+            return self.call(token, depth)
+        if token.text != "(":
             self.fail(token, "expected a number, a name or '('")
+        whole = self.sum(depth + 1)
+        self.expect(")")
+        return whole
 
-    def call(self, token: _Token, depth: int) -> None:
+    def call(self, token: _Token, depth: int) -> Whole:
         name = token.text.rpartition(":")[2].lower()
         name = _SYNONYMS.get(name, name)
-        if name not in FUNCTIONS and name != "pow":
-            self.fail(token, f"{token.text} is not one of pow, {', '.join(FUNCTIONS)}")
-        symbols = "(," if name == "pow" else "("
-        for symbol in symbols:
+        if name not in FUNCTIONS and name not in FUNCTIONS_OF_TWO:
+            known = ", ".join([*FUNCTIONS_OF_TWO, *FUNCTIONS])
+            self.fail(token, f"{token.text} is not one of {known}")
+        arguments = []
+        for symbol in "(," if name in FUNCTIONS_OF_TWO else "(":
             self.expect(symbol)
-            self.sum(depth + 1)
+            arguments.append(self.sum(depth + 1))
         self.expect(")")
-        self.program.append(Operation(name, len(symbols)))
+        return self.apply(name, *arguments)
+
+    def apply(self, name: str, *arguments: Whole) -> Whole:
+        self.program.append(Operation(name, len(arguments)))
+        if None in arguments or name not in _ON_INTEGERS or (name == "/" and not arguments[1]):
+            return None
+        return _ON_INTEGERS[name](*arguments)

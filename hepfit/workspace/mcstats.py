@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hepfit.workspace.spec import Channel, Errors, MCStat
+from hepfit.workspace.spec import Channel, Errors, MCStat, Sample, ShapeN
 
 
 class Term(NamedTuple):
@@ -26,12 +26,26 @@ def terms(channel: Channel) -> Iterator[Term]:
     }
     for prefix in dict.fromkeys(item.name for item in own.values()):
         pool = {position: item.data for position, item in own.items() if item.name == prefix}
+        floored = {position: _floored(channel.samples[position]) for position in pool}
         for index in range(channel.bins):
-            yield from _bin_terms(channel, pool, f"{prefix}_bin{index}", index)
+            yields = {position: values[index] for position, values in floored.items()}
+            yield from _bin_terms(channel, pool, yields, f"{prefix}_bin{index}", index)
 
 
-def _bin_terms(channel: Channel, pool: dict[int, Errors], name: str, index: int) -> Iterator[Term]:
-    yields = {position: max(channel.samples[position].data[index], 0.0) for position in pool}
+def _floored(sample: Sample) -> list[float]:
+    """Return the yields where every shape parameter is 0. A shapeN keeps the area."""
+    if min(sample.data) >= 0:
+        return sample.data
+    values = [max(value, 0.0) for value in sample.data]
+    if any(isinstance(item, ShapeN) for item in sample.modifiers):
+        factor = sum(sample.data) / sum(values)
+        return [value * factor for value in values]
+    return values
+
+
+def _bin_terms(
+    channel: Channel, pool: dict[int, Errors], yields: dict[int, float], name: str, index: int
+) -> Iterator[Term]:
     errors = {position: data.errors[index] for position, data in pool.items() if data.errors[index]}
     total = sum(data.weight * yields[position] for position, data in pool.items())
     error = math.hypot(*(pool[position].weight * own for position, own in errors.items()))

@@ -26,6 +26,7 @@ from hepfit.workspace.spec import (
     ShapeFactor,
     ShapeN,
     ShapeSys,
+    ShapeU,
     StatError,
     Workspace,
     place,
@@ -33,6 +34,8 @@ from hepfit.workspace.spec import (
 
 # The modifiers whose parameter has a unit Gaussian constraint, and how far each lets it go.
 REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
+# The kinds of the parameters that are free between −1 and 1.
+UNIFORM_KINDS = ("lnU", "shapeU", "lnU+shapeU")
 MCSTAT_BOUNDS = (-7.0, 7.0)
 # pyhf stops these at 10. Nobody wrote that bound, so it must not shape a result.
 GAMMA_BOUNDS = (1e-10, math.inf)
@@ -93,7 +96,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
 
 def _conflict(first: Use, other: Use) -> str | None:
     kinds = {type(first[2]), type(other[2])}
-    if len(kinds) > 1 and not kinds <= REACH.keys():
+    if len(kinds) > 1 and not kinds <= REACH.keys() and kinds != {LogUniform, ShapeU}:
         return "only a normsys and a histosys, or an lnN and a shape, can be one parameter"
     if kinds == {ShapeSys}:
         return "a shapesys belongs to one sample of one channel"
@@ -110,7 +113,7 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
             yield Parameter(name, kind)
         case Lumi():
             yield Parameter(name, kind, constraint="gaussian", auxdata=1.0)
-        case LogUniform():
+        case LogUniform() | ShapeU():
             yield Parameter(name, kind, init=0.0, nominal=0.0, bounds=(-1.0, 1.0))
         case ShapeFactor():
             owner = channel.name if all(use[0] is channel for use in uses) else None

@@ -29,6 +29,9 @@ class Templates(_Record, frozen=True):
 
 class Morph(Templates, frozen=True):
     scale: float = 1.0  # the templates lie 1/scale standard deviations from the nominal one
+    # With autoMCStats, floored templates are not renormalised. In mode 2, their areas are not
+    # interpolated separately either.
+    hist_mode: Literal[1, 2] | msgspec.UnsetType = msgspec.UNSET
 
 
 class Errors(_Record, frozen=True):
@@ -105,8 +108,12 @@ class Shape(_Modifier, frozen=True):
     data: Morph
 
 
+class ShapeU(Shape, frozen=True, tag="shapeU"):
+    """The same, for a θ that is free between −1 and 1."""
+
+
 class ShapeN(_Modifier, frozen=True, tag="shapeN"):
-    """The same, with the shape interpolated in its logarithm."""
+    """A `Shape` that is interpolated in its logarithm."""
 
     data: Morph
 
@@ -124,7 +131,7 @@ class Formula(_Modifier, frozen=True):
 
 
 PyhfModifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor
-Modifier = PyhfModifier | LogNormal | LogUniform | Shape | ShapeN | MCStat | Formula
+Modifier = PyhfModifier | LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat | Formula
 # The modifiers whose data are Factors, and those whose data are Templates.
 Normalising = NormSys | LogNormal | LogUniform
 Templated = HistoSys | Shape | ShapeN

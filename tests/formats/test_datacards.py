@@ -118,14 +118,13 @@ def test_edits():
 def test_drop_takes_no_factor_away():
     text = "CMS_a lnN 1.1 1.2\nCMS_k rateParam SR bkg 2\nnuisance edit drop bkg SR CMS_.*"
     assert rates(load(HEAD + text), CMS_a=1) == close([12 * 1.1 + 20 * 2], 1e-12)
-    with pytest.raises(hepfit.InputError, match="'n' is no lnN"):
-        load(HEAD + "n gmN 40 - 0.5\nnuisance edit drop bkg SR n")
+    assert rates(load(HEAD + "n gmN 40 - 0.5\nnuisance edit drop bkg SR n")) == close([32], 1e-12)
 
 
 def test_only_a_parameter_of_a_formula_cannot_be_renamed():
     text = "a lnN 1.1 1.2\narea extArg 2\nk rateParam SR bkg 3*@0 {}\nnuisance edit rename a c"
     assert rates(load(HEAD + text.format("area")), c=1) == close([12 * 1.1 + 20 * 6 * 1.2], 1e-12)
-    with pytest.raises(hepfit.InputError, match="a formula uses"):
+    with pytest.raises(hepfit.InputError, match="there is no parameter 'a'"):
         load(HEAD + text.format("a"))
 
 
@@ -169,7 +168,7 @@ class TestShapes:
             ("pdf shape - 1", 125, "line 9, column 13: .*in_SR.root has no histogram 'bkg_pdfUp'"),
             ("odd shape - 1", 125, "'bkg_oddUp' in in_SR.root has 3 bins"),
             ("jes shape 1 1", 125, "line 9, column 11: no `shapes` line names variations"),
-            ("SR autoMCStats 0 0 2", 125, "line 9, column 20: only the default"),
+            ("SR autoMCStats 0 0 0\njes shape - 1", 125, "line 9, column 20: .*hist-mode 1 or 2"),
         ],
     )
     def test_mistakes(self, text, mass, message):
@@ -223,10 +222,10 @@ def test_how_a_card_is_saved_changes_nothing(content):
         ("lnN", "lnn", "line 12, column 7: there is no type 'lnn'.*'lnN'"),
         ("gmN 40", "gmN 80", "line 13, column 20: 80 events times 0.5 is not the rate"),
         ("SR b*", "CR b*", "line 14, column 17: there is no channel 'CR'"),
-        ("[0.5,2]", "[2,0.5]", "line 14, column 25: .*falling"),
-        ("1 [0.5,2]", "@0*@1 lumi", "line 14, column 23: @1 is not among the arguments"),
-        ("1 [0.5,2]", "@0 lummi", "line 14, column 26: there is no parameter 'lummi'"),
-        ("1 [0.5,2]", "2*@0 k", "line 14, .*depends on itself"),
+        ("1 0.1", "1 0.1 [2,0.5]", "line 15, column 19: .*falling"),
+        ("k     param 1 0.1", "f rateParam * * @0*@1 k", "line 15, column 17: @1 is not among"),
+        ("k     param 1 0.1", "f rateParam * * @0 lummi", "line 15, column 20: .* 'lummi'"),
+        ("k     param 1 0.1", "f rateParam * * 2*@0 f", "line 15, .*depends on itself"),
         ("= lumi", "= lum", "line 16, column 16: there is no parameter 'lum'"),
         ("jmax 1", "jmax 2", "line 2, column 6: jmax is 2, but the card has 1"),
         ("kmax *", "kmax 2", "line 3, column 6: kmax is 2, but the card has 3"),

@@ -52,11 +52,10 @@ def test_combines_fits(card, options, want):
 
 def test_combines_fit_with_large_yields():
     got = hepfit.interval(hepfit.load(CARDS / "opendata-ttbar/templ_datacard_largeYields.txt"))
+    # Its files hold some histograms twice. Reading the newer ones gives 0.973.
     assert [got.lower, got.best_fit, got.upper] == close(
-        [0.975 - 0.083, 0.975, 0.975 + 0.091], 0.01
+        [0.975 - 0.083, 0.975, 0.975 + 0.091], 5e-4
     )
-    # Combine's formulas, written out apart from hepfit and minimised to convergence, give these.
-    assert [got.lower, got.best_fit, got.upper] == close([0.88833, 0.97263, 1.06534], 1e-4)
 
 
 def test_combines_scan():

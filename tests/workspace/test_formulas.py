@@ -55,7 +55,7 @@ def test_value_and_derivatives(formula, want):
     ("formula", "message"),
     [
         ("__import__('os').getcwd()", "expected an operator at character 11"),
-        ("eval(c)", "eval is not one of pow, sqrt"),
+        ("eval(c)", "eval is not one of pow, min, max, sqrt"),
         ("c.real", "expected an operator at character 2"),
         ("2 c", "expected an operator"),
         ("(c", r"expected '\)'"),
@@ -112,7 +112,7 @@ def test_a_periodic_formula_keeps_to_its_bounds():
 
 
 def test_an_interval_without_an_end_is_an_error():
-    with pytest.raises(hepfit.ComputationError, match="no end"):
+    with pytest.raises(hepfit.ComputationError, match="end does not exist"):
         hepfit.interval(model("tanh(c)", 3, 50, 55))
 
 

@@ -1,46 +1,77 @@
 """What the lines of a datacard add up to, while it is being read."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
 
-from hepfit import errors
+from hepfit.errors import unknown
 from hepfit.formats.datacard.lines import Line
+from hepfit.formats.datacard.rows import Row
 from hepfit.formats.datacard.shapes import Shapes
 from hepfit.formats.datacard.table import Column, Table
 from hepfit.formats.histograms import Histogram
-from hepfit.workspace.spec import Modifier, Setting
+from hepfit.workspace import formulas
+from hepfit.workspace.spec import Formula, Modifier, NormFactor, Setting
+
+
+class AutoMCStats(NamedTuple):
+    line: Line
+    threshold: float
+    with_signal: bool
+    hist_mode: Literal[1, 2] | None  # None for the others, with which Combine cannot morph
 
 
 @dataclass
 class Process:
-    """A column of the card."""
+    """A column of the card. Its yields are `scale` times its histogram, or else `scale` itself."""
 
     column: Column
     histogram: Histogram | None
     rate: float
-    modifiers: list[Modifier] = field(default_factory=list)
+    scale: float
+    statistics: AutoMCStats | None = None
+    counted: bool = False  # whether it has a gmN
+    # A name has at most one of each role: a "factor", an "area", a "shape" and the "errors".
+    modifiers: dict[tuple[str, str], Modifier] = field(default_factory=dict)
 
-    @property
-    def scale(self) -> float:
-        """The factor that takes the histogram to the rate."""
-        total = float(self.histogram.values.sum()) if self.histogram else 0.0
-        return self.rate / total if total > 0 else 0.0
+    def multiply(self, factor: NormFactor | Formula) -> None:
+        """Apply a factor, even if it is there already."""
+        if earlier := self.modifiers.get((factor.name, "factor")):
+            factor = Formula(factor.name, f"({_text(earlier)})*({_text(factor)})")
+        self.modifiers[factor.name, "factor"] = factor
+
+
+def _text(factor: Modifier) -> str:
+    return factor.data if isinstance(factor, Formula) else formulas.quoted(factor.name)
 
 
 @dataclass
 class Card:
     table: Table
     shapes: Shapes
-    processes: list[Process]
+    # What the lines after the rates declare. An edit acts on what is above it.
+    rows: list[Row] = field(default_factory=list)
+    free: dict[str, Line] = field(default_factory=dict)  # rateParam, extArg and flatParam
+    frozen: dict[str, Line] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)  # the new names of `param` lines
+    # The name by which a renamed row finds its histograms, for each column.
+    template_names: dict[tuple[str, int], str] = field(default_factory=dict)
+    # The model that they make.
+    processes: list[Process] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
-    nuisances: set[str] = field(default_factory=set)
     groups: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def note(self, line: Line, text: str) -> None:
+        """Say where Combine does what the card's author may not have meant."""
+        self.notes.append(f"{line.place}: {text}")
 
-def matching(line: Line, index: int, what: str, names: list[str]) -> set[str]:
-    """Return the channels or processes that a word names, with * and ? as wildcards."""
+
+def matching(line: Line, index: int, what: str, names: list[str]) -> list[str]:
+    """Return the channels or processes that a word names, with the wildcards of a shell."""
     pattern = line.word(index, f"the name of a {what}")
-    try:
-        return set(errors.matching(what, pattern, names))
-    except errors.InputError as error:
-        raise line.error(index, str(error)) from None
+    if pattern in names:
+        return [pattern]
+    if not (found := [name for name in names if fnmatchcase(name, pattern)]):
+        raise line.error(index, str(unknown(what, pattern, names)))
+    return found

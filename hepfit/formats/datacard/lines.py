@@ -17,11 +17,15 @@ class Line(NamedTuple):
     text: str
     words: list[str]
 
+    @property
+    def place(self) -> str:
+        return f"{self.source}, line {self.number}"
+
     def where(self, index: int = 0) -> str:
         """Name the place of a word, or the end of the line if it is missing."""
         word = next(islice(re.finditer(r"\S+", self.text), index, None), None)
         column = word.start() if word else len(self.text.rstrip())
-        return f"{self.source}, line {self.number}, column {column + 1}"
+        return f"{self.place}, column {column + 1}"
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(f"{self.where(index)}: {cause}")

@@ -1,97 +1,131 @@
-"""The lines of a datacard that have an entry in each column."""
+"""What each entry of a nuisance line does to its process."""
 
-from collections.abc import Iterator
+from msgspec import UNSET
 
 from hepfit.formats.datacard.card import Card, Process
-from hepfit.formats.datacard.lines import Line, is_dash
+from hepfit.formats.datacard.rows import LINEAR, LOGARITHMIC, Entry, Row
+from hepfit.formats.histograms import Histogram
+from hepfit.workspace import formulas
+from hepfit.workspace.morphs import compounded
 from hepfit.workspace.spec import (
     Factors,
+    Formula,
     LogNormal,
     LogUniform,
     Morph,
     NormFactor,
-    Setting,
     Shape,
     ShapeN,
+    ShapeU,
 )
 
+GMN_TOLERANCE = 0.05  # Combine lets N α differ this much from the rate
+SLOPE_DECIMALS = 6  # Combine writes the slope of a trG or a unif with these
 
-def _name(line: Line) -> str:
-    return line.words[0].removesuffix("[nofloat]")
 
-
-def _entries(card: Card, line: Line, first: int = 2) -> Iterator[tuple[int, Process]]:
-    """Yield the place of each entry that is not empty, and its process."""
-    places = line.entries(first, len(card.processes), "columns")
-    card.nuisances.add(_name(line))
-    for index, process in zip(places, card.processes, strict=True):
-        word = line.words[index]
-        if (
-            word != "-"
-            and not is_dash(word)
-            and ("/" in word or line.value(index, "a number or -"))
+def effective_rows(card: Card) -> dict[str, list[Row]]:
+    """Group the rows by name, without those that change no yield, which Combine drops."""
+    rows: dict[str, list[Row]] = {}
+    for row in card.rows:
+        if row.kind == "param" or any(
+            card.processes[column].rate and not (row.kind == "lnN" and entry.is_one)
+            for column, entry in row.entries.items()
         ):
-            yield index, process
+            rows.setdefault(row.name, []).append(row)
+    return rows
 
 
-def _factors(line: Line, index: int) -> Factors:
-    parts = line.words[index].split("/", 1)
-    values = [line.value(index, "a factor, as in 1.1 or 0.9/1.2", part) for part in parts]
-    if min(values) <= 1e-30:
-        raise line.error(index, "a factor must be positive")
-    return Factors(values[-1], values[0] if len(values) == 2 else 1 / values[0])
+def add_modifiers(card: Card) -> None:
+    # A gmN comes first, since it sets the scale of the templates.
+    for row in sorted(card.rows, key=lambda row: row.kind != "gmN"):
+        for column, entry in row.entries.items():
+            process = card.processes[column]
+            if not process.rate:
+                continue
+            if row.is_shape:
+                _add_shape(card, row, column, entry)
+            elif row.kind in LOGARITHMIC:
+                _add_area(process, LogUniform if row.kind == "lnU" else LogNormal, row, entry)
+            elif row.kind in LINEAR:
+                slope = f"{entry.value:+.{SLOPE_DECIMALS}f}"
+                process.multiply(Formula(row.name, f"1{slope}*{formulas.quoted(row.name)}"))
+            elif row.kind == "gmN":
+                _add_count(card, process, row, entry)
+            else:
+                process.multiply(NormFactor(row.name))
 
 
-def add_log_normal(card: Card, line: Line) -> None:
-    kind = LogUniform if line.words[1] == "lnU" else LogNormal
-    for index, process in _entries(card, line):
-        factors = _factors(line, index)
-        if process.rate and factors != Factors(1.0, 1.0):
-            process.modifiers.append(kind(_name(line), factors))
+def _add_area(process: Process, kind: type[LogNormal | LogUniform], row: Row, entry: Entry) -> None:
+    down, up = entry.pair
+    earlier = process.modifiers.pop((row.name, "area"), None)
+    if isinstance(earlier, LogNormal | LogUniform):
+        down, up = down * earlier.data.lo, up * earlier.data.hi
+    if down != 1 or up != 1:
+        process.modifiers[row.name, "area"] = kind(row.name, Factors(up, down))
 
 
-def add_gamma(card: Card, line: Line) -> None:
-    """Read `gmN N α`: the yield is α n, where N is a Poisson count of mean n."""
-    name, count = _name(line), line.value(2, "the number of events in the control sample")
-    if count < 0:
-        raise line.error(2, "the number of events cannot be negative")
-    card.settings[name] = Setting(name, inits=[count + 1], auxdata=[count], constraint="poisson")
-    for index, process in _entries(card, line, 3):
-        alpha = line.value(index)
-        # Combine allows this much for rounding.
-        if not abs(alpha * count - process.rate) <= max(0.05 * max(process.rate, 1), alpha) or (
-            alpha < 0
-        ):
-            cause = f"{count:g} events times {alpha:g} is not the rate, {process.rate:g}"
-            raise line.error(index, cause)
-        if any(isinstance(item, NormFactor) for item in process.modifiers):
-            raise line.error(index, f"{process.column.process!r} has a gmN already")
-        process.rate = alpha
-        process.modifiers.append(NormFactor(name))
+def _add_count(card: Card, process: Process, row: Row, entry: Entry) -> None:
+    """`gmN N α`: the yield is α n, where N is a Poisson count of mean n."""
+    (count,), alpha = row.arguments, entry.value
+    if abs(alpha * count - process.rate) > max(GMN_TOLERANCE * max(process.rate, 1), alpha):
+        raise entry.error(f"{count:g} events times {alpha:g} is not the rate, {process.rate:g}")
+    if process.counted:
+        raise entry.error(f"{process.column.process!r} has a gmN already")
+    process.counted = True
+    if process.histogram is None:
+        process.scale = alpha
+    elif process.statistics:
+        process.scale = 1 / (count or 1)
+        if not count:
+            card.note(row.line, "with autoMCStats, a gmN of 0 events ignores α, as in Combine")
+    else:
+        process.scale *= alpha / process.rate
+    process.multiply(NormFactor(row.name))
 
 
-def add_shape(card: Card, line: Line) -> None:
-    """Read a shape line. With a ? after its type, it is an lnN where it finds no histograms."""
-    name, optional = _name(line), line.words[1].endswith("?")
-    kind = ShapeN if line.words[1].startswith("shapeN") else Shape
-    for index, process in _entries(card, line):
-        if not process.rate:
-            continue
-        channel, sample = process.column[:2]
-        up, down = (card.shapes.varied(channel, sample, name + side) for side in ("Up", "Down"))
-        where, files = f"{line.source}, line {line.number}", card.shapes.files
-        if optional and not (up and files.find(*up, where)):
-            process.modifiers.append(LogNormal(name, _factors(line, index)))
-            continue
-        if not (up and down and process.histogram):
-            raise line.error(index, f"no `shapes` line names variations of {sample!r}")
-        scale, templates = line.value(index), []
-        if scale < 0:
-            raise line.error(index, "the scale of a shape cannot be negative")
-        for path, key in (up, down):
-            histogram = files.find(path, key, where) or files.get(path, key, line.where(index))
-            histogram.check_binning(process.histogram, f"{where}: {key!r} in {path}")
-            if not histogram.values.sum() > 0:
-                raise line.error(index, f"the sum of {key!r} in {path} is not positive")
-            templates.append((histogram.values * process.scale).tolist())
-        process.modifiers.append(kind(name, Morph(templates[0], templates[1], scale)))
+def _add_shape(card: Card, row: Row, column: int, entry: Entry) -> None:
+    """With a ? after its type, a shape is an lnN where it finds no histograms."""
+    process, stem = card.processes[column], card.template_names.get((row.name, column), row.name)
+    up = card.shapes.varied(process.column, stem + "Up")
+    if row.kind.endswith("?") and not (up and card.shapes.files.find(*up, entry.line.place)):
+        _add_area(process, LogNormal, row, entry)
+        return
+    if not (up and process.histogram):
+        raise entry.error(f"no `shapes` line names variations of {process.column.process!r}")
+    if entry.down is not None:
+        raise entry.error("the histograms exist, so this must be the scale of the shape")
+    kind = ShapeN if row.kind.startswith("shapeN") else ShapeU if row.kind == "shapeU" else Shape
+    statistics = process.statistics
+    if statistics and not statistics.hist_mode:
+        raise statistics.line.error(4, "Combine can morph shapes only in hist-mode 1 or 2")
+    if statistics and statistics.hist_mode == 2 and kind is ShapeN:
+        card.note(statistics.line, "in hist-mode 2 a shapeN changes no area, as in Combine")
+    hi, lo = (
+        _template(card, process, process.histogram, stem + side, entry) for side in ("Up", "Down")
+    )
+    morph = Morph(hi, lo, entry.value, (statistics and statistics.hist_mode) or UNSET)
+    earlier = process.modifiers.get((row.name, "shape"))
+    if isinstance(earlier, Shape | ShapeN):
+        if ShapeN in (kind, type(earlier)) or earlier.data.scale != morph.scale:
+            raise entry.error(f"{process.column.process!r} has the shape {row.name!r} already")
+        card.note(row.line, f"the shape {row.name!r} acts twice on a process, as in Combine")
+        morph = compounded(earlier.data, morph, (process.histogram.values * process.scale).tolist())
+    process.modifiers[row.name, "shape"] = kind(row.name, morph)
+
+
+def _template(
+    card: Card, process: Process, nominal: Histogram, name: str, entry: Entry
+) -> list[float]:
+    address = card.shapes.varied(process.column, name)
+    assert address
+    path, key = address
+    histogram = card.shapes.files.find(path, key, entry.line.place)
+    if histogram is None:
+        raise entry.error(f"the file {path} has no histogram {key!r}")
+    if len(histogram.values) != len(nominal.values):
+        histogram.check_binning(nominal, f"{entry.line.place}: {key!r} in {path}")
+    values: list[float] = (histogram.values * process.scale).tolist()
+    keeps_area = process.statistics and process.statistics.hist_mode == 2
+    if not keeps_area and not sum(values) > 0:
+        raise entry.error(f"the sum of {key!r} in {path} is not positive")
+    return values

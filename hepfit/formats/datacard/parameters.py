@@ -1,103 +1,126 @@
-"""The lines of a datacard that define parameters: rateParam, extArg, param and group."""
+"""The lines of a datacard that define free parameters and formulas: rateParam and extArg."""
 
 import math
-
-from msgspec.structs import replace
+from collections.abc import Collection
+from itertools import product
 
 from hepfit.errors import unknown
 from hepfit.formats.datacard.card import Card, matching
 from hepfit.formats.datacard.lines import Line, is_number
+from hepfit.formats.datacard.rows import Row
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import Formula, NormFactor, Setting
 
-
-def add_param(card: Card, line: Line) -> None:
-    """Read `param MEAN WIDTH [RANGE]`, where the width may be -BELOW/+ABOVE."""
-    name, mean = line.words[0], line.value(2, "the mean")
-    if name in card.nuisances:
-        raise line.error(0, f"{name!r} has a constraint already")
-    parts = line.word(3, "the width").split("/", 1)
-    widths = [line.value(3, "a width, as in 0.1 or -0.1/+0.2", part) for part in parts]
-    below, above = (-widths[0], widths[1]) if len(widths) == 2 else widths * 2
-    if min(below, above) <= 0:
-        raise line.error(3, "expected a positive width, or two as in -0.1/+0.2")
-    card.nuisances.add(name)
-    card.settings[name] = Setting(
-        name,
-        inits=[mean],
-        bounds=[line.bounds(4) or (mean - 4 * below, mean + 4 * above)],
-        auxdata=[mean],
-        sigmas=[above],
-        constraint="gaussian",
-        sigmas_below=None if below == above else [below],
-    )
+# The parameters of the other types start at 0, so that they cannot be meant as factors.
+_FACTORS = ("param", "gmN", "gmM")
 
 
-def add_factors(card: Card, lines: list[Line], known: set[str]) -> None:
-    """Read the rateParam and extArg lines, whose formulas may also use the `known` names."""
-    definitions: dict[str, str] = {}
-    first: dict[str, Line] = {}
-    for line in lines:
-        name, start = line.words[0], 4 if line.words[1] == "rateParam" else 2
+class FreeParameters:
+    """A name keeps its first definition: as a POI or a nuisance, an extArg, a value, a formula."""
+
+    def __init__(self, card: Card, rows: dict[str, list[Row]], given: Collection[str]) -> None:
+        """`given` holds the names of the signal strengths and the mass."""
+        self.card, self.rows, self.given = card, rows, given
+        self.known = {*rows, *given, *(self._name(line) for line in self._lines())}
+        self.targets = {line.number: self._targets(line) for line in card.table.lines("rateParam")}
+        self.first: dict[str, Line] = {}
+        self.formulas: dict[str, str] = {}
+        self.arguments: set[str] = set()  # of the formulas
+        for line in self._in_order():
+            self._define(line)
+
+    def attach(self) -> None:
+        """Multiply each process by the rateParam lines that match it."""
+        card = self.card
+        processes = {process.column[:2]: process for process in card.processes}
+        for line in card.table.lines("rateParam"):
+            name = self._name(line)
+            for row in self.rows.get(name, ()):
+                if row.kind not in _FACTORS:
+                    raise line.error(0, f"{name!r} is a {row.kind} already")
+            factor: Formula | NormFactor = NormFactor(name)
+            if name in self.formulas:
+                text = formulas.expanded(self.formulas[name], self.formulas, line.where(4))
+                factor = Formula(name, text)
+            for process in filter(None, map(processes.get, self.targets[line.number])):
+                if (name, "factor") in process.modifiers:
+                    card.note(line, f"{name!r} multiplies a process twice, as in Combine")
+                process.multiply(factor)
+
+    def _lines(self) -> list[Line]:
+        return self.card.table.lines("rateParam", "extArg")
+
+    def _name(self, line: Line) -> str:
+        return self.card.renamed.get(line.words[0], line.words[0])
+
+    def _targets(self, line: Line) -> list[tuple[str, str]]:
+        channels = matching(line, 2, "channel", self.card.table.channels)
+        processes = matching(line, 3, "process", self.card.table.processes)
+        return [(channel, process) for process, channel in product(processes, channels)]
+
+    def _in_order(self) -> list[Line]:
+        """Combine takes the last extArg of a name, and goes through rateParams column by column."""
+        ranks: dict[tuple[str, str], int] = {}
+        for targets in self.targets.values():
+            for target in targets:
+                ranks.setdefault(target, len(ranks))
+
+        def rank(line: Line) -> tuple[bool, int]:
+            return self._is_formula(line), min(ranks[x] for x in self.targets[line.number])
+
+        table = self.card.table
+        return [*reversed(table.lines("extArg")), *sorted(table.lines("rateParam"), key=rank)]
+
+    def _is_formula(self, line: Line) -> bool:
+        value, following = line.word(4, "a value or a formula"), "".join(line.words[5:6])
+        if following.startswith("["):
+            return False
+        is_prose = following.isalpha() and following not in self.known
+        return not is_number(value) or not (is_prose or not following)
+
+    def _define(self, line: Line) -> None:
+        name, start = self._name(line), _start(line)
         if ".root:" in line.word(start, "a value or a formula"):
             raise line.error(start, f"{name!r} is in a RooWorkspace, which is not read")
-        earlier = first.setdefault(name, line)
-        if earlier is not line:
-            if earlier.words[start:] != line.words[start:]:
-                card.notes.append(
-                    f"{line.where(start)}: {name!r} keeps its definition of line {earlier.number}"
-                )
-        elif start == 2 or is_number(line.words[start]) or line.bounds(start + 1):
-            _define(card, line, start)
+        is_formula = line.words[1] == "rateParam" and self._is_formula(line)
+        if name in self.rows or name in self.given:
+            if is_formula or "".join(line.words[start + 1 :]).startswith("["):
+                what = "formula" if is_formula else "range"
+                cause = f"{name!r} is defined elsewhere"
+                self.card.note(line, f"{cause}, so this {what} is ignored, as in Combine")
+        elif (first := self.first.setdefault(name, line)) is not line:
+            if first.words[_start(first) :] != line.words[start:]:
+                self.card.note(line, f"{name!r} keeps its definition of line {first.number}")
+        elif is_formula:
+            self.formulas[name] = self._formula(line)
         else:
-            arguments = line.word(start + 1, "the formula's arguments, as in a,b").split(",")
-            text = formulas.with_arguments(line.words[start], arguments, line.where(start))
-            definitions[name] = text
-    names = {*known, *first, *card.nuisances}
-    for name, text in definitions.items():
-        for argument in formulas.names(formulas.parse(text, name)):
-            if argument not in names:
-                raise first[name].error(5, str(unknown("parameter", argument, sorted(names))))
-    for line in lines:
-        if line.words[1] == "rateParam":
-            _attach(card, line, definitions)
+            self.card.settings[name] = _free(name, line)
+
+    def _formula(self, line: Line) -> str:
+        arguments = line.word(5, "the formula's arguments, as in a,b").split(",")
+        text = formulas.with_arguments(line.words[4], arguments, line.where(4))
+        self.arguments.update(arguments)
+        for argument in arguments:
+            if argument in self.card.renamed:
+                raise line.error(5, f"{argument!r} cannot be renamed, since a formula uses it")
+            if argument not in self.known:
+                raise line.error(5, str(unknown("parameter", argument, sorted(self.known))))
+        return text
 
 
-def _define(card: Card, line: Line, index: int) -> None:
-    name, value, bounds = line.words[0], line.value(index), line.bounds(index + 1)
-    if name in card.settings:  # its constraint came first
-        ends = [*(card.settings[name].bounds or ()), bounds or (-math.inf, math.inf)]
-        overlap = max(lower for lower, _ in ends), min(upper for _, upper in ends)
-        card.settings[name] = replace(card.settings[name], bounds=[overlap])
-        return
-    if name in card.nuisances:
-        raise line.error(0, f"{name!r} is a nuisance parameter already")
-    fixed = line.words[1] == "extArg" and not bounds
-    if not bounds and value < 0:
-        bounds = -math.inf, math.inf
-    card.settings[name] = Setting(name, [value], [bounds] if bounds else None, fixed)
+def _start(line: Line) -> int:
+    return 4 if line.words[1] == "rateParam" else 2
 
 
-def _attach(card: Card, line: Line, definitions: dict[str, str]) -> None:
-    name = line.words[0]
-    channels = matching(line, 2, "channel", card.table.channels)
-    processes = matching(line, 3, "process", card.table.processes)
-    factor: Formula | NormFactor = NormFactor(name)
-    if name in definitions:
-        factor = Formula(name, formulas.expanded(definitions[name], definitions, line.where(4)))
-    for process in card.processes:
-        if process.column.channel in channels and process.column.process in processes:
-            process.modifiers += [factor] * (factor not in process.modifiers)
-
-
-def add_group(card: Card, line: Line) -> None:
-    """Read `NAME group = A B`, or the same with +=."""
-    name, sign = line.words[0], line.word(2, "= or +=")
-    if sign != ("+=" if name in card.groups else "="):
-        state = "exists: write +=" if name in card.groups else "is new: write ="
-        raise line.error(2, f"the group {name!r} {state}")
-    known = card.nuisances | card.settings.keys()
-    for index, member in enumerate(line.words[3:], 3):
-        if member not in known:
-            raise line.error(index, str(unknown("parameter", member, sorted(known))))
-    card.groups[name] = list(dict.fromkeys([*card.groups.get(name, ()), *line.words[3:]]))
+def _free(name: str, line: Line) -> Setting:
+    """Read `VALUE`, which is unbounded, `VALUE [LOW,HIGH]` or `VALUE [const]`."""
+    index = _start(line)
+    value, following = line.value(index), "".join(line.words[index + 1 : index + 2])
+    if following == "[const]":
+        return Setting(name, [value], [(-math.inf, math.inf)], fixed=True)
+    bounds = line.bounds(index + 1)
+    if not bounds and following and not following.isalpha():
+        raise line.error(index + 1, "expected a range, as in [0,5], or [const]")
+    if bounds and not bounds[0] <= value <= bounds[1]:
+        raise line.error(index, "the value lies outside the range")
+    return Setting(name, [value], [bounds or (-math.inf, math.inf)])

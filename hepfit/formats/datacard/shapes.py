@@ -1,9 +1,11 @@
 """The `shapes` lines of a datacard, and the histograms that they point to."""
 
+import filecmp
 from pathlib import Path
 
 from hepfit.files import first_file
 from hepfit.formats.datacard.lines import Line
+from hepfit.formats.datacard.table import Column
 from hepfit.formats.histograms import Histogram, RootFiles
 
 
@@ -34,8 +36,9 @@ class Shapes:
             return None
         return self.files.get(*self._address(rule[0], 4, channel, process, ""), rule[1])
 
-    def varied(self, channel: str, process: str, name: str) -> tuple[Path, str] | None:
+    def varied(self, column: Column, name: str) -> tuple[Path, str] | None:
         """Return the file and the key of a variation, if the card gives them a pattern."""
+        channel, process = column[:2]
         rule = self.rule(channel, process)
         if not rule or len(rule[0].words) < 6:
             return None
@@ -66,5 +69,9 @@ class Shapes:
         if name not in self.paths:
             if not (found := first_file([self.folder / name, Path(name)])):
                 raise line.error(3, f"there is no file {self.folder / name}")
+            here = first_file([Path(name)]) or found
+            if not here.samefile(found) and not filecmp.cmp(here, found, shallow=False):
+                cause = "which Combine would take, differs from the one beside the card"
+                raise line.error(3, f"{name} in the current folder, {cause}; run from elsewhere")
             self.paths[name] = found
         return self.paths[name]

@@ -7,7 +7,10 @@ from hepfit.errors import InputError
 from hepfit.formats.datacard.lines import Line, is_number
 
 KEYWORDS = ("imax", "jmax", "kmax", "shapes", "bin", "observation", "process", "rate")
-_BODY = {"lnN", "lnU", "gmN", "shape", "shapeN", "param", "rateParam", "extArg", "autoMCStats"}
+_BODY = {
+    *("lnN", "lnU", "gmN", "gmM", "trG", "unif", "shape", "shape?", "shapeN", "shapeU"),
+    *("param", "rateParam", "extArg", "autoMCStats", "edit"),
+}
 
 
 class Column(NamedTuple):
@@ -98,6 +101,10 @@ class Table:
         self.channels = channels
         places = line.entries(1, len(channels), "channels")
         return {name: (line, index) for name, index in zip(channels, places, strict=True)}
+
+    def lines(self, *kinds: str) -> list[Line]:
+        """Return the lines of some types from the body."""
+        return [line for line in self.body if len(line.words) > 1 and line.words[1] in kinds]
 
     def check_count(self, key: str, count: int, what: str) -> None:
         for line in self.found[key]:
