@@ -40,15 +40,14 @@ class Cluster:
 
     def submitter(self, function: Callable[[Any], Any]) -> Callable[[Sequence[Any]], Future[Any]]:
         """Return what starts `function` on a group of tasks. `result` reads what comes back."""
-        import cloudpickle
-
+        dumps = self.dask.protocol.pickle.dumps
         # Work travels as bytes, which only a worker that has passed the check unpacks. A worker
         # that Dask itself cannot unpack a task for drops out, and the task waits for ever.
         with warnings.catch_warnings(action="ignore"):  # about the size of a large model
             # As the result of a task it is sent once, and is made again if its worker dies.
-            shared = self.client.submit(bytes, cloudpickle.dumps(function), pure=False)
+            shared = self.client.submit(bytes, dumps(function), pure=False)
         submit = partial(self.client.get_executor(pure=False).submit, _checked_call(), edition())
-        return lambda group: submit(shared, cloudpickle.dumps(group))
+        return lambda group: submit(shared, dumps(group))
 
     def result(self, future: Future[Any]) -> Any:
         try:

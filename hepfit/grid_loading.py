@@ -17,6 +17,8 @@ from hepfit.formats.reading import Source, read_in_order
 from hepfit.formats.workspace_list import read_workspace_list
 from hepfit.loading import collector_paused, load
 from hepfit.model.model import Model
+from hepfit.model.options import Held, Ranges
+from hepfit.results.notes import Note
 from hepfit.results.points import Value, shown
 from hepfit.studies.grids.regions import POI, choose_regions, with_signal, without_signal
 from hepfit.studies.grids.signals import Signal, Signals
@@ -30,7 +32,16 @@ def load_grid(
     *,
     labels: str | Sequence[str] = (),
     units: str | Sequence[str] = (),
-    **options: Any,
+    measurement: str | None = None,
+    patches: Sequence[pyhf_json.Patch] = (),
+    poi: str | None = None,
+    fix: Held = (),
+    bounds: Ranges | None = None,
+    stat_only: bool = False,
+    blind: bool = False,
+    mask: str | Sequence[str] = (),
+    mass: float | None = None,
+    per_signal: bool = False,
 ) -> Signals:
     """Read the points of a signal grid.
 
@@ -39,13 +50,45 @@ def load_grid(
     source
         With a `patchset`, its background-only workspace. Without one, a mapping from a mass, or
         a tuple of masses, to each workspace; or the path of a CSV table of masses and files.
+    patchset
+        A pyhf patch set, or its path.
     labels
         The names of the masses, in place of those in the file.
     units
         Their units: one for all, or one each.
-    options
-        Those of `load`. `patches` apply after each point's own.
+    patches
+        JSON patches that apply after each point's own.
+    measurement, poi, fix, bounds, stat_only, blind, mask, mass, per_signal
+        As in `load`. In a list of workspaces, `mass` is each point's first value.
+
+    Returns
+    -------
+    Signals
+        The points, for `grid` or `elsewhere`. Each is compiled only when it is tested.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, the patch set is not this background's, or two points have the
+        same values.
+
+    Examples
+    --------
+    >>> hepfit.load_grid("workspaces/bump_hunt.json", "workspaces/bump_hunt.patchset.json")
+    <hepfit signals: 47 points in mass>
     """
+    options: dict[str, Any] = {
+        "measurement": measurement,
+        "patches": patches,
+        "poi": poi,
+        "fix": fix,
+        "bounds": bounds,
+        "stat_only": stat_only,
+        "blind": blind,
+        "mask": mask,
+        "mass": mass,
+        "per_signal": per_signal,
+    }
     own_units: list[str] = []
     rows: Sequence[tuple[Any, Any]] = []
     if patchset is not None:
@@ -62,7 +105,7 @@ def load_grid(
     units = as_list(units) or own_units or [""]
     if len(set(labels)) != len(labels) or len(labels) != count or len(units) not in (1, count):
         raise InputError(
-            f"a point has {count} value{'s' * (count > 1)}: give each its own label, "
+            f"a point has {count} {'values' if count > 1 else 'value'}: give each its own label, "
             "and one unit for all or for each"
         )
     _check_points(points, count)
@@ -73,18 +116,18 @@ def load_grid(
 def _patched(
     background: Any, patchset: Any, options: dict[str, Any]
 ) -> tuple[list[str], list[Signal]]:
-    more = as_list(options.pop("patches", ()))
+    more = as_list(options.pop("patches"))
     with collector_paused():
-        labels, points = patchsets.read(background, patchset, more, options.get("blind", False))
+        labels, points = patchsets.read(background, patchset, more, options["blind"])
         return labels, [Signal(x.name, x.values, _Loader(item, options)) for x, item in points]
 
 
 def _listed(rows: Sequence[tuple[Any, Any]], options: dict[str, Any]) -> list[Signal]:
-    if options.pop("mass", None) is not None:
+    if options.pop("mass") is not None:
         raise InputError("in a list of workspaces, each has its own mass; leave out --mass")
     if not rows:
         raise InputError("the list of workspaces is empty")
-    options["patches"] = [pyhf_json.plain(patch) for patch in as_list(options.get("patches", ()))]
+    options["patches"] = [pyhf_json.plain(patch) for patch in as_list(options["patches"])]
     points = []
     for key, workspace in rows:
         masses = key if isinstance(key, tuple | list) else [key]
@@ -109,29 +152,71 @@ def _check_points(points: Sequence[Signal], count: int) -> None:
         raise InputError(f"{times} points have the values {', '.join(map(shown, values))}")
 
 
-def load_regions(workspace: Source, regions: str | Sequence[str] = (), **options: Any) -> Signals:
+def load_regions(
+    workspace: Source,
+    regions: str | Sequence[str] = (),
+    *,
+    measurement: str | None = None,
+    patches: Sequence[pyhf_json.Patch] = (),
+    poi: str | None = None,
+    fix: Held = (),
+    bounds: Ranges | None = None,
+    stat_only: bool = False,
+    blind: bool = False,
+    mask: str | Sequence[str] = (),
+    mass: float | None = None,
+    per_signal: bool = False,
+) -> Signals:
     """Read a workspace for `visible`, with an unknown signal in each of the regions in turn.
 
-    A region is a channel with one bin, or a bin such as "SR[2]", with * and ?. While one is
-    tested the others are masked, and the remaining channels are control regions. The workspace's
-    own signal, if any, is taken out. The `options` are those of `load`.
+    While one region is tested the others are masked, and the remaining channels are control
+    regions. The workspace's own signal, if any, is taken out.
+
+    Parameters
+    ----------
+    workspace
+        Anything that `load` reads.
+    regions
+        Channels with one bin, or bins such as "SR[2]", with * and ?. They may be left out if only
+        one bin has signal.
+    measurement, patches, poi, fix, bounds, stat_only, blind, mask, mass, per_signal
+        As in `load`.
+
+    Returns
+    -------
+    Signals
+        One point for each region, whose parameter of interest is its number of signal events.
+
+    Raises
+    ------
+    InputError
+        If a region is unknown or has several bins, or the POI is more than a factor on the signal.
+
+    Examples
+    --------
+    >>> hepfit.load_regions("workspaces/two_masses.json", ["soft", "medium", "hard"])
+    <hepfit signals: 3 points in region>
     """
-    reading: dict[str, Any] = {
-        key: options.pop(key) for key in ("patches", "per_signal") if key in options
+    options: dict[str, Any] = {
+        "measurement": measurement,
+        "fix": fix,
+        "bounds": bounds,
+        "stat_only": stat_only,
+        "blind": blind,
+        "mass": mass,
     }
-    reading |= {key: options[key] for key in ("measurement", "blind", "mass") if key in options}
-    content = read_in_order(workspace, **reading)
+    content = read_in_order(workspace, measurement, patches, blind, mass, per_signal)
     check_model(content)
-    measurement = content.measurement(options.get("measurement"))
-    poi = options.pop("poi", None) or measurement.config.poi
+    chosen = content.measurement(measurement)
+    poi = poi or chosen.config.poi
     bins = choose_regions(content, as_list(regions), poi)
-    background, removed = without_signal(content, measurement, poi)
+    background, removed = without_signal(content, chosen, poi)
     points = []
     for region in bins:
         tested, masks = with_signal(background, region, bins)
-        shaping = options | {"poi": POI, "mask": [*as_list(options.get("mask", ())), *masks]}
+        shaping = options | {"poi": POI, "mask": [*as_list(mask), *masks]}
         points.append(Signal(region.name, [region.name], _Loader(tested, shaping)))
-    notes = [f"the samples that {poi} scales were taken out: {', '.join(removed)}"] * bool(removed)
+    notes = [Note(f"the signal was taken out: {', '.join(removed)}", "input")] if removed else []
     return Signals(["region"], [""], points, notes, content.reading.files)
 
 

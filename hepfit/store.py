@@ -27,12 +27,23 @@ class Store:
     """Entries by key. `identity` holds all that they depend on, apart from their keys.
 
     The first run to create the manifest owns the folder. Each entry also carries a digest of the
-    identity, so that one which comes from elsewhere is refused however it got there.
+    identity, so that one which comes from elsewhere is refused however it got there. An option
+    that the identity leaves out matches a store that gives it as one of the `defaults`.
     """
 
-    def __init__(self, folder: PathLike, identity: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        folder: PathLike,
+        identity: Mapping[str, Any],
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
         self.folder = Path(folder)
         self.identity = msgspec.json.decode(encode_json(identity))
+        if defaults and (self.folder / MANIFEST).exists():
+            spelt_out = _identity(folder).items()
+            self.identity = {
+                k: x for k, x in spelt_out if (k, x) in defaults.items()
+            } | self.identity
         settings = msgspec.json.encode(_settings(self.identity), order="sorted")
         self.stamp = hashlib.sha256(settings).hexdigest()
         self._claim()
@@ -238,7 +249,7 @@ def _prior(distribution: Any) -> list[Any]:
     """Describe a distribution of scipy.stats by its name, or one of the user's by its shape."""
     import scipy.stats
 
-    family = getattr(distribution, "dist", distribution)
+    family: Any = getattr(distribution, "dist", distribution)
     if family is not distribution and type(family) is type(getattr(scipy.stats, family.name, None)):
         return [family.name, distribution.args, distribution.kwds]
     levels = [(index + 0.5) / PRIOR_QUANTILES for index in range(PRIOR_QUANTILES)]

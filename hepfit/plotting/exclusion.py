@@ -17,7 +17,7 @@ from hepfit.plotting.limits import coloured, conditions, dashes, level
 from hepfit.plotting.masses import PLACES, draw_masses, mass_axis, overlay_masses
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import GREY, RED, YELLOW
-from hepfit.results.grids import Grid, Line
+from hepfit.results.grids import Contour, Grid, Line
 
 
 def draw_grid(
@@ -30,7 +30,7 @@ def draw_grid(
         *_contour(ax, result, "observed", color=RED, linewidth=2.8, label="Observed"),
         *_contour(ax, result, "observed_theory_down", label="Observed, theory ±1σ", **_DOTTED),
         *_contour(ax, result, "expected", color="black", linestyle="--", label="Expected"),
-        _band(ax, result),
+        *_band(ax, result),
     ]
     _contour(ax, result, "observed_theory_up", **_DOTTED)
     if points:
@@ -47,7 +47,7 @@ def overlay_grids(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> No
         _contour(ax, grid, "observed", color=entries[name].get_color())
         _contour(ax, grid, "expected", color=entries[name].get_color(), linestyle="--")
     handles = [*entries.values(), *dashes(any(not grid.origin.blind for grid in grids))]
-    return _finish(ax, grids, [*handles, _band(ax, grids[0])], log, f"{level(grids)} limits")
+    return _finish(ax, grids, [*handles, *_band(ax, grids[0])], log, f"{level(grids)} limits")
 
 
 _DOTTED: dict[str, Any] = {"color": RED, "linestyle": ":", "linewidth": 1.6}
@@ -79,13 +79,16 @@ def _contour(ax: Axes, result: Grid, name: str, label: str = "", **style: Any) -
     return [Line2D([], [], label=label, **style)]
 
 
-def _band(ax: Axes, result: Grid) -> Artist:
+def _band(ax: Axes, result: Grid) -> list[Artist]:
     """Fill what the −1σ limit excludes, less what the +1σ limit does."""
-    wide, narrow = (result.contours[f"expected_{side}_1"].area for side in ("minus", "plus"))
+    if "expected_minus_1" not in result.contours:
+        return []
+    wide = result.contours["expected_minus_1"].area
+    narrow = result.contours.get("expected_plus_1", Contour(lines=[], area=[])).area
     outlines: list[Line] = [*wide, *(line[::-1] for line in narrow)]
     path = Path.make_compound_path(*(Path(line, closed=True) for line in outlines))
     ax.add_collection(PatchCollection([PathPatch(path)], color=YELLOW, lw=0, zorder=0.3), False)
-    return Patch(color=YELLOW, linewidth=0, label="Expected ±1σ")
+    return [Patch(color=YELLOW, linewidth=0, label="Expected ±1σ")]
 
 
 def _points(ax: Axes, result: Grid) -> list[Artist]:

@@ -41,6 +41,7 @@ def bands(ax: Axes, x: Any, expected: Any) -> list[Artist]:
             label=f"Expected ±{sigmas}σ",
         )
         for sigmas, colour in BAND_COLOURS.items()
+        if np.isfinite(np.add(expected[2 - sigmas], expected[2 + sigmas])).any()
     ]
 
 
@@ -79,7 +80,7 @@ def conditions(result: Limits | Limit) -> str:
 def draw_rows(ax: Axes, limits: Mapping[str, Row | Limit], label: str, log: bool | None) -> None:
     """Draw each limit in a row. `log` is of the horizontal axis, which carries the numbers."""
     observed = rows.numbers(item.observed for item in limits.values())
-    expected = np.array([item.expected or [np.nan] * 5 for item in limits.values()]).T
+    expected = np.array([item.expected or [None] * 5 for item in limits.values()], dtype=float).T
     low, high = (pick([*observed, *expected.ravel()]) for pick in (np.nanmin, np.nanmax))
     handles: list[Artist] = []
     if np.isfinite(observed).any():
@@ -92,9 +93,13 @@ def draw_rows(ax: Axes, limits: Mapping[str, Row | Limit], label: str, log: bool
         ax.set(xscale="log", xlim=(low / 1.5, high * 1.5), xlabel=label)
     else:
         scaled_axis(ax, label, min(1.05 * low, 0.0), max(1.05 * high, 0.0))
-    written = (f"{a:#.3g} ({b:#.3g})" for a, b in zip(observed, expected[2], strict=True))
-    rows.write_rows(ax, [text.replace("nan ", "").replace(" (nan)", "") for text in written])
+    rows.write_rows(ax, [_written(*pair) for pair in zip(observed, expected[2], strict=True)])
     rows.legend_below(ax, handles)
+
+
+def _written(observed: float, median: float) -> str:
+    parts = (observed, f"{observed:#.3g}"), (median, f"({median:#.3g})")
+    return " ".join(text for value, text in parts if np.isfinite(value))
 
 
 def _expected_rows(ax: Axes, expected: Floats) -> list[Any]:
@@ -103,7 +108,11 @@ def _expected_rows(ax: Axes, expected: Floats) -> list[Any]:
     ax.vlines(expected[2], at - 0.35, at + 0.35, **line)
     handles: list[Any] = [Line2D([], [], label="Expected", **line)]
     for sigmas, colour in BAND_COLOURS.items():
-        left, right = expected[2 - sigmas], expected[2 + sigmas]
+        # Where one end of a band does not exist, its other half is still drawn.
+        left, right = (
+            np.fmin(expected[2 - sigmas], expected[2]),
+            np.fmax(expected[2 + sigmas], expected[2]),
+        )
         style: dict[str, Any] = {"zorder": 1 + 0.5 / sigmas, "label": f"Expected ±{sigmas}σ"}
         handles.append(ax.barh(at, right - left, 0.7, left, color=colour, **style))
     return handles

@@ -76,7 +76,7 @@ def _series(
 ) -> tuple[list[float], Floats]:
     """Return the masses, and the six limits (6, masses) in the unit of the plot.
 
-    They are NaN at a failed point, so that no curve reaches across it.
+    They are NaN where a point failed or a limit does not exist, so that no curve reaches across.
     """
     scales = [point.theory.signal if point.theory else 1.0 for point in points]
     limits = np.array([numbers(row.limits) for row in rows]).T * scales
@@ -96,8 +96,10 @@ def _curves(
     lines: list[Artist] = []
     style = {"color": colour, "linewidth": width, "markersize": 5}
     if np.isfinite(limits[0]).any():
-        lines += ax.plot(x, limits[0], marker="o" * marked, label="Observed", **style)
-    return [*lines, *ax.plot(x, limits[3], linestyle="--", label="Expected", **style)]
+        lines += ax.plot(x, limits[0], marker="o" if marked else "", label="Observed", **style)
+    if np.isfinite(limits[3]).any():
+        lines += ax.plot(x, limits[3], linestyle="--", label="Expected", **style)
+    return lines
 
 
 def _theory(ax: Axes, result: Grid, points: Sequence[Point]) -> list[Artist]:

@@ -49,7 +49,9 @@ class Range(Record, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         ends = (self.low, self.open_low), (self.high, self.open_high)
-        return " to ".join(f"{end:.4g}" + " (last point)" * is_open for end, is_open in ends)
+        return " to ".join(
+            f"{end:.4g}" + (" (last point)" if is_open else "") for end, is_open in ends
+        )
 
 
 class Contour(Record, frozen=True, kw_only=True):
@@ -65,6 +67,7 @@ class Grid(Limits, frozen=True, kw_only=True):
     points: Annotated[list[Point], Meta(min_length=1)]
     failed: list[Failure]
     cross_section_unit: str = ""
+    cross_section_notes: list[str] = field(default_factory=list)  # those that go with the table
     axes: list[int] = field(default_factory=list)  # the positions of the labels that span the grid
     log_axes: list[bool] = field(default_factory=list)
     ranges: dict[str, list[Range]] = field(default_factory=dict)
@@ -80,7 +83,8 @@ class Grid(Limits, frozen=True, kw_only=True):
         return {
             name: curve
             for name, curve in CURVES.items()
-            if (curve.limit or not self.origin.blind) and (uncertain or curve.theory == "value")
+            if any(point.limits[curve.limit] is not None for point in self.points)
+            and (uncertain or curve.theory == "value")
         }
 
     def key(self, index: int, points: Sequence[Point] = ()) -> Column:
@@ -100,7 +104,9 @@ class Grid(Limits, frozen=True, kw_only=True):
             tables.append(Table(f"{excluded}: {self.key(self.axes[0]).title}", [], rows))
         if self.contours:
             header = ["", *(f"highest {self.key(axis).title}" for axis in self.axes)]
-            tables.append(Table(excluded, header, [self._reach(name) for name in self.contours]))
+            tables.append(
+                Table(excluded, header, [self._highest_masses(name) for name in self.contours])
+            )
         if self.failed:
             tables.append(Table("Failed", [], [[f"{x.name}: {x.cause}"] for x in self.failed]))
         return tables
@@ -122,12 +128,13 @@ class Grid(Limits, frozen=True, kw_only=True):
         return trimmed(f"{self.title(self.poi)}, and {self._cls_title()}", header, rows)
 
     def _cls_title(self) -> str:
-        return f"{'asymptotic ' * (self.method not in ('asymptotic', 'toys'))}CLs at {self.poi} = 1"
+        name = "CLs" if self.method in ("asymptotic", "toys", "auto") else "asymptotic CLs"
+        return f"{name} at {self.poi} = 1"
 
-    def _reach(self, name: str) -> list[str]:
+    def _highest_masses(self, name: str) -> list[str]:
         corners = [corner for outline in self.contours[name].area for corner in outline]
-        reach = [f"{max(values):.4g}" for values in zip(*corners, strict=True)]
-        return [CURVES[name].title, *(reach or ["nothing"] * 2)]
+        highest = [f"{max(values):.4g}" for values in zip(*corners, strict=True)]
+        return [CURVES[name].title, *(highest or ["nothing"] * 2)]
 
     def sheets(self) -> list[Sheet]:
         return [self._points_sheet(), *self._channel_sheets(), *self._exclusion_sheets()]

@@ -18,24 +18,24 @@ class Row(Record, frozen=True, kw_only=True):
     """One set of upper limits. `expected` runs from −2σ to +2σ."""
 
     name: str
-    observed: float | None  # None if blind
-    expected: list[float]
-    errors: list[float | None] = field(
-        default_factory=list
-    )  # from Monte Carlo: of the observed, then the expected limits
+    observed: float | None  # None if blind, or if it does not exist
+    expected: list[float | None]
+    # From Monte Carlo: of the observed, then the expected limits.
+    errors: list[float | None] = field(default_factory=list)
     bounds: list[str] = field(default_factory=list)  # the limits that toys only bound from above
+    notes: list[str] = field(default_factory=list)  # the result gives those of all rows in brief
 
     @classmethod
     def of(cls, name: str, limit: Limit, **more: Any) -> Self:
         """Take the numbers of a limit by any method, and `more` fields of a subclass."""
-        errors = [getattr(limit, "observed_error", None)]
-        errors += getattr(limit, "expected_error", None) or [None] * 5
+        errors = [limit.observed_error, *(limit.expected_error or [None] * 5)]
         return cls(
             name=name,
             observed=limit.observed,
-            expected=limit.expected,
+            expected=[*limit.expected],
             errors=errors if any(errors) else [],
             bounds=getattr(limit, "bounds", []),
+            notes=[*map(str, limit.notes)],
             **more,
         )
 
@@ -49,7 +49,7 @@ class Row(Record, frozen=True, kw_only=True):
 
     def cells(self) -> list[str]:
         cells = [
-            "< " * (name in self.bounds) + number(limit)
+            f"< {number(limit)}" if name in self.bounds else number(limit)
             for name, limit in zip(CURVE_NAMES, self.limits, strict=True)
         ]
         shares = [e / x for e, x in zip(self.errors, self.limits, strict=False) if e and x]
@@ -67,7 +67,8 @@ class Limits(Result, frozen=True, kw_only=True):
     def title(self, quantity: str) -> str:
         injected = f", signal of {mu:g} injected" if (mu := self.settings.get("inject")) else ""
         prefit = ", pre-fit" if self.settings.get("asimov") == "prefit" else ""
-        how = f"{self.method_name}{prefit}{injected}{', blind' * self.origin.blind}"
+        blind = ", blind" if self.origin.blind else ""
+        how = f"{self.method_name}{prefit}{injected}{blind}"
         return f"{percent(self.cl)} upper limits on {quantity} ({how})"
 
     def sheets(self) -> list[Sheet]:

@@ -11,6 +11,9 @@ from hepfit.results.tables import probability
 
 Value = int | float | str
 
+# For its logarithm, a limit at or below 0 counts as this share of the point's scale of μ.
+NEXT_TO_NOTHING = 0.01
+
 
 def shown(value: Value) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"
@@ -49,13 +52,17 @@ class Point(Row, frozen=True, kw_only=True):
 
     @property
     def sensitivity(self) -> float:
-        """The predicted μ over the expected limit."""
-        return self.predicted() / self.positive_limit(3)
+        """The margin of the median expected limit, or −∞ if there is none."""
+        return -math.inf if self.limits[3] is None else self.margin(3)
 
-    def positive_limit(self, index: int) -> float:
-        """Return one of `limits` for a logarithm. A prior that reaches below 0 can put it there."""
-        limit = self.limits[index]
-        return math.nan if limit is None else limit if limit > 0 else 0.01 * abs(self.expected[-1])
+    def margin(self, index: int, side: str = "value") -> float:
+        """Return ln(predicted μ / one of `limits`): above 0 if excluded, NaN without a limit."""
+        if (limit := self.limits[index]) is None:
+            return math.nan
+        if limit <= 0:  # a prior that reaches below 0 can put it there
+            size = max((abs(x) for x in self.limits if x), default=math.inf)
+            limit = NEXT_TO_NOTHING * min(size, self.predicted(side))
+        return math.log(self.predicted(side) / limit)
 
     @property
     def p_values(self) -> list[float | None]:

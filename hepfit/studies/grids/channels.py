@@ -3,20 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from hepfit.arrays import Bools
 from hepfit.errors import ComputationError, InputError, as_list, check_loaded, matching
+from hepfit.inference.methods import Method
+from hepfit.inference.settings import (
+    AsimovKind,
+    CriterionName,
+    EnsembleName,
+    Integration,
+    MinimizerName,
+    PriorLike,
+    Settings,
+)
 from hepfit.model.model import Model
-from hepfit.model.rates import Rates
+from hepfit.model.signal import poi_templates
+from hepfit.parallel import Pool
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Row
+from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins
-from hepfit.studies.grids.setter import Setter, pool_for
-from hepfit.studies.grids.signals import grouped_notes
+from hepfit.studies.grids.calculator import Calculator
+from hepfit.studies.grids.summaries import grouped_notes
 from hepfit.studies.groups import Groups, as_lists
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def channels(
@@ -25,34 +37,83 @@ def channels(
     *,
     control: str | Sequence[str] = (),
     groups: Groups | None = None,
-    method: str = "asymptotic",
-    **options: Any,
+    method: str | Method[Limit] = "asymptotic",
+    asimov: AsimovKind | None = None,
+    inject: float | None = None,
+    minimizer: MinimizerName = "newton",
+    criterion: CriterionName = "cls",
+    toys: int | None = None,
+    precision: float | None = None,
+    ensemble: EnsembleName = "frequentist",
+    seed: int = 0,
+    prior: PriorLike = "flat",
+    integration: Integration | None = None,
+    bands: bool = True,
+    workers: int | None = None,
+    scheduler: "str | Client | None" = None,
 ) -> Channels:
     """Set the limits of each channel with the control regions, and those of all together.
 
     Parameters
     ----------
+    model
+        What `load` returns.
     control
         Channels (with * and ?) that take part in every limit. Those without signal always do.
     groups
         Names for sets of channels (with * and ?), which then take the place of single ones.
-    cl, method, options
-        As for `limit`.
+    cl, method, asimov, inject, minimizer
+        As in `limit`.
+    criterion, toys, precision, ensemble, seed, prior, integration, bands
+        As in `limit`, for the methods that have them.
+    workers, scheduler
+        As in `limit`, but they share out whole limits, with every method.
+
+    Returns
+    -------
+    Channels
+        The limits of the `channels` and the `combined` ones, and the `control` regions. A channel
+        that gives no limit on its own is left out, with a note.
+
+    Raises
+    ------
+    InputError
+        If a name matches no channel, or no channel but the control regions has signal.
+    ComputationError
+        If the combination gives no limit.
+
+    Examples
+    --------
+    >>> files = "workspaces/bump_hunt.json", "workspaces/bump_hunt.patchset.json"
+    >>> result = hepfit.channels(hepfit.load_grid(*files).points[0].model(), workers=1)
+    >>> [row.name for row in result.channels]
+    ['electrons', 'muons']
     """
     check_loaded(model, Model)
-    if options.get("store"):
-        raise InputError("the limits of channels cannot be kept in a store")
-    setter = Setter.checked(cl, method, options)
-    parts, shared = Split.of(control, groups).parts(model)
+    settings = Settings(
+        asimov=asimov,
+        inject=inject,
+        minimizer=minimizer,
+        criterion=criterion,
+        toys=toys,
+        precision=precision,
+        ensemble=ensemble,
+        seed=seed,
+        prior=prior,
+        integration=integration,
+        bands=bands,
+    )
+    calculator = Calculator.checked(cl, method, settings)
+    parts, shared = Partition.of(control, groups).parts(model)
     tasks = [[], *parts.values()]
-    with pool_for(options) as pool:
-        combined, *found = pool.map(partial(_without, setter, model), tasks, "Channels")
+    with Pool(workers, scheduler) as pool:
+        combined, *found = pool.map(partial(_without, calculator, model), tasks, "Channels")
     if isinstance(combined, ComputationError):
         raise combined
     rows, notes = _rows(dict(zip(parts, found, strict=True)))
     notes += _uncontrolled(model, shared)
     return Channels(
-        **setter.record(combined),
+        **calculator.record(combined),
         channels=rows,
         combined=Row.of("combined", combined),
         control=shared,
@@ -61,7 +122,7 @@ def channels(
 
 
 @dataclass(frozen=True)
-class Split:
+class Partition:
     """How a model's channels are divided into parts that each get a limit."""
 
     control: list[str]
@@ -73,7 +134,7 @@ class Split:
 
     def parts(self, model: Model) -> tuple[dict[str, list[str]], list[str]]:
         """Return the channels that each part leaves out, and those that all keep."""
-        bins, signal = channel_bins(model), _signal_bins(model)
+        bins, signal = channel_bins(model), (poi_templates(model) > 0) & ~model.masked
 
         def named(patterns: Sequence[str]) -> list[str]:
             return [name for pattern in patterns for name in matching("channel", pattern, bins)]
@@ -90,14 +151,14 @@ class Split:
             raise InputError(f"the group {name!r} holds no channel with signal")
         return parts, [x for x in bins if x not in searches and not model.masked[bins[x]].all()]
 
-    def limits(self, setter: Setter, model: Model) -> tuple[list[Row], list[str]]:
+    def limits(self, calculator: Calculator, model: Model) -> tuple[list[Row], list[Note]]:
         """Return each part's limits, and the notes on them."""
         parts, shared = self.parts(model)
-        rows, notes = _rows({name: _without(setter, model, x) for name, x in parts.items()})
+        rows, notes = _rows({name: _without(calculator, model, x) for name, x in parts.items()})
         return rows, notes + _uncontrolled(model, shared)
 
 
-def _uncontrolled(model: Model, control: Sequence[str]) -> list[str]:
+def _uncontrolled(model: Model, control: Sequence[str]) -> list[Note]:
     """Name a free factor that several channels measure together, but no control region does."""
     users: dict[str, set[str]] = {
         item.name: set() for item in model.parameters if not (item.constraint or item.fixed)
@@ -106,34 +167,29 @@ def _uncontrolled(model: Model, control: Sequence[str]) -> list[str]:
         for name in {item.name for sample in channel.samples for item in sample.modifiers}:
             users.get(name, set()).add(channel.name)
     return [
-        f"each channel has to measure the free factor {name} alone; if one of them is its control "
-        "region, name that with --control"
+        Note(
+            f"each channel has to measure the free factor {name} alone; if one of them is its "
+            "control region, name that with --control"
+        )
         for name, names in users.items()
         if name != model.poi and len(names) > 1 and names.isdisjoint(control)
     ][:1]
 
 
-def _signal_bins(model: Model) -> Bools:
-    """Return whether each bin's rate depends on the POI."""
-    theta = model.start.repeat(3, axis=1)
-    theta[model.poi_index] = 0.0, 1.0, 0.37  # with interference, one value might have no effect
-    # In a bin's total, a tiny signal would be lost to rounding.
-    cells = Rates(model.unmasked.kernel, theta).cells
-    return np.asarray((abs(cells - cells[..., :1]) > 1e-30).any(axis=(1, 2)) & ~model.masked)
-
-
-def _without(setter: Setter, model: Model, others: Sequence[str]) -> Limit | ComputationError:
+def _without(
+    calculator: Calculator, model: Model, others: Sequence[str]
+) -> Limit | ComputationError:
     try:
-        return setter.limit(model.derive(mask=others))
+        return calculator.limit(model.derive(mask=others))
     except ComputationError as error:
         return ComputationError(str(error))
 
 
-def _rows(found: Mapping[str, Limit | ComputationError]) -> tuple[list[Row], list[str]]:
+def _rows(found: Mapping[str, Limit | ComputationError]) -> tuple[list[Row], list[Note]]:
     rows = [Row.of(name, item) for name, item in found.items() if isinstance(item, Limit)]
     alone = "on its own it gives no limit; if it is a control region, name it with --control"
     notes = [
-        (name, item.notes if isinstance(item, Limit) else [f"{alone} ({item})"])
+        (name, item.notes if isinstance(item, Limit) else [Note(f"{alone} ({item})")])
         for name, item in found.items()
     ]
     return rows, grouped_notes(notes)

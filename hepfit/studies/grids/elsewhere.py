@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,11 @@ from hepfit.store import Store
 from hepfit.studies.grids import shared_toys, trials
 from hepfit.studies.grids.axes import axes_of
 from hepfit.studies.grids.shared_toys import BLOCK, Background, Block
-from hepfit.studies.grids.signals import (
-    Signal,
-    Signals,
-    all_done,
-    at_each,
-    joint_result,
-)
+from hepfit.studies.grids.signals import Signal, Signals, all_done, at_each
+from hepfit.studies.grids.summaries import joint_result
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MOST_FITS = 10**8
 
@@ -44,14 +42,45 @@ def elsewhere(
     toys: int = 1000,
     seed: int = 0,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Elsewhere:
     """Test the background at every point, and give the global significance of the largest excess.
 
-    Each of the background `toys` is fitted at every point. With none, the upcrossings are
-    counted in the data. The other options are those of `limit`.
+    With N points and a smallest local p-value p, the global p-value is bounded by N p, by
+    1 − (1 − p)^N and, for one mass, by Gross and Vitells's p + ⟨U⟩ exp(−(q₀ − ½)/2), where ⟨U⟩ is
+    the mean number of upcrossings of q₀ = ½ (arXiv:1005.1891). Toys measure it directly.
+
+    Parameters
+    ----------
+    signals
+        The points, from `load_grid`.
+    toys
+        The number of background toys, each of which is fitted at every point. With 0, the
+        upcrossings are counted in the data.
+    seed, workers, scheduler, store, minimizer
+        As in `limit`.
+
+    Returns
+    -------
+    Elsewhere
+        The local significances of the `points`, the `largest`, and its global one by each of the
+        `methods`.
+
+    Raises
+    ------
+    InputError
+        If the models are blind, or have different data in a channel that they share.
+    ComputationError
+        If the fit of the data fails at a point.
+
+    Examples
+    --------
+    >>> files = "workspaces/bump_hunt.json", "workspaces/bump_hunt.patchset.json"
+    >>> result = hepfit.elsewhere(hepfit.load_grid(*files), toys=0, workers=1)
+    >>> round(result.largest.significance, 1), round(result.methods["sidak"].significance, 1)
+    (3.1, 1.7)
     """
     check_loaded(signals, Signals, "load_grid")
     seed = check_seed(seed)
@@ -93,7 +122,7 @@ def _test(minimizer: MinimizerName, model: Model) -> _Tested:
     experiment = Experiment(model, None, 0.0, minimizer)
     theta = experiment.truth(0.0)
     # A signal that is long excluded has no sensible fit to take its expectation from.
-    result = significance(model, asimov="prefit", minimizer=minimizer)
+    result = significance(model, method="asymptotic", asimov="prefit", minimizer=minimizer)
     return _Tested(result, Background.of(experiment.fitter, theta))
 
 

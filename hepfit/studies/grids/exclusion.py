@@ -8,13 +8,18 @@ from hepfit.errors import InputError, check_choice
 from hepfit.files import PathLike
 from hepfit.results.collections import Several, by_name
 from hepfit.results.grids import Grid
+from hepfit.results.notes import Note
 from hepfit.results.points import Failure, Point, Value, rank, shown
 from hepfit.studies.grids.axes import axes_of
 from hepfit.studies.grids.ranges import ranges
-from hepfit.studies.grids.signals import grouped_notes, joint_origin
+from hepfit.studies.grids.summaries import grouped_notes, joint_origin
 from hepfit.studies.grids.theory import Predictions, predictions
 
-_ON_TABLE, _ON_AXES = "cross sections: ", "no ranges or contours: "
+NO_AXES = Note(
+    "no ranges or contours: one or two numbers do not tell the points apart; "
+    "`hepfit exclusion --where LABEL=VALUE` takes a slice",
+    "missing",
+)
 
 
 def exclusion(
@@ -25,6 +30,9 @@ def exclusion(
     where: Mapping[str, Value] | None = None,
 ) -> Grid:
     """Find what finished grids exclude, with no new fits.
+
+    A point is excluded if its limit is below the theory. Ranges and contours end where
+    ln(theory / limit), interpolated between the points, is 0.
 
     Parameters
     ----------
@@ -38,6 +46,24 @@ def exclusion(
         it is the table's own.
     where
         Keep the points at which these labels have these values.
+
+    Returns
+    -------
+    Grid
+        The points that were kept, with their excluded `ranges` or `contours`.
+
+    Raises
+    ------
+    InputError
+        If the grids differ in their labels or settings, or the table lacks a point.
+
+    Examples
+    --------
+    >>> files = "workspaces/two_masses.json", "workspaces/two_masses.patchset.json"
+    >>> plane = hepfit.grid(hepfit.load_grid(*files), method="asymptotic", workers=1)
+    >>> row = hepfit.exclusion(plane, where={"child": 300})
+    >>> len(plane.axes), len(row.axes)
+    (2, 1)
     """
     named = {}
     for name, item in by_name(grids).items():
@@ -48,7 +74,8 @@ def exclusion(
     for label, value in (where or {}).items():
         grid = _slice(grid, label, value)
     values = [point.values for point in grid.points]
-    return concluded(grid, predictions(cross_sections, signal_cross_section, grid.labels, values))
+    theory = predictions(cross_sections, signal_cross_section, grid.labels, values)
+    return with_exclusion(grid, theory)
 
 
 def _best(grids: Mapping[str, Grid]) -> Grid:
@@ -59,15 +86,18 @@ def _best(grids: Mapping[str, Grid]) -> Grid:
         for what, mine in _conditions(grid).items():
             if mine != _conditions(first)[what]:
                 raise InputError(f"the grids {name} and {region} differ in their {what}")
+        if not grid.points[0].expected:
+            raise InputError(f"the grid {region} has no expected limits to choose by")
         for point in grid.points:
             known = best.get(key := tuple(point.values))
             if known is None or point.sensitivity > known.sensitivity:
                 best[key] = replace(point, region=point.region or region)
-    notes = [(region, _own_notes(grid)) for region, grid in grids.items()]
+    notes = [(region, _notes_of_fits(grid)) for region, grid in grids.items()]
     failed = {}
     for region, item in ((key, item) for key, grid in grids.items() for item in grid.failed):
         if tuple(item.values) in best:
-            notes.append((f"{region}, {item.name}", [f"left out of the choice: {item.cause}"]))
+            left_out = Note(f"left out of the choice: {item.cause}")
+            notes.append((f"{region}, {item.name}", [left_out]))
         else:
             failed[tuple(item.values)] = item
     return replace(
@@ -75,7 +105,7 @@ def _best(grids: Mapping[str, Grid]) -> Grid:
         origin=joint_origin([grid.origin for grid in grids.values()]),
         points=list(best.values()),
         failed=list(failed.values()),
-        notes=grouped_notes(notes),
+        notes=grouped_notes(notes) + [x for x in first.notes if x in first.cross_section_notes],
     )
 
 
@@ -86,6 +116,7 @@ def _conditions(grid: Grid) -> dict[str, object]:
         "confidence level": grid.cl,
         "method": grid.method_name,
         "blinding": grid.origin.blind,
+        "Asimov data": grid.settings.get("asimov"),
         "injected signal": grid.settings.get("inject"),
         "cross sections": (grid.points[0].theory is None, grid.cross_section_unit),
     }
@@ -103,20 +134,22 @@ def _slice(grid: Grid, label: str, value: Value) -> Grid:
     return replace(grid, points=points, failed=list(filter(inside, grid.failed)))
 
 
-def _own_notes(grid: Grid) -> list[str]:
-    """Return the notes that `concluded` did not add."""
-    return [note for note in grid.notes if not note.startswith((_ON_TABLE, _ON_AXES))]
+def _notes_of_fits(grid: Grid) -> list[Note]:
+    """Return the notes that `with_exclusion` did not add."""
+    return [note for note in grid.notes if note not in (NO_AXES, *grid.cross_section_notes)]
 
 
-def concluded(grid: Grid, theory: Predictions | None) -> Grid:
+def with_exclusion(grid: Grid, theory: Predictions | None) -> Grid:
     """Give a grid its cross sections, and its ranges or contours."""
-    grid = replace(grid, notes=_own_notes(grid), ranges={}, contours={})
+    grid = replace(grid, notes=[x for x in grid.notes if x != NO_AXES], ranges={}, contours={})
     if theory:
+        on_table = [Note(f"cross sections: {note}", "input") for note in theory.notes]
         grid = replace(
             grid,
             points=[replace(item, theory=theory.at[tuple(item.values)]) for item in grid.points],
             cross_section_unit=theory.unit,
-            notes=grid.notes + [_ON_TABLE + note for note in theory.notes],
+            cross_section_notes=[*map(str, on_table)],
+            notes=_notes_of_fits(grid) + on_table,
         )
     # In this order, no triangle depends on the order in a file.
     nodes: list[Point | Failure] = [*grid.points, *grid.failed]
@@ -129,6 +162,4 @@ def concluded(grid: Grid, theory: Predictions | None) -> Grid:
         from hepfit.studies.grids.contours import contours  # it imports matplotlib
 
         return replace(grid, contours=contours(grid, nodes, axes))
-    cause = "one or two numbers do not tell the points apart"
-    note = f"{_ON_AXES}{cause}; `hepfit exclusion --where LABEL=VALUE` takes a slice"
-    return replace(grid, notes=grid.notes + [note] * (len(nodes) > 1))
+    return replace(grid, notes=[*grid.notes, NO_AXES]) if len(nodes) > 1 else grid

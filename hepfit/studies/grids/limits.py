@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,21 +12,37 @@ from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import cls_at
 from hepfit.inference.limits import limit_of
+from hepfit.inference.methods import Method
+from hepfit.inference.settings import (
+    AsimovKind,
+    CriterionName,
+    EnsembleName,
+    Integration,
+    MinimizerName,
+    PriorLike,
+    Settings,
+)
 from hepfit.model.model import Model
+from hepfit.parallel import Pool
 from hepfit.results.base import Record
 from hepfit.results.grids import Grid
 from hepfit.results.hypotheses import CLs, Limit
 from hepfit.results.limits import CURVE_NAMES, Limits
+from hepfit.results.notes import Note
 from hepfit.results.points import Failure, Point
-from hepfit.studies.grids.channels import Split
-from hepfit.studies.grids.exclusion import concluded
-from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import Signals, at_each, joint_result
+from hepfit.studies.grids.calculator import Calculator
+from hepfit.studies.grids.channels import Partition
+from hepfit.studies.grids.exclusion import with_exclusion
+from hepfit.studies.grids.signals import Signals, at_each
+from hepfit.studies.grids.summaries import joint_result
 from hepfit.studies.grids.theory import predictions
 from hepfit.studies.groups import Groups
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-class _Done(Record, frozen=True, kw_only=True):
+
+class _TestedPoint(Record, frozen=True, kw_only=True):
     """A finished point, as a store keeps it."""
 
     point: Point
@@ -37,13 +53,26 @@ def grid(
     signals: Signals,
     cl: float = 0.95,
     *,
-    method: str = "asymptotic",
     cross_sections: PathLike | None = None,
     signal_cross_section: float | None = None,
     channels: bool = False,
     control: str | Sequence[str] = (),
     groups: Groups | None = None,
-    **options: Any,
+    method: str | Method[Limit] = "asymptotic",
+    asimov: AsimovKind | None = None,
+    inject: float | None = None,
+    minimizer: MinimizerName = "newton",
+    criterion: CriterionName = "cls",
+    toys: int | None = None,
+    precision: float | None = None,
+    ensemble: EnsembleName = "frequentist",
+    seed: int = 0,
+    prior: PriorLike = "flat",
+    integration: Integration | None = None,
+    bands: bool = True,
+    workers: int | None = None,
+    scheduler: "str | Client | None" = None,
+    store: PathLike | None = None,
 ) -> Grid:
     """Set limits and find CLs at every point, and find the masses that they exclude.
 
@@ -53,27 +82,66 @@ def grid(
     ----------
     signals
         The points, from `load_grid`.
-    cl, method, options
-        As for `limit`. `workers`, `scheduler` and `store` work with every method.
     cross_sections, signal_cross_section
-        As for `exclusion`.
+        As in `exclusion`.
     channels, control, groups
-        Whether to set each channel's limits too, and how, as for the function `channels`.
+        Whether to set each channel's limits too, and how, as in the function `channels`.
+    cl, method, asimov, inject, minimizer
+        As in `limit`.
+    criterion, toys, precision, ensemble, seed, prior, integration, bands
+        As in `limit`, for the methods that have them.
+    workers, scheduler, store
+        As in `limit`, but they share out and keep whole points, with every method.
+
+    Returns
+    -------
+    Grid
+        The limits and CLs of the `points`, and the excluded `ranges` of one mass or `contours`
+        in two, found as in `exclusion`.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, the method has no use for it, or no point can be read.
+    ComputationError
+        If every point fails.
+
+    Examples
+    --------
+    >>> files = "workspaces/bump_hunt.json", "workspaces/bump_hunt.patchset.json"
+    >>> result = hepfit.grid(hepfit.load_grid(*files), method="asymptotic", workers=1)
+    >>> print(result.ranges["expected"][0])
+    250 (last point) to 693
     """
     check_loaded(signals, Signals, "load_grid")
-    setter = Setter.checked(cl, method, options)
+    settings = Settings(
+        asimov=asimov,
+        inject=inject,
+        minimizer=minimizer,
+        criterion=criterion,
+        toys=toys,
+        precision=precision,
+        ensemble=ensemble,
+        seed=seed,
+        prior=prior,
+        integration=integration,
+        bands=bands,
+    )
+    calculator = Calculator.checked(cl, method, settings)
     values = [point.values for point in signals.points]
     theory = predictions(cross_sections, signal_cross_section, signals.labels, values)
-    split = Split.of(control, groups) if channels or control or groups else None
-    store = store_for(options, setter.identity("grid") | {"choice of channels": split})
-    with pool_for(options) as pool:
-        outcomes = at_each(signals.points, partial(_test, setter, split), _Done, pool, store)
-    return concluded(_collected(signals, outcomes), theory)
+    partition = Partition.of(control, groups) if channels or control or groups else None
+    kept = calculator.store(store, "grid", {"choice of channels": partition})
+    with Pool(workers, scheduler) as pool:
+        outcomes = at_each(
+            signals.points, partial(_test, calculator, partition), _TestedPoint, pool, kept
+        )
+    return with_exclusion(_collected(signals, outcomes), theory)
 
 
-def _collected(signals: Signals, outcomes: Sequence[_Done | HepfitError]) -> Grid:
+def _collected(signals: Signals, outcomes: Sequence[_TestedPoint | HepfitError]) -> Grid:
     pairs = list(zip(signals.points, outcomes, strict=True))
-    done = [(signal, item) for signal, item in pairs if isinstance(item, _Done)]
+    done = [(signal, item) for signal, item in pairs if isinstance(item, _TestedPoint)]
     failed = [(signal, item) for signal, item in pairs if isinstance(item, HepfitError)]
     if not done:
         signal, error = failed[0]
@@ -82,15 +150,18 @@ def _collected(signals: Signals, outcomes: Sequence[_Done | HepfitError]) -> Gri
         **joint_result([(signal.name, item.about) for signal, item in done]),
         labels=signals.labels,
         units=signals.units,
-        points=[replace(item.point, name=x.name, values=x.values) for x, item in done],
+        points=[
+            replace(item.point, name=x.name, values=x.values, notes=[*map(str, item.about.notes)])
+            for x, item in done
+        ],
         failed=[Failure(name=x.name, values=x.values, cause=str(error)) for x, error in failed],
     )
 
 
-def _test(setter: Setter, split: Split | None, model: Model) -> _Done:
-    limit, test, notes = _limit_and_cls(setter, model)
+def _test(calculator: Calculator, partition: Partition | None, model: Model) -> _TestedPoint:
+    limit, test, notes = _limit_and_cls(calculator, model)
     errors = getattr(test, "CLs_exp_error", None)
-    rows, more = split.limits(setter, model) if split else ([], [])
+    rows, more = partition.limits(calculator, model) if partition else ([], [])
     point = Point.of(
         "",
         limit,
@@ -102,20 +173,21 @@ def _test(setter: Setter, split: Split | None, model: Model) -> _Done:
         CLs_bounds=[name for name in getattr(test, "bounds", []) if name in CURVE_NAMES],
         channels=rows,
     )
-    about = Limits(**setter.record(limit), notes=[*limit.notes, *notes, *more])
-    return _Done(point=point, about=about)
+    about = Limits(**calculator.record(limit), notes=[*limit.notes, *notes, *more])
+    return _TestedPoint(point=point, about=about)
 
 
-def _limit_and_cls(setter: Setter, model: Model) -> tuple[Limit, CLs | None, list[str]]:
-    if setter.method in CRITERIA:
+def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | None, list[Note]]:
+    method, settings = calculator.method, calculator.settings
+    if method.name in CRITERIA:
         # Both come from the same fits, and a grid has no use for the limit's curve.
-        defaults: dict[str, Any] = {"asimov": None, "inject": 0.0, "minimizer": "newton"}
-        experiment = Experiment(model, **defaults | setter.options)
-        limit = limit_of(experiment, setter.method, setter.cl, curve=False)
+        experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+        limit = limit_of(experiment, method.name, calculator.cl, curve=False)
         test = partial(cls_at, experiment)
     else:
-        limit, test = setter.limit(model), partial(setter.cls, model)
+        limit = calculator.limit(model)
+        test = partial(calculator.cls, model, limit=limit)
     try:
         return limit, test(1.0), []
     except ComputationError as error:
-        return limit, None, [f"there is a limit but no CLs: {error}"]
+        return limit, None, [Note(f"there is a limit but no CLs: {error}", "missing")]

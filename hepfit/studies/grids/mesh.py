@@ -1,4 +1,4 @@
-"""The triangles between the tested points of a plane."""
+"""The cells between the tested points of a plane, in which values are interpolated."""
 
 import math
 
@@ -11,23 +11,60 @@ from hepfit.arrays import Bools, Floats, Ints
 WIDEST_COSINE = -0.17
 # and its edge on the rim is this many times longer than the grid's spacing at both ends.
 LONGEST_RIM = 2.0
-# To follow a contour, an edge may be this many times longer than the one that it replaces.
-LONGEST_FLIP = 1.5
+# Two triangles make a quadrilateral if its diagonals differ in length by less than this factor.
+MOST_SKEW = 1.5
+# A limit that changes e times more along one diagonal than along the other is a cliff, not noise.
+CLIFF = 1.0
+# Three halvings draw a curve smoothly. Where the points are many, fewer keep the pieces under this.
+HALVINGS, MOST_PIECES = 3, 100_000
+# An area of the unit square below which three corners lie on a line.
+FLAT = 1e-9
+
+Cell = tuple[int, ...]  # the corners, anticlockwise
 
 
-def triangulate(points: Floats, heights: Floats) -> Triangulation | None:
-    """Join points (n, 2) into triangles that span no gap, and follow the heights' contours.
+def cells_between(points: Floats, heights: Floats, failed: Bools) -> list[Cell]:
+    """Join points (n, 2) into triangles and quadrilaterals that span no gap and touch no failure.
 
-    The heights are logarithms of limits. No triangle is kept that has a NaN at a corner.
+    The heights are logarithms of limits.
     """
     delaunay = Triangulation(*points.T)
     kept = delaunay.triangles[~_bridges(points, delaunay.triangles, delaunay.neighbors)]
-    kept = kept[~np.isnan(heights[kept]).any(axis=1)]
-    return (
-        Triangulation(delaunay.x, delaunay.y, _aligned(points, kept, heights))
-        if len(kept)
-        else None
-    )
+    return _paired(points, kept[~failed[kept].any(axis=1)], heights)
+
+
+def subdivided(values: Floats, cells: list[Cell]) -> tuple[Floats, Ints]:
+    """Cut the cells into small quadrilaterals, and return the values (n, k) at all their corners.
+
+    Each new corner is the mean of an edge or a cell. That is linear interpolation in a triangle
+    and bilinear in a quadrilateral, and so never overshoots.
+    """
+    groups = [
+        np.array([cell for cell in cells if len(cell) == size], dtype=int).reshape(-1, size)
+        for size in (3, 4)
+    ]
+    for _ in range(HALVINGS):
+        values, pieces = _halved(values, groups)
+        if 4 * len(pieces) > MOST_PIECES:
+            break
+        groups = [pieces]
+    return values, pieces
+
+
+def _halved(values: Floats, groups: list[Ints]) -> tuple[Floats, Ints]:
+    """Make a piece at each corner of each cell, out to the middles of its edges and its centre."""
+    corners = np.concatenate([cells.ravel() for cells in groups])
+    neighbours = [
+        np.concatenate([np.roll(cells, shift, axis=1).ravel() for cells in groups])
+        for shift in (-1, 1)
+    ]
+    edges = np.sort([np.tile(corners, 2), np.concatenate(neighbours)], axis=0)
+    ends, numbers = np.unique(edges, axis=1, return_inverse=True)
+    after, before = len(values) + numbers.reshape(2, -1)
+    sizes = np.concatenate([np.full(len(cells), cells.shape[1]) for cells in groups])
+    centres = len(values) + ends.shape[1] + np.arange(len(sizes)).repeat(sizes)
+    means = [values[ends].mean(axis=0), *(values[cells].mean(axis=1) for cells in groups)]
+    return np.vstack([values, *means]), np.column_stack([corners, after, centres, before])
 
 
 def _bridges(points: Floats, triangles: Ints, neighbours: Ints) -> Bools:
@@ -50,30 +87,37 @@ def _bridges(points: Floats, triangles: Ints, neighbours: Ints) -> Bools:
         peeled[np.where(wide, cosines, 0.0).min(axis=1).argmin()] = True
 
 
-def _aligned(points: Floats, triangles: Ints, heights: Floats) -> list[tuple[int, int, int]]:
-    """Divide each pair of triangles along the diagonal on which the heights change less.
+def _paired(points: Floats, triangles: Ints, heights: Floats) -> list[Cell]:
+    """Join pairs of triangles, the most nearly rectangular first.
 
-    Across the other one, a steep and straight contour would come out as a saw's teeth.
+    In a rectangle either diagonal is arbitrary, and would put spikes in a contour that passes
+    close to the corners. But a cliff that runs along a diagonal would come out wavy, so there the
+    pair is divided along the cliff.
     """
     xy, z = points.tolist(), heights.tolist()
-    # The corner to the left of each directed edge.
+    # The corner to the left of each directed edge, for the triangles that are still single.
     left = {(t[j - 2], t[j - 1]): t[j] for t in triangles.tolist() for j in range(3)}
 
     def area(a: int, b: int, c: int) -> float:
         (x, y), (u, v) = ((xy[k][0] - xy[a][0], xy[k][1] - xy[a][1]) for k in (b, c))
         return float(x * v - y * u)
 
-    for a, b in [edge for edge in left if edge[0] < edge[1]]:
-        if (c := left.get((a, b))) is None or (d := left.get((b, a))) is None:
+    def skew(a: int, b: int, c: int, d: int) -> float:
+        return abs(math.log(math.dist(xy[c], xy[d]) / math.dist(xy[a], xy[b])))
+
+    pairs = [(a, b, c, left[b, a]) for (a, b), c in left.items() if a < b and (b, a) in left]
+    cells: list[Cell] = []
+    for a, b, c, d in sorted(pairs, key=lambda pair: skew(*pair)):
+        single, convex = (a, b) in left and (b, a) in left, min(area(a, d, c), area(b, c, d)) > FLAT
+        if not (single and convex and skew(a, b, c, d) < math.log(MOST_SKEW)):
             continue
-        gain = abs(z[a] - z[b]) - abs(z[c] - z[d])
-        # A longer edge has to earn its place, or noise would make thin triangles.
-        cost = max(math.log(math.dist(xy[c], xy[d]) / math.dist(xy[a], xy[b])), 0.0)
-        if (
-            gain > cost
-            and cost < math.log(LONGEST_FLIP)
-            and min(area(a, d, c), area(b, c, d)) > 1e-9
-        ):
-            del left[a, b], left[b, a]
-            left |= {(a, d): c, (d, c): a, (c, a): d, (b, c): d, (c, d): b, (d, b): c}
-    return [(a, b, c) for (a, b), c in left.items() if a < b and a < c]
+        for edge in ((a, b), (b, c), (c, a), (b, a), (a, d), (d, b)):
+            del left[edge]
+        steeper = abs(z[a] - z[b]) - abs(z[c] - z[d])
+        if steeper > CLIFF:
+            cells += [(a, d, c), (b, c, d)]
+        elif steeper < -CLIFF:
+            cells += [(a, b, c), (b, a, d)]
+        else:
+            cells.append((a, d, b, c))
+    return cells + [(a, b, c) for (a, b), c in left.items() if a < b and a < c]

@@ -1,5 +1,6 @@
 """The excluded ranges of one mass."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -11,24 +12,24 @@ from hepfit.studies.grids.axes import Axes
 
 
 def ranges(grid: Grid, nodes: Sequence[Point | Failure], axes: Axes) -> dict[str, list[Range]]:
-    """Return each curve's ranges, given the points in order. None reaches across a failure."""
-    pairs = zip(axes.coordinates[:, 0].tolist(), nodes, strict=True)
-    runs = [
-        [(x, node) for x, node in run if isinstance(node, Point)]
-        for _, run in groupby(pairs, lambda pair: type(pair[1]))
+    """Return each curve's ranges, given the points in order."""
+    return {name: _ranges(nodes, curve, axes) for name, curve in grid.curves().items()}
+
+
+def _ranges(nodes: Sequence[Point | Failure], curve: Curve, axes: Axes) -> list[Range]:
+    """No range reaches across a failure, or a limit that does not exist."""
+    margins = [
+        node.margin(curve.limit, curve.theory) if isinstance(node, Point) else math.nan
+        for node in nodes
     ]
-    return {
-        name: [item for run in runs if run for item in _below(run, curve, axes)]
-        for name, curve in grid.curves().items()
-    }
+    pairs = zip(axes.coordinates[:, 0].tolist(), margins, strict=True)
+    runs = (list(run) for missing, run in groupby(pairs, lambda x: math.isnan(x[1])) if not missing)
+    return [item for run in runs for item in _below(run, axes)]
 
 
-def _below(run: Sequence[tuple[float, Point]], curve: Curve, axes: Axes) -> list[Range]:
+def _below(run: Sequence[tuple[float, float]], axes: Axes) -> list[Range]:
     """Return where the limit is below the theory, as straight lines on a logarithmic axis show."""
-    x, theory, limit = np.array(
-        [(x, point.predicted(curve.theory), point.positive_limit(curve.limit)) for x, point in run]
-    ).T
-    height = np.log(theory / limit)
+    x, height = np.array(run).T
     inside = height > 0
     at = np.flatnonzero(inside[:-1] != inside[1:])
     crossings = x[at] + (x[at + 1] - x[at]) * height[at] / (height[at] - height[at + 1])

@@ -44,7 +44,7 @@ def choose_regions(workspace: Workspace, patterns: Sequence[str], poi: str) -> l
 
 
 def _is_signal(sample: Sample, poi: str) -> bool:
-    return NormFactor(poi) in sample.modifiers
+    return sample.signal or NormFactor(poi) in sample.modifiers
 
 
 def _background(channel: Channel, poi: str) -> list[Sample]:

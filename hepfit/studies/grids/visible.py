@@ -2,21 +2,38 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from hepfit.errors import InputError, check_loaded
+from hepfit.files import PathLike
+from hepfit.inference.methods import Method
+from hepfit.inference.settings import (
+    AsimovKind,
+    CriterionName,
+    EnsembleName,
+    Integration,
+    MinimizerName,
+    PriorLike,
+    Settings,
+)
 from hepfit.model.model import Model
+from hepfit.parallel import Pool
 from hepfit.results.base import Record
+from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Limits
 from hepfit.results.visible import Region, Visible
-from hepfit.studies.grids.channels import Split
-from hepfit.studies.grids.setter import Setter, pool_for, store_for
-from hepfit.studies.grids.signals import Signals, all_done, at_each, joint_result
+from hepfit.studies.grids.calculator import Calculator
+from hepfit.studies.grids.channels import Partition
+from hepfit.studies.grids.signals import Signals, all_done, at_each
+from hepfit.studies.grids.summaries import joint_result
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
-class _Done(Record, frozen=True, kw_only=True):
+class _TestedRegion(Record, frozen=True, kw_only=True):
     region: Region
     about: Limits
     control: list[str]
@@ -27,8 +44,21 @@ def visible(
     luminosity: float | None = None,
     cl: float = 0.95,
     *,
-    method: str = "asymptotic",
-    **options: Any,
+    method: str | Method[Limit] = "asymptotic",
+    asimov: AsimovKind | None = None,
+    inject: float | None = None,
+    minimizer: MinimizerName = "newton",
+    criterion: CriterionName = "cls",
+    toys: int | None = None,
+    precision: float | None = None,
+    ensemble: EnsembleName = "frequentist",
+    seed: int = 0,
+    prior: PriorLike = "flat",
+    integration: Integration | None = None,
+    bands: bool = True,
+    workers: int | None = None,
+    scheduler: "str | Client | None" = None,
+    store: PathLike | None = None,
 ) -> Visible:
     """Give each region's limits on events and on the visible cross section, its CLb and its p₀.
 
@@ -38,16 +68,53 @@ def visible(
         The signal regions, from `load_regions`.
     luminosity
         In fb⁻¹. Without it there is no cross section.
-    cl, method, options
-        As for `limit`.
+    cl, method, asimov, inject, minimizer
+        As in `limit`.
+    criterion, toys, precision, ensemble, seed, prior, integration, bands
+        As in `limit`, for the methods that have them.
+    workers, scheduler, store
+        As in `limit`, but they share out and keep whole regions, with every method.
+
+    Returns
+    -------
+    Visible
+        For each of its `regions`: the limits on events, the observed one over the luminosity as
+        `cross_section`, `CLb` at that limit, and the background's `p_value` and `significance`.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the method has no use for it.
+    ComputationError
+        If a region gives no limit.
+
+    Examples
+    --------
+    >>> regions = hepfit.load_regions("workspaces/two_masses.json", ["soft", "medium", "hard"])
+    >>> soft = hepfit.visible(regions, 139, method="asymptotic", workers=1).regions[0]
+    >>> round(soft.observed, 1), round(soft.cross_section, 3)
+    (45.5, 0.327)
     """
     check_loaded(regions, Signals, "load_regions")
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"the luminosity must be a positive number of fb⁻¹, not {luminosity}")
-    setter = Setter.checked(cl, method, options)
-    store = store_for(options, setter.identity("visible"))
-    with pool_for(options) as pool:
-        outcomes = at_each(regions.points, partial(_test, setter), _Done, pool, store)
+    settings = Settings(
+        asimov=asimov,
+        inject=inject,
+        minimizer=minimizer,
+        criterion=criterion,
+        toys=toys,
+        precision=precision,
+        ensemble=ensemble,
+        seed=seed,
+        prior=prior,
+        integration=integration,
+        bands=bands,
+    )
+    calculator = Calculator.checked(cl, method, settings)
+    kept = calculator.store(store, "visible", {})
+    with Pool(workers, scheduler) as pool:
+        outcomes = at_each(regions.points, partial(_test, calculator), _TestedRegion, pool, kept)
     done = dict(
         zip((x.name for x in regions.points), all_done(regions.points, outcomes), strict=True)
     )
@@ -60,10 +127,10 @@ def visible(
     return Visible(**about, regions=rows, luminosity=luminosity, control=item.control)
 
 
-def _test(setter: Setter, model: Model) -> _Done:
-    limit = setter.limit(model)
-    test = setter.cls(model, limit.observed) if limit.observed else None
-    excess = setter.significance(model) if limit.observed else None
+def _test(calculator: Calculator, model: Model) -> _TestedRegion:
+    limit = calculator.limit(model)
+    test = calculator.cls(model, limit.observed, limit) if limit.observed else None
+    excess = None if limit.origin.blind else calculator.significance(model, limit)
     region = Region.of(
         "",
         limit,
@@ -75,5 +142,5 @@ def _test(setter: Setter, model: Model) -> _Done:
         p_value_is_bound="observed" in getattr(excess, "bounds", []),
         significance=excess.observed if excess else None,
     )
-    about = Limits(**setter.record(limit), notes=limit.notes)
-    return _Done(region=region, about=about, control=Split([], {}).parts(model)[1])
+    about = Limits(**calculator.record(limit), notes=limit.notes)
+    return _TestedRegion(region=region, about=about, control=Partition([], {}).parts(model)[1])

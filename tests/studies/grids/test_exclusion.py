@@ -1,15 +1,15 @@
 """Excluded ranges and contours, on surfaces that are known."""
 
 import math
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from closed_forms import Counting
-from grid_support import counting_grid
+from grid_support import counting_grid, example_grid
 from matplotlib.path import Path as Outline
 from msgspec.structs import replace
-from scipy.stats import norm
 from support import close
 
 import hepfit
@@ -24,19 +24,23 @@ def template():
     return counting_grid({(0, 0): 20})
 
 
-def surface(template, points, z):
-    """Return a grid on which every curve has the significance z(x, y)."""
+def surface(template, points, margin):
+    """Return a grid on which every limit is exp(−margin(x, y))."""
     made = [
         replace(
             template.points[0],
             values=[x, y],
-            CLs_obs=(p := float(norm.sf(z(x, y)))),
-            CLs_exp=[p] * 5,
-            expected=[math.exp(-z(x, y))] * 5,
+            observed=(limit := math.exp(-margin(x, y))),
+            expected=[limit] * 5,
         )
         for x, y in np.asarray(points, dtype=float).tolist()
     ]
     return hepfit.exclusion(replace(template, points=made))
+
+
+def along(lines):
+    """Return many places (x, y) on some lines."""
+    return np.vstack([np.linspace(a, b, 9) for x in lines for a, b in pairwise(x)]).T
 
 
 def excludes(contour, x, y):
@@ -73,17 +77,17 @@ def test_several_ranges_and_none():
 @pytest.mark.parametrize("seed", range(4))
 def test_plane_is_exact_on_any_points(template, seed):
     points = np.random.default_rng(seed).uniform((0, 0), (1000, 5), (40, 2))
-    result = surface(template, points, lambda x, y: 5 - x / 250 - y / 2)
-    x, y = np.vstack(result.contours["observed"].lines).T
-    assert 5 - x / 250 - y / 2 == close([norm.ppf(0.95)] * len(x), 1e-8)
+    result = surface(template, points, lambda x, y: 3 - x / 250 - y / 2)
+    x, y = along(result.contours["observed"].lines)
+    assert x / 250 + y / 2 == close([3] * len(x), 1e-8)
     assert np.ptp(y) > 3
 
 
 def test_ring_has_two_closed_circles(template):
     points = np.random.default_rng(0).uniform(-3, 3, (900, 2))
-    contour = surface(
-        template, points, lambda x, y: norm.ppf(0.95) + 1 - 2 * abs(math.hypot(x, y) - 1.5)
-    ).contours["expected"]
+    contour = surface(template, points, lambda x, y: 1 - 2 * abs(math.hypot(x, y) - 1.5)).contours[
+        "expected"
+    ]
     radii = sorted((np.hypot(*np.array(line).T) for line in contour.lines), key=np.mean)
     for found, want in zip(radii, (1, 2), strict=True):
         assert found == pytest.approx(want, abs=0.04)
@@ -106,7 +110,7 @@ def test_failed_point_leaves_a_hole():
 
 def test_a_coupling_is_interpolated_in_its_logarithm(template):
     points = [(x, 10.0**-y) for x in range(3) for y in range(6)]
-    result = surface(template, points, lambda _, y: norm.ppf(0.95) + math.log10(y) + 2.5)
+    result = surface(template, points, lambda _, y: math.log10(y) + 2.5)
     (line,) = result.contours["observed"].lines
     assert result.log_axes == [False, True]
     assert [y for _, y in line] == close([10**-2.5] * len(line), 1e-8)
@@ -124,8 +128,89 @@ def test_contours_of_fits_lie_where_the_signal_meets_the_limit(options):
     assert result.contours.keys() == want.keys()
     for name, contour in result.contours.items():
         sums = np.vstack(contour.lines).sum(axis=1)
-        # A straight line over a step h = 40 of a curve of scale 200 is off by about h²/(8·200).
-        assert sums == pytest.approx(200 * math.log(60 / want[name]), abs=2), name
+        assert sums == pytest.approx(200 * math.log(60 / want[name]), abs=0.01), name
+
+
+@pytest.mark.parametrize("fall", [2, 10, 1000])
+@pytest.mark.parametrize("slope", [0, 0.4, -1])
+def test_contours_of_a_steep_signal_are_exact(fall, slope):
+    def events(x, y):
+        return EVENTS[0] * fall ** ((245 - x - slope * (y - 100)) / 100)
+
+    result = counting_grid({x: events(*x) for x in product((100, 200, 300, 400), (0, 100, 200))})
+    for name in ("observed", "expected"):
+        found = events(*along(result.contours[name].lines))
+        assert found == close([EVENTS[LEVELS[name]]] * len(found), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_point_is_on_the_side_of_its_verdict(template, seed):
+    generator = np.random.default_rng(seed)
+    points = np.array(list(product(range(7), range(7))), dtype=float)
+    inner = ((points > 0) & (points < 6)).all(axis=1)
+    points[inner] += generator.uniform(-0.4, 0.4, (25, 2)) * (seed % 2)
+    result = surface(template, points, lambda *_: generator.normal(0, 1 + seed))
+    for point in np.array(result.points)[inner]:
+        assert excludes(result.contours["observed"], *point.values) == (point.observed < 1)
+
+
+def test_contours_cross_a_row_where_its_ranges_end():
+    plane = example_grid("two_masses")
+    row = hepfit.exclusion(plane, where={"child": 300})
+    for name, contour in plane.contours.items():
+        ends = [x.high for x in row.ranges[name] if not x.open_high]
+        assert ends
+        for end in ends:
+            assert [excludes(contour, end + step, 300.0001) for step in (-0.1, 0.1)] == [
+                True,
+                False,
+            ]
+
+
+def test_cliff_along_a_diagonal_is_straight(template):
+    result = surface(
+        template, list(product(range(6), repeat=2)), lambda x, y: min(4 * (x - y) - 2, 1)
+    )
+    x, y = along(result.contours["observed"].lines)
+    assert x - y == close([2 / 3] * len(x), 1e-9)
+
+
+def test_limits_close_to_the_theory_make_no_spike(template):
+    limits = np.array([[0.68, 0.79, 1.07], [0.73, 0.99, 1.01], [0.91, 1.39, 1.06]])
+    points = list(product(range(3), repeat=2))
+    result = surface(template, points, lambda x, y: -math.log(limits[int(y), int(x)]))
+    (line,) = result.contours["observed"].lines
+    steps = np.diff([complex(*place) for place in line])
+    assert abs(np.angle(steps[1:] / steps[:-1], deg=True)).max() < 70
+    assert {line[0][1], line[-1][1]} == {0, 2}
+
+
+def test_missing_limit_is_not_excluded_and_spares_the_others():
+    def without_upper_bands(grid, values):
+        points = [
+            replace(x, expected=[*x.expected[:3], None, None]) if x.values == values else x
+            for x in grid.points
+        ]
+        result = hepfit.exclusion(replace(grid, points=points))
+        hepfit.plot(result, "picture.png")
+        hepfit.plot([result, grid], "picture.png")
+        hepfit.export(result, "submission.tar.gz")
+        result.save("result.json")
+        assert hepfit.load_result("result.json") == result
+        return result
+
+    row = without_upper_bands(counting_grid(dict.fromkeys(range(5), 90)), [2])
+    assert [(x.low, x.high) for x in row.ranges["expected"]] == [(0, 4)]
+    assert [(x.low, x.high) for x in row.ranges["expected_plus_1"]] == [(0, 1), (3, 4)]
+    assert row.csv().splitlines()[3].split(",")[5:7] == ["", ""]
+    plane = without_upper_bands(
+        counting_grid(dict.fromkeys(product(range(5), repeat=2), 90)), [2, 2]
+    )
+    assert excludes(plane.contours["expected"], 2.1, 2.1)
+    assert [excludes(plane.contours["expected_plus_1"], x, 2.1) for x in (0.5, 2.1)] == [
+        True,
+        False,
+    ]
 
 
 def test_best_region_is_chosen_by_expectation_alone():

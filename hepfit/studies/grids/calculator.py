@@ -1,0 +1,72 @@
+"""One way to set limits, applied to many models."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
+
+from hepfit.errors import InputError
+from hepfit.files import PathLike
+from hepfit.inference.asymptotics import check_level
+from hepfit.inference.methods import DISCOVERIES, LIMITS, TESTS, Method, choose
+from hepfit.inference.settings import Settings
+from hepfit.model.model import Model
+from hepfit.results.hypotheses import CLs, Limit, Significance
+from hepfit.store import Store, as_json
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Calculator:
+    """A confidence level, a method of `limit`, and that method's settings."""
+
+    cl: float
+    method: Method[Limit]
+    settings: Settings
+
+    @classmethod
+    def checked(cls, cl: float, method: str | Method[Limit], settings: Settings) -> "Calculator":
+        """Refuse what `limit` would. The settings hold no workers or store: a study has its own."""
+        chosen = choose(LIMITS, method, settings)
+        check_level(cl, chosen.name)
+        if isinstance(settings.prior, list | tuple) and len(settings.prior) > 1:
+            raise InputError("these limits take one prior; `hepfit limit` compares several")
+        return cls(float(cl), chosen, settings.keeping(chosen.options))
+
+    def limit(self, model: Model) -> Limit:
+        return self.method.run(model, self.cl, self.settings)
+
+    def cls(self, model: Model, mu: float, limit: Limit) -> CLs:
+        """Test μ by the method that set a limit, or asymptotically if that has no CLs."""
+        return _run(TESTS, limit, model, mu, self.settings)
+
+    def significance(self, model: Model, limit: Limit) -> Significance:
+        """Test the background likewise."""
+        return _run(DISCOVERIES, limit, model, 0.0, replace(self.settings, inject=None))
+
+    def store(self, folder: PathLike | None, work: str, more: dict[str, Any]) -> Store | None:
+        """Open a store of limits, whose identity is all that they depend on but their models."""
+        if not folder:
+            return None
+        identity = {"work": work, "confidence level": self.cl, "method": self.method.name}
+        return Store(folder, identity | as_json(self.settings.given()) | more, asdict(Settings()))
+
+    def record(self, limit: Limit) -> dict[str, Any]:
+        """Return the fields of `Limits`, given one of the limits."""
+        used = {"asimov": limit.asimov, "inject": limit.inject, "minimizer": limit.minimizer}
+        if "seed" in self.method.options:
+            used["seed"] = self.settings.seed
+        return {
+            "origin": limit.origin,
+            "poi": limit.poi,
+            "cl": self.cl,
+            "method": limit.method,
+            "method_name": limit.method_name,
+            "settings": used | as_json(self.settings.given()),
+        }
+
+
+def _run(
+    methods: dict[str, Method[Found]], limit: Limit, model: Model, mu: float, settings: Settings
+) -> Found:
+    method = methods.get(limit.method, methods["asymptotic"])
+    return method.run(model, mu, settings.keeping(method.options))
