@@ -78,4 +78,5 @@ def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
 
 def listed(names: Sequence[str], most: int = 5) -> str:
     """Join the first few of some names for a sentence."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    first = ", ".join(names[:most])
+    return f"{first} and {len(names) - most} more" if len(names) > most else first

@@ -55,6 +55,20 @@ def load(
         The value of $MASS in a datacard.
     per_signal
         Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    InputError
+        If the workspace or an option is wrong. The message names the place and the cause.
+
+    Examples
+    --------
+    >>> hepfit.load("workspaces/control_region.json", fix={"lumi": 1.0})
+    <hepfit.Model: 2 channels, 2 bins, 5 parameters, POI 'mu'>
     """
     options = Options(
         measurement=measurement, stat_only=stat_only, blind=blind, mass=mass, per_signal=per_signal
@@ -72,8 +86,31 @@ def counting(
 ) -> Model:
     """Return the model of a counting experiment, with one bin or several.
 
-    `uncertainty` is the background's, in events, and independent between bins. Without
-    `observed` the model is blind.
+    Each count is Poisson, with the mean μ × signal + background.
+
+    Parameters
+    ----------
+    signal, background
+        The expected events in each bin.
+    observed
+        The counts. Without them the model is blind.
+    uncertainty
+        The background's, in events, and independent between bins.
+
+    Returns
+    -------
+    Model
+        Its channel is called "counts", and its POI "mu".
+
+    Raises
+    ------
+    InputError
+        If the lengths differ, or a number is not finite.
+
+    Examples
+    --------
+    >>> hepfit.counting(signal=[6, 9], background=[50, 30], observed=[52, 27], uncertainty=[5, 4])
+    <hepfit.Model: 1 channels, 2 bins, 3 parameters, POI 'mu'>
     """
     from hepfit.formats.builder import Builder
 

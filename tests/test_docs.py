@@ -122,5 +122,7 @@ def test_reference_pages_are_complete():
     pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
     options = [flag for item in commands.values() for p in item.params for flag in p.opts]
-    words = {*commands, *hepfit.__all__, *(flag for flag in options if flag[0] == "-")}
+    # The site has a page of all the result types.
+    names = [x for x in hepfit.__all__ if not hasattr(getattr(hepfit, x), "to_json")]
+    words = {*commands, *names, *(flag for flag in options if flag[0] == "-")}
     assert [word for word in words - {"__version__"} if not re.search(rf"`{word}\b", pages)] == []

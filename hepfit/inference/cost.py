@@ -1,25 +1,48 @@
 """The likelihood as a cost function for the user's own `iminuit.Minuit`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
 from hepfit.errors import check_loaded
-from hepfit.model.likelihood import Point
+from hepfit.model.likelihood import Data, Point
 from hepfit.model.model import Model
 
 
 class Cost:
     """−2 ln L of a model's floating parameters, with exact derivatives.
 
-    `Minuit(cost, cost.start)` takes the names, the bounds and the gradient from it.
+    `Minuit(cost, cost.start, name=cost.names)` takes the bounds and the gradient from it.
     The value includes pyhf's constants, and is ∞ where a rate is negative.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    data
+        Other observations than the model's: one `Data` set, or counts by the names of channels.
+
+    Raises
+    ------
+    InputError
+        If the data do not fit the model.
+
+    Examples
+    --------
+    >>> from iminuit import Minuit
+    >>> cost = hepfit.Cost(hepfit.counting([10], [100]), data={"counts": [125]})
+    >>> round(Minuit(cost, cost.start, name=cost.names).migrad().values["mu"], 1)
+    2.5
     """
 
     errordef = 1.0
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, data: Data | Mapping[str, ArrayLike] | None = None) -> None:
         check_loaded(model, Model)
+        if data is not None:
+            model = model.derive(data=data)
         lower, upper = model.bounds[..., 0]
         self._model = model
         self._floating = np.array([i for i in model.listing if lower[i] < upper[i]], dtype=np.intp)

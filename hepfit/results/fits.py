@@ -47,14 +47,17 @@ class Fit(Result, frozen=True, kw_only=True):
     def covariance(self, first: str, second: str) -> float:
         """Return the covariance of two parameters, given by their labels.
 
-        It is 0 for a fixed parameter. One that the correlation matrix leaves out has none.
+        A parameter that is fixed or on a bound varies with no other. One that is undetermined has
+        no covariance, and is refused.
         """
         errors = self.errors
         for label in (first, second):
             check_choice("parameter", label, errors)
-        if first in self.fixed or second in self.fixed:
-            return 0.0
-        return self.correlations[first, second] * (errors[first] or 0.0) * (errors[second] or 0.0)
+        if {first, second} & {*self.fixed, *self.at_bound}:
+            correlation = float(first == second)
+        else:
+            correlation = self.correlations[first, second]
+        return correlation * (errors[first] or 0.0) * (errors[second] or 0.0)
 
     def tables(self) -> list[Table]:
         values, errors = self.values.values(), self.errors.values()
