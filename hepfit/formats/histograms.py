@@ -17,6 +17,7 @@ class Histogram(NamedTuple):
     variances: Floats | None = None
     edges: list[float] | None = None
     label: str | None = None
+    shape: tuple[int, ...] = ()  # the bins along each axis, if there are several axes
 
     @property
     def errors(self) -> Floats:
@@ -54,7 +55,9 @@ def _from_plottable(item: Any, where: str) -> Histogram:
     histogram = Histogram(
         _numbers(item.values()), None if variances is None else _numbers(variances)
     )
-    if len(axes) > 1 or axes[0].traits.discrete:
+    if len(axes) > 1:
+        return histogram._replace(shape=tuple(map(len, axes)))
+    if axes[0].traits.discrete:
         return histogram
     axis = axes[0]
     if hasattr(axis, "member"):  # uproot

@@ -65,7 +65,7 @@ def read_in_order(
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):
-        content = _parsed(content, blind, mass, per_signal)
+        content = _parsed(content, measurement, blind, mass, per_signal)
     elif not isinstance(content, Workspace):
         content = pyhf_json.plain(content)
     if isinstance(content, dict) and "distributions" in content:
@@ -87,7 +87,9 @@ def _is_path(item: object) -> TypeGuard[PathLike]:
     return isinstance(item, str) or hasattr(item, "__fspath__")
 
 
-def _parsed(path: PathLike, blind: bool, mass: float | None, per_signal: bool) -> Any:
+def _parsed(
+    path: PathLike, measurement: str | None, blind: bool, mass: float | None, per_signal: bool
+) -> Any:
     """Return the workspace of XML or a datacard, and the plain values of JSON."""
     content = read_bytes(path)
     if content.startswith(b"root\0"):
@@ -107,7 +109,7 @@ def _parsed(path: PathLike, blind: bool, mass: float | None, per_signal: bool) -
     if start == "<":
         from hepfit.formats.xml.reader import read_xml
 
-        return read_xml(as_text(content), path, blind)
+        return read_xml(as_text(content), path, measurement, blind)
     from hepfit.formats.datacard.reader import read_datacard
 
     return read_datacard(as_text(content), path, blind, mass, per_signal)

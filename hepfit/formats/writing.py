@@ -31,7 +31,7 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
         if not native:
             workspace, notes = translation.workspace, translation.notes
     if others := workspace.reading.other_measurements:
-        notes = [*notes, f"not written, as their data differ: the analyses {', '.join(others)}"]
+        notes = [*notes, f"not written, as their channels or data differ: {', '.join(others)}"]
     content = json.dumps(_document(workspace, native), allow_nan=False) + "\n"
     if path == "-":
         print(content, end="", flush=True)

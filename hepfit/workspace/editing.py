@@ -1,6 +1,5 @@
 """The small changes to a workspace that readers, writers and preparations share."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
@@ -115,22 +114,3 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
         ],
         groups={key: [new.get(x, x) for x in names] for key, names in workspace.groups.items()},
     )
-
-
-def drop_small_errors(channel: Channel, threshold: float) -> Channel:
-    """Take the staterror off the bins whose relative error is below ROOT's threshold."""
-    own = [(s.data, m.data) for s in channel.samples for m in s.modifiers if type(m) is StatError]
-    # Histograms of single precision make an error at the threshold seem just below it.
-    least = [
-        threshold * (1 - 1e-6) * sum(column) for column in zip(*(y for y, _ in own), strict=False)
-    ]
-    totals = [math.hypot(*column) for column in zip(*(e for _, e in own), strict=False)]
-    small = {i for i, pair in enumerate(zip(totals, least, strict=False)) if pair[0] < pair[1]}
-
-    def changed(item: Modifier) -> Modifier:
-        if not isinstance(item, StatError):
-            return item
-        return replace(item, data=[0.0 if i in small else x for i, x in enumerate(item.data)])
-
-    samples = [replace(s, modifiers=list(map(changed, s.modifiers))) for s in channel.samples]
-    return replace(channel, samples=samples)

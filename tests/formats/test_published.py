@@ -66,21 +66,16 @@ def test_combines_scan():
     assert got.twice_delta_nll == close(want["nll"][::3], 0.01)
 
 
-@pytest.mark.parametrize(
-    ("path", "twin"),
-    [
-        ("xml/atlas-4top/combination.xml", "workspaces/atlas-4top.json.gz"),
-        *(
-            (
-                f"hs3/simplemodel_{kind}-background_hs3.json",
-                f"hs3/simplemodel_{kind}-background_hifa.json",
-            )
-            for kind in ("correlated", "uncorrelated")
-        ),
-    ],
-)
-def test_twins(path, twin):
-    assert limit(CORPUS / path) == close(limit(CORPUS / twin), 1e-8)
+@pytest.mark.parametrize("kind", ["correlated", "uncorrelated"])
+def test_twins(kind):
+    stem = CORPUS / f"hs3/simplemodel_{kind}-background"
+    assert limit(f"{stem}_hs3.json") == close(limit(f"{stem}_hifa.json"), 1e-8)
+
+
+def test_roots_best_fit_of_four_tops():
+    """ROOT 6.38 gives this. Its defaults are not pyhf's, so the twin in JSON gives 2.0175."""
+    model = hepfit.load(CORPUS / "xml/atlas-4top/combination.xml")
+    assert hepfit.fit(model).mle_parameters[model.poi] == close([2.02015], 2e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,93 +1,79 @@
-"""What an HS3 analysis says about parameters: values, ranges, constraints and functions."""
+"""What an HS3 analysis says about parameters: values, ranges and functions."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
-
-from hepfit.errors import InputError, check_choice, unknown
+from hepfit.errors import InputError, unknown
 from hepfit.formats.hs3 import schema
 from hepfit.workspace import formulas
-from hepfit.workspace.parameters import GAMMA_BOUNDS
 from hepfit.workspace.spec import Setting
 
 Named = TypeVar("Named", bound=Any)
+UNBOUNDED = (-math.inf, math.inf)
+CONSTANTS = {"PI": math.pi, "EULER": math.e}
 
 
-def named(items: Iterable[Named], name: str, what: str) -> Named:
+def named(items: Sequence[Named], name: str, what: str) -> Named:
     """Return the item that a reference names."""
-    known = {item.name: item for item in items}
-    if name not in known:
-        raise unknown(what, name, known)
-    return known[name]
+    found = [item for item in items if item.name == name]
+    if not found:
+        raise unknown(what, name, [item.name for item in items])
+    if len(found) > 1:
+        raise InputError(f"the HS3 file has the {what} {name!r} {len(found)} times")
+    return found[0]
 
 
 class Parameters:
-    """Collects settings under HS3's names. `renamed` maps those to pyhf's."""
+    """Collects the settings of the parameters that are one number each, under HS3's names."""
 
     def __init__(self, document: schema.Document, analysis: schema.Analysis) -> None:
         self.document = document
-        points = sorted(document.parameter_points, key=lambda point: point.name == analysis.init)
-        points = [
-            item for item in points if item.name in ("default_values", analysis.init)
-        ] or points[:1]
-        self.values = {item.name: item for point in points for item in point.parameters}
-        domains = [item for item in document.domains if item.name == "default_domain"]
-        domains += [named(document.domains, name, "domain") for name in analysis.domains]
-        self.ranges = {axis.name: (axis.min, axis.max) for item in domains for axis in item.axes}
-        self.functions = {item.name: item for item in document.functions}
-        self.distributions = {item.name: item for item in document.distributions}
+        self.notes: list[str] = []
+        self.functions = schema.Nodes("function", document.functions)
         self.settings: dict[str, Setting] = {}
-        self.renamed: dict[str, str] = {}
+        self.values: dict[str, float] = {}
+        self.constants: set[str] = set()
+        self.ranges: dict[str, tuple[float, float]] = {}
+        starts = list(filter(None, [analysis.init]))
+        for point in self._chosen(document.parameter_points, "default_values", starts, "point"):
+            own = [item for item in point.parameters if isinstance(item.value, float)]
+            self.values |= {item.name: float(item.value) for item in own}
+            self.constants -= {item.name for item in own}
+            self.constants |= {item.name for item in own if item.const}
+            for item in own:
+                if item.min is not None or item.max is not None:
+                    self._add_axis(schema.Axis(item.name, item.min, item.max))
+        names = list(filter(None, [*analysis.domains, analysis.domain]))
+        for domain in self._chosen(document.domains, "default_domain", names, "domain"):
+            for axis in domain.axes:
+                self._add_axis(axis)
 
-    def distribution(self, name: str, what: str = "distribution") -> schema.Node:
-        """Every modifier may name one of thousands, so `named` would be too slow."""
-        check_choice(what, name, self.distributions)
-        return self.distributions[name]
+    def _chosen(
+        self, items: Sequence[Named], default: str, names: list[str], what: str
+    ) -> list[Named]:
+        """Return ROOT's default item, then those that the analysis names; or else the first."""
+        chosen = [item for item in items if item.name == default]
+        chosen += [named(items, name, what) for name in names]
+        if items and not chosen:
+            self.notes.append(f"the analysis names no {what}, so {items[0].name!r} was used")
+        return chosen or list(items[:1])
 
-    def declare(self, name: str) -> None:
-        """Give a parameter that is one number its value and its range."""
+    def _add_axis(self, axis: schema.Axis) -> None:
+        self.ranges[axis.name] = axis.range
+        if axis.value is not None and axis.range == UNBOUNDED:
+            self.values[axis.name] = axis.value
+            self.constants.add(axis.name)
+        elif axis.const:
+            self.constants.add(axis.name)
+
+    def declare(self, name: str, usual_range: tuple[float, float] | None = UNBOUNDED) -> None:
+        """Give a parameter its value and its range."""
         if name not in self.settings:
-            given, bounds = self.values.get(name), self.ranges.get(name)
-            inits, fixed = ([given.value], bool(given.const)) if given else (None, False)
+            bounds = self.ranges.get(name, usual_range)
+            inits = [self.values[name]] if name in self.values else None
+            fixed = name in self.constants
             self.settings[name] = Setting(name, inits, [bounds] if bounds else None, fixed)
-
-    def declare_bins(self, name: str, members: Sequence[str], highest: float) -> None:
-        """Do so for a parameter per bin. Bounds that meet hold a constant one."""
-        inits = [self.values[item].value if item in self.values else 1.0 for item in members]
-        bounds = []
-        for item, init in zip(members, inits, strict=True):
-            lower, upper = self.ranges.get(item, (0.0, highest))
-            constant = item in self.values and self.values[item].const
-            bounds.append((init, init) if constant else (max(lower, GAMMA_BOUNDS[0]), upper))
-        self.settings[name] = Setting(name, inits, bounds)
-
-    def constrain(self, constraint: str, where: str) -> None:
-        """Give the parameter of a Gaussian distribution that constraint."""
-        node = self.distribution(constraint, f"distribution for {where} named")
-        sides = [item for item in (node.x, node.mean) if isinstance(item, str)]
-        used = [item for item in sides if item in self.settings]
-        if node.type != "gaussian_dist" or len(used) != 1:
-            raise InputError(
-                f"{where}: the constraint {node.name!r}, a {node.type}, is not a Gaussian on one "
-                "parameter of the model, and only those are read"
-            )
-        centre = self._constant(node.mean if used[0] == node.x else node.x, node.name)
-        self.settings[used[0]] = replace(
-            self.settings[used[0]],
-            auxdata=[centre],
-            sigmas=[self._constant(node.sigma, node.name)],
-            constraint="gaussian",
-        )
-
-    def _constant(self, value: object, where: str) -> float:
-        if isinstance(value, str) and value in self.values:
-            return self.values[value].value
-        try:
-            return float(value)  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"distribution {where!r}: {value!r:.40} has no value") from None
 
     def formula(self, name: str, observables: Sequence[str]) -> str:
         """Write a function out in terms of parameters, and declare those."""
@@ -95,7 +81,7 @@ class Parameters:
         pending = [name]
         while pending:
             if (own := pending.pop()) in self.functions and own not in texts:
-                texts[own] = _text(self.functions[own])
+                texts[own] = self._text(own)
                 pending += formulas.names(formulas.parse(texts[own], f"function {own!r}"))
         text = formulas.expanded(formulas.quoted(name), texts, f"function {name!r}")
         for used in formulas.names(formulas.parse(text, name)):
@@ -104,18 +90,34 @@ class Parameters:
             if used not in self.values and used not in self.ranges:
                 raise InputError(f"function {name!r}: {used!r} has neither a value nor a domain")
             self.declare(used)
-            if not self.settings[used].bounds:
-                self.settings[used] = replace(self.settings[used], bounds=[(-math.inf, math.inf)])
         return text
 
+    def _text(self, name: str) -> str:
+        functions = self.functions
+        match functions.type_of(name):
+            case "generic_function":
+                return self._expression(functions.get(name, schema.Generic))
+            case "product":
+                return "*".join(map(_term, functions.get(name, schema.Product).factors))
+            case "sum":
+                return "+".join(map(_term, functions.get(name, schema.Sum).summands))
+            case "polynomial":
+                node = functions.get(name, schema.Polynomial)
+                return "+".join(
+                    "*".join(map(_term, [coefficient, *[node.x] * power]))
+                    for power, coefficient in enumerate(node.coefficients)
+                )
+            case kind:
+                raise InputError(f"function {name!r} is a {kind}, which is not read")
 
-def _text(node: schema.Node) -> str:
-    if node.type == "generic_function":
-        return node.expression
-    if node.type not in ("product", "sum"):
-        raise InputError(f"function {node.name!r} is a {node.type}, which is not read")
-    terms = (
-        formulas.quoted(item) if isinstance(item, str) else f"({item!r})"
-        for item in (*node.factors, *node.summands)
-    )
-    return ("*" if node.type == "product" else "+").join(terms)
+    def _expression(self, node: schema.Generic) -> str:
+        text, where = node.expression, f"function {node.name!r}"
+        if self.document.is_by_root:  # whose formulas are C++
+            text = formulas.with_arguments(text, formulas.names(formulas.parse(text, where)), where)
+        known = self.values.keys() | self.ranges.keys() | self.functions.items.keys()
+        numbers = {name: repr(value) for name, value in CONSTANTS.items() if name not in known}
+        return formulas.expanded(text, numbers, where)
+
+
+def _term(item: schema.Value) -> str:
+    return formulas.quoted(item) if isinstance(item, str) else f"({item!r})"

@@ -2,49 +2,71 @@
 
 from typing import Any
 
-import numpy as np
-
-from hepfit.errors import InputError
+from hepfit.errors import InputError, as_list
+from hepfit.formats.histfactory import BinConstraints, finished
 from hepfit.formats.hs3 import schema
-from hepfit.formats.hs3.channels import Channels, edges_of
+from hepfit.formats.hs3.channels import Channels
+from hepfit.formats.hs3.constraints import Constraints
+from hepfit.formats.hs3.data import counts, datum
 from hepfit.formats.hs3.parameters import Parameters, named
 from hepfit.formats.pyhf_json import converted
-from hepfit.workspace.editing import rename_parameters
-from hepfit.workspace.spec import NATIVE, Config, Measurement, Observation, Reading, Workspace
+from hepfit.workspace.spec import (
+    NATIVE,
+    Config,
+    Measurement,
+    Observation,
+    Reading,
+    Setting,
+    Workspace,
+)
 
 
 def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> Workspace:
     """Read the analysis named `measurement`, or else the first whose data are not Asimov data."""
-    document = converted(content | {"data": []} if blind else content, schema.Document, "HS3")
+    document = converted(content, schema.Document, "HS3")
     analyses = document.analyses or [
         schema.Analysis(item.name, item.name) for item in document.likelihoods
     ]
     analysis = _choose(document, analyses, measurement)
     likelihood = named(document.likelihoods, analysis.likelihood, "likelihood")
+    where = f"likelihood {likelihood.name!r}"
     if len(likelihood.data) != len(likelihood.distributions):
-        raise InputError(f"likelihood {likelihood.name!r} needs data for each distribution")
-    parameters, constraints = Parameters(document, analysis), list(likelihood.aux_distributions)
-    reader, channels, observations = Channels(parameters), [], []
+        raise InputError(f"{where} needs data for each distribution")
+    parameters, sets = Parameters(document, analysis), schema.Nodes("data set", document.data)
+    constraints = Constraints(parameters)
+    reader, channels, observations = Channels(constraints), [], []
     for name, data in zip(likelihood.distributions, likelihood.data, strict=True):
-        node = _histfactory(parameters, name, constraints)
-        channels.append(reader.channel(node))
-        if not blind:
-            counts = _counts(named(document.data, data, "data set"), node, channels[-1].bins)
-            observations.append(Observation(channels[-1].name, counts))
-    for name in constraints:
-        parameters.constrain(name, f"likelihood {likelihood.name!r}")
-    poi = next(iter(analysis.parameters_of_interest), "")
-    others = [item.name for item in analyses if item is not analysis]
+        if constraints.distributions.type_of(name) in ("gaussian_dist", "poisson_dist"):
+            value = datum(sets.get(data, schema.Data)) if isinstance(data, str) else data
+            constraints.add(name, where, value)
+            continue
+        node = _histfactory(constraints, name)
+        channels.append(channel := reader.channel(node))
+        if blind:
+            continue
+        if isinstance(data, str):
+            observed = counts(sets.get(data, schema.Data), node, channel.bins)
+            observations.append(Observation(channel.name, observed))
+        else:
+            raise InputError(f"{where}: the data of {name!r} must be the name of a data set")
+    for name in (*likelihood.aux_distributions, *analysis.aux_likelihood_terms):
+        _add_factors(constraints, name, where)
+    settings, per_bin = _settings(reader)
+    if analysis.prior:
+        parameters.notes.append(f"the prior {analysis.prior!r} of the analysis is not used")
+    pois = [*analysis.parameters_of_interest, *as_list(analysis.parameter_of_interest)]
     workspace = Workspace(
         channels,
-        [Measurement(analysis.name, Config(poi, list(parameters.settings.values())))],
+        [Measurement(analysis.name, Config(next(iter(pois), ""), settings))],
         observations,
         NATIVE,
-        reading=Reading([], reader.notes, others),
+        reading=Reading([], [], [item.name for item in analyses if item is not analysis]),
     )
-    taken = parameters.settings.keys() - parameters.renamed.keys()
-    renamed = {old: new for old, new in parameters.renamed.items() if new not in taken}
-    return rename_parameters(workspace, renamed)
+    short_names = [(name, name.removeprefix("alpha_")) for name in sorted(reader.alphas)]
+    for name, group in reader.gammas.groups.items():
+        short_names += [(name, group.short_name), (name, name.partition("_bin_")[0])]
+    workspace = finished(workspace, per_bin, short_names, floors=document.is_by_root)
+    return workspace.noting(*parameters.notes)
 
 
 def _choose(
@@ -57,31 +79,50 @@ def _choose(
 
     def is_asimov(analysis: schema.Analysis) -> bool:
         data = named(document.likelihoods, analysis.likelihood, "likelihood").data
-        return any("asimov" in item.lower() for item in data)
+        return any("asimov" in str(item).lower() for item in data)
 
     return min(analyses, key=is_asimov)
 
 
-def _histfactory(parameters: Parameters, name: str, constraints: list[str]) -> schema.Node:
-    """Return a channel's distribution. The other factors of a product go to `constraints`."""
-    node = parameters.distribution(name)
-    parts = [parameters.distribution(str(item)) for item in node.factors]
-    found = [item for item in (node, *parts) if item.type == "histfactory_dist"]
-    if len(found) != 1 or node.type not in ("histfactory_dist", "product_dist"):
-        raise InputError(f"distribution {name!r} is a {node.type}; only histfactory_dist is read")
-    constraints += [item.name for item in parts if item is not found[0]]
-    return found[0]
+def _factors(distributions: schema.Nodes, name: str) -> list[str]:
+    if distributions.type_of(name) != "product_dist":
+        return [name]
+    return list(map(str, distributions.get(name, schema.Product).factors))
 
 
-def _counts(data: schema.Data, node: schema.Node, bins: int) -> list[float]:
-    if data.type == "binned":
-        return data.contents
-    # ROOT writes data with several axes as weighted points.
-    edges = [edges_of(axis, bins) or [] for axis in node.axes]
-    try:
-        if data.type == "unbinned" and np.prod([len(item) - 1.0 for item in edges]) == bins:
-            points = np.reshape(data.entries, (len(data.entries), len(edges)))
-            return list(np.histogramdd(points, edges, weights=data.weights)[0].ravel().tolist())
-    except ValueError:
-        pass
-    raise InputError(f"the data {data.name!r} do not fit the bins of {node.name!r}")
+def _add_factors(constraints: Constraints, name: str, where: str) -> None:
+    for factor in _factors(constraints.distributions, name):
+        constraints.add(factor, where)
+
+
+def _histfactory(constraints: Constraints, name: str) -> schema.HistFactory:
+    """Return a channel's distribution. The other factors of a product are constraints."""
+    distributions = constraints.distributions
+    factors = _factors(distributions, name)
+    found = [item for item in factors if distributions.type_of(item) == "histfactory_dist"]
+    if len(found) != 1:
+        kind = distributions.type_of(name)
+        raise InputError(f"distribution {name!r} is a {kind}; only histfactory_dist is read")
+    for factor in factors:
+        if factor != found[0]:
+            constraints.add(factor, f"distribution {name!r}")
+    return distributions.get(found[0], schema.HistFactory)
+
+
+def _settings(reader: Channels) -> tuple[list[Setting], dict[str, BinConstraints]]:
+    """Return every parameter's setting, and the constraints of the factors per bin."""
+    parameters, gammas = reader.parameters, reader.gammas
+    for member, group in gammas.owners.items():
+        if member in parameters.settings or member in parameters.functions:
+            raise InputError(
+                f"{group.where}: {member!r} is also a function or acts on whole samples, which "
+                "is not read"
+            )
+    terms = reader.constraints.terms(parameters.settings.keys() | gammas.owners.keys())
+    settings, per_bin = reader.constraints.settings(terms, reader.alphas), {}
+    for name, group in gammas.groups.items():
+        setting, constraints = gammas.setting(group, terms)
+        settings.append(setting)
+        if constraints:
+            per_bin[name] = constraints
+    return settings, per_bin

@@ -50,7 +50,7 @@ _COMMENT_OR_ENTITY = re.compile(
 class Element:
     tag: str
     where: str
-    attributes: dict[str, str]  # without the empty ones, which mean "not given"
+    attributes: dict[str, str]  # an empty one is "not given", unless it names a folder
     children: list["Element"] = field(default_factory=list)
     text: str = ""
 
@@ -80,6 +80,17 @@ class Element:
                 return choice
         raise self.error(unknown(key, text, choices))
 
+    def names(self) -> list[str]:
+        """Return the names in the text, which ROOT splits at spaces and backslashes alone."""
+        words = [word for word in re.split(r"[ \\]", self.text) if word.strip()]
+        for word in words:
+            if word.split() != [word]:
+                raise self.error(
+                    f"ROOT would skip {word.split()[0]!r}, since a line break or a tab touches "
+                    "it; put a space between them"
+                )
+        return words
+
     def flag(self, key: str, default: str | None = None) -> bool:
         return self.choice(key, default, "True", "False") == "True"
 
@@ -92,7 +103,8 @@ def parse(text: str, source: str, top: str) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         where = f"{source}, line {parser.CurrentLineNumber}"
-        given = {key: value.strip() for key, value in attributes.items() if value.strip()}
+        stripped = {key: value.strip() for key, value in attributes.items()}
+        given = {key: text for key, text in stripped.items() if text or "HistoPath" in key}
         element = Element(tag, where, given)
         allowed = SCHEMA[stack[-1].tag][1].split() if stack[1:] else [top]
         if tag not in allowed:
