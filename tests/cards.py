@@ -62,7 +62,7 @@ class RandomCard:
         for channel in self.bins:
             self.data[channel] = rng.poisson(sum(self.nominal[channel, p] for p in ("top", "fake")))
 
-    def write(self):
+    def write(self, statistics=f"* autoMCStats {THRESHOLD}"):
         histograms = {f"{channel}/data_obs": counts for channel, counts in self.data.items()}
         lines = {}
         for index, column in enumerate(self.columns):
@@ -84,7 +84,7 @@ class RandomCard:
             + "".join(f"{start} {' '.join(map(str, row))}\n" for start, row in lines.items())
             + "k rateParam * top 1 [0,5]\nk param 1 -0.1/+0.2\n"
             + "f rateParam b fake (@0*sqrt(@0)+0.1*@1) k,xs\n"
-            + f"* autoMCStats {self.THRESHOLD}\n"
+            + statistics
         )
         return "card.txt"
 
@@ -106,8 +106,8 @@ class RandomCard:
             high, low = (item.sum() / nominal.sum() for item in pair)
             if max(abs(high - 1), abs(low - 1)) >= 1e-3:
                 factor *= asymmetric(at[name], low**scale, high**scale)
-        shape = np.exp(shape) if process == "fake" else np.maximum(shape, 0)
-        return factor, shape / shape.sum() * nominal.sum()
+        shape = np.exp(shape) / np.exp(shape).sum() if process == "fake" else np.maximum(shape, 0)
+        return factor, shape * nominal.sum()
 
     def rates(self, at):
         rates = []

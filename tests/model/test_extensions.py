@@ -30,6 +30,19 @@ def test_derivatives_of_a_card(seed, rough):
     check_derivatives(cost, shaken(cost, seed))
 
 
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("statistics", ["", "a autoMCStats 10 0 2"])
+def test_derivatives_of_each_way_to_keep_the_area(statistics, rough):
+    cost = hepfit.Cost(hepfit.load(RandomCard(5, rough).write(statistics)))
+    check_derivatives(cost, shaken(cost, 5))
+
+
+def test_derivatives_of_a_shape_without_a_constraint():
+    edit = "nuisance edit drop fake * res\nnuisance edit changepdf res shapeU"
+    cost = hepfit.Cost(hepfit.load(RandomCard(1).write(edit)))
+    check_derivatives(cost, shaken(cost, 1))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_derivatives_beside_histfactorys_modifiers(seed):
     spec = native(random_workspace(seed))

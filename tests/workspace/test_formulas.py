@@ -38,6 +38,7 @@ def allowed_rates(count, sigmas=1.0):
         ("TMath::Power(c, 2) * TMath::Exp(0)", 9),
         ("sqrt(c + 1) + log(exp(c)) + log10(100) + abs(-c)", 10),
         ("sin(c)^2 + cos(c)^2 + tan(atan(c)) + tanh(c)", 4 + math.tanh(3)),
+        ("max(c^2, 4) + TMath::Min(2*c, c^2) + max(1, -c)", 16),
         ("c^c + c^0 + c^1", 31),
         ("+".join(["c"] * 1000), 3000),
     ],
