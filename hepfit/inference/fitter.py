@@ -9,7 +9,17 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError, InputError, listed
-from hepfit.minimize import DISTINCT, Curvature, Fits, Minima, Minimizer, MinimizerName, Policy
+from hepfit.minimize import (
+    DISTINCT,
+    REPORTED,
+    TIGHT,
+    Curvature,
+    Fits,
+    Minima,
+    Minimizer,
+    MinimizerName,
+    Policy,
+)
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
@@ -102,11 +112,11 @@ class Fitter:
 
     def lowest_of(self, fits: Fits) -> Minima:
         """Return the lowest minimum that any of several starts of one fit leads to."""
-        minima = self.minimizer.minimize(fits)
+        minima = self.minimizer.minimize(fits, TIGHT)
         values = np.where(minima.converged, minima.value, np.inf)
         # Starts that reached the same minimum need only one search.
         distinct = np.unique_all((values / DISTINCT).round()).indices
-        minima = self.minimizer.search(minima.take(distinct))
+        minima = self.minimizer.search(minima.take(distinct), REPORTED)
         return self.checked(
             minima.take([np.where(minima.converged, minima.value, np.inf).argmin()])
         )

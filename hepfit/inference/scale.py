@@ -7,7 +7,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize.turns import trial_values
+from hepfit.minimize import trial_values
 from hepfit.model.jacobian import LEAST_CURVATURE
 from hepfit.model.likelihood import Data
 from hepfit.model.rates import Rates

@@ -15,10 +15,9 @@ from hepfit.model.likelihood import Point
 
 # The Gauss-Newton matrix is wrong in only a few directions, so a few pairs are enough.
 PAIRS = 3
-# The pairs are forgotten after a step that promised more than this in −2 ln L, or was cut to less
-# than this length. That far from the minimum, old moves tell nothing of the curvature.
+# The pairs are forgotten after a step that promised more than this in −2 ln L, or had to be cut or
+# corrected. There the curvature changes too fast for old moves to tell anything.
 NEAR = 1.0
-SHORTEST_MOVE = 0.2
 
 
 class Pairs(NamedTuple):
@@ -35,7 +34,8 @@ def remember(state: State, point: Point) -> Pairs:
         return Pairs(state.moves, state.gradient_changes, state.rho)
     move, change = point.theta - state.theta, point.gradient - state.gradient
     curvature = column_dot(move, change)
-    near = (state.decrement < NEAR) & (state.length > SHORTEST_MOVE) & (state.value < np.inf)
+    as_planned = (state.length == 1) & ~state.correction.any(axis=0)
+    near = as_planned & (state.decrement < NEAR) & (state.value < np.inf)
     rho = np.concatenate([1 / curvature[None], state.rho[:-1]])
     return Pairs(
         np.concatenate([move[None], state.moves[:-1]]),

@@ -13,7 +13,7 @@ import numpy as np
 import hepfit
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.limits import asymptotic_limits
+from hepfit.inference.limits import solved_limits
 from trouble.reference import Reference
 from trouble.workspaces import troublesome
 
@@ -105,8 +105,9 @@ class Case:
     def check_limit(self) -> Iterator[Fault]:
         """Search again the fits behind the observed limit, and behind one of the bands."""
         experiment = Experiment(self.model, None, 0.0, "newton")
-        self.limits = existing(asymptotic_limits, experiment, CRITERIA["asymptotic"], 0.95) or []
-        if not (np.isfinite(self.limits).all() and sorted(self.limits[:5]) == self.limits[:5]):
+        crossings = existing(solved_limits, experiment, CRITERIA["asymptotic"], 0.95) or []
+        self.limits = [math.inf if crossing.error else crossing.mu for crossing in crossings]
+        if np.isnan(self.limits).any() or sorted(self.limits[:5]) != self.limits[:5]:
             yield Fault("impossible", f"limits {self.limits}")
         observed, asimov = experiment.observed, experiment.background
         # The fit has just been searched, and is the same problem.
@@ -118,8 +119,9 @@ class Case:
             band, limit = self.limits[self.seed % 5], self.limits[5]
             fits += [("data", observed, limit), ("Asimov", asimov, limit), ("Asimov", asimov, band)]
         for name, profile, mu in fits:
-            knot = profile.knots[mu]
-            yield from self.improve(f"{name} at {mu:.4g}", profile.data, knot.theta, knot.value)
+            if mu < math.inf:
+                knot = profile.knots[mu]
+                yield from self.improve(f"{name} at {mu:.4g}", profile.data, knot.theta, knot.value)
 
     def improve(self, name, data, theta, value, held=True) -> Iterator[Fault]:
         """Check a minimum's value, and look for a lower one."""
@@ -147,8 +149,9 @@ class Case:
             if abs(gap) > _allowed(self.twice_nll):
                 yield Fault("not invariant", f"{change}: −2 ln L moves by {gap:.3g}")
         if self.limits is not None:
-            result = existing(hepfit.limit, model)
-            limits = [scale * mu for mu in (*result.expected, result.observed)] if result else []
+            result = existing(partial(hepfit.limit, method="asymptotic"), model)
+            found = (*result.expected, result.observed) if result else ()
+            limits = [math.inf if mu is None else scale * mu for mu in found]
             if len(limits) != len(self.limits) or not np.allclose(
                 limits, self.limits, DIFFERENT, 0
             ):
