@@ -87,7 +87,7 @@ def _toy_limit(model: Model, cl: float, settings: Settings) -> Limit:
 def _bayesian_limit(model: Model, cl: float, settings: Settings) -> Limit:
     from hepfit.inference.bayes.limits import limit
 
-    return limit(model, cl, **settings.given())
+    return limit(model, cl, settings)
 
 
 def _wilks_interval(model: Model, cl: float, settings: Settings) -> Interval:
@@ -105,8 +105,7 @@ def _feldman_cousins(model: Model, cl: float, settings: Settings) -> Interval:
 def _credible_interval(model: Model, cl: float, settings: Settings) -> Interval:
     from hepfit.inference.bayes.intervals import credible_interval
 
-    own = settings.keeping(INTERVALS["bayes"].options)
-    return credible_interval(model, cl, **own.given())
+    return credible_interval(model, cl, settings)
 
 
 def _asymptotic_cls(model: Model, mu: float, settings: Settings) -> CLs:

@@ -5,8 +5,7 @@ profile likelihoods give cheaply, and the true limits of the few toys that lie a
 """
 
 import math
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,23 +13,28 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
 from hepfit.arrays import Floats, Ints
-from hepfit.inference.bayes.convergence import TOYS
-from hepfit.inference.bayes.density import Density
-from hepfit.inference.bayes.integration import Integration, Integrator, Sketch
+from hepfit.inference.bayes.convergence import FOR_BANDS
+from hepfit.inference.bayes.density import SMALLEST_SHARE, Density
+from hepfit.inference.bayes.integration import TOYS_STREAM, Integrator, Sketch
 from hepfit.inference.bayes.laplace import Laplace
-from hepfit.inference.toys.blocks import block_size, generator
-from hepfit.inference.toys.ensembles import distinct_rows
-from hepfit.inference.toys.fits import check_failures, minima
+from hepfit.inference.toys.blocks import generator
+from hepfit.inference.toys.fits import check_failures
+from hepfit.inference.toys.sampler import Sampler, distinct
+from hepfit.minimize import TOY
 from hepfit.model.likelihood import Data
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import BANDS
 
-# The toys about each quantile that get a true posterior.
-NEIGHBOURS = 8
+# The range of the default number of toys.
+FEWEST_TOYS, MOST_TOYS = 500, 20_000
+# The toys about each quantile that get a true posterior: from chains, and from quadrature.
+NEIGHBOURS, QUADRATURE_NEIGHBOURS = 8, 4
 # Each toy is fitted at these quantiles of the Asimov data's posterior, in standard deviations.
 NODES = np.array([-6.0, -2.5, -1.0, 0.3, 1.5, 2.7, 4.0, 5.5])
+# Cells between two points that are enough to rank the toys, and the toys that share one array.
+RANKING_CELLS, CHUNK = 8, 2000
+# More failed toys than this share could move a 2σ band far.
 MOST_FAILED = 0.02
-CHUNK = 2000
 
 
 class Band(NamedTuple):
@@ -39,99 +43,119 @@ class Band(NamedTuple):
     limit: float
     error: float
     density: Density
+    cut: list[str]  # the parameters whose bounds cut into it
 
 
 def default_toys(integrator: Integrator) -> int:
     """Throw more toys where they are cheap: with few events, a quantile is a step."""
-    return int(np.clip(2 * block_size(integrator.fitter.model.likelihood), 500, 20_000))
+    return min(max(2 * Sampler.of(integrator.fitter).block_size, FEWEST_TOYS), MOST_TOYS)
 
 
 def expected_limits(
-    integrator: Integrator, truth: Floats, toys: int, cl: float, workers: int | None
+    integrator: Integrator, truth: Floats, count: int, cl: float, workers: int | None
 ) -> tuple[list[Band], int]:
     """Return the five bands for toys drawn at `truth`, and the number of toys that failed."""
     fitter = integrator.fitter
     asimov = integrator.sketch(fitter.model.asimov(truth), cl)
     # The toys share the Asimov data's range, so that the rare toy with a long tail has a limit.
     prior = replace(integrator.prior, upper=asimov.marginal.mu[-1], proper=True)
-    integration: Integration | None = "mcmc" if asimov.error is None else None
-    integrator = replace(integrator, prior=prior, integration=integration)
-    drawn = fitter.model.likelihood.sample(truth, toys, generator(integrator.seed, 1))
-    data, copies = distinct_rows(fitter, drawn)
-    rough = _rough_limits(integrator, asimov, data, cl)
+    integrator = replace(integrator, prior=prior, integration=None if asimov.quadrature else "mcmc")
+    drawn = Sampler.of(fitter).draw(truth, count, generator(integrator.seed, TOYS_STREAM))
+    toys, copies = distinct(drawn)
+    toys = integrator.gamma_priors.proper(toys)
+    rough = _rough_limits(integrator, asimov, toys, cl)
     failed = int(np.isnan(rough[copies]).sum())
-    check_failures(failed, toys, MOST_FAILED, "leave out the expected limits with --no-bands")
-    order = copies[rough[copies].argsort()][: toys - failed]
+    check_failures(failed, count, MOST_FAILED, "leave out the expected limits with --no-bands")
+    order = copies[rough[copies].argsort()][: count - failed]
+    # Each band is a mean over several toys, and their number limits its precision anyway.
+    ranked = RankedToys(
+        replace(integrator, precision=2 * integrator.precision), toys, rough, order, cl
+    )
     with Pool(workers) as pool:
-        band = partial(_band, integrator, data, rough, order, cl)
-        bands = pool.map(band, range(len(BANDS)), "Bands")
+        bands = pool.map(ranked.band, range(len(BANDS)), "Bands")
     return sorted(bands, key=lambda band: band.limit), failed
 
 
-def _band(
-    integrator: Integrator, data: Data, rough: Floats, order: Ints, cl: float, number: int
-) -> Band:
-    """Return one band, given the toys' rows of `data` in the order of their rough limits."""
-    level = float(ndtr(BANDS[number]))
-    # A quantile's rank is binomial.
-    ranks = len(order) * level + np.array([0, -1, 1]) * math.sqrt(len(order) * level * (1 - level))
-    middle, low, high = rough[order[ranks.astype(int).clip(0, len(order) - 1)]]
-    near = order[abs(rough[order] - middle).argsort(kind="stable")[:NEIGHBOURS]]
-    ratio, error, density = _calibrated(integrator, data.take(near), rough[near], cl, number)
-    limit = integrator.fitter.lowest + ratio * middle
-    return Band(limit, math.hypot(error, ratio * (high - low) / 2), density)
-
-
-def _rough_limits(integrator: Integrator, asimov: Sketch, data: Data, cl: float) -> Floats:
+def _rough_limits(integrator: Integrator, asimov: Sketch, toys: Data, cl: float) -> Floats:
     """Return each toy's limit, from the lower bound, with its profile for its marginal likelihood.
 
     The Asimov data tell how the two differ.
     """
-    fitter, density = integrator.fitter, asimov.marginal.posterior(integrator.prior, cells=8)
+    fitter, density = integrator.fitter, asimov.marginal.posterior(integrator.prior, RANKING_CELLS)
     nodes = np.unique(density.quantile(ndtr(NODES)))
     if len(nodes) < 2:
-        return np.full(len(data), nodes[0] - fitter.lowest)
-    peaks = asimov.laplace.peaks(nodes)
-    changes = np.zeros((len(nodes), len(data)))
-    start = peaks[0].theta
-    for row, (mu, peak) in enumerate(zip(nodes, peaks, strict=True)):
-        fits = minima(fitter, data, start + peak.theta - peaks[max(row - 1, 0)].theta, mu)
-        changes[row] = np.where(fits.converged, fits.value - peak.value, np.nan)
+        return np.full(len(toys), nodes[0] - fitter.lowest)
+    reference = asimov.laplace.fits(nodes)
+    moves = np.diff(reference.theta, axis=1, prepend=reference.theta[:, :1])
+    changes = np.zeros((len(nodes), len(toys)))  # of −ln L, from the Asimov data's
+    start = reference.theta[:, :1]
+    for row, mu in enumerate(nodes):
+        fits = fitter.nearest(fitter.fits(toys, start + moves[:, [row]], mu), TOY)
+        changes[row] = np.where(fits.converged, fits.value - reference.value[row], np.nan)
         start = fits.theta
-    limits: Floats = np.full(len(data), np.nan)
+    limits: Floats = np.full(len(toys), np.nan)
     good, centres = np.flatnonzero(np.isfinite(changes.sum(axis=0))), density.centres
     for first in range(0, len(good), CHUNK):
         rows = good[first : first + CHUNK]
         curves = PchipInterpolator(nodes, changes[:, rows])(centres.clip(nodes[0], nodes[-1]))
-        logs = np.log(density.shares + 1e-300) - curves.T
+        logs = np.log(density.shares + SMALLEST_SHARE) - curves.T
         limits[rows] = [Density.of(density.edges, own).quantile(cl) for own in logs]
     limits -= fitter.lowest
     return limits
 
 
-def _calibrated(
-    integrator: Integrator, toys: Data, rough: Floats, cl: float, stream: int
-) -> tuple[float, float, Density]:
-    """Return the ratio of some toys' true limits to their rough ones, an error, and a posterior."""
-    integrator = replace(integrator, precision=2 * integrator.precision)
-    goal, lowest = integrator.limit_goal(cl), integrator.fitter.lowest
-    sketch = integrator.sketch(toys.take([0]))
-    if sketch.error is not None:
-        data, copies = distinct_rows(integrator.fitter, toys.take(range(NEIGHBOURS // 2)))
-        found = [
-            sketch if row == copies[0] else integrator.sketch(data.take([row]))
-            for row in range(len(data))
+@dataclass(frozen=True)
+class RankedToys:
+    """Distinct toys with their rough limits, which a few true posteriors calibrate."""
+
+    integrator: Integrator
+    toys: Data
+    rough: Floats  # measured from the lower bound of μ
+    order: Ints  # the row of each toy that was thrown, by rising rough limit
+    cl: float
+
+    def band(self, number: int) -> Band:
+        rough, order, level = self.rough, self.order, float(ndtr(BANDS[number]))
+        # A quantile's rank is binomial.
+        rank, spread = len(order) * level, math.sqrt(len(order) * level * (1 - level))
+        ranks = np.array([rank - spread, rank, rank + spread]).astype(int).clip(0, len(order) - 1)
+        low, middle, high = rough[order[ranks]]
+        near = order[abs(rough[order] - middle).argsort(kind="stable")[:NEIGHBOURS]]
+        sketch = self.integrator.sketch(self.toys.take(near[:1]))
+        found = self._by_quadrature(sketch, near) or self._by_chains(sketch, near, 1 + number)
+        ratio, true = found
+        limit = self.integrator.fitter.lowest + ratio * middle
+        return true._replace(limit=limit, error=math.hypot(true.error, ratio * (high - low) / 2))
+
+    def _by_quadrature(self, first: Sketch, near: Ints) -> tuple[float, Band] | None:
+        """Return the ratio of true limits to rough ones and the first toy's, if all integrate."""
+        integrator, near = self.integrator, near[:QUADRATURE_NEIGHBOURS]
+        sketches = {near[0]: first}
+        for row in near:
+            if row not in sketches:
+                sketches[row] = integrator.sketch(self.toys.take([row]))
+            if sketches[row].quadrature is None:
+                return None
+        goal = integrator.limit_goal(self.cl)
+        limits = np.array([goal(sketches[row].marginal)[0][0] for row in near])
+        ratios = (limits - integrator.fitter.lowest) / self.rough[near]
+        error = ratios.std() / math.sqrt(len(ratios)) * self.rough[near[0]]
+        density, cut = (
+            first.marginal.posterior(integrator.prior),
+            integrator.estimate(first, goal).cut,
+        )
+        return float(ratios.mean()), Band(limits[0], error, density, cut)
+
+    def _by_chains(self, first: Sketch, near: Ints, stream: int) -> tuple[float, Band]:
+        """Return that ratio and the mean limit. Each toy gets its share of one batch of chains."""
+        integrator, fitter, toys = self.integrator, self.integrator.fitter, self.toys.take(near)
+        fits = fitter.nearest(fitter.fits(toys, first.laplace.best.theta), TOY)
+        sets = [
+            Laplace(fitter, integrator.gamma_priors, toys.take([row]), fits.take([row]))
+            for row in range(len(toys))
         ]
-        if all(item.error is not None for item in found):
-            limits = np.array([goal(item.marginal)[0][0] for item in found])
-            ratios = (limits[copies] - lowest) / rough[: len(copies)]
-            error = ratios.std() / math.sqrt(len(ratios)) * rough[0]
-            return float(ratios.mean()), error, sketch.marginal.posterior(integrator.prior)
-    # Each toy gets its share of the chains of one batch.
-    fits = minima(integrator.fitter, toys, sketch.laplace.best.theta)
-    sets = [
-        Laplace(integrator.fitter, toys.take([row]), fits.take([row])) for row in range(len(toys))
-    ]
-    estimate = integrator.sample(sets, sketch.marginal, goal, None, TOYS, 1 + stream)
-    ratio = (estimate.values[0] - lowest) / rough.mean()
-    return float(ratio), float(estimate.errors[0]), estimate.marginal.posterior(integrator.prior)
+        goal = integrator.limit_goal(self.cl)
+        estimate = integrator.sample(sets, first.marginal, goal, None, FOR_BANDS, stream)
+        limit, density = float(estimate.values[0]), estimate.marginal.posterior(integrator.prior)
+        ratio = float((limit - fitter.lowest) / self.rough[near].mean())
+        return ratio, Band(limit, float(estimate.errors[0]), density, estimate.cut)

@@ -9,9 +9,8 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.diagnostics import effective_size, r_hat
-from hepfit.inference.bayes.frames import centred
 from hepfit.inference.bayes.marginal import Marginal
-from hepfit.inference.bayes.sampler import Sampler
+from hepfit.inference.bayes.sampler import MarkovChains
 from hepfit.results.posteriors import Diagnostics
 
 # The numbers wanted of a marginal likelihood, and the error that they may have.
@@ -19,97 +18,117 @@ Goal = Callable[[Marginal], tuple[Floats, float]]
 
 # Above the first share of divergent paths the steps are shortened; above the second is a failure.
 MANY_DIVERGENT, MOST_DIVERGENT = 0.0015, 0.005
-# The lengths of the further warm-ups, for chains that fare badly after the first.
+# The efforts of the further warm-ups, for chains that fare badly after the first.
 RETRIES = (2, 4)
+# Chains with a larger R-hat need a better frame, not just more draws.
+UNMIXED = 1.1
+# Paths get this much longer where a nuisance parameter is twice as far from its goal as μ is.
+LONG_PATHS = 3.0
+# Below this step size each draw is dear, and the most draws fall in proportion.
+SMALL_STEP = 0.15
+# Chains grow by this much more than seems needed, and at most by this factor at a time.
+MARGIN, MOST_GROWTH = 1.25, 4
+# R-hat is taken from at most this many draws of a chain, evenly spaced.
+R_HAT_DRAWS = 400
+JACKKNIFE_GROUPS = 16
 
 
 class Standard(NamedTuple):
-    """What chains must reach."""
+    """What chains must reach, and in how many draws each."""
 
-    poi: float  # the largest R-hat of μ
-    others: float  # and of any nuisance parameter
-    first_steps: int
-    most_steps: int
+    poi_r_hat: float
+    nuisance_r_hat: float
+    first_draws: int
+    most_draws: int
 
 
 REPORTED = Standard(1.01, 1.05, 150, 6000)
 # The bands' own noise, from the number of toys, is larger than anything that these could hide.
-TOYS = Standard(1.05, 1.2, 45, 3000)
+FOR_BANDS = Standard(1.05, 1.2, 45, 3000)
 
 
-def converge(
-    sampler: Sampler, goal: Goal, standard: Standard
-) -> tuple[Floats, Floats, Diagnostics]:
-    """Return the goal's values, averaged over the data sets, and their Monte Carlo errors."""
-    laplace, retries = sampler.target.laplace, list(RETRIES)
+class Converged(NamedTuple):
+    """A goal's values, averaged over the data sets, and their Monte Carlo errors."""
+
+    values: Floats
+    errors: Floats
+    diagnostics: Diagnostics
+
+
+def converge(chains: MarkovChains, goal: Goal, standard: Standard) -> Converged:
+    """Lengthen the chains, or warm them up again, until they meet the standard and the goal."""
+    laplace, retries = chains.target.laplace, list(RETRIES)
     rows = np.concatenate([[laplace.fitter.index], laplace.nuisances])
-    limits = np.where(rows == laplace.fitter.index, standard.poi, standard.others)
-    steps = standard.first_steps
+    allowed_r_hats = np.full(len(rows), standard.nuisance_r_hat)
+    allowed_r_hats[0] = standard.poi_r_hat
+    length = standard.first_draws
     while True:
-        sampler.draw(steps - len(sampler.thetas))
-        draws = np.stack(sampler.thetas, axis=1)[rows]
-        draws = centred(draws, sampler.sets)[1].reshape(draws.shape)
-        ratios = np.nan_to_num(r_hat(draws[:, :: 1 + steps // 400]), nan=10.0)
-        values, errors, allowed = _jackknife(sampler, goal)
-        # Both R-hat − 1 and a squared error fall as one over the length of the chains.
-        shortfalls = (ratios - 1) / (limits - 1)
-        shortfall = max(shortfalls.max(), (errors.max() / allowed) ** 2)
-        share = sampler.divergences / draws[0].size
-        divergent = share > (MANY_DIVERGENT if retries else MOST_DIVERGENT)
+        chains.draw(length - len(chains.thetas))
+        thinned = np.stack(chains.thetas[:: 1 + length // R_HAT_DRAWS], axis=1)[rows]
+        r_hats = r_hat(thinned, chains.sets)
+        values, errors, allowed_error = _jackknife(chains, goal)
+        # Both R-hat − 1 and a squared error fall as one over the length of the chains, so each
+        # shortfall is the factor by which they must grow.
+        shortfalls = (r_hats - 1) / (allowed_r_hats - 1)
+        shortfall = max(shortfalls.max(), (errors.max() / allowed_error) ** 2)
+        paths = length * chains.count
+        divergent = chains.divergences > paths * (MANY_DIVERGENT if retries else MOST_DIVERGENT)
         if shortfall <= 1 and not divergent:
-            return (
-                values,
-                errors,
-                Diagnostics(
-                    chains=sampler.chains,
-                    draws=steps,
-                    ess=effective_size(draws[0]),
-                    r_hat=float(ratios[0]),
-                    worst_r_hat=float(ratios.max()),
-                    divergences=sampler.divergences,
-                ),
-            )
-        if shortfalls.max() > 2 * max(shortfalls[0], 1):
-            # A nuisance parameter creeps along a curved ridge, where longer paths pay.
-            sampler.stretch = 3.0
-        # Short leaps make each draw dear.
-        most = standard.most_steps * min(sampler.step / 0.15, 1)
-        hopeless = steps * shortfall > most
-        if retries and (divergent or (hopeless and ratios.max() > 1.1)):
-            sampler.warm_up(retries.pop(0))
-            steps = standard.first_steps
-        elif not divergent and steps < most / (4 if hopeless else 1):
-            steps = math.ceil(steps * min(1.25 * shortfall, 4))
+            return Converged(values, errors, _diagnostics(chains, r_hats))
+
+        if shortfalls.max() > 2 * max(shortfalls[0], 1):  # it creeps along a curved ridge
+            chains.path_factor = LONG_PATHS
+        affordable = standard.most_draws * min(chains.step_size / SMALL_STEP, 1)
+        hopeless = length * shortfall > affordable
+        # A forecast from short chains is rough, so even a hopeless run gets some way.
+        longest = affordable / MOST_GROWTH if hopeless else affordable
+        if retries and (divergent or (hopeless and r_hats.max() > UNMIXED)):
+            chains.warm_up(retries.pop(0))
+            length = standard.first_draws
+        elif not divergent and length < longest:
+            length = math.ceil(length * min(MARGIN * shortfall, MOST_GROWTH))
         else:
-            worst = (ratios * (shortfalls > 1)).argmax()
-            causes = {
-                f"{sampler.divergences} of {draws[0].size} paths diverged": divergent,
-                f"R-hat of {laplace.fitter.model.labels[rows[worst]]} is {ratios[worst]:.3f}": (
-                    shortfalls[worst] > 1
-                ),
-            }
-            raise _failure([cause for cause, found in causes.items() if found], steps)
+            causes = []
+            if divergent:
+                causes.append(f"{chains.divergences} of {paths} paths diverged")
+            if shortfalls.max() > 1:
+                worst = np.where(shortfalls > 1, r_hats, 0.0).argmax()
+                label = laplace.fitter.model.labels[rows[worst]]
+                causes.append(f"R-hat of {label} is {r_hats[worst]:.3f}")
+            raise _failure(causes, length)
 
 
-def _jackknife(sampler: Sampler, goal: Goal) -> tuple[Floats, Floats, float]:
+def _diagnostics(chains: MarkovChains, r_hats: Floats) -> Diagnostics:
+    mu = np.array([theta[chains.target.laplace.fitter.index] for theta in chains.thetas])
+    return Diagnostics(
+        chains=chains.count,
+        draws=len(mu),
+        ess=effective_size(mu, chains.sets),
+        r_hat=float(r_hats[0]),
+        worst_r_hat=float(r_hats.max()),
+        divergences=chains.divergences,
+    )
+
+
+def _jackknife(chains: MarkovChains, goal: Goal) -> tuple[Floats, Floats, float]:
     """Leave out one group of chains at a time. They are independent, whatever their memory."""
-    owner, place = np.divmod(np.arange(sampler.chains), sampler.chains // sampler.sets)
-    groups = min(16, place.max() + 1)
+    owner, place = np.divmod(np.arange(chains.count), chains.count // chains.sets)
+    groups = min(JACKKNIFE_GROUPS, place.max() + 1)
 
-    def without(group: int) -> tuple[Floats, float]:
+    def without(group: int | None) -> tuple[Floats, float]:
         kept = place % groups != group
-        found = [goal(sampler.marginal(1.0 * kept * (owner == n))) for n in range(sampler.sets)]
+        found = [goal(chains.marginal(kept & (owner == own))) for own in range(chains.sets)]
         return np.mean([values for values, _ in found], axis=0), found[0][1]
 
-    values, allowed = without(-1)
+    values, allowed_error = without(None)
     spread = np.std([without(group)[0] for group in range(groups)], axis=0)
-    return values, spread * math.sqrt(groups - 1), allowed
+    return values, spread * math.sqrt(groups - 1), allowed_error
 
 
-def _failure(causes: list[str], steps: int) -> ComputationError:
+def _failure(causes: list[str], length: int) -> ComputationError:
     if not causes:
         return ComputationError(
-            f"after {steps} draws in each chain, the Monte Carlo error is still far from the "
+            f"after {length} draws in each chain, the Monte Carlo error is still far from the "
             "goal; raise --precision, or choose a prior that ends before the posterior's long tail"
         )
     return ComputationError(

@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
+
+# Heights that differ by less than this share differ only by the noise of the integration.
+HEIGHT_NOISE = 1e-4
+# Keeps a probability of 0 out of a logarithm or a divisor.
+SMALLEST_SHARE = 1e-300
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,8 @@ class Density:
     log_total: float  # what was divided out to make the shares sum to 1
 
     @classmethod
-    def of(cls, edges: Floats, log_weights: Floats) -> "Density":
+    def of(cls, edges: Floats, log_weights: Floats) -> Self:
+        """Normalise the weights of the cells."""
         top = log_weights.max()
         weights = np.exp(log_weights - top)
         return cls(edges, weights / weights.sum(), float(top + np.log(weights.sum())))
@@ -42,16 +49,17 @@ class Density:
         return np.concatenate([self.shares[::-1].cumsum()[::-1], [0.0]])
 
     def quantile(self, level: ArrayLike) -> Floats:
-        return np.asarray(np.interp(level, self.below, self.edges))  # type: ignore[arg-type]
+        return np.asarray(np.interp(np.asarray(level, float), self.below, self.edges))
 
     def tail(self, x: Floats) -> Floats:
+        """Return the probability above each x."""
         return np.interp(x, self.edges, self.above)
 
     def up_to(self, end: float) -> "Density":
         """Return the density of a range that ends earlier."""
         count = max(int(self.edges.searchsorted(end)), 1)
         shares = self.shares[:count]
-        total = shares.sum() + 1e-300
+        total = shares.sum() + SMALLEST_SHARE
         return Density(self.edges[: count + 1], shares / total, self.log_total + np.log(total))
 
     @property
@@ -64,8 +72,7 @@ class Density:
 
     @property
     def mode(self) -> float:
-        # The narrow cells at the lower bound differ only by the noise of the integration.
-        if self.heights[0] >= self.heights.max() * (1 - 1e-4):
+        if self.heights[0] >= self.heights.max() * (1 - HEIGHT_NOISE):
             return float(self.edges[0])
         top = self.heights.argmax()
         return float(self.edges[-1] if top == len(self.shares) - 1 else self.centres[top])
@@ -73,6 +80,8 @@ class Density:
     def highest(self, level: float) -> Floats:
         """Return the pieces (n, 2) of the shortest set that holds `level` of the probability."""
         order = (-self.heights).argsort(kind="stable")
-        inside = np.zeros(len(self.edges) + 1, dtype=bool)
-        inside[1 + order[: self.shares[order].cumsum().searchsorted(level) + 1]] = True
-        return self.edges[np.diff(inside).nonzero()[0]].reshape(-1, 2)
+        count = self.shares[order].cumsum().searchsorted(level) + 1
+        inside = np.zeros(len(self.shares), dtype=bool)
+        inside[order[:count]] = True
+        changes = np.diff(inside, prepend=False, append=False)
+        return self.edges[changes].reshape(-1, 2)

@@ -1,7 +1,6 @@
 """How much the data favour signal over background: the Bayes factor, and both evidences."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -9,16 +8,34 @@ from scipy.special import ndtr
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, listed, require
 from hepfit.inference.bayes.density import Density
-from hepfit.inference.bayes.integration import Estimate, Integrator, Sketch
-from hepfit.inference.bayes.marginal import Marginal, Survey
-from hepfit.inference.bayes.nested import log_evidence, unbounded
-from hepfit.inference.bayes.priors import Prior, PriorLike
+from hepfit.inference.bayes.integration import (
+    LEVEL,
+    NESTED_STREAM,
+    PRECISION,
+    Estimate,
+    Integrator,
+    Sketch,
+)
+from hepfit.inference.bayes.laplace import Laplace
+from hepfit.inference.bayes.marginal import Marginal
+from hepfit.inference.bayes.nested import log_evidence
+from hepfit.inference.bayes.priors import Prior
+from hepfit.inference.bayes.propriety import endless, signal_factors
+from hepfit.inference.bayes.survey import Survey
+from hepfit.inference.settings import Integration, MinimizerName, PriorLike, Settings
 from hepfit.inference.toys.blocks import generator
 from hepfit.model.model import Model
 from hepfit.results.evidence import Evidence
+from hepfit.results.notes import Note
 
 # Nested sampling runs by default up to the first number of parameters, and never above the second.
 NESTED_BY_DEFAULT, MOST_NESTED = 6, 50
+# The survey's tolerance on the integral of a prior.
+PRIOR_TOLERANCE = 1e-6
+# The precision is a share of this, or of half of ln B if that is more: 0.02 in ln B by default.
+LEAST_SIZE = 4.0
+# Cells for the chains below a prior that begins above 0, as shares of where it begins.
+BELOW_PRIOR = np.append(0.0, np.geomspace(1e-9, 1, 2000))
 
 
 def evidence(
@@ -27,51 +44,93 @@ def evidence(
     prior: PriorLike = "flat",
     odds: float = 1.0,
     nested: bool | None = None,
-    **settings: Any,
+    integration: Integration | None = None,
+    precision: float = PRECISION,
+    seed: int = 0,
+    minimizer: MinimizerName = "newton",
 ) -> Evidence:
     """Compare the signal hypothesis, in which μ follows `prior`, with the background, μ = 0.
 
-    The options that are not listed here are those of `posterior`.
+    The Bayes factor is B = ∫ m(μ) π(μ) dμ / m(0), where m is the likelihood with the nuisance
+    parameters integrated out. That is the Savage-Dickey ratio of the prior's density at 0 to the
+    posterior's (Dickey, Ann. Math. Stat. 42, 204).
 
     Parameters
     ----------
+    model
+        From `load`. Its POI must be a free signal strength.
     prior
         As for `posterior`, but it must be proper: "flat:0,10", not "flat".
     odds
         The prior odds of signal against background.
     nested
-        Whether to find each hypothesis's evidence by nested sampling. By default small models do.
+        Whether to find each hypothesis's evidence by nested sampling. By default, models with up
+        to six parameters do.
+    precision
+        Chains run until the error of ln B is twice this, or this share of a quarter of ln B.
+    integration, seed, minimizer
+        As for `posterior`.
+
+    Returns
+    -------
+    Evidence
+        The `bayes_factor`, the `posterior_odds`, and any evidences `signal` and `background`.
+
+    Raises
+    ------
+    InputError
+        If the prior has no end, the POI is not a free signal strength, or nested sampling is
+        asked for and cannot be done.
+    ComputationError
+        If a free factor leaves the Bayes factor undefined, or the chains do not converge.
+
+    Examples
+    --------
+    >>> model = hepfit.counting(signal=[1], background=[2], observed=[6])
+    >>> round(hepfit.evidence(model, prior="flat:0,10", nested=False).bayes_factor, 2)
+    7.89
     """
     if not 0 < odds < math.inf:
         raise InputError(f"the prior odds must be positive and finite, not {odds}")
-    integrator = Integrator.of(model, prior, **settings)
+    settings = Settings(
+        prior=prior, integration=integration, precision=precision, seed=seed, minimizer=minimizer
+    )
+    integrator = Integrator.of(model, settings)
     _check_hypotheses(integrator)
-    fitter, signal = integrator.fitter, _normalised(integrator.prior)
-    sketch = integrator.sketch(model.data)
-    laplace, notes = sketch.laplace, fitter.fit_notes(sketch.laplace.best.theta)
-    if obstacle := _obstacle(sketch, MOST_NESTED if nested else NESTED_BY_DEFAULT):
-        if nested:
+    sketch, notes = integrator.sketch(), integrator.blind_notes()
+    laplace, signal_prior = sketch.laplace, _normalised(integrator.prior)
+    if names := signal_factors(laplace):
+        raise ComputationError(
+            f"the flat prior of {listed(names)} has no end and acts only on the signal, so the "
+            "Bayes factor is undefined; give it a range with --bounds, or hold it with --fix"
+        )
+    if nested is not False:
+        obstacle = _nested_obstacle(laplace, MOST_NESTED if nested else NESTED_BY_DEFAULT)
+        if obstacle and nested:
             raise InputError(obstacle)
-        notes += [obstacle] * (nested is None)
-    elif nested := nested is not False:
+        if obstacle:
+            notes.append(Note(obstacle, "missing"))
+        nested = obstacle is None
+    if nested:
         require("dynesty", "bayes")
-    estimate = None
+    estimate = signal = background = None
     try:
-        fitter.check_possible(laplace.peaks(np.zeros(1))[0].theta, model.data)
+        laplace.fitter.check_possible(laplace.fits(np.zeros(1)).theta, laplace.data)
     except ComputationError as error:
-        notes.append(f"the Bayes factor is infinite: {error}")
+        notes.append(Note(f"the Bayes factor is infinite: {error}", "missing"))
     else:
-        estimate = _savage_dickey(integrator, sketch, signal.log_total)
-        notes += estimate.notes
-    randoms = [generator(integrator.seed, 3, number) for number in range(2)]
+        estimate = _savage_dickey(integrator, sketch, signal_prior.log_total)
+    if nested:
+        signal = log_evidence(laplace, signal_prior, generator(integrator.seed, NESTED_STREAM, 0))
+    if nested and estimate:
+        background = log_evidence(laplace, None, generator(integrator.seed, NESTED_STREAM, 1))
     return Evidence.of(
         log_bayes_factor=float(estimate.values[0]) if estimate else None,
         log_bayes_factor_error=float(estimate.errors[0]) if estimate else None,
         prior_odds=float(odds),
-        signal=log_evidence(laplace, signal, randoms[0]) if nested else None,
-        background=log_evidence(laplace, None, randoms[1]) if nested and estimate else None,
-        **integrator.record(estimate),
-        **fitter.record(notes),
+        signal=signal,
+        background=background,
+        **integrator.record(estimate, notes),
     )
 
 
@@ -82,31 +141,31 @@ def _check_hypotheses(integrator: Integrator) -> None:
             f"the {prior.name} prior has no end, so the signal's evidence would be 0 whatever the "
             "data; say which signals you expect, as with --prior flat:0,10 or --prior expon:0,2"
         )
-    if fitter.model.parameters[fitter.index].constraint or fitter.lowest:
+    if fitter.model.parameters[fitter.index].constraint or fitter.lowest != 0:
         raise InputError(
             f"a Bayes factor needs a free signal strength that begins at 0, and {fitter.name} is "
             "constrained or bounded otherwise; give its range in the prior, as flat:0.5,2"
         )
 
 
-def _obstacle(sketch: Sketch, most: int) -> str | None:
+def _nested_obstacle(laplace: Laplace, most: int) -> str | None:
     """Say why there is no nested sampling."""
-    if names := unbounded(sketch.laplace):
+    if names := laplace.labels(endless(laplace)):
         return (
             f"the flat prior of {listed(names)} has no end, which cancels in the Bayes "
             "factor but leaves each evidence undefined; --bounds gives it one"
         )
-    if (count := len(sketch.laplace.nuisances) + 1) > most:
-        remedy = "; --nested runs it" * (count <= MOST_NESTED)
-        return f"nested sampling of the evidences is slow with {count} parameters{remedy}"
-    return None
+    count = len(laplace.nuisances) + 1
+    if count <= most:
+        return None
+    remedy = "; --nested runs it" if count <= MOST_NESTED else ""
+    return f"nested sampling of the evidences is slow with {count} parameters{remedy}"
 
 
 def _normalised(prior: Prior) -> Density:
     """Return the prior as a density: the posterior of data that say nothing."""
-    middle = prior.landmarks[len(prior.landmarks) // 2] if prior.landmarks else prior.upper
-    scale = max(middle, prior.lower, *prior.landmarks[-3:-2])
-    return Survey(np.zeros_like, prior, 1e-6).run(0.0, 0.0, scale, 0.95)[0].posterior(prior)
+    survey = Survey(np.zeros_like, prior, PRIOR_TOLERANCE)
+    return survey.run(0.0, 0.0, max(prior.scale, prior.lower), LEVEL)[0].posterior(prior)
 
 
 def _savage_dickey(integrator: Integrator, sketch: Sketch, log_prior_total: float) -> Estimate:
@@ -117,14 +176,13 @@ def _savage_dickey(integrator: Integrator, sketch: Sketch, log_prior_total: floa
     """
 
     def goal(marginal: Marginal) -> tuple[Floats, float]:
-        total = marginal.posterior(integrator.prior).log_total - log_prior_total
-        value = total - marginal(np.zeros(1))
-        return value, integrator.allowed(max(4.0, abs(value[0]) / 2))
+        log_signal = marginal.posterior(integrator.prior).log_total - log_prior_total
+        log_factor = log_signal - marginal(np.zeros(1))
+        return log_factor, integrator.allowed_error(max(LEAST_SIZE, abs(log_factor[0]) / 2))
 
     density = sketch.marginal.posterior(integrator.prior)
     low, median, high = density.quantile([0.16, 0.5, 0.84])
-    below = density.edges[0] * np.append(0.0, np.geomspace(1e-9, 1, 2000))
-    edges = np.unique(np.concatenate([below, density.edges]))
-    even = np.diff(edges) * ndtr((median - edges[1:]) / (high - low) * 2)
-    shares = even / even.sum() - np.diff(density.tail(edges))
-    return integrator.estimate(sketch, goal, Density(edges, shares / 2, 0.0))
+    edges = np.unique(np.concatenate([density.edges[0] * BELOW_PRIOR, density.edges]))
+    even = np.diff(edges) * ndtr((median - edges[1:]) / ((high - low) / 2))
+    shares = (even / even.sum() - np.diff(density.tail(edges))) / 2
+    return integrator.estimate(sketch, goal, Density(edges, shares, 0.0))

@@ -1,155 +1,167 @@
 """The nuisance parameters at fixed μ, in the Gaussian approximation."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from hepfit.arrays import Floats, column_dot
-from hepfit.errors import ComputationError, listed
+from hepfit.arrays import Bools, Floats, Ints, column_dot
+from hepfit.inference.bayes.coordinates import GammaTails
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import Profile, knots
-from hepfit.inference.ranges import allowed_ranges
-from hepfit.inference.toys.fits import minima
-from hepfit.minimize.ladder import LOOSE
-from hepfit.minimize.problems import Minima
-from hepfit.minimize.restarts import scattered_starts
-from hepfit.model.likelihood import Data, Point
+from hepfit.inference.mc_priors import GammaPriors
+from hepfit.minimize import LOOSE, TOY, Minima, scattered_starts
+from hepfit.model.likelihood import Data
 
 # A rival peak lies this many standard deviations away, and at most this far down in ln L.
 RIVAL_DISTANCE, RIVAL_DEPTH = 5.0, 10.0
+# Rivals are sought with so many of the most pulled α mirrored, and from as many random starts.
 RIVAL_STARTS = 12
+# A gamma density of a smaller shape has an infinite slope where it starts, and needs `GammaTails`.
+SMOOTH_SHAPE = 2.0
+# This share of each diagonal element, and this much more, keep a precision matrix invertible.
+RIDGE, LEAST_PRECISION = 1e-13, 1e-200
 
 
-class Gaussian(NamedTuple):
+@dataclass(frozen=True)
+class Peak:
     """The peak of the posterior at one μ, and its curvature in the nuisance parameters."""
 
     theta: Floats  # (parameters, 1)
-    value: float
+    value: float  # −ln of the density there; ∞ where a rate has to be negative
     precision: Floats
 
-    def root(self) -> Floats:
-        """Return the lower triangular root of the covariance."""
-        scale = self.precision.diagonal() ** -0.5
-        flipped = np.linalg.cholesky((self.precision * scale * scale[:, None])[::-1, ::-1])
-        result: Floats = scale[:, None] * np.linalg.inv(flipped[::-1, ::-1]).T
-        return result
+    @cached_property
+    def widths(self) -> Floats:
+        """The standard deviations, as (nuisances, 1)."""
+        return np.asarray(np.linalg.norm(covariance_root(self.precision), axis=1, keepdims=True))
+
+    def squared_distances(self, offsets: Floats) -> Floats:
+        """Return the squared lengths of offsets (nuisances, n), in standard deviations."""
+        return column_dot(offsets, self.precision @ offsets)
+
+
+def covariance_root(precision: Floats) -> Floats:
+    """Return the lower triangular root of the inverse of a precision matrix."""
+    scale = precision.diagonal() ** -0.5
+    # In the reverse order, Cholesky's factor is the upper triangular U of U Uᵀ.
+    upper = np.linalg.cholesky((precision * scale * scale[:, None])[::-1, ::-1])[::-1, ::-1]
+    result: Floats = scale[:, None] * solve_triangular(upper, np.eye(len(scale))).T
+    return result
 
 
 class Laplace:
     """Fits one data set at any μ. It remembers the fits, so that each starts near its end."""
 
-    def __init__(self, fitter: Fitter, data: Data, best: Minima) -> None:
-        self.fitter, self.data, self.best = fitter, data, best
+    def __init__(self, fitter: Fitter, priors: GammaPriors, data: Data, best: Minima) -> None:
+        self.fitter, self.priors, self.data, self.best = fitter, priors, priors.proper(data), best
         floating = fitter.bounds[0, :, 0] < fitter.bounds[1, :, 0]
         floating[fitter.index] = False
         self.nuisances = floating.nonzero()[0]
-        self.bounds = fitter.bounds[:, self.nuisances]
+        parameters = fitter.model.parameters
+        # These two pick from the nuisance parameters.
+        self.flat = np.array([not parameters[index].constraint for index in self.nuisances], bool)
+        self.gammas = self.nuisances.searchsorted(priors.rows)
+        self.bounds = priors.supports(fitter.bounds)[:, self.nuisances]
         self.known = best.theta
 
     @classmethod
-    def fitted(cls, fitter: Fitter, data: Data) -> Self:
-        best = fitter.free(data)
+    def fitted(cls, fitter: Fitter, priors: GammaPriors, data: Data) -> Self:
+        best = fitter.free(priors.proper(data))
         fitter.check_possible(best.theta, data)
-        return cls(fitter, data, best)
+        return cls(fitter, priors, data, best)
 
-    def peaks(self, mu: Floats) -> list[Gaussian]:
-        """Return the Gaussian at each μ. Its value is ∞ where a rate has to be negative."""
+    def labels(self, chosen: Bools | Ints) -> list[str]:
+        """Name some of the nuisance parameters."""
+        return [self.fitter.model.labels[index] for index in self.nuisances[chosen]]
+
+    def fits(self, mu: Floats) -> Minima:
+        """Return the best fit at each μ."""
         fitter = self.fitter
         start = self.known[:, abs(self.known[fitter.index] - mu[:, None]).argmin(axis=1)]
-        fits = minima(fitter, self.data, start, mu)
+        fits = fitter.nearest(fitter.fits(self.data, start, mu), TOY)
         self.known = np.hstack([self.known, fits.theta[:, fits.converged]])
-        return [self._gaussian(fits.take([row])) for row in range(len(mu))]
+        return fits
 
-    def branch(self, peak: Gaussian, mu: Floats) -> list[Gaussian]:
-        """Follow one peak to other values of μ, even where a rival becomes the higher."""
-        fits = self._nearest(peak.theta, mu)
-        return [self._gaussian(fits.take([row])) for row in range(len(mu))]
+    def peak(self, mu: float) -> Peak:
+        return self.peak_of(self.fits(np.array([mu])))
 
-    def rivals(self, peak: Gaussian) -> Floats:
+    def descend(self, starts: Floats, mu: Floats) -> Minima:
+        """Return the fits that are nearest to some starts, even where a rival is better."""
+        return self.fitter.minimizer.minimize(self.fitter.fits(self.data, starts, mu), LOOSE)
+
+    def rivals(self, peak: Peak) -> Floats:
         """Return other peaks (parameters, n) of about the same height, far from this one.
 
         A one-sided systematic that the data pull has its mirror image for a rival.
         """
-        likelihood, theta = self.fitter.model.likelihood, peak.theta
-        if not (likelihood.kernel.is_curved and len(self.nuisances)):
+        likelihood, theta, poi = self.fitter.model.likelihood, peak.theta, self.fitter.index
+        if likelihood.kernel.is_multilinear or not len(self.nuisances):
             return theta[:, :0]
-        curved = np.arange(len(theta))[likelihood.kernel.curved]
-        pulled = curved[abs(theta[curved, 0]).argsort()[::-1][:RIVAL_STARTS]]
-        starts = theta.repeat(len(pulled), axis=1)
-        starts[pulled, np.arange(len(pulled))] *= -1
-        here = self._nearest(theta, theta[self.fitter.index])
-        starts = np.hstack(
-            [starts, scattered_starts(likelihood, here, RIVAL_STARTS, self.fitter.index)]
-        )
-        fits = self._nearest(starts.clip(*self.fitter.bounds), theta[self.fitter.index])
+        alphas = np.intersect1d(np.arange(len(theta))[likelihood.kernel.alphas], self.nuisances)
+        pulled = alphas[abs(theta[alphas, 0]).argsort()[::-1][:RIVAL_STARTS]]
+        mirrored = theta.repeat(len(pulled), axis=1)
+        mirrored[pulled, np.arange(len(pulled))] *= -1
+        scattered = scattered_starts(likelihood, self.descend(theta, theta[poi]), RIVAL_STARTS, poi)
+        starts = np.hstack([mirrored, scattered]).clip(*self.fitter.bounds)
+        fits = self.descend(starts, theta[poi])
+        high = fits.converged & (self._values(fits) < peak.value + RIVAL_DEPTH)
         found = theta
         for row in fits.value.argsort():
-            apart = (found - fits.theta[:, [row]])[self.nuisances]
-            new = column_dot(apart, peak.precision @ apart).min() > RIVAL_DISTANCE**2
-            if new and fits.converged[row] and fits.value[row] < peak.value + RIVAL_DEPTH:
+            offsets = (found - fits.theta[:, [row]])[self.nuisances]
+            if high[row] and peak.squared_distances(offsets).min() > RIVAL_DISTANCE**2:
                 found = np.hstack([found, fits.theta[:, [row]]])
         return found[:, 1:]
-
-    def _nearest(self, starts: Floats, mu: Floats) -> Minima:
-        return self.fitter.minimizer.minimize(self.fitter.fits(self.data, starts, mu), LOOSE)
 
     def log_marginal(self, mu: Floats) -> Floats:
         """Return Laplace's approximation to ln m(μ), which is exact with no nuisance parameter."""
         if not len(self.nuisances):
             theta = self.fitter.fits(self.data, self.best.theta, mu).theta
             return -self.fitter.model.likelihood.at(theta, self.data).value
-        peaks = self.peaks(mu)
-        logs = [-peak.value - np.linalg.slogdet(peak.precision)[1] / 2 for peak in peaks]
-        return np.array(logs)
+        fits = self.fits(mu)
+        peaks = (self.peak_of(fits.take([row])) for row in range(len(mu)))
+        return np.array([-peak.value - np.linalg.slogdet(peak.precision)[1] / 2 for peak in peaks])
 
-    def _gaussian(self, fit: Minima) -> Gaussian:
-        """Take the curvature from the Fisher information, which is never negative."""
-        if not np.isfinite(value := float(fit.value[0])):
-            return Gaussian(fit.theta, np.inf, np.eye(len(self.nuisances)))
-        likelihood = self.fitter.model.likelihood
-        rates = likelihood.asimov(fit.theta).counts
+    def peak_of(self, fit: Minima) -> Peak:
+        """Return the Gaussian around one fit. Its curvature is never negative."""
+        if not np.isfinite(fit.value[0]):
+            return Peak(fit.theta, np.inf, np.eye(len(self.nuisances)))
+        point = self.fitter.model.likelihood.at(fit.theta, Data(fit.counts, fit.auxiliary))
         # A count n leaves its rate with the variance n + 1, which holds in an empty bin too.
-        weight = (fit.counts + 1) / (rates + 1) ** 2
-        hessian = Point(likelihood, fit.theta, rates, fit.auxiliary).hessian(weight)
-        precision = hessian.columns(self.nuisances)[self.nuisances]
-        # On a bound, the slope sets the width; and a flat parameter has that of its range.
+        weight = (fit.counts + 1) / (point.rates.total.clip(0) + 1) ** 2
+        precision = point.information(weight).columns(self.nuisances)[self.nuisances]
+        own = precision.diagonal().copy()
+        # On a bound, the slope sets the width. A uniform range has the variance range²/12.
         lower, upper = self.bounds[..., 0]
-        own = fit.gradient[self.nuisances, 0] ** 2 + 12 / (upper - lower) ** 2
-        precision += np.diag(own + 1e-13 * precision.diagonal() + 1e-200)
-        return Gaussian(fit.theta, value, precision)
+        extra = fit.gradient[self.nuisances, 0] ** 2 + 12 / (upper - lower) ** 2
+        # Free factors that share their bins can trade events, but none can take more than all:
+        # twice the events of its bins bound its standard deviation.
+        slopes = point.rates.jacobian.pull_back(np.ones(weight.shape))[self.nuisances, 0]
+        events = np.divide(slopes**2, own, out=np.ones(len(own)), where=own > 0).clip(1)
+        extra[self.flat] += (own / events / 4)[self.flat]
+        precision += np.diag(extra + RIDGE * own + LEAST_PRECISION)
+        return Peak(fit.theta, float(self._values(fit)[0]), precision)
 
-    def modes(self) -> tuple[float, ...]:
-        """Return points across each peak of the likelihood, if a formula may give μ several."""
-        fitter = self.fitter
-        if not fitter.turning:
-            return ()
-        profile = Profile(fitter, self.data, knots(fitter, self.best)[0])
-        try:
-            found = [pair for sigmas in (2, 6) for pair in allowed_ranges(profile, sigmas)]
-        except ComputationError:  # a range without an end is the survey's to judge
-            return ()
-        return tuple(mu for pair in found for mu in np.linspace(*pair, 9).tolist())
+    def _values(self, fits: Minima) -> Floats:
+        """Return −ln of the posterior, which has each gamma prior's 1/(θ − zero) beside L."""
+        distances = fits.theta[self.priors.rows] - self.priors.zero
+        result: Floats = fits.value + np.log(distances.clip(LEAST_PRECISION)).sum(axis=0)
+        return result
 
-    def check_determined(self, mu: float) -> None:
-        """Refuse a flat prior without bounds on a parameter that the data leave free."""
-        if not len(self.nuisances):
-            return
-        precision = self.peaks(np.array([mu]))[0].precision
-        scale = precision.diagonal() ** -0.5
-        inflation = np.linalg.inv(precision * scale * scale[:, None]).diagonal()
-        free = np.array([not self.fitter.model.parameters[i].constraint for i in self.nuisances])
-        unbounded = np.isinf(self.bounds[..., 0]).any(axis=0)
-        if (loose := free & unbounded & ((inflation > 1e10) | (scale > 1e20))).any():
-            names = listed([self.fitter.model.labels[i] for i in self.nuisances[loose]])
-            raise ComputationError(
-                f"the posterior is improper: the data do not determine {names}, whose prior is "
-                "flat without end; give it a range with --bounds, or hold it with --fix"
-            )
+    def gamma_tails(self, peak: Peak, data: Data) -> tuple[GammaTails, Data]:
+        """Return the map of the steep gamma priors about a peak, and the data that go with it.
 
-    def absorber(self) -> str | None:
-        """Name the nuisance parameter that moves most between the best fit and the largest μ."""
-        if not len(self.nuisances):
-            return None
-        near, far = self.peaks(self.known[self.fitter.index].max() * np.array([1e-5, 1.0]))
-        shrinkage = far.precision.diagonal() / near.precision.diagonal()
-        return self.fitter.model.labels[int(self.nuisances[shrinkage.argmax()])]
+        The likelihood of those data, times the weight of the map, is the posterior.
+        """
+        shapes = self.priors.shapes(data.auxiliary)
+        steep = shapes.min(axis=1) < SMOOTH_SHAPE
+        # A Poisson constraint with the count a − 1 is a gamma density of the shape a.
+        auxiliary = data.auxiliary.copy()
+        auxiliary[self.priors.rows] = np.where(steep[:, None], 0.0, shapes - 1)
+        rows, zero = self.gammas[steep], self.priors.zero[steep]
+        width = peak.widths[rows] if len(rows) else zero
+        mean = peak.theta[self.nuisances[rows]] - zero
+        # A gamma distribution's scale is its variance over its mean.
+        scale = np.maximum(width, width**2 / mean.clip(LEAST_PRECISION))
+        return GammaTails(rows, zero, shapes[steep], scale), Data(data.counts, auxiliary)

@@ -1,7 +1,6 @@
 """Bayesian upper limits: the μ below which the posterior holds the probability CL."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,40 +9,41 @@ from hepfit.errors import InputError, check_count
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.bayes.bands import Band, default_toys, expected_limits
 from hepfit.inference.bayes.integration import Integrator
-from hepfit.inference.bayes.priors import PriorLike
-from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.settings import Settings
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import Curve
+from hepfit.results.notes import Note
 from hepfit.results.posteriors import BayesLimit
 
+# With fewer toys, not even one would lie beyond each 2σ band.
 FEWEST_TOYS, MOST_TOYS = 50, 10**6
+# The curve has so many points up to this much past the lowest limit, and as many past the highest.
+CURVE_POINTS, CURVE_MARGIN = 41, 1.25
 
 
-def limit(
-    model: Model,
-    cl: float,
-    *,
-    prior: PriorLike | Sequence[PriorLike] = "flat",
-    asimov: AsimovKind | None = None,
-    inject: float = 0.0,
-    toys: int | None = None,
-    bands: bool = True,
-    workers: int | None = None,
-    **settings: Any,
-) -> BayesLimit:
+def limit(model: Model, cl: float, settings: Settings) -> BayesLimit:
     """Set the limits under each prior. The result is that of the first, and lists the others."""
     check_level(cl)
-    if not (priors := prior if isinstance(prior, list | tuple) else [prior]):
+    priors = settings.prior if isinstance(settings.prior, list | tuple) else [settings.prior]
+    if not priors:
         raise InputError("the list of priors is empty")
+    toys = settings.toys
     if toys is not None:
         toys = check_count("the number of toys", toys, FEWEST_TOYS, MOST_TOYS)
-    if model.options.blind and not bands:
+    if model.options.blind and not settings.bands:
         raise InputError("the model is blind, so without the bands there is no limit to set")
-    integrators = [Integrator.of(model, item, **settings) for item in priors]
-    experiment = Experiment(model, asimov, inject, integrators[0].fitter.minimizer.name)
-    count = (toys or default_toys(integrators[0])) if bands else 0
-    first, *others = (_limit(item, experiment, count, float(cl), workers) for item in integrators)
-    notes = dict.fromkeys(note for item in (first, *others) for note in item.notes)
+    integrators = [Integrator.of(model, replace(settings, prior=prior)) for prior in priors]
+    inject = settings.inject or 0.0
+    experiment = Experiment(
+        integrators[0].fitter.model, settings.asimov, inject, settings.minimizer
+    )
+    toys = (toys or default_toys(integrators[0])) if settings.bands else 0
+    first, *others = (
+        _limit(integrator, experiment, toys, float(cl), settings.workers)
+        for integrator in integrators
+    )
+    notes = dict.fromkeys(note for result in (first, *others) for note in result.notes)
     return msgspec.structs.replace(first, other_priors=others, notes=list(notes))
 
 
@@ -52,20 +52,19 @@ def _limit(
 ) -> BayesLimit:
     estimate, observed, notes = None, None, []
     if not experiment.blind:
-        sketch = integrator.sketch(experiment.model.data, cl)
+        sketch = integrator.sketch(level=cl)
         estimate = integrator.estimate(sketch, integrator.limit_goal(cl))
         density = estimate.marginal.posterior(integrator.prior)
-        observed = Band(float(estimate.values[0]), float(estimate.errors[0]), density)
-        notes = sketch.notes + estimate.notes
+        observed = Band(float(estimate.values[0]), float(estimate.errors[0]), density, estimate.cut)
+        notes += sketch.notes
     expected: list[Band] = []
     failed = 0
     if toys:
-        expected, failed = expected_limits(
-            integrator, experiment.truth(experiment.inject), toys, cl, workers
-        )
-    notes += [f"the fits of {failed} of {toys} toys failed; the bands leave them out"] * bool(
-        failed
-    )
+        truth = experiment.truth(experiment.inject)
+        expected, failed = expected_limits(integrator, truth, toys, cl, workers)
+    if failed:
+        text = f"the fits of {failed} of {toys} toys failed; the bands leave them out"
+        notes.append(Note(text, "convergence"))
     return BayesLimit(
         observed=observed.limit if observed else None,
         observed_error=observed.error if observed else None,
@@ -79,23 +78,22 @@ def _limit(
         toys=toys,
         failed_toys=failed,
         other_priors=[],
-        **integrator.record(estimate),
-        **integrator.fitter.record(notes),
+        **integrator.record(estimate, notes, [name for band in expected for name in band.cut]),
     )
 
 
 def _curve(observed: Band | None, expected: list[Band], cl: float) -> Curve:
     """Return the posterior probability above each μ."""
     bands = [*expected, observed] if observed else expected
-    low = min(float(band.density.edges[0]) for band in bands)
+    start = min(float(band.density.edges[0]) for band in bands)
     limits = [band.limit for band in bands]
-    spans = [np.linspace(low, low + 1.25 * (end - low), 41) for end in (min(limits), max(limits))]
-    mu = np.unique(np.concatenate([*spans, limits]))
+    ends = start + CURVE_MARGIN * (np.array([min(limits), max(limits)]) - start)
+    mu = np.unique(np.append(np.linspace(start, ends, CURVE_POINTS), limits))
 
     def tail(band: Band) -> list[float]:
         # The toy's own limit is close to the band's; the curve is stretched to meet it.
-        stretch = (band.density.quantile(cl) - low) / (band.limit - low)
-        return list(map(float, band.density.tail(low + stretch * (mu - low))))
+        stretch = (band.density.quantile(cl) - start) / (band.limit - start)
+        return list(map(float, band.density.tail(start + stretch * (mu - start))))
 
     return Curve(
         mu=mu.tolist(),

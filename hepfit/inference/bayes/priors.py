@@ -11,13 +11,12 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, unknown
 from hepfit.inference.bayes.jeffreys import jeffreys
 from hepfit.inference.fitter import Fitter
-
-# A name with any arguments, as "log-flat:0.1,10", or a continuous distribution of scipy.stats.
-PriorLike = Any
+from hepfit.inference.settings import PriorLike
 
 # Each of these densities is a power of μ.
 POWERS = {"flat": 0.0, "inverse-sqrt": -0.5, "log-flat": -1.0}
-_TAILS = np.array([1e-9, 1e-6, 1e-3, 0.02, 0.2])
+# A distribution's landmarks are its median, and the quantiles with these probabilities beyond them.
+TAILS = np.array([1e-9, 1e-6, 1e-3, 0.02, 0.2])
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,11 @@ class Prior:
     upper: float
     proper: bool
     landmarks: tuple[float, ...] = ()  # where a grid needs points to resolve it
+
+    @property
+    def scale(self) -> float:
+        """A μ that most of a proper prior lies below."""
+        return max(self.landmarks[len(TAILS) : -2], default=self.upper)
 
 
 def make_prior(prior: PriorLike, fitter: Fitter) -> Prior:
@@ -57,7 +61,8 @@ def _named(text: str, fitter: Fitter) -> Prior:
     label = f"{name}:{lower:g},{upper:g}" if arguments else name
     if name == "jeffreys":
         return Prior(label, jeffreys(fitter), lower, upper, proper=False)
-    if not (power := POWERS[name]):
+    power = POWERS[name]
+    if power == 0:
         return Prior(label, np.zeros_like, lower, upper, proper=False)
     if power == -1 and not 0 < lower < upper < math.inf:
         raise InputError(
@@ -104,7 +109,7 @@ def _distribution(frozen: Any) -> Prior:
     try:
         lower, upper = map(float, frozen.support())
         quantile = getattr(frozen, "ppf", None) or frozen.icdf
-        marks = quantile(np.r_[_TAILS, 0.5, 1 - _TAILS]) if lower < upper else [math.nan]
+        marks = quantile(np.r_[TAILS, 0.5, 1 - TAILS[::-1]]) if lower < upper else [math.nan]
         valid = np.isfinite(frozen.logpdf(marks)).any()
     except (AttributeError, TypeError, ValueError):
         raise InputError(

@@ -5,23 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.coordinates import FARTHEST_SCORE
 from hepfit.inference.bayes.density import Density
-from hepfit.inference.bayes.hamiltonian import Move, hop, move, tuned
+from hepfit.inference.bayes.hamiltonian import Move, State, hop, move, tuned_step_size
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
-from hepfit.inference.bayes.target import State, Target
+from hepfit.inference.bayes.target import MU, POTENTIAL, Target
 from hepfit.parallel import Pool
 
-# The steps between changes of the frame, and then those that only tune the step size.
+# A small model gets more chains, since a batch of them costs little more than one. It is small
+# with at most this many bins times nuisance parameters.
+CHAINS, CHAINS_IF_SMALL, SMALL_MODEL = 32, 64, 1000
+# Every fourth chain may start on a rival peak, so that R-hat shows it if the chains cannot cross.
+RIVAL_SPACING = 4
+# A start with too high a potential is drawn again this much closer to the fit, so many times.
+SHRINKING, START_TRIALS = 0.7, 40
+FIRST_STEP_SIZE = 0.3
+# The moves between changes of the frame, and then those that only tune the step size.
 WARM_UP, LAST_TUNING = (15, 20, 35), 15
+# The chains take this share of a window to settle in a new frame.
+SETTLING = 0.25
+# The step size follows Robbins and Monro's rule, with the gain GAIN / moves^GAIN_DECAY.
+GAIN, GAIN_DECAY = 1.5, 0.6
+# In a first warm-up, a divergent path counts as much as this many rejected ones.
+DIVERGENCE_COST = 30
 # The conditional density of μ is taken at these many standard deviations, at every few draws.
 GRID, STRIDE = np.linspace(-4.6, 4.6, 24), 3
+# A point of that grid with less than this share of the highest density is left to the sketch.
+LEAST_DENSITY = 1e-7
 
 
-class Sampler:
+class MarkovChains:
     """A batch of chains, shared equally between one or more similar data sets."""
 
     def __init__(
@@ -32,27 +48,29 @@ class Sampler:
         generator: np.random.Generator,
         pool: Pool,
     ) -> None:
-        self.sets, self.sketch, self.generator = len(sets), sketch, generator
-        self.chains = 32 if sets[0].fitter.model.likelihood.kernel.batch_size < 128 else 64
-        self.target = Target.of(sets, sketch, guide, self.chains)
-        self.pool, self.stretch = pool, 1.0
-        self.step, self.state = 0.3, self._scattered()
+        self.sets, self.sketch, self.generator, self.pool = len(sets), sketch, generator, pool
+        size = (~sets[0].fitter.model.masked).sum() * len(sets[0].nuisances)
+        self.count = CHAINS_IF_SMALL if size <= SMALL_MODEL else CHAINS
+        self.target = Target.of(sets, sketch, guide, self.count)
+        self.step_size, self.path_factor = FIRST_STEP_SIZE, 1.0
+        self.state = self._start()
         self.warm_up(1)
 
-    def _scattered(self) -> State:
-        """Start each chain at a random point, drawn in towards the fit if the rates forbid it."""
-        shape = (1 + len(self.target.laplace.nuisances), self.chains)
-        position = self.generator.standard_normal(shape)
-        # Some start on each rival peak, so that R-hat shows it if the chains cannot cross.
-        rivals = self.target.hops[:, : self.chains // 4]
-        position[:, : 4 * rivals.shape[1] : 4] += rivals
-        for _ in range(40):
-            state = self.target(position)
-            wild = ~(state.potential < state.potential.min() + 2 * shape[0] + 10)
-            if not wild.any():
-                return state
-            size = 0.7 * position[:, wild].std(axis=0)
-            position[:, wild] = size * self.generator.standard_normal((shape[0], wild.sum()))
+    def _start(self) -> State:
+        """Start each chain at a random point, drawn in towards the fit if that is far too poor."""
+        dimensions = 1 + len(self.target.laplace.nuisances)
+        position = self.generator.standard_normal((dimensions, self.count))
+        rivals = self.target.hops[:, : self.count // RIVAL_SPACING]
+        position[:, : RIVAL_SPACING * rivals.shape[1] : RIVAL_SPACING] += rivals
+        for trial in range(1, START_TRIALS + 1):
+            state = self.target(position.copy())
+            best = state.potential.reshape(self.sets, -1).min(axis=1)
+            # A Gaussian's draws lie about half a unit above its peak for each dimension.
+            good = state.potential < best.repeat(self.count // self.sets) + 2 * dimensions + 10
+            if good.all():
+                break
+            again = self.generator.standard_normal((dimensions, (~good).sum()))
+            position[:, ~good] = SHRINKING**trial * again
         if np.isinf(state.potential).any():
             raise ComputationError(
                 "the chains find no start at which every rate is positive; merge the bins with "
@@ -60,54 +78,58 @@ class Sampler:
             )
         return state
 
-    def warm_up(self, length: int) -> None:
-        """Adapt the frame and the step size, and forget the draws so far."""
-        for steps in WARM_UP:
-            states = self._tune(steps, length)[steps * length // 4 :]
-            positions, _, gradients, _ = (np.stack(item, -2) for item in zip(*states, strict=True))
-            trends = self.target.table(self.target.frame.score(positions))[0, 2:]
-            frame = self.target.frame.adapted(
-                self.target.folded(positions), gradients, trends, self.sets
+    def warm_up(self, effort: int) -> None:
+        """Adapt the frame and the step size, and forget the draws so far.
+
+        A larger `effort` makes the warm-up that much longer, and the steps more cautious.
+        """
+        for moves in WARM_UP:
+            states = self._tune(moves * effort, effort)[int(SETTLING * moves * effort) :]
+            positions = np.stack([state.position for state in states], axis=1)
+            gradients = np.stack([state.gradient for state in states], axis=1)
+            target = self.target
+            frame = target.frame.adapted(
+                target.folded(positions), gradients, target.trends(positions), self.sets
             )
-            position = self.target.reframed(frame, self.state.position)
-            self.target = replace(self.target, frame=frame)
-            self.state = self.target(position)
-        self._tune(LAST_TUNING, length)
+            self.target = replace(target, frame=frame)
+            self.state = self.target(target.reframed(frame, self.state.position))
+        self._tune(LAST_TUNING * effort, effort)
         grid = frame.middle.mean() + np.hypot(frame.spread, frame.middle.std()) * GRID
         self.grid = grid[abs(grid) < FARTHEST_SCORE]
-        self.shares = np.zeros((len(self.grid), self.chains))
+        self.densities = np.zeros((len(self.grid), self.count))  # of u, summed over the draws
         self.thetas: list[Floats] = []
         self.divergences = 0
 
+    def draw(self, moves: int) -> None:
+        """Extend every chain."""
+        for _, last in self._moves(moves):
+            if len(self.thetas) % STRIDE == 0:
+                self.densities += self.target.conditional(self.state.position, self.grid)
+            self.divergences += int(last.divergent.sum())
+            self.thetas.append(self.state.theta)
+
+    def marginal(self, chosen: Bools) -> Marginal:
+        """Return the marginal likelihood that some chains found, continued by the sketch."""
+        density = self.densities[:, chosen].sum(axis=1)
+        seen = density > LEAST_DENSITY * density.max()
+        values = self.target.table(self.grid[seen])[0]
+        return self.sketch.spliced(values[MU], np.log(density[seen]) + values[POTENTIAL])
+
+    def _tune(self, moves: int, effort: int) -> list[State]:
+        states = []
+        for number, last in self._moves(moves):
+            gain, cost = GAIN / (1 + number) ** GAIN_DECAY, DIVERGENCE_COST * effort**2
+            self.step_size = tuned_step_size(self.step_size, last, gain, cost)
+            states.append(self.state)
+        return states
+
     def _moves(self, count: int) -> Iterator[tuple[int, Move]]:
         """Move the chains, one move for each item that is taken, and show the progress."""
-        return self.pool.run(lambda _: self._advance(), range(count), "Chains")
+        return self.pool.run(lambda _: self._move(), range(count), "Chains")
 
-    def _advance(self) -> Move:
-        last = move(self.target, self.state, self.step, self.stretch, self.generator)
+    def _move(self) -> Move:
+        last = move(self.target, self.state, self.step_size, self.path_factor, self.generator)
         self.state = last.state
         if self.target.jumps.size:
             self.state = hop(self.target, self.state, self.target.hops, self.generator)
         return last
-
-    def _tune(self, steps: int, length: int) -> list[State]:
-        states = []
-        for count, last in self._moves(steps * length):
-            self.step = tuned(self.step, last, 1.5 / (1 + count) ** 0.6, caution=30 * length**2)
-            states.append(self.state)
-        return states
-
-    def draw(self, steps: int) -> None:
-        """Extend every chain."""
-        for count, last in self._moves(steps):
-            self.divergences += int(last.divergent.sum())
-            self.thetas.append(self.state.theta)
-            if not count % STRIDE:
-                self.shares += self.target.conditional(self.state.position, self.grid)
-
-    def marginal(self, weights: Floats) -> Marginal:
-        """Return the marginal likelihood that some chains found, continued by the sketch."""
-        shares = self.shares @ weights
-        seen = shares > 1e-7 * shares.max()
-        mu, prior_potential = self.target.table(self.grid[seen])[0, :2]
-        return self.sketch.spliced(mu, np.log(shares[seen]) + prior_potential)

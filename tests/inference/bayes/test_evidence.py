@@ -19,13 +19,13 @@ def mixed(n, *gammas):
 
 
 def sideband(n):
-    """A background of 3 with the prior gamma(10, 1/3), and 2μ events of signal."""
+    """A background of 3 with the prior gamma(9, 1/3), and 2μ events of signal."""
     return hepfit.load(counting(2, 3, n, modifier("b", "shapesys", [1.0])))
 
 
 def test_nested_sampling_and_savage_dickey_match_the_closed_form():
     result = hepfit.evidence(sideband(9), prior=stats.gamma(2, scale=1.5), odds=0.25)
-    signal, background = mixed(9, (10, 1 / 3), (2, 3)), mixed(9, (10, 1 / 3))
+    signal, background = mixed(9, (9, 1 / 3), (2, 3)), mixed(9, (9, 1 / 3))
     assert result.bayes_factor == close(signal / background, 1e-3)
     assert result.posterior_odds == close(0.25 * signal / background, 1e-3)
     assert result.signal_probability == close(signal / (signal + 4 * background), 1e-3)
@@ -39,7 +39,7 @@ def test_savage_dickey_from_chains_even_far_in_the_tail(n, shape):
     result = hepfit.evidence(
         sideband(n), prior=f"gamma:{shape},0,4", integration="mcmc", nested=False
     )
-    want = math.log(mixed(n, (10, 1 / 3), (shape, 8)) / mixed(n, (10, 1 / 3)))
+    want = math.log(mixed(n, (9, 1 / 3), (shape, 8)) / mixed(n, (9, 1 / 3)))
     assert result.log_bayes_factor == pytest.approx(want, abs=0.03)
 
 

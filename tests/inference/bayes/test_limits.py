@@ -89,13 +89,15 @@ def test_jeffreys_prior_counts_the_nuisance_parameters():
 
 
 def test_gamma_prior_of_a_sideband_equals_its_negative_binomial():
-    """A shapesys and an off region with a flat factor are the same prior."""
+    """A shapesys of five events and an off region of four with a flat factor are one prior."""
     weights = stats.nbinom.pmf(np.arange(7, -1, -1), 4 + 1, 2 / 3)
     want = optimize.brentq(
         lambda s: weights @ stats.gamma.cdf(s, np.arange(1, 9)) / weights.sum() - 0.95, 0, 50
     )
     assert bayes(on_off(1, 2, 2, 7, 4)).observed == close(want, 2e-4)
-    assert bayes(counting(1, 2, 7, modifier("g", "shapesys", [1.0]))).observed == close(want, 2e-4)
+    assert bayes(counting(1, 2.5, 7, modifier("g", "shapesys", [1.25**0.5]))).observed == close(
+        want, 2e-4
+    )
 
 
 SMALL = {
@@ -158,21 +160,42 @@ def test_bands_with_a_gaussian_background(integration):
     assert result.expected == close((bands * math.hypot(1, 1.5)).tolist(), 0.02)
 
 
+def efficiency(sigma):
+    """No events, and a signal whose efficiency has a normal prior."""
+    spec = uncertain(0, 0, [modifier("e", "lumi")])
+    setting = {"name": "e", "auxdata": [1.0], "sigmas": [sigma]}
+    spec["measurements"][0]["config"]["parameters"].append(setting)
+    return spec
+
+
 def test_a_tail_that_does_not_move_the_limit_is_proper():
     def density(mu):
         joint = lambda e: np.exp(-mu * e) * stats.norm.pdf(e, 1, 0.2)  # noqa: E731
         return integrate.fixed_quad(joint, 0, 2.5, n=200)[0]
 
-    result = bayes(uncertain(0, 0, [modifier("e", "staterror", [0.2])]))
+    result = bayes(efficiency(0.2))
     assert result.observed == close(quantile(density, 0.95, 0, 200), 1e-3)
 
 
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [
-        (uncertain(0, 0, [modifier("e", "staterror", [0.4])]), r"e\[0\] can cancel any signal"),
+        (efficiency(0.4), "e can cancel any signal"),
+        (uncertain(0, 0, [modifier("e", "staterror", [1.0])]), r"e\[0\] can cancel any signal"),
         (uncertain(3, 1, [modifier("k")]), "k can cancel any signal"),
         (uncertain(3, 1, background=[modifier("k"), modifier("j")]), "do not determine j, k"),
+        (
+            workspace(
+                {
+                    "SR": ([sample("s", [1], modifier("mu")), sample("b", [2])], [3]),
+                    "CR": (
+                        [sample("b", [9, 5], modifier("k"), modifier("f", "shapefactor"))],
+                        [9, 4],
+                    ),
+                }
+            ),
+            "do not determine k, f",
+        ),
     ],
 )
 def test_improper_posteriors_are_refused(spec, cause):
@@ -181,7 +204,7 @@ def test_improper_posteriors_are_refused(spec, cause):
 
 
 def test_a_range_makes_the_posterior_proper():
-    spec = uncertain(0, 0, [modifier("e", "staterror", [0.4])])
+    spec = efficiency(0.4)
     by_prior = bayes(spec, prior="flat:0,20").observed
     assert bayes(spec, load={"bounds": {"mu": (0, 20)}}).observed == close(by_prior, 1e-4)
     assert 3 < by_prior < 20

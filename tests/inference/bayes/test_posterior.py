@@ -49,8 +49,8 @@ def test_constraints_become_priors():
     chains = hepfit.posterior(hepfit.load(spec, bounds={"k": (1, 3)})).chains
     priors = {
         "alpha": stats.norm(),
-        "gamma[0]": stats.gamma(5, scale=0.25),
-        "stat[0]": stats.truncnorm(-1.25, np.inf, 1, 0.8),
+        "gamma[0]": stats.gamma(4, scale=0.25),
+        "stat[0]": stats.gamma(0.8**-2, scale=0.8**2),
         "k": stats.uniform(1, 2),
     }
     for label, prior in priors.items():
@@ -62,7 +62,7 @@ def test_simulation_based_calibration():
     random, prior, ranks = np.random.default_rng(1), stats.gamma(2), []
     for _ in range(20):
         # One bin for each of six efficiencies gives many ranks for one run.
-        mu, gammas = prior.rvs(random_state=random), random.gamma(5, 0.25, 6)
+        mu, gammas = prior.rvs(random_state=random), random.gamma(4, 0.25, 6)
         signal = sample("s", [4] * 6, modifier("mu"), modifier("e", "shapesys", [2] * 6))
         counts = random.poisson(4 * mu * gammas + 1).tolist()
         model = hepfit.load(workspace({"SR": ([signal, sample("b", [1] * 6)], counts)}))
