@@ -194,7 +194,7 @@ def test_a_tail_that_does_not_move_the_limit_is_proper():
                     ),
                 }
             ),
-            "do not determine k, f",
+            r"do not determine f\[0\], f\[1\],",
         ),
     ],
 )
