@@ -15,6 +15,8 @@ LONGEST_RIM = 2.0
 MOST_SKEW = 1.5
 # A limit that changes e times more along one diagonal than along the other is a cliff, not noise.
 CLIFF = 1.0
+# To follow a cliff, an edge may grow this many times longer. More would cut a curve's corners.
+LONGEST_FLIP = 2.0
 # Three halvings draw a curve smoothly. Where the points are many, fewer keep the pieces under this.
 HALVINGS, MOST_PIECES = 3, 100_000
 # An area of the unit square below which three corners lie on a line.
@@ -30,7 +32,9 @@ def cells_between(points: Floats, heights: Floats, failed: Bools) -> list[Cell]:
     """
     delaunay = Triangulation(*points.T)
     kept = delaunay.triangles[~_bridges(points, delaunay.triangles, delaunay.neighbors)]
-    return _paired(points, kept[~failed[kept].any(axis=1)], heights)
+    triangles = _Triangles(points, kept[~failed[kept].any(axis=1)], heights)
+    triangles.follow_cliffs()
+    return triangles.take_cells()
 
 
 def subdivided(values: Floats, cells: list[Cell]) -> tuple[Floats, Ints]:
@@ -87,37 +91,69 @@ def _bridges(points: Floats, triangles: Ints, neighbours: Ints) -> Bools:
         peeled[np.where(wide, cosines, 0.0).min(axis=1).argmin()] = True
 
 
-def _paired(points: Floats, triangles: Ints, heights: Floats) -> list[Cell]:
-    """Join pairs of triangles, the most nearly rectangular first.
+class _Triangles:
+    """Triangles, as the corner to the left of each directed edge.
 
-    In a rectangle either diagonal is arbitrary, and would put spikes in a contour that passes
-    close to the corners. But a cliff that runs along a diagonal would come out wavy, so there the
-    pair is divided along the cliff.
+    The two that share an edge (a, b) have the corners a, d, b and c, anticlockwise.
     """
-    xy, z = points.tolist(), heights.tolist()
-    # The corner to the left of each directed edge, for the triangles that are still single.
-    left = {(t[j - 2], t[j - 1]): t[j] for t in triangles.tolist() for j in range(3)}
 
-    def area(a: int, b: int, c: int) -> float:
-        (x, y), (u, v) = ((xy[k][0] - xy[a][0], xy[k][1] - xy[a][1]) for k in (b, c))
-        return float(x * v - y * u)
+    def __init__(self, points: Floats, triangles: Ints, heights: Floats) -> None:
+        self.places, self.heights = points.tolist(), heights.tolist()
+        self.left = {(t[j - 2], t[j - 1]): t[j] for t in triangles.tolist() for j in range(3)}
 
-    def skew(a: int, b: int, c: int, d: int) -> float:
-        return abs(math.log(math.dist(xy[c], xy[d]) / math.dist(xy[a], xy[b])))
+    def follow_cliffs(self) -> None:
+        """Exchange an edge that crosses a cliff for the diagonal that runs along it.
 
-    pairs = [(a, b, c, left[b, a]) for (a, b), c in left.items() if a < b and (b, a) in left]
-    cells: list[Cell] = []
-    for a, b, c, d in sorted(pairs, key=lambda pair: skew(*pair)):
-        single, convex = (a, b) in left and (b, a) in left, min(area(a, d, c), area(b, c, d)) > FLAT
-        if not (single and convex and skew(a, b, c, d) < math.log(MOST_SKEW)):
-            continue
-        for edge in ((a, b), (b, c), (c, a), (b, a), (a, d), (d, b)):
-            del left[edge]
-        steeper = abs(z[a] - z[b]) - abs(z[c] - z[d])
-        if steeper > CLIFF:
-            cells += [(a, d, c), (b, c, d)]
-        elif steeper < -CLIFF:
-            cells += [(a, b, c), (b, a, d)]
-        else:
-            cells.append((a, d, b, c))
-    return cells + [(a, b, c) for (a, b), c in left.items() if a < b and a < c]
+        Otherwise the steep and straight edge of an exclusion would come out wavy.
+        """
+        longest = {edge: LONGEST_FLIP * self._length(*edge) for edge in self.left}
+        waiting = [edge for edge in self.left if edge[0] < edge[1]]
+        while waiting:
+            a, b = waiting.pop()
+            if not self._is_inside_convex_pair(a, b):
+                continue
+            c, d = self.left[a, b], self.left[b, a]
+            if self._gain(a, b) > CLIFF and self._length(c, d) < longest[a, b]:
+                del self.left[a, b], self.left[b, a]
+                self.left |= {(a, d): c, (d, c): a, (c, a): d, (b, c): d, (c, d): b, (d, b): c}
+                longest[c, d] = longest[d, c] = longest[a, b]
+                waiting += [(a, d), (d, b), (b, c), (c, a)]
+
+    def take_cells(self) -> list[Cell]:
+        """Join pairs into quadrilaterals, the most nearly rectangular first, but not at a cliff.
+
+        In a rectangle either diagonal is arbitrary, and would put spikes in a contour that passes
+        close to the corners.
+        """
+        cells: list[Cell] = []
+        inner = [(a, b) for a, b in self.left if a < b and self._is_inside_convex_pair(a, b)]
+        for skew, a, b in sorted((self._skew(a, b), a, b) for a, b in inner):
+            if skew < MOST_SKEW and (a, b) in self.left and (b, a) in self.left:
+                c, d = self.left[a, b], self.left[b, a]
+                at_cliff = self._gain(a, b) < -CLIFF
+                cells += [(a, b, c), (b, a, d)] if at_cliff else [(a, d, b, c)]
+                for edge in ((a, b), (b, c), (c, a), (b, a), (a, d), (d, b)):
+                    del self.left[edge]
+        return cells + [(a, b, c) for (a, b), c in self.left.items() if a < b and a < c]
+
+    def _is_inside_convex_pair(self, a: int, b: int) -> bool:
+        if (c := self.left.get((a, b))) is None or (d := self.left.get((b, a))) is None:
+            return False
+        return min(self._area(a, d, c), self._area(b, c, d)) > FLAT
+
+    def _gain(self, a: int, b: int) -> float:
+        """Return how much less the heights change along the other diagonal."""
+        z = self.heights
+        return float(abs(z[a] - z[b]) - abs(z[self.left[a, b]] - z[self.left[b, a]]))
+
+    def _skew(self, a: int, b: int) -> float:
+        """Return the ratio of the longer diagonal to the shorter."""
+        lengths = self._length(a, b), self._length(self.left[a, b], self.left[b, a])
+        return max(lengths) / min(lengths)
+
+    def _length(self, a: int, b: int) -> float:
+        return math.dist(self.places[a], self.places[b])
+
+    def _area(self, a: int, b: int, c: int) -> float:
+        (x, y), (u, v), (p, q) = (self.places[corner] for corner in (a, b, c))
+        return float((u - x) * (q - y) - (v - y) * (p - x)) / 2

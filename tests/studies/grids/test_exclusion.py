@@ -167,12 +167,24 @@ def test_contours_cross_a_row_where_its_ranges_end():
             ]
 
 
-def test_cliff_along_a_diagonal_is_straight(template):
-    result = surface(
-        template, list(product(range(6), repeat=2)), lambda x, y: min(4 * (x - y) - 2, 1)
-    )
+@pytest.mark.parametrize(("step", "edge"), [(1, 0.8), (0.5, 0.7)])
+def test_cliff_along_a_diagonal_is_straight(template, step, edge):
+    points = list(product(range(6), np.arange(0, 5.1, step)))
+    result = surface(template, points, lambda x, y: min(8 * (x - y) - 4.8, 1.2))
     x, y = along(result.contours["observed"].lines)
-    assert x - y == close([2 / 3] * len(x), 1e-9)
+    assert x - y == close([edge] * len(x), 1e-9)
+
+
+def test_power_law_is_within_three_percent_of_a_step(template):
+    masses = 100 * 1.25 ** np.arange(6)
+    for edge in np.linspace(masses[2], masses[3], 7)[1:-1]:
+        plane = surface(
+            template, list(product(masses, (0, 1))), lambda x, _, e=edge: 8 * math.log(e / x)
+        )
+        (found,) = hepfit.exclusion(plane, where={"mass 2": 0}).ranges["observed"]
+        assert found.high == pytest.approx(edge, abs=0.03 * (masses[3] - masses[2]))
+        x, _ = along(plane.contours["observed"].lines)
+        assert x == close([found.high] * len(x), 1e-9)
 
 
 def test_limits_close_to_the_theory_make_no_spike(template):
