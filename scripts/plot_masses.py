@@ -22,7 +22,9 @@ mass = [point["values"][axis] for point in points]
 # With a table of cross sections, the limits on μ become limits on σ.
 theory = [point["theory"] for point in points if point["theory"]]
 scale = np.array([item["signal"] for item in theory] or 1.0)
-expected = np.array([point["expected"] for point in points]).T * scale
+# A limit that does not exist is null, which becomes a NaN and is not drawn.
+observed = np.array([point["observed"] for point in points], dtype=float) * scale
+expected = np.array([point["expected"] for point in points], dtype=float).T * scale
 
 plt.style.use(mplhep.style.ATLAS)
 figure, ax = plt.subplots(layout="constrained")
@@ -30,7 +32,7 @@ ax.fill_between(mass, expected[0], expected[4], color="#ffdf55", lw=0, label="Ex
 ax.fill_between(mass, expected[1], expected[3], color="#4daf4a", lw=0, label="Expected ±1σ")
 ax.plot(mass, expected[2], "k--", label="Expected")
 if not result["origin"]["blind"]:
-    ax.plot(mass, [point["observed"] for point in points] * scale, "k.-", label="Observed")
+    ax.plot(mass, observed, "k.-", label="Observed")
 if theory:
     down, value, up = ([item[key] for item in theory] for key in ("down", "value", "up"))
     ax.fill_between(mass, down, up, color="#bd1f01", alpha=0.3, lw=0)

@@ -39,9 +39,9 @@ def draw_masses(ax: Axes, result: Grid, log: bool | None, channels: bool = True)
     handles += bands(ax, x, limits[1:])
     names = dict.fromkeys(row.name for point in points for row in point.channels if channels)
     for name, entry in coloured(list(names), skip=RED).items():
-        pairs = [(point, row) for point in points for row in point.channels if row.name == name]
-        own, found = zip(*pairs, strict=True)
-        _curves(ax, *_series(result, own, found), entry.get_color(), width=1.5)
+        absent = Row(name=name, observed=None, expected=[])
+        found = [next((row for row in x.channels if row.name == name), absent) for x in points]
+        _curves(ax, *_series(result, points, found), entry.get_color(), width=1.5)
         handles.append(entry)
     handles += _theory(ax, result, points)
     if failed := _masses(result, result.failed):

@@ -13,7 +13,32 @@ from hepfit.results.base import FORMAT, Outcome
 
 
 def load_result(path: PathLike) -> Outcome:
-    """Read a result that `save`, `-o` or `--json` wrote."""
+    """Read a result that `save`, `-o` or `--json` wrote.
+
+    Parameters
+    ----------
+    path
+        A JSON file, gzipped or not, from this or an earlier hepfit. "-" is standard input.
+
+    Returns
+    -------
+    Outcome
+        The result, of the type that was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is no result, is damaged, or has a later format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> result = hepfit.fit(hepfit.load("workspaces/two_bin.json"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     result.save(f"{folder}/fit.json")
+    ...     hepfit.load_result(f"{folder}/fit.json") == result
+    True
+    """
     document = read_json(path)
     version = document.get("format") if isinstance(document, dict) else None
     if not isinstance(version, int):

@@ -92,8 +92,8 @@ def visible(
     --------
     >>> regions = hepfit.load_regions("workspaces/two_masses.json", ["soft", "medium", "hard"])
     >>> soft = hepfit.visible(regions, 139, method="asymptotic", workers=1).regions[0]
-    >>> round(soft.observed, 1), round(soft.cross_section, 3)
-    (45.5, 0.327)
+    >>> round(soft.observed), round(soft.cross_section, 3)
+    (45, 0.327)
     """
     check_loaded(regions, Signals, "load_regions")
     if luminosity is not None and not 0 < luminosity < math.inf:

@@ -172,7 +172,8 @@ def test_cliff_along_a_diagonal_is_straight(template, step, edge):
     points = list(product(range(6), np.arange(0, 5.1, step)))
     result = surface(template, points, lambda x, y: min(8 * (x - y) - 4.8, 1.2))
     x, y = along(result.contours["observed"].lines)
-    assert x - y == close([edge] * len(x), 1e-9)
+    inner = y > 0.5  # the rim of the grid cannot be turned
+    assert (x - y)[inner] == close([edge] * inner.sum(), 1e-9)
 
 
 def test_power_law_is_within_three_percent_of_a_step(template):
