@@ -29,8 +29,8 @@ from .loading import load as load
 from .model.likelihood import Data as Data
 from .model.model import Model as Model
 from .plotting.figures import plot as plot
+from .preparation.conversion import convert as convert
 from .preparation.edits import combine as combine
-from .preparation.edits import convert as convert
 from .preparation.edits import prune as prune
 from .preparation.edits import rebin as rebin
 from .preparation.edits import rescale as rescale
@@ -82,9 +82,9 @@ from .studies.grids.elsewhere import elsewhere as elsewhere
 from .studies.grids.exclusion import exclusion as exclusion
 from .studies.grids.limits import grid as grid
 from .studies.grids.visible import visible as visible
+from .studies.nuisances.correlations import components as components
+from .studies.nuisances.correlations import correlations as correlations
 from .studies.nuisances.planes import scan2d as scan2d
-from .studies.nuisances.pulls import components as components
-from .studies.nuisances.pulls import correlations as correlations
 from .studies.nuisances.pulls import pulls as pulls
 from .studies.predictions.inspection import inspect as inspect
 from .studies.predictions.yields import yields as yields

@@ -33,8 +33,23 @@ def export(results: Several, path: PathLike, *, table: str | None = None) -> Non
     results
         Limits, grids, local p-values or yields; or the paths of saved ones. Give one, a list,
         or a mapping from the names with which their tables' names then begin.
+    path
+        The file to write.
     table
         The one table to write. A CSV file gets the first by default.
+
+    Returns
+    -------
+    None
+
+    Raises
+    ------
+    InputError
+        If a result has no table to export, or the file cannot be written.
+
+    Examples
+    --------
+    >>> hepfit.export(hepfit.yields(hepfit.load("workspaces/two_bin.json")), "yields.csv")
     """
     is_csv = os.fspath(path).lower().endswith(".csv")
     if not (is_csv or os.fspath(path).lower().endswith((".tar.gz", ".tgz"))):

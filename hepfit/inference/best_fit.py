@@ -63,12 +63,6 @@ class BestFit:
         determined: Bools = ~self.curvature.held & (self.sigma > 0)
         return determined
 
-    def pulls(self) -> tuple[Floats, Floats]:
-        """Return each shift and uncertainty in units of the constraint; NaN where there is none."""
-        widths = prior_widths(self.model)
-        widths[widths == 0] = np.nan
-        return (self.theta - _centres(self.model)) / widths, self.sigma / widths
-
     def covariances(self, indices: Ints | Sequence[int]) -> Floats:
         """Return some columns of the covariance matrix."""
         hessian, scale, *_ = self.curvature.determined
@@ -123,11 +117,11 @@ def prior_widths(model: Model) -> Floats:
     return np.array([0.0 if item.fixed else item.sigma or 0.0 for item in model.parameters])
 
 
-def _centres(model: Model) -> Floats:
+def centres(model: Model) -> Floats:
     """Return the values that the auxiliary data measure. A fit may start elsewhere."""
-    centres = model.nominal.copy()
+    values = model.nominal.copy()
     for constraint in model.likelihood.constraints:
         own = constraint.columns
-        here, further = (constraint.expected(centres[own] + step) for step in (0.0, 1.0))
-        centres[own] += (model.data.auxiliary[own] - here) / (further - here)
-    return centres[:, 0]
+        here, further = (constraint.expected(values[own] + step) for step in (0.0, 1.0))
+        values[own] += (model.data.auxiliary[own] - here) / (further - here)
+    return values[:, 0]

@@ -4,8 +4,6 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.uncertainties import interval_ends as interval_ends
-from hepfit.inference.uncertainties import poi_uncertainty as poi_uncertainty
 from hepfit.minimize import LOOSE, REFIT, Fits, Minima
 
 
@@ -26,6 +24,12 @@ def lower_start(best: BestFit, minima: Minima) -> Floats | None:
     if values.min(initial=np.inf) < best.minimum.value[0] - LOOSE.tolerance:
         return minima.theta[:, [values.argmin()]]
     return None
+
+
+def extremes(best: BestFit, minima: Minima) -> Floats:
+    """Return each parameter's least and greatest value in some refits, for the notes on bounds."""
+    theta = np.hstack([best.minimum.theta, minima.theta[:, minima.converged]])
+    return np.column_stack([theta.min(axis=1), theta.max(axis=1)])
 
 
 def _held(best: BestFit, indices: Ints, values: Floats) -> Fits:

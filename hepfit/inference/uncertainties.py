@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
 from hepfit.inference.ranges import Range, find_ranges
@@ -13,6 +14,39 @@ from hepfit.minimize import LOOSE, REFIT, REPORTED, Policy
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
+
+
+class Width(NamedTuple):
+    """A parameter's uncertainty by the Hessian, and by the interval in which −2 ln λ < 1."""
+
+    parabola: float
+    finite: float  # the mean of the interval's sides; NaN if it has no end
+    below: float  # the sides; NaN where there is no end
+    above: float
+
+    @classmethod
+    def of(cls, profile: Profile, ranges: list[Range], parabola: float) -> Self:
+        """Measure the range that holds the best fit."""
+        middle = profile.best.mu
+        ends = next((pair for pair in ranges if pair[1].mu >= middle), ranges[-1])
+        below, above = (math.nan if end.error else abs(end.mu - middle) for end in ends)
+        # A side that a bound cuts short says only that the uncertainty is no smaller.
+        cut = any(end.at_bound for end in ends)
+        finite = np.maximum(below, above) if cut else (below + above) / 2
+        return cls(parabola, float(finite), below, above)
+
+    @property
+    def sigma(self) -> float:
+        """The parabola's standard deviation, or the interval's where the two disagree."""
+        disagree = abs(self.finite - self.parabola) > AGREEMENT * self.parabola
+        return self.finite if disagree else self.parabola
+
+    @property
+    def errors(self) -> tuple[float, float] | None:
+        """The signed sides, if both exist and either is not the parabola's."""
+        sides = np.array([self.below, self.above])
+        differ = abs(sides - self.parabola).max() > AGREEMENT * self.parabola
+        return (-self.below, self.above) if differ else None
 
 
 def profiles_of(best: BestFit, indices: Sequence[int]) -> list[Profile]:
@@ -66,14 +100,43 @@ def is_parabolic(best: BestFit, profile: Profile) -> bool:
     return agree and profile.best is middle
 
 
-def poi_uncertainty(best: BestFit) -> float:
-    """Return the POI's standard deviation, or the longer side of its interval if that differs."""
-    index = best.fitter.index
-    sigma = float(best.sigma[index])
-    if not sigma > 0 or is_parabolic(best, profiles_of(best, [index])[0]):
-        return sigma
-    longer = float(np.fmax.reduce(abs(interval_ends(best, [index])[:, 0] - best.theta[index])))
-    return sigma if math.isnan(longer) else longer
+def poi_width(best: BestFit) -> Width:
+    """Return the width of the POI, which the data must determine."""
+    return _widths(best, [best.fitter.index], REPORTED)[0]
+
+
+def uncertainties(best: BestFit) -> Floats:
+    """Return each parameter's standard deviation: the Hessian's, or `Width.sigma` if in doubt.
+
+    Those of single bins are not in doubt, since the rates are straight lines in them.
+    """
+    kernel, sigma = best.model.likelihood.kernel, best.sigma.copy()
+    shared = np.flatnonzero(best.sigma[: kernel.shared] > 0)
+    if doubtful := shared[~_is_quadratic(best, shared)].tolist():
+        sigma[doubtful] = [width.sigma for width in _widths(best, doubtful, REFIT)]
+    return sigma
+
+
+def _widths(best: BestFit, indices: Sequence[int], policy: Policy) -> list[Width]:
+    profiles = profiles_of(best, indices)
+    ranges = ranges_about(best, profiles, 1.0, policy)
+    return list(map(Width.of, profiles, ranges, best.sigma[indices].tolist()))
+
+
+def _is_quadratic(best: BestFit, indices: Ints) -> Bools:
+    """Say, without a fit, whether −2 ln L rises by 1 where the covariance puts ±1σ of each."""
+    likelihood, result = best.model.likelihood, np.zeros(len(indices), dtype=bool)
+    for first in range(0, len(indices), likelihood.kernel.batch_size):
+        part = slice(first, first + likelihood.kernel.batch_size)
+        steps = best.covariances(indices[part]) / best.sigma[indices[part]]
+        sides = []
+        for sign in (1, -1):
+            theta = (best.minimum.theta + sign * steps).clip(*best.fitter.bounds)
+            with np.errstate(all="ignore"):  # a step may leave the likelihood's domain
+                rise = likelihood.at(theta, best.model.data).value - best.minimum.value
+                sides.append((2 * rise) ** -0.5)
+        result[part] = abs(np.mean(sides, axis=0) - 1) < AGREEMENT / 2
+    return result
 
 
 def _within(profile: Profile, mu: float) -> bool:

@@ -9,7 +9,7 @@ from hepfit.plotting.parameters import pull_panel
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, ORANGE, poi_axis, symbol
 from hepfit.results.impacts import Impact, Impacts
-from hepfit.results.tables import plus_minus
+from hepfit.results.tables import with_errors
 
 TOP = 20
 
@@ -60,8 +60,8 @@ def _panels(ax: Axes, result: Impacts, shown: list[Impact]) -> Axes:
     panel = rows.split(ax, 0.55, 0.3)
     rows.name_rows(ax, [item.name for item in shown], panel)
     pull_panel(ax, shown)
-    value = plus_minus(result.best_fit, result.uncertainty).replace("-", "−")
-    rows.caption(panel, f"{symbol(result.poi)} = {value}")
+    value = with_errors(result.best_fit, result.uncertainty, result.profile_errors)
+    rows.caption(panel, f"{symbol(result.poi)} = {value.replace('-', '−')}")
     return panel
 
 

@@ -63,7 +63,7 @@ def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> lis
         shown.samples, key=lambda name: (name in signals, prefit.samples[name].sum())
     ):
         if (values := shown.samples[name]).any():
-            style = {"edgecolor": "white", "lw": 0} | looks[name]
+            style: dict[str, Any] = {"edgecolor": "white", "lw": 0} | looks[name]
             if (values < 0).any() and ax.get_yscale() == "log":
                 style["label"] += " (< 0 not shown)"
             top, bottom = above + values.clip(min=0), below + values.clip(max=0)

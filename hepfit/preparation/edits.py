@@ -2,45 +2,67 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
-from hepfit.errors import ComputationError, HepfitError, InputError, as_list
-from hepfit.files import PathLike, check_not_input
+from hepfit.errors import InputError, as_list
 from hepfit.formats.reading import Source, read
-from hepfit.formats.to_pyhf import to_pyhf
-from hepfit.formats.writing import checked, write
-from hepfit.inference.api import limit
+from hepfit.formats.writing import checked
 from hepfit.model.model import Model
-from hepfit.model.options import Options
+from hepfit.model.modifiers import NEGLIGIBLE
+from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
 from hepfit.preparation.combination import combined
+from hepfit.preparation.comparison import blind_model, compared, movement
 from hepfit.preparation.rebinning import Binning, rebinned, refit_settings
 from hepfit.preparation.variations import pruned, symmetrized
 from hepfit.results.hypotheses import Limit
+from hepfit.results.intervals import Interval
 from hepfit.workspace.editing import map_samples, times, transformed, uses
-from hepfit.workspace.parameters import declare
-from hepfit.workspace.spec import Observation, Workspace
+from hepfit.workspace.spec import NormFactor, Observation, Sample, Workspace
 
 
 @dataclass(frozen=True, repr=False)
 class Pruned:
-    """A pruned workspace, with the number of modifiers removed and the limits before and after."""
+    """A pruned workspace, with the number of modifiers removed and the results before and after.
+
+    Those are limits, or intervals for a POI that has no limit, such as a mass.
+    """
 
     workspace: Workspace
     removed: int
-    before: Limit
-    after: Limit
+    before: Limit | Interval
+    after: Limit | Interval
 
     def __repr__(self) -> str:
-        return f"removed {self.removed} modifiers; {_movement(self.before, self.after)}"
+        return f"removed {self.removed} modifiers; {movement(self.before, self.after)}"
 
 
 def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
-    """Merge bins: every `bins` of them, or up to the given edges, in all channels or by pattern.
+    """Merge bins. Yields and templates add up, and the errors of single bins in quadrature.
 
-    The edges of a channel that has none of its own are 0, 1, 2 …
+    Parameters
+    ----------
+    source
+        A workspace in any form that `load` takes.
+    bins
+        How many bins to merge at a time, or the edges to keep, or a mapping from patterns of
+        channels to either. The edges of a channel that has none of its own are 0, 1, 2 …
+
+    Returns
+    -------
+    Workspace
+
+    Raises
+    ------
+    InputError
+        If an edge does not exist, or channels that share a shapefactor would differ.
+
+    Examples
+    --------
+    >>> hepfit.rebin("workspaces/search.json", {"signal_region": 4}).channels[2].bins
+    2
     """
     return checked(
         rebinned(checked(read(source)), bins if isinstance(bins, Mapping) else {"*": bins})
@@ -48,9 +70,33 @@ def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
 
 
 def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
-    """Mirror the larger side of each one-sided variation, bin by bin."""
+    """Mirror the larger side of each one-sided variation, bin by bin.
+
+    Parameters
+    ----------
+    source
+        A workspace in any form that `load` takes.
+    only
+        Patterns of the parameters to change.
+
+    Returns
+    -------
+    Workspace
+
+    Raises
+    ------
+    InputError
+        If a pattern matches no parameter.
+
+    Examples
+    --------
+    >>> builder = hepfit.Builder(poi="")
+    >>> _ = builder.channel("SR").sample("top", [100]).normsys("scale", 1.25, 1.1)
+    >>> hepfit.symmetrize(builder).channels[0].samples[0].modifiers[0].data
+    Factors(hi=1.25, lo=0.75)
+    """
     workspace = checked(read(source))
-    model = _blind_model(workspace)
+    model = blind_model(workspace)
     patterns = as_list(only)
     names = {model.parameters[index].name for item in patterns for index in model.select(item)}
     result = checked(symmetrized(workspace, names))
@@ -59,20 +105,71 @@ def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
 
 
 def prune(source: Source, threshold: float = 0.005) -> Pruned:
-    """Remove the variations that move no bin of their sample by this share, and compare limits."""
+    """Remove the small variations, and say how far that moves the result.
+
+    Parameters
+    ----------
+    source
+        A workspace in any form that `load` takes.
+    threshold
+        A variation goes if, at ±1σ, it moves no bin of its sample by this share of the yield.
+
+    Returns
+    -------
+    Pruned
+        The `workspace`, the number `removed`, and the results `before` and `after`.
+
+    Raises
+    ------
+    InputError
+        If the threshold is not from 0 to 1.
+    ComputationError
+        If the POI has neither a limit nor an interval.
+
+    Examples
+    --------
+    >>> pruned = hepfit.prune("workspaces/search.json", threshold=0.05)
+    >>> pruned.removed > 0, round(pruned.after.observed / pruned.before.observed, 1)
+    (True, 1.0)
+    """
     if not 0 <= threshold < 1:
         raise InputError(f"the threshold is a share of the yield, from 0 to 1, not {threshold}")
     workspace = checked(read(source))
     result = pruned(workspace, threshold)
     removed = len(list(uses(workspace))) - len(list(uses(result)))
-    return Pruned(result, removed, *_limits(workspace, result))
+    before, after = compared(workspace, result)
+    return Pruned(result, removed, before, after)
 
 
 def rescale(source: Source, factor: float, *, scale_mc: bool = False) -> Workspace:
-    """Project a model to `factor` times its luminosity. Its data become the expected background.
+    """Project a model to `factor` times its luminosity. Relative uncertainties stay as they are.
 
-    Relative uncertainties stay as they are. With `scale_mc`, those of single bins shrink as if
-    the simulated samples had grown alike.
+    The data become the pre-fit background if the POI is a signal strength. Otherwise, as for a
+    mass, they become the whole pre-fit expectation.
+
+    Parameters
+    ----------
+    source
+        A workspace in any form that `load` takes.
+    factor
+        The new luminosity over the old.
+    scale_mc
+        Let the uncertainties of single bins shrink, as if the simulated samples had grown alike.
+
+    Returns
+    -------
+    Workspace
+
+    Raises
+    ------
+    InputError
+        If the factor is not positive, or an expected count is negative.
+
+    Examples
+    --------
+    >>> model = hepfit.counting(signal=[10], background=[100])
+    >>> hepfit.rescale(model.workspace, 3).observations[0].data
+    [300.0]
     """
     if not 0 < factor < math.inf:
         raise InputError(f"the factor on the luminosity must be positive, not {factor}")
@@ -81,81 +178,58 @@ def rescale(source: Source, factor: float, *, scale_mc: bool = False) -> Workspa
     result = map_samples(checked(read(source)), lambda _, s: transformed(s, times(factor), errors))
     if scale_mc:
         result = refit_settings(result, [channel.name for channel in result.channels])
-    model = _blind_model(result)
-    theta = model.nominal.copy()
-    if model.poi:
-        theta[model.poi_index] = 0.0
-    counts = iter(model.asimov(theta).counts[:, 0].tolist())
+    model = blind_model(result)
+    counts = iter(_expected_counts(model))
     observations = [
         Observation(item.name, [next(counts) for _ in range(item.bins)]) for item in result.channels
     ]
-    note = "the observations are now the pre-fit expectation without signal, and are no data"
+    what = "without signal" if is_strength(model) else "of all samples"
+    note = f"the observations are now the pre-fit expectation {what}, and are no data"
     return replace(result, observations=observations).noting(note)
 
 
+def _expected_counts(model: Model) -> list[float]:
+    """Return the pre-fit rates. In a search they lack the signal that a factor can switch off."""
+    is_search = is_strength(model)
+
+    def is_present(sample: Sample) -> bool:
+        scaled = any(isinstance(item, NormFactor) for item in sample.modifiers)
+        return not (is_search and scaled and is_signal(model, sample))
+
+    counts = prefit_cells(model).sum(axis=1, where=cells_of(model, is_present))
+    if counts.min() < -NEGLIGIBLE:
+        raise InputError(
+            f"{model.bin_name(int(counts.argmin()))}: the expected rate is negative, so it cannot "
+            "stand for data; merge that bin with a neighbour"
+        )
+    return list(np.where(counts > NEGLIGIBLE, counts, 0.0).tolist())
+
+
 def combine(*sources: Source, poi: str | None = None) -> Workspace:
-    """Join workspaces of any formats. Their POIs become one, named `poi` or as the first's."""
+    """Join workspaces. Parameters of the same name are shared, if their constraints allow.
+
+    Parameters
+    ----------
+    *sources
+        Workspaces in any forms that `load` takes. The first measurement of each is used.
+    poi
+        The name of the one POI that theirs become; by default the first's.
+
+    Returns
+    -------
+    Workspace
+        Its `reading.notes` say what was shared, and what renamed.
+
+    Raises
+    ------
+    InputError
+        If there are fewer than two, or their POIs cannot be one.
+
+    Examples
+    --------
+    >>> hepfit.combine("workspaces/search.json", "workspaces/two_bin.json")
+    <hepfit.Workspace: 4 channels, 18 bins>
+    """
     if len(sources) < 2:
         raise InputError("a combination needs at least two workspaces")
     return checked(combined([checked(read(source)) for source in sources], poi))
-
-
-def convert(
-    source: Source, path: PathLike, *, accept_changes: bool = False, native: bool = False
-) -> list[str]:
-    """Write pyhf JSON, and return what that changed.
-
-    If it would change the likelihood, nothing is written without `accept_changes`. `native`
-    writes hepfit's extension of the format, which holds any model exactly.
-    """
-    workspace = checked(read(source))
-    check_not_input(path, workspace.reading.files)
-    if native:
-        return write(workspace, path, native=True)
-    result, changes, obstacles, notes = to_pyhf(workspace)
-    exact = "--native writes it exactly, for hepfit alone"
-    if obstacles:
-        raise InputError(f"pyhf JSON cannot hold this model: {'; '.join(obstacles)}. {exact}")
-    if changes:
-        with suppress(HepfitError):  # a model may have no limit to compare
-            changes.append(_movement(*_limits(workspace, result)))
-        if not accept_changes:
-            lines = "".join(f"\n  - {change}" for change in changes)
-            raise InputError(
-                f"pyhf JSON cannot hold this model exactly, so nothing was written:{lines}\n"
-                f"--accept-changes writes it so; {exact}"
-            )
-    return [*changes, *notes, *write(result, path)]
-
-
-def _model(workspace: Workspace) -> Model:
-    return Model.compile(workspace, Options(blind=not workspace.observations))
-
-
-def _blind_model(workspace: Workspace) -> Model:
-    """The POI of a background-only workspace comes with a patch, so it may be absent."""
-    first = workspace.measurement()
-    names = {name for item in declare(workspace, first) for name in (item.name, item.label)}
-    if first.config.poi not in names:
-        first = replace(first, config=replace(first.config, poi=""))
-    return Model.compile(replace(workspace, measurements=[first]), Options(blind=True))
-
-
-def _limits(before: Workspace, after: Workspace) -> tuple[Limit, Limit]:
-    """The data of a measurement may be too far from the background; then both limits are blind."""
-    with suppress(ComputationError):
-        return limit(_model(before)), limit(_model(after))
-    blind = Options(blind=True)
-    return limit(Model.compile(before, blind)), limit(Model.compile(after, blind))
-
-
-def _movement(before: Limit, after: Limit) -> str:
-    pairs = {
-        "the expected limit moves": (before.expected[2], after.expected[2]),
-        "the observed one": (before.observed, after.observed),
-    }
-    return ", and ".join(
-        f"{words} from {old:.4g} to {new:.4g} ({new / old - 1:+.2%})"
-        for words, (old, new) in pairs.items()
-        if old and new
-    )

@@ -2,7 +2,7 @@
 
 from hepfit.results.base import Record, Result
 from hepfit.results.parameters import Fitted
-from hepfit.results.tables import Table, decimals_for, fixed, plus_minus, signed
+from hepfit.results.tables import Table, decimals_for, fixed, signed, with_errors
 
 
 class Impact(Fitted, frozen=True, kw_only=True):
@@ -39,6 +39,8 @@ class Impacts(Result, frozen=True, kw_only=True):
 
     best_fit: float
     uncertainty: float
+    # The signed sides of the profile's interval, where that is not the Hessian's parabola.
+    profile_errors: tuple[float, float] | None = None
     ranking: list[Impact]
     statistical: Part
     systematic: Part
@@ -74,7 +76,7 @@ class Impacts(Result, frozen=True, kw_only=True):
             for part in own
         ]
         total = ["total", *[fixed(self.uncertainty, decimals)] * 2]
-        value = f"{self.poi} = {plus_minus(self.best_fit, self.uncertainty)}"
+        value = f"{self.poi} = {with_errors(self.best_fit, self.uncertainty, self.profile_errors)}"
         return [
             Table(f"Impacts on {value}", header, ranking),
             Table(f"Uncertainty of {self.poi}", ["source", "global", "frozen"], [total, *parts]),

@@ -9,7 +9,7 @@ from hepfit.results.impacts import Impacts
 from hepfit.results.parameters import Components, CorrelationMatrix, Pulls
 from hepfit.results.planes import Scan2D
 from hepfit.results.summary import Summary
-from hepfit.results.tables import Table, number, percent, plus_minus, printable
+from hepfit.results.tables import Table, number, percent, printable, with_errors
 from hepfit.results.yields import Yields
 
 
@@ -39,18 +39,23 @@ class Report(Result, frozen=True, kw_only=True):
     compatibility: Compatibility | None = None
     gof: Goodness | None = None
     scan2d: Scan2D | None = None
+    # The signed sides of the POI's profile interval, where that is not the Hessian's parabola.
+    profile_errors: tuple[float, float] | None = None
 
     def headlines(self) -> list[tuple[str, str]]:
         """Return the few numbers that sum the analysis up."""
         lines = []
         for item in self.pulls.parameters:
             if item.name == self.poi:
-                value = "" if item.uncertainty is None else plus_minus(item.value, item.uncertainty)
+                value = ""
+                if item.uncertainty is not None:
+                    value = with_errors(item.value, item.uncertainty, self.profile_errors)
                 state = f" ({item.state})" if value and item.state else item.state
                 lines.append((f"best fit of {self.poi}", value + state))
         if limit := self.limit:
             title = f"{percent(limit.cl)} upper limit"
-            lines.append((title, _both(number(limit.observed), number(limit.expected[2]))))
+            observed = "–" if self.origin.blind else _limit(limit.observed)
+            lines.append((title, _both(observed, _limit(limit.expected[2]))))
         if z := self.significance:
             observed = "–" if z.observed is None else f"{z.observed:.2f}σ"
             expected = "∞" if z.expected is None else f"{z.expected:.2f}σ"
@@ -69,6 +74,10 @@ class Report(Result, frozen=True, kw_only=True):
         summary, findings = self.tables()
         lines = [printable(f"  {title}: {detail}") for title, detail in findings.rows]
         return "\n".join([summary.text(), "", findings.title, *lines])
+
+
+def _limit(value: float | None) -> str:
+    return "none" if value is None else number(value)
 
 
 def _both(observed: str, expected: str) -> str:

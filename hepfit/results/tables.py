@@ -133,6 +133,14 @@ def plus_minus(value: float | None, uncertainty: float | None) -> str:
     return " ± ".join(measured(value, uncertainty))
 
 
+def with_errors(value: float, uncertainty: float | None, errors: tuple[float, float] | None) -> str:
+    """Write a value with its signed errors below and above, or else with its uncertainty."""
+    if errors is None:
+        return plus_minus(value, uncertainty)
+    decimals = decimals_for(max(map(abs, errors)))
+    return f"{fixed(value, decimals)} {signed(errors[0], decimals)} {signed(errors[1], decimals)}"
+
+
 def estimated(value: float, error: float) -> tuple[str, str]:
     """Round a Monte Carlo error to two digits, and its value to the same place."""
     if not error > 1e-9 * abs(value):

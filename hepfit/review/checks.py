@@ -9,14 +9,18 @@ import msgspec
 from hepfit.errors import ComputationError, InputError
 from hepfit.inference.api import limit, significance
 from hepfit.inference.asymptotics import check_level
-from hepfit.inference.fitter import origin
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.intervals import scan
+from hepfit.inference.records import origin
 from hepfit.inference.toys.blocks import check_seed
+from hepfit.inference.uncertainties import poi_width
 from hepfit.model.model import Model
+from hepfit.model.signal import is_searched_for
 from hepfit.parallel import Pool
 from hepfit.results.base import Result
 from hepfit.results.channels import Jackknife
 from hepfit.results.impacts import Impacts
+from hepfit.results.notes import Note
 from hepfit.results.planes import Scan2D
 from hepfit.results.report import Finding, Report
 from hepfit.review.findings import findings
@@ -25,8 +29,9 @@ from hepfit.studies.consistency.compatibility import compatibility
 from hepfit.studies.consistency.goodness import check_toys, gof
 from hepfit.studies.consistency.jackknife import jackknife
 from hepfit.studies.groups import Groups, assign
+from hepfit.studies.nuisances.correlations import components, correlations
 from hepfit.studies.nuisances.planes import scan2d
-from hepfit.studies.nuisances.pulls import components, correlations, pulls
+from hepfit.studies.nuisances.pulls import pulls
 from hepfit.studies.predictions.inspection import inspect
 from hepfit.studies.predictions.layout import LayoutSource, read_layout
 from hepfit.studies.predictions.yields import yields
@@ -72,6 +77,10 @@ def review(
         "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
     }
     missing, failures = {}, []
+    if model.poi and not is_searched_for(model):
+        for name in ("limit", "significance"):
+            del studies[name]
+            missing[name] = f"{model.poi} is no signal strength, and its value 0 is no hypothesis"
     for name, study in studies.items():
         try:
             results[name] = study(model)
@@ -79,8 +88,21 @@ def review(
             missing[name] = str(error)
             if isinstance(error, ComputationError):
                 failures.append(Finding(section=name, title=f"No {name}", detail=str(error)))
-    report = Report(origin=origin(model), poi=model.poi, attention=[], missing=missing, **results)
+    report = Report(
+        origin=origin(model),
+        poi=model.poi,
+        attention=[],
+        missing=missing,
+        profile_errors=_profile_errors(model),
+        **results,
+    )
     return msgspec.structs.replace(report, attention=findings(report) + failures)
+
+
+def _profile_errors(model: Model) -> tuple[float, float] | None:
+    """Return those of `fit`, but free of the POI's upper bound like the rest of the report."""
+    best = BestFit.of(model, "newton")
+    return poi_width(best).errors if model.poi and best.sigma[model.poi_index] > 0 else None
 
 
 def _jackknife(model: Model, cl: float, **pool: Any) -> Jackknife:
@@ -90,7 +112,7 @@ def _jackknife(model: Model, cl: float, **pool: Any) -> Jackknife:
     note = (
         f"with over {MOST_LIMITS} channels the report sets no limits here; `hepfit jackknife` does"
     )
-    return msgspec.structs.replace(result, notes=[*result.notes, note])
+    return msgspec.structs.replace(result, notes=[*result.notes, Note(note, "missing")])
 
 
 def _plane(model: Model, ranked: Impacts | None, **pool: Any) -> Scan2D:

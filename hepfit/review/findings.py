@@ -27,10 +27,12 @@ def findings(report: Report) -> list[Finding]:
         checks.append(("compatibility", "The channels disagree", cases))
     checks += _parameters(report.pulls)
     checks += _correlations(report.correlations) if report.correlations else []
+    bare = [f"{item.channel}[{item.bin}]" for item in report.inspect.without_background]
+    checks.append(("inspect", "Signal with no background", bare))
     checks += _templates(report.inspect)
     for name in ("limit", "significance"):
         if result := getattr(report, name):
-            few = [note for note in result.notes if "asymptotic" in note]
+            few = [note for note in result.notes if note.kind == "few-events"]
             checks.append((name, f"The {name} needs toys", few))
     return [
         Finding(section=section, title=title, detail=listed(cases))

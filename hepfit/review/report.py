@@ -1,8 +1,10 @@
 """From a model to its report: the numbers, the figures and the page."""
 
+from __future__ import annotations
+
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
@@ -14,6 +16,9 @@ from hepfit.review.page import render
 from hepfit.review.sections import Drawing, sections
 from hepfit.studies.groups import Groups
 from hepfit.studies.predictions.layout import LayoutSource
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def report(
@@ -30,22 +35,48 @@ def report(
     experiment: str | None = None,
     label: str | None = None,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: str | Client | None = None,
 ) -> Report:
     """Run every check of a fit, and write them to `path` as one self-contained HTML page.
 
     Parameters
     ----------
+    model
+        What `load` returns.
+    path
+        The page, whose name ends in .html. Without it, none is written.
     layout
         The TOML file of `yields`. Its `systematics` stand in for `groups`.
     groups
         The groups of parameters for the breakdown of the uncertainty, as in `impacts`.
+    cl
+        The confidence level of the limits.
     toys, seed
         For the goodness of fit.
     figures, figure_format
         A folder in which to save each figure too, as "pdf", "png" or "svg".
     experiment, label
         What is written above every figure, as in `plot`.
+    workers, scheduler
+        The number of processes, or the address of a Dask cluster.
+
+    Returns
+    -------
+    Report
+        Each study's result under its name, what deserves `attention`, and why any is `missing`.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or a file cannot be written.
+    ComputationError
+        If the fit itself fails.
+
+    Examples
+    --------
+    >>> result = hepfit.report(hepfit.load("workspaces/two_bin.json"), toys=20, workers=1)
+    >>> list(result.missing)
+    ['jackknife', 'compatibility']
     """
     check_loaded(model, Model)
     check_choice("format of figures", figure_format, [suffix[1:] for suffix in FIGURE_FORMATS])

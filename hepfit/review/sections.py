@@ -18,7 +18,7 @@ from hepfit.results.yields import Yields
 PAGE_ROWS, PAGES = 65, 12
 
 TITLES = {
-    "limit": ("Limit", "Asymptotic CLs."),
+    "limit": ("Limit", "The upper limit by CLs."),
     "significance": ("Significance", "The test of the background alone."),
     "scan": ("Likelihood scan", "The other parameters are profiled."),
     "yields": ("Yields", "The uncertainties include the correlations between the parameters."),
@@ -30,7 +30,7 @@ TITLES = {
     "scan2d": ("Two-dimensional scan", "Against the parameter with the largest impact."),
     "jackknife": ("Jackknife", "The results with each channel left out in turn."),
     "compatibility": ("Compatibility", "Each channel with signal has its own strength."),
-    "inspect": ("Model", "What the workspace holds, and its suspect templates."),
+    "inspect": ("Model", "What the workspace holds, and its suspect bins and templates."),
 }
 
 

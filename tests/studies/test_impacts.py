@@ -3,11 +3,14 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 from generate import random_workspace
-from support import EXAMPLES, close, counting, modifier, on_off, run_json
+from support import EXAMPLES, close, counting, modifier, on_off, run_json, sample, workspace
 
 import hepfit
+
+TEMPLATES = ("hi_data", "lo_data")
 
 
 def shift(name, size, nominal=100):
@@ -34,6 +37,60 @@ def test_breakdown_of_a_linear_model(linear):
     want = {"statistical": 0.6, "systematic": 125**0.5 / 20, "ab": 0.5, "other systematics": 0.25}
     assert {part.name: part.global_impact for part in parts} == close(want, 1e-4)
     assert {part.name: part.frozen for part in parts} == close(want, 1e-4)
+
+
+def one_sided(name, value):
+    return modifier(name, "histosys", {"hi_data": [value], "lo_data": [value]})
+
+
+def test_one_sided_variation_has_its_part():
+    model = hepfit.load(counting(10, 100, 150, one_sided("n", 130)))
+    result, want = hepfit.impacts(model), hepfit.interval(model, method="wilks")
+    below, above = 5 - want.lower, want.upper - 5
+    assert (below, above) == close((3.23, 1.26), 3e-3)
+    assert result.profile_errors == close((-below, above), 1e-4)
+    total, statistical = (below + above) / 2, 150**0.5 / 10
+    assert (result.uncertainty, result["n"].global_impact) == close((total, -3), 1e-3)
+    for definition in ("frozen", "global_impact"):
+        got = [getattr(part, definition) for part in (result.statistical, result.systematic)]
+        assert got == close([statistical, math.sqrt(total**2 - statistical**2)], 2e-3)
+    assert "mu = 5.00 -3.23 +1.26" in result.text()
+
+
+def test_one_sided_variation_is_among_the_first_to_be_refitted():
+    model = hepfit.load(counting(10, 100, 150, shift("a", 6), one_sided("n", 130)))
+    first, second = hepfit.impacts(model, refit=1).ranking
+    assert (first.name, first.postfit_up, second.postfit_up) == ("n", close(-3, 1e-3), None)
+
+
+def test_parameter_is_held_where_its_profile_reaches_1():
+    # The curvature at 0 is the constraint's, but the control region rules out ±1.
+    channels = {
+        "SR": ([sample("s", [10], modifier("mu")), sample("b", [100], one_sided("n", 130))], [150]),
+        "CR": ([sample("b", [1000], one_sided("n", 1300))], [1000]),
+    }
+    model = hepfit.load(workspace(channels))
+    width = hepfit.interval(model.derive(poi="n"), method="wilks").upper
+    assert width < 0.3
+    assert hepfit.pulls(model)["n"].constraint == close(width, 1e-3)
+    held = hepfit.fit(model.derive(fix={"n": width})).values["mu"]
+    assert hepfit.impacts(model)["n"].postfit_up == close(held - 5, 1e-2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_part_exceeds_the_total(seed):
+    rng = np.random.default_rng(seed)
+    variations = [
+        modifier(name, "histosys", {key: rng.uniform(70, 150, 2).tolist() for key in TEMPLATES})
+        for name in "abc"
+    ]
+    samples = [sample("s", [20, 5], modifier("mu")), sample("b", [100, 100], *variations)]
+    model = hepfit.load(workspace({"SR": (samples, rng.integers(110, 170, 2).tolist())}))
+    result = hepfit.impacts(model, groups={"first": "a"}, workers=1)
+    parts = [result.statistical, result.systematic, *result.breakdown]
+    assert max(max(part.frozen, part.global_impact) for part in parts) <= result.uncertainty
+    sizes = [part.global_impact for part in (result.statistical, *result.breakdown)]
+    assert math.hypot(*sizes) == close(result.uncertainty, 1e-6)
 
 
 def test_free_factor_is_statistical():

@@ -11,6 +11,6 @@ from hepfit.cli.preparing import preparing
 @click.option("--threshold", default=0.005, help="The least effect to keep, as a share of a yield.")
 @preparing()
 def prune(workspace: hepfit.Workspace, threshold: float) -> hepfit.Workspace:
-    """Remove small variations, and say how far the limit moves."""
+    """Remove small variations, and say how far the result moves."""
     result = hepfit.prune(workspace, threshold)
     return result.workspace.noting(repr(result))

@@ -8,12 +8,15 @@ from msgspec.structs import replace as edited
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.refits import interval_ends
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.records import bound_notes, fit_notes, record
+from hepfit.inference.uncertainties import interval_ends
+from hepfit.minimize import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.model.signal import is_strength
 from hepfit.results.base import optional
 from hepfit.results.channels import Compatibility, Strength
+from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.consistency.goodness import FEW_EVENTS, chi2_tail
 from hepfit.studies.groups import Groups
@@ -30,12 +33,45 @@ def compatibility(
 ) -> Compatibility:
     """Give each channel with signal its own POI, and test that they are all the same.
 
-    `groups` maps names to patterns of channels that share one. The nuisance parameters stay
-    shared. Unless `load` was given bounds on the POI, it may be negative, as χ² assumes.
+    The nuisance parameters stay shared. The statistic is −2 ln of the ratio of the two maximum
+    likelihoods, and its p-value is that of χ². Unless `load` was given bounds on the POI, it may
+    be negative, as χ² assumes.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    groups
+        Names for sets of channels (with * and ?) that share one POI.
+    minimizer
+        As for `fit`.
+
+    Returns
+    -------
+    Compatibility
+        The `combined` and `separate` values with their intervals, `statistic`, `dof` and `p_value`.
+
+    Raises
+    ------
+    InputError
+        If the POI is no plain factor, or fewer than two channels depend on it.
+    ComputationError
+        If a fit fails, or free factors can absorb any difference.
+
+    Examples
+    --------
+    >>> builder = hepfit.Builder()
+    >>> for name, count in (("electrons", 120), ("muons", 150)):
+    ...     channel = builder.channel(name, observed=[count])
+    ...     _ = channel.sample("signal", [20]).normfactor("mu")
+    ...     _ = channel.sample("background", [100])
+    >>> result = hepfit.compatibility(hepfit.load(builder))
+    >>> round(result["muons"].best_fit, 2), round(result.p_value, 3)
+    (2.5, 0.068)
     """
     check_loaded(model, Model)
     index = Fitter.for_tests(model, minimizer).index
-    divided = _sensitive(model, index, groups)
+    divided = _sensitive(model, groups)
     common = BestFit.unpinned(model, minimizer)
     separate, indices = _separate_fit(common, list(divided.values()))
     if (dof := separate.free_directions - common.free_directions) < 1:
@@ -45,23 +81,27 @@ def compatibility(
         )
     everything = [channel for channels in divided.values() for channel in channels]
     statistic = max(2 * float(common.minimum.value[0] - separate.minimum.value[0]), 0.0)
-    notes = _notes(common, divided)
+    notes = _notes(common, divided) + bound_notes(separate.fitter, separate.minimum.theta)
     if np.isnan(separate.sigma[indices]).any():
-        notes.append("free factors can stand in for the blank values; --group joins channels")
+        text = "free factors can stand in for the blank values; --group joins channels"
+        notes.append(Note(text, "missing"))
     return Compatibility(
         combined=_strengths(common, [index], {"combined": everything})[0],
         separate=_strengths(separate, indices, divided),
         statistic=statistic,
         dof=dof,
         p_value=chi2_tail(statistic, dof),
-        **common.fitter.record(notes),
+        **record(common.fitter, notes),
     )
 
 
-def _sensitive(model: Model, index: int, groups: Groups | None) -> dict[str, list[str]]:
+def _sensitive(model: Model, groups: Groups | None) -> dict[str, list[str]]:
     """Return the groups that get their own POI: those named, and those that can measure it."""
-    if model.parameters[index].constraint or model.parameters[index].channel is not None:
-        raise InputError(f"compatibility needs a POI that is one free factor, unlike {model.poi!r}")
+    if not is_strength(model):
+        raise InputError(
+            f"compatibility needs a POI that is one free factor and in no formula, "
+            f"unlike {model.poi!r}"
+        )
     divided, bins = fitted_groups(model, groups), channel_bins(model)
     by_bin = sensitivity(model) * ~model.masked
     shares = {name: sum(by_bin[bins[c]].sum() for c in own) for name, own in divided.items()}
@@ -93,8 +133,6 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
     split = Model.compile(
         edited(map_samples(model.workspace, renamed), observations=empty), options
     )
-    if model.poi in split.labels or not set(names) <= set(split.labels):
-        raise InputError(f"{model.poi!r} acts through a formula, so it cannot be split by channel")
     # Every parameter takes its settings and its data from its counterpart.
     places = {label: index for index, label in enumerate(model.labels)}
     source = [places.get(label, poi) for label in split.labels]
@@ -130,17 +168,19 @@ def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) 
     ]
 
 
-def _notes(common: BestFit, groups: dict[str, list[str]]) -> list[str]:
-    notes = common.fitter.fit_notes(common.minimum.theta)
+def _notes(common: BestFit, groups: dict[str, list[str]]) -> list[Note]:
+    notes = fit_notes(common.fitter, common.minimum.theta)
     model, bins = common.model, channel_bins(common.model)
     by_bin, rates = sensitivity(model) * ~model.masked, common.curvature.point.rates.total
     tested = {channel for channels in groups.values() for channel in channels}
     if others := [name for name in bins if name not in tested and by_bin[bins[name]].any()]:
-        notes.append(f"with too little signal, these keep the combined value: {listed(others)}")
+        text = f"with too little signal, these keep the combined value: {listed(others)}"
+        notes.append(Note(text))
     totals = [sum(rates[bins[channel]].sum() for channel in own) for own in groups.values()]
     if few := sum(total < FEW_EVENTS for total in totals):
-        notes.append(
+        text = (
             f"{few} of the {len(groups)} channels expect fewer than {FEW_EVENTS} events, so the "
             "p-value from χ² is rough; --group joins channels"
         )
+        notes.append(Note(text, "few-events"))
     return notes

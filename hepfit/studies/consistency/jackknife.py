@@ -1,21 +1,30 @@
 """The jackknife over channels: what the result would be without each."""
 
+from __future__ import annotations
+
 import math
 from functools import partial
+from typing import TYPE_CHECKING
 
 from hepfit.errors import ComputationError, InputError, check_loaded
 from hepfit.inference.api import limit
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.refits import poi_uncertainty
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.records import bound_notes
+from hepfit.inference.uncertainties import poi_width
+from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.model.signal import is_searched_for
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission
+from hepfit.results.notes import Note
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.groups import Groups
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # This many standard deviations from 0, a limit says nothing that the best fit does not.
 MEASURED = 10
@@ -28,13 +37,44 @@ def jackknife(
     groups: Groups | None = None,
     limits: bool | None = None,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: str | Client | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Jackknife:
     """Repeat the fit and the asymptotic limit with each channel left out in turn.
 
-    `groups` maps names to patterns of channels that are left out together. `limits` says whether
-    to set the limits; by default they are set unless the signal is established beyond doubt.
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    cl
+        The confidence level of the limits.
+    groups
+        Names for sets of channels (with * and ?) that are left out together.
+    limits
+        Whether to set limits. By default they are set unless the POI is far from 0, as for a mass
+        or a signal that is beyond doubt.
+    workers, scheduler
+        The number of processes, or the address of a Dask cluster.
+    minimizer
+        As for `fit`.
+
+    Returns
+    -------
+    Jackknife
+        The `full` result, and those `without` each channel, which its name indexes.
+
+    Raises
+    ------
+    InputError
+        If fewer than two channels or groups are fitted, or the POI is fixed.
+    ComputationError
+        If the fit of all channels fails, or does not determine the POI.
+
+    Examples
+    --------
+    >>> result = hepfit.jackknife(hepfit.load("workspaces/search.json"), workers=1)
+    >>> round(result.full.best_fit, 3), round(result["w_control"].best_fit, 3)
+    (0.737, 0.695)
     """
     check_loaded(model, Model)
     check_level(cl)
@@ -42,28 +82,31 @@ def jackknife(
     if len(divided) < 2:
         raise InputError("a jackknife needs at least two channels or groups that are not masked")
     best = BestFit.unpinned(model, minimizer)
-    index = best.fitter.index
-    measured = limits is None and bool(best.theta[index] > MEASURED * poi_uncertainty(best))
-    level = None if measured or limits is False else float(cl)
-    skipped = [f"{model.poi} is over {MEASURED}σ from 0, so no limits are set; --limits sets them"]
+    notes = []
+    if limits is None:
+        far = best.theta[best.fitter.index] > MEASURED * poi_width(best).sigma
+        if not (limits := is_searched_for(model) and not far):
+            text = f"{model.poi} is far from 0, so no limits are set; --limits sets them"
+            notes.append(Note(text, "missing"))
+    level = float(cl) if limits else None
     tasks = [("nothing", []), *divided.items()]
     with Pool(workers, scheduler) as pool:
         done = pool.map(partial(_omit, best, level), tasks, "Channels")
-    omissions, notes = zip(*done, strict=True)
+    omissions, own_notes = zip(*done, strict=True)
     return Jackknife(
         full=omissions[0],
         without=list(omissions[1:]),
         cl=level,
-        **best.record(skipped * measured + [note for own in notes for note in own]),
+        **best.record(notes + [note for own in own_notes for note in own]),
     )
 
 
 def _omit(
     full: BestFit, cl: float | None, task: tuple[str, list[str]]
-) -> tuple[Omission, list[str]]:
+) -> tuple[Omission, list[Note]]:
     """Return the results without some channels, and why any is missing."""
     (name, channels), first = task, full.fitter
-    model, where = full.model.derive(mask=channels), f"without {name}, " * bool(channels)
+    model = full.model.derive(mask=channels)
     fitter = Fitter(model, first.minimizer.name, first.index, (first.lowest, first.highest))
     value = sigma = math.nan
     observed = expected = None
@@ -72,14 +115,16 @@ def _omit(
         best = BestFit(fitter, full.minimum.theta)
         if math.isnan(best.sigma[fitter.index]):
             raise ComputationError(f"the data do not determine {fitter.name}")
-        value, sigma = best.theta[fitter.index], poi_uncertainty(best)
+        value, sigma = best.theta[fitter.index], poi_width(best).sigma
+        notes += bound_notes(fitter, best.minimum.theta)
         if best.curvature.at_bound[fitter.index]:
-            notes.append(f"{where}{fitter.name} ends on a bound")
+            notes.append(Note(f"{fitter.name} ends on a bound", "bound"))
         if cl:
             found = limit(model, cl, minimizer=first.minimizer.name)
             observed, expected = found.observed, found.expected[2]
+            notes += [note for note in found.notes if note.kind == "bound"]
     except ComputationError as error:
-        notes.append(f"{where}{error}")
+        notes.append(Note(str(error), "missing"))
     omission = Omission(
         name=name,
         channels=channels,
@@ -88,4 +133,4 @@ def _omit(
         observed=observed,
         expected=expected,
     )
-    return omission, notes
+    return omission, [note.prefixed(f"without {name}, ") for note in notes] if channels else notes

@@ -1,8 +1,11 @@
 """Scan the profile likelihood over two parameters, and find its contours."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +13,18 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.refits import batch_rows, interval_ends, lower_start, refits
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.records import fit_notes, record
+from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
+from hepfit.inference.uncertainties import interval_ends
+from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
+from hepfit.results.notes import Note
 from hepfit.results.planes import Contour, Scan2D
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 LEVELS = (0.68, 0.95)
 # The 95% contour reaches 2.45 standard deviations along each axis.
@@ -34,12 +43,46 @@ def scan2d(
     y_range: Span | None = None,
     points: int = 25,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: str | Client | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Scan2D:
     """Profile the likelihood on a grid of `points` × `points` values of two parameters.
 
-    A range reaches by default to 3σ, or to a bound, on each side.
+    The 68% and 95% contours lie at −2 ln λ = −2 ln(1 − CL), by Wilks's theorem.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    x, y
+        The names of the two parameters.
+    x_range, y_range
+        The ends of each axis. By default they lie at 3σ, or at a bound.
+    points
+        The number of values on each axis.
+    workers, scheduler
+        The number of processes, or the address of a Dask cluster.
+    minimizer
+        As for `fit`.
+
+    Returns
+    -------
+    Scan2D
+        `x_values`, `y_values`, `twice_delta_nll` with one row for each y, and the `contours`.
+
+    Raises
+    ------
+    InputError
+        If a name is not one floating parameter, or a range does not rise.
+    ComputationError
+        If the fit fails, or a parameter without a range is undetermined.
+
+    Examples
+    --------
+    >>> model = hepfit.load("workspaces/search.json")
+    >>> result = hepfit.scan2d(model, "ttbar_norm", "wjets_norm", points=9, workers=1)
+    >>> [round(contour.level, 2) for contour in result.contours]
+    [2.28, 5.99]
     """
     check_loaded(model, Model)
     points = check_count("the number of points a side", points, 3, MOST_POINTS)
@@ -52,7 +95,9 @@ def scan2d(
         for index, span in zip(indices, spans, strict=True)
     ]
     with Pool(workers, scheduler) as pool:
-        best, ratios = _profiled(best, indices, np.reshape(np.meshgrid(*axes), (2, -1)), pool)
+        grid = np.reshape(np.meshgrid(*axes), (2, -1))
+        best, ratios, fits = _profiled(best, indices, grid, pool)
+    fits[indices] = best.minimum.theta[indices]  # an axis may well end at a bound
     ratios = ratios.reshape(points, points)
     contours = [_contour(axes, ratios, cl) for cl in LEVELS]
     return Scan2D(
@@ -63,7 +108,7 @@ def scan2d(
         twice_delta_nll=[[optional(value) for value in row] for row in ratios.tolist()],
         best_fit=(float(best.theta[indices[0]]), float(best.theta[indices[1]])),
         contours=contours,
-        **best.fitter.record(best.fitter.fit_notes(best.minimum.theta) + _notes(ratios, contours)),
+        **record(best.fitter, fit_notes(best.fitter, fits) + _notes(ratios, contours)),
     )
 
 
@@ -107,21 +152,25 @@ def _default_span(best: BestFit, index: int) -> Span:
 
 def _profiled(
     best: BestFit, indices: list[int], grid: Floats, pool: Pool
-) -> tuple[BestFit, Floats]:
-    """Return the best fit, and −2 ln λ at each point of the grid (2, points)."""
+) -> tuple[BestFit, Floats, Floats]:
+    """Return the best fit, −2 ln λ over the grid (2, points), and the fits' extremes."""
     size = batch_rows(best)
     blocks = [grid[:, first : first + size] for first in range(0, grid.shape[1], size)]
-    values, starts = zip(*pool.map(partial(_block, best, indices), blocks, "Points"), strict=True)
+    done = pool.map(partial(_block, best, indices), blocks, "Points")
+    values, fits, starts = zip(*done, strict=True)
     if lower := [start for start in starts if start is not None]:
         best = BestFit(best.fitter, *lower)
-    return best, np.maximum(2 * (np.concatenate(values) - best.minimum.value), 0.0)
+    ratios = np.maximum(2 * (np.concatenate(values) - best.minimum.value), 0.0)
+    return best, ratios, np.hstack([best.minimum.theta, *fits])
 
 
-def _block(best: BestFit, indices: list[int], grid: Floats) -> tuple[Floats, Floats | None]:
+def _block(best: BestFit, indices: list[int], grid: Floats) -> tuple[Floats, Floats, Floats | None]:
     minima = refits(best, np.broadcast_to(np.array(indices)[:, None], grid.shape), grid)
     rates = best.model.likelihood.asimov(minima.theta).counts
     possible = minima.converged & ~((rates == 0) & (minima.counts > 0)).any(axis=0)
-    return np.where(possible, minima.value, np.nan), lower_start(best, minima)
+    # The corners lie far outside the contours, where a bound on another parameter matters little.
+    near = minima.take(np.flatnonzero(2 * (minima.value - best.minimum.value) < REACH**2))
+    return np.where(possible, minima.value, np.nan), extremes(best, near), lower_start(best, minima)
 
 
 def _contour(axes: Sequence[Floats], ratios: Floats, cl: float) -> Contour:
@@ -134,12 +183,15 @@ def _contour(axes: Sequence[Floats], ratios: Floats, cl: float) -> Contour:
     return Contour(cl=cl, level=level, lines=points)
 
 
-def _notes(ratios: Floats, contours: list[Contour]) -> list[str]:
+def _notes(ratios: Floats, contours: list[Contour]) -> list[Note]:
     notes = []
     if missing := int(np.isnan(ratios).sum()):
-        notes.append(f"{missing} points have no fit with a likelihood above 0, and are left blank")
+        text = f"{missing} points have no fit with a likelihood above 0, and are left blank"
+        notes.append(Note(text, "missing"))
     if (ratios < contours[0].level).sum() < 12 or any(len(item.lines) > 4 for item in contours):
-        notes.append("few points lie inside the contours, so they are coarse; raise --points")
+        text = "few points lie inside the contours, so they are coarse; raise --points"
+        notes.append(Note(text, "convergence"))
     if any(line[0] != line[-1] for line in contours[-1].lines):
-        notes.append("the 95% contour is open, as it meets a bound or the edge of the scan")
+        text = "the 95% contour is open, as it meets a bound or the edge of the scan"
+        notes.append(Note(text, "bound"))
     return notes

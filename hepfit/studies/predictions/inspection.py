@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from hepfit.errors import check_loaded, listed
-from hepfit.inference.fitter import origin
+from hepfit.inference.records import input_notes, origin
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
@@ -56,7 +56,7 @@ def inspect(model: Model) -> Summary:
     ordered = (model.parameters[index] for index in model.listing)
     groups = [list(group) for _, group in groupby(ordered, lambda item: item.name)]
     suspects = [suspect for channel in channels for suspect in _suspects(channel)]
-    notes = list(model.workspace.reading.notes)
+    notes = input_notes(model)
     if bare := sorted(_without_background(model), key=lambda item: -item.signal):
         places = listed([f"{item.channel}[{item.bin}]" for item in bare])
         text = (

@@ -18,7 +18,7 @@ from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.model.arrow import Arrow
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.studies.predictions.changes import Changes, finite_changes
+from hepfit.studies.changes import Changes, finite_changes
 
 # An undetermined parameter moves by this share of its size, only to show what depends on it.
 PROBE = 1e-3

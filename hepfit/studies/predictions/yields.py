@@ -8,8 +8,9 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import check_loaded
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.fitter import Fitter, bounded_by_user, origin
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.fitter import Fitter, bounded_by_user
+from hepfit.inference.records import origin
+from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells

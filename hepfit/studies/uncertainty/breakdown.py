@@ -1,4 +1,4 @@
-"""The parts of the POI's uncertainty, from the covariance."""
+"""The parts of the POI's uncertainty, by global impacts and by freezing."""
 
 import math
 from dataclasses import replace
@@ -7,67 +7,82 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.best_fit import BestFit, constrained
-from hepfit.minimize.curvature import Curvature
+from hepfit.inference.profile import Profile, knots
+from hepfit.inference.ranges import find_ranges
+from hepfit.inference.uncertainties import Width
+from hepfit.minimize import REFIT, Curvature
+from hepfit.results.base import optional
 from hepfit.results.impacts import Part
+from hepfit.studies.uncertainty.shifts import agrees
 
 
-def global_impacts(best: BestFit) -> Floats:
-    """Return the covariance with the POI over the constraint's width (arXiv:2307.04007)."""
-    precision = np.sqrt(abs(best.curvature.point.penalty_curvature[:, 0]))
-    shifts = best.covariances([best.fitter.index])[:, 0] * precision
-    exists = constrained(best.model) & best.determined[best.fitter.index]
-    return np.where(exists, shifts, np.nan)
+def breakdown(
+    best: BestFit, total: Width, shifts: Floats, groups: dict[str, list[int]]
+) -> list[Part]:
+    """Return the statistical and the systematic part, and then that of each group.
 
-
-def breakdown(best: BestFit, groups: dict[str, list[int]], total: float) -> list[Part]:
-    """Return the statistical and the systematic part, and then that of each group."""
-    model, shifts, indices = best.model, global_impacts(best), np.arange(len(best.theta))
+    `shifts` are the global impacts. No part exceeds the total.
+    """
+    model, indices = best.model, np.arange(len(best.theta))
     nuisance = ~best.curvature.fixed & (indices != best.fitter.index)
     systematic = nuisance & constrained(model)
     masks = {name: nuisance & np.isin(indices, own) for name, own in groups.items()}
     rest = systematic & ~np.isin(indices, [index for own in groups.values() for index in own])
     per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
     defaults = {"MC statistics": rest & per_bin, "other systematics": rest & ~per_bin}
-    variance = total**2
+    for name, mask in defaults.items():
+        if mask.any():
+            masks[f"{name} (the rest)" if name in masks else name] = mask
+
+    # All shares are of the total variance.
+    frozen_share = _frozen_share(best, total, systematic)
+    global_shares = np.where(systematic, shifts / total.sigma, 0.0) ** 2
+    # Finite shifts need not add up in quadrature. They cannot claim what freezing leaves behind.
+    most = 1.0 if math.isnan(frozen_share) else frozen_share
+    if not agrees(math.sqrt(min(global_shares.sum(), most)), math.sqrt(global_shares.sum()), 1.0):
+        global_shares *= most / global_shares.sum()
+    global_shares /= max(global_shares.sum(), 1.0)
+
+    def size(share: float) -> float | None:
+        return optional(total.sigma * math.sqrt(np.clip(share, 0.0, 1.0)))
 
     def part(name: str, mask: Bools) -> Part:
-        squares = shifts[mask & systematic] ** 2
+        only_free = mask.any() and not systematic[mask].any()
+        same = (mask == systematic).all()
         return Part(
             name=name,
             parameters=int(mask.sum()),
-            global_impact=_root(squares.sum()) if len(squares) or not mask.any() else None,
-            frozen=_root(variance - _held_variance(best, mask, total), variance),
+            global_impact=None if only_free else size(global_shares[mask].sum()),
+            frozen=size(frozen_share if same else _frozen_share(best, total, mask)),
         )
 
     statistical = Part(
         name="statistical",
         parameters=int((nuisance & ~systematic).sum()),
-        global_impact=_root(variance - (shifts[systematic] ** 2).sum(), variance),
-        frozen=_root(_held_variance(best, systematic, total)),
+        global_impact=size(1 - global_shares.sum()),
+        frozen=size(1 - frozen_share),
     )
-    parts = [part(name, mask) for name, mask in masks.items()]
-    parts += [
-        part(name + " (the rest)" * (name in masks), mask)
-        for name, mask in defaults.items()
-        if mask.any()
-    ]
-    return [statistical, part("systematic", systematic), *parts]
+    return [statistical, part("systematic", systematic), *map(part, masks, masks.values())]
 
 
-def _held_variance(best: BestFit, held: Bools, total: float) -> float:
-    """Return the POI's variance with some parameters held at their best fit."""
-    if total != best.sigma[best.fitter.index]:
-        return math.nan  # the curvature does not describe this fit
-    minimum = best.minimum
-    lower, upper = (
-        np.where(held[:, None], minimum.theta, bound) for bound in (minimum.lower, minimum.upper)
-    )
+def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
+    """Return the share of the POI's variance that goes if some parameters keep their best fit."""
+    if not held.any():
+        return 0.0
+    index, minimum = best.fitter.index, best.minimum
+    fitter = best.fitter.about(index)
+    lower, upper = fitter.bounds = np.where(held[:, None], minimum.theta, best.fitter.bounds)
     curvature = Curvature(best.model.likelihood, replace(minimum, lower=lower, upper=upper))
-    sigma = float(curvature.uncertainties()[best.fitter.index])
-    # A rate of 0 may be all that then holds the POI.
-    return math.nan if best.emptied is not None and sigma < 1e-3 * total else sigma**2
-
-
-def _root(variance: float, scale: float = 0.0) -> float | None:
-    """Return a standard deviation, or None if the variance is negative beyond rounding."""
-    return math.sqrt(max(variance, 0.0)) if variance >= -1e-6 * scale else None
+    parabola = float(curvature.uncertainties()[index])
+    profile = Profile(fitter, best.model.data, knots(fitter, minimum)[0])
+    # Against a rate of 0, the curvature can be far too large to say where to look.
+    guess = parabola if best.emptied is None and parabola > 0 else total.sigma
+    width = Width.of(profile, find_ranges([profile], 1.0, [guess], REFIT)[0], parabola)
+    local, finite = (
+        float(np.clip(1 - ratio**2, 0.0, 1.0))
+        for ratio in (parabola / total.parabola, width.finite / total.finite)
+    )
+    if total.sigma != total.parabola:
+        return finite
+    differs = math.isfinite(finite) and not agrees(math.sqrt(local), math.sqrt(finite), 1.0)
+    return finite if differs else local
