@@ -60,9 +60,9 @@ def _dimensions(grids: Sequence[Grid]) -> int:
             "a picture needs points that differ in one or two numbers; "
             "`hepfit exclusion --where LABEL=VALUE` takes a slice"
         )
-    for other in (other for other in others if other != first):
+    if different := [other for other in others if other != first]:
         raise InputError(
-            f"one grid spans {', '.join(first)} and another {', '.join(other)}; "
+            f"one grid spans {', '.join(first)} and another {', '.join(different[0])}; "
             "--axis and --unit give them the same labels"
         )
     return len(first)

@@ -29,20 +29,16 @@ from hepfit.results.visible import Visible
 
 
 def bands(ax: Axes, x: Any, expected: Any) -> list[Artist]:
-    """Fill the ±1σ and ±2σ bands of five expected curves."""
-    return [
-        ax.fill_between(
-            x,
-            expected[2 - sigmas],
-            expected[2 + sigmas],
-            color=colour,
-            linewidth=0,
-            zorder=0.3 / sigmas,  # below the ticks
-            label=f"Expected ±{sigmas}σ",
-        )
-        for sigmas, colour in BAND_COLOURS.items()
-        if np.isfinite(np.add(expected[2 - sigmas], expected[2 + sigmas])).any()
-    ]
+    """Fill the ±1σ and ±2σ bands of five expected curves, which are NaN where they do not exist."""
+    handles: list[Artist] = []
+    for sigmas, colour in BAND_COLOURS.items():
+        low, median, high = expected[2 - sigmas], expected[2], expected[2 + sigmas]
+        style: dict[str, Any] = {"color": colour, "linewidth": 0, "zorder": 0.3 / sigmas}
+        if np.isfinite(low).any():
+            handles.append(ax.fill_between(x, low, high, label=f"Expected ±{sigmas}σ", **style))
+        if (np.isnan(high) & np.isfinite(low)).any():
+            ax.fill_between(x, low, median, **style)
+    return handles
 
 
 def coloured(names: Sequence[str], first: Sequence[str] = (), skip: str = "") -> dict[str, Line2D]:

@@ -73,7 +73,8 @@ class Point(Row, frozen=True, kw_only=True):
         return "; ".join(filter(None, [super().bounded(), *names]))
 
     def cls_cell(self, index: int) -> str:
-        return "< " * (CURVE_NAMES[index] in self.CLs_bounds) + probability(self.p_values[index])
+        cell = probability(self.p_values[index])
+        return f"< {cell}" if CURVE_NAMES[index] in self.CLs_bounds else cell
 
 
 class Failure(Record, frozen=True, kw_only=True):

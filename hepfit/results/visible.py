@@ -24,7 +24,8 @@ class Region(Row, frozen=True, kw_only=True):
     significance: float | None
 
     def bounded(self) -> str:
-        return "; ".join(filter(None, [super().bounded(), "p-value" * self.p_value_is_bound]))
+        own = "p-value" if self.p_value_is_bound else ""
+        return "; ".join(filter(None, [super().bounded(), own]))
 
 
 class Visible(Limits, frozen=True, kw_only=True):
@@ -39,15 +40,15 @@ class Visible(Limits, frozen=True, kw_only=True):
         rows = []
         for item in self.regions:
             observed, _, low, median, high, _, error = item.cells()
-            bound = item.p_value_is_bound
+            below, above = ("< ", "> ") if item.p_value_is_bound else ("", "")
             rows.append(
                 [
                     item.name,
                     "" if item.cross_section is None else f"{item.cross_section:#.3g}",
                     *(observed, median, low, high, error),
                     "" if item.CLb is None else f"{item.CLb:#.2g}",
-                    "< " * bound + probability(item.p_value),
-                    "" if item.significance is None else "> " * bound + f"{item.significance:.2f}",
+                    below + probability(item.p_value),
+                    "" if item.significance is None else f"{above}{item.significance:.2f}",
                 ]
             )
         table = trimmed(self.title("signal events"), [*header, "CLb", "p-value", "Z"], rows)

@@ -147,8 +147,9 @@ class Partition:
             name: [other for other in searches if other not in members]
             for name, members in (groups or {name: [name] for name in searches}).items()
         }
-        for name in (name for name, others in parts.items() if others == searches):
-            raise InputError(f"the group {name!r} holds no channel with signal")
+        for name, others in parts.items():
+            if others == searches:
+                raise InputError(f"the group {name!r} holds no channel with signal")
         return parts, [x for x in bins if x not in searches and not model.masked[bins[x]].all()]
 
     def limits(self, calculator: Calculator, model: Model) -> tuple[list[Row], list[Note]]:

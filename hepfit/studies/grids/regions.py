@@ -18,7 +18,9 @@ class Bin(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.channel.name + f"[{self.position}]" * (self.channel.bins > 1)
+        if self.channel.bins == 1:
+            return self.channel.name
+        return f"{self.channel.name}[{self.position}]"
 
 
 def choose_regions(workspace: Workspace, patterns: Sequence[str], poi: str) -> list[Bin]:

@@ -47,6 +47,12 @@ def test_exports_leave_the_cell_empty(grid):
         assert archive.extractfile("limits.yaml").read().count(b"value: '-'") == 2
 
 
+def test_picture_keeps_the_lower_half_of_the_band(grid):
+    ax = hepfit.plot(grid, ax=Figure().add_subplot())
+    corners = np.vstack([path.vertices for x in ax.collections for path in x.get_paths()])
+    assert [1, grid.points[0].expected[0]] in corners.tolist()
+
+
 def test_curve_of_a_channel_does_not_reach_across_a_point_without_it(grid):
     points = [grid.points[0], replace(grid.points[1], channels=[]), grid.points[2]]
     ax = hepfit.plot(replace(grid, points=points), ax=Figure().add_subplot())
