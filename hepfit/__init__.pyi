@@ -35,6 +35,7 @@ from .preparation.edits import prune as prune
 from .preparation.edits import rebin as rebin
 from .preparation.edits import rescale as rescale
 from .preparation.edits import symmetrize as symmetrize
+from .preparation.extending import extend as extend
 from .results.base import Outcome as Outcome
 from .results.base import Result as Result
 from .results.belts import Belt as Belt
@@ -91,4 +92,6 @@ from .studies.predictions.yields import yields as yields
 from .studies.sensitivity.power import power as power
 from .studies.uncertainty.impacts import impacts as impacts
 from .version import __version__ as __version__
+from .workspace.plugins import Constraint as Constraint
+from .workspace.plugins import Modifier as Modifier
 from .workspace.spec import Workspace as Workspace

@@ -11,6 +11,9 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 
+# A rate or a slope below this is what remains of a factor of 0, which the kernel keeps just above.
+NEGLIGIBLE = 1e-40
+
 # glibc gives freed arrays back to the system, and the page faults to get them again would take a
 # third of a batch's time. Once it has freed a block this large, it keeps them (see mallopt(3)).
 np.empty(4_000_000)

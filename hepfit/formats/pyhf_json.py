@@ -8,7 +8,7 @@ import msgspec
 
 from hepfit.errors import InputError, unknown
 from hepfit.files import TOO_DEEP, PathLike, describe, read_json
-from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place
+from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place, savable
 
 Typed = TypeVar("Typed")
 Source = PathLike | Mapping[str, Any]
@@ -83,7 +83,7 @@ def plain(source: Source | Patch | Workspace) -> Any:
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         return read_json(source)
     if isinstance(source, Workspace):
-        document = msgspec.to_builtins(source) | {"version": NATIVE}
+        document = msgspec.to_builtins(source, enc_hook=savable) | {"version": NATIVE}
         document.pop("reading", None)
         return document
     try:

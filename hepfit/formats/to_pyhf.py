@@ -46,6 +46,10 @@ class Translation(NamedTuple):
 
 def to_pyhf(workspace: Workspace) -> Translation:
     """Return the nearest workspace that pyhf reads."""
+    plugins = [item.data for *_, item in uses(workspace) if isinstance(item, spec.Custom)]
+    settings = [x for item in workspace.measurements for x in item.config.parameters]
+    for plugin in filter(None, (*plugins, *(item.plugin for item in settings))):
+        spec.savable(plugin)
     translator = _Translator(workspace := _with_lumi(workspace))
     result = map_settings(map_samples(workspace, translator.sample), translator.setting)
     changes = [

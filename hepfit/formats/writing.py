@@ -12,7 +12,7 @@ from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_settings
 from hepfit.workspace.parameters import declare
-from hepfit.workspace.spec import NATIVE, Setting, Workspace
+from hepfit.workspace.spec import NATIVE, Setting, Workspace, savable
 
 
 def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
@@ -58,7 +58,7 @@ def _document(workspace: Workspace, native: bool) -> dict[str, Any]:
     names = {channel.name for channel in workspace.channels}
     used = [item for item in workspace.observations if item.name in names]
     document: dict[str, Any] = msgspec.to_builtins(
-        replace(map_settings(workspace, finite), observations=used)
+        replace(map_settings(workspace, finite), observations=used), enc_hook=savable
     )
     del document["reading"]
     if not document["groups"]:

@@ -9,8 +9,7 @@ from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.hessians import equilibrated, made_positive
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.steps import natural_metric
-from hepfit.model.arrow import Arrow
-from hepfit.model.jacobian import LEAST_CURVATURE
+from hepfit.model.kernel import LEAST_CURVATURE, Hessian
 from hepfit.model.likelihood import Likelihood
 
 # A parameter is on a bound if it is within this share of its width, and if over that width the
@@ -40,7 +39,7 @@ LEAST_VARIANCE = 1e-6
 class Determined(NamedTuple):
     """The Hessian without the parameters that are held, nor its flat directions."""
 
-    hessian: Arrow  # in units of `scale`
+    hessian: Hessian  # in units of `scale`
     scale: Floats  # each parameter's width with all the others held, or 0
     inflation: Floats  # the diagonal of the inverse of `hessian`
     flat: Bools  # the parameters that take part in a flat direction
@@ -158,7 +157,7 @@ class Curvature:
         return inverse * scale * scale[:, None]
 
 
-def _on_bound(minimum: Minima, hessian: Arrow) -> Bools:
+def _on_bound(minimum: Minima, hessian: Hessian) -> Bools:
     """Return the parameters that lie on a bound, or as near as a fit that presses on it gets."""
     distance = np.minimum(minimum.theta - minimum.lower, minimum.upper - minimum.theta)[:, 0]
     slope = abs(minimum.gradient[:, 0])
@@ -168,5 +167,5 @@ def _on_bound(minimum: Minima, hessian: Arrow) -> Bools:
     return result
 
 
-def _without(hessian: Arrow, held: Bools) -> tuple[Arrow, Floats]:
+def _without(hessian: Hessian, held: Bools) -> tuple[Hessian, Floats]:
     return equilibrated(hessian, np.where(held, np.inf, 0.0), ROUNDING_RIDGE)

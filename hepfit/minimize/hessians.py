@@ -3,15 +3,14 @@
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.model.arrow import Arrow
-from hepfit.model.jacobian import LEAST_CURVATURE, RIDGE
+from hepfit.model.kernel import LEAST_CURVATURE, RIDGE, Hessian
 
 # The multiples of the constraints' curvature that are added in turn: from one that hardly changes
 # the step, to one that outweighs any bin that a double can describe.
 SHIFTS = 4.0 ** np.arange(-3, 25)
 
 
-def equilibrated(hessian: Arrow, added: Floats, ridge: float = RIDGE) -> tuple[Arrow, Floats]:
+def equilibrated(hessian: Hessian, added: Floats, ridge: float = RIDGE) -> tuple[Hessian, Floats]:
     """Add to the diagonal, and rescale the parameters so that it is ±1. Return the scale too.
 
     Adding ∞ holds a parameter: it gets the scale 0, and a 1 alone in its row and column.
@@ -25,7 +24,7 @@ def equilibrated(hessian: Arrow, added: Floats, ridge: float = RIDGE) -> tuple[A
     return scaled, scale
 
 
-def made_positive(hessian: Arrow, constraint_share: Floats) -> Arrow | None:
+def made_positive(hessian: Hessian, constraint_share: Floats) -> Hessian | None:
     """Add to an equilibrated Hessian's diagonal until it is positive definite, if it can be.
 
     Adding in proportion to the constraints' share of the diagonal leaves alone the directions that

@@ -6,7 +6,8 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.minimize.hessians import equilibrated, made_positive
-from hepfit.model.jacobian import LEAST_CURVATURE, Jacobian
+from hepfit.model.jacobian import SplitJacobian
+from hepfit.model.kernel import LEAST_CURVATURE
 from hepfit.model.likelihood import Point
 
 # (point, weight of each bin, curvature added to each parameter, gradient) -> d
@@ -60,4 +61,4 @@ def natural_metric(point: Point) -> Floats:
 
 
 # Old names, to go with their last users.
-FLOOR, solve_normal = LEAST_CURVATURE, Jacobian.solve_normal
+FLOOR, solve_normal = LEAST_CURVATURE, SplitJacobian.solve_normal

@@ -3,58 +3,70 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
+from hepfit.model.custom import CustomFactors, Use
+from hepfit.model.dense import DenseKernel
+from hepfit.model.entries import Entries, Entry
 from hepfit.model.formulas import Formulas
 from hepfit.model.lognormal import WIDTH, LogFactors
 from hepfit.model.mcstats import BinShifts
+from hepfit.model.modifiers import Factor
 from hepfit.model.morphs import Morphs
-from hepfit.model.rates import Kernel
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.workspace import formulas
 from hepfit.workspace.calculus import Operation, Program
 from hepfit.workspace.morphs import area_factors, unit_templates
-from hepfit.workspace.spec import Channel, Formula, Modifier, Normalising, Sample, Shape, ShapeN
+from hepfit.workspace.spec import Channel, Custom, Formula, Normalising, Shape, ShapeN
 
-# A modifier, its sample, and that sample's places among the cells and among the segments' samples.
-Entry = tuple[Modifier, Sample, range, range]
 # A parameter's column, its targets, their shifts at θ = +1 and −1, and its width.
 Variation = tuple[int, range, Floats, float]
 
 
 def extended(
-    kernel: Kernel,
-    channels: Sequence[Channel],
-    entries: Sequence[Entry],
-    columns: Mapping[str, int],
-    shifting: tuple[Ints, Ints],
-    errors: list[float],
-) -> Kernel:
-    """Add the pieces that the entries, and the Gaussian terms of MC statistics, call for."""
-    factors: list[LogFactors | Formulas] = []
-    if logs := _log_variations(entries, columns):
-        factors.append(LogFactors(*_shifts(logs, len(kernel.segments), kernel.nominal.shape[1])))
-    non_monotonic: set[int] = set()
-    if any(isinstance(entry[0], Formula) for entry in entries):
-        factors.append(own := _formulas(entries, columns, len(kernel.linear.pattern)))
-        non_monotonic = {
-            columns[name] for program in own.programs for name in _non_monotonic(program)
-        }
-    shapes = [entry for entry in entries if isinstance(entry[0], Shape | ShapeN)]
+    kernel: DenseKernel, entries: Entries, columns: Mapping[str, int], shifting: tuple[Ints, Ints]
+) -> DenseKernel:
+    """Add the pieces that the other modifiers, and the Gaussian terms of MC statistics, call for.
+
+    `columns` has the position in this kernel of the first parameter of each name.
+    """
+    others, errors = entries.others, np.array(entries.errors)
+    factors: list[Factor] = []
+    if logs := _log_variations(others, columns):
+        factors.append(LogFactors(*_shifts(logs, len(kernel.segments), entries.width)))
+    bin_factors = _custom_factors(others, columns, kernel.nominal.size)
+    non_monotonic = {index for item in bin_factors for index in item.columns.tolist()}
+    if any(isinstance(entry[0], Formula) for entry in others):
+        factors.append(own := _formulas(others, columns, len(kernel.linear.pattern)))
+        non_monotonic |= {columns[name] for item in own.programs for name in _non_monotonic(item)}
+    shifts = list(kernel.shifts)
+    if shapes := [entry for entry in others if isinstance(entry[0], Shape | ShapeN)]:
+        shifts.append(_morphs(kernel, entries.channels, shapes, columns))
     return replace(
         kernel,
         factors=tuple(factors),
-        non_monotonic=tuple(
-            sorted(index for index in non_monotonic if index < kernel.alphas.start)
-        ),
-        shifts=(*kernel.shifts, _morphs(kernel, channels, shapes, columns))
-        if shapes
-        else kernel.shifts,
-        bin_shifts=BinShifts(kernel.local, *shifting, np.array(errors)) if errors else None,
+        bin_factors=tuple(bin_factors),
+        non_monotonic=tuple(sorted(i for i in non_monotonic if i < kernel.scales.stop)),
+        shifts=tuple(shifts),
+        bin_shifts=BinShifts(kernel.local, *shifting, errors) if len(errors) else None,
     )
+
+
+def _custom_factors(
+    entries: Sequence[Entry], columns: Mapping[str, int], size: int
+) -> list[CustomFactors]:
+    """Return one modifier for the first custom factor of each sample, one for the second, …"""
+    by_sample: dict[range, list[Use]] = {}
+    for modifier, _, cells, _ in entries:
+        if isinstance(modifier, Custom):
+            own = np.array([columns[name] for name in modifier.parameters])
+            by_sample.setdefault(cells, []).append(Use(modifier.data, own, np.array(cells)))
+    layers = zip_longest(*by_sample.values())
+    return [CustomFactors([use for use in layer if use], size) for layer in layers]
 
 
 def _shifts(variations: Sequence[Variation], bins: int, samples: int) -> tuple[Ints, Shifts]:
@@ -86,7 +98,7 @@ def _log_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> lis
 
 
 def _morphs(
-    kernel: Kernel,
+    kernel: DenseKernel,
     channels: Sequence[Channel],
     entries: Sequence[Entry],
     columns: Mapping[str, int],

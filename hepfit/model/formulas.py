@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.modifiers import nonzero
-from hepfit.model.segments import Segments
+from hepfit.model.modifiers import SmoothFactorAt, nonzero
 from hepfit.workspace.calculus import Program, evaluate
 
 
@@ -22,7 +21,7 @@ class Formulas:
         return FormulasAt(self, theta)
 
 
-class FormulasAt:
+class FormulasAt(SmoothFactorAt):
     def __init__(self, modifier: Formulas, theta: Floats) -> None:
         self.columns, self.positions = modifier.columns, modifier.positions
         self.theta = theta[self.columns]
@@ -41,32 +40,23 @@ class FormulasAt:
                 slopes[:, own, self.positions[name]] = (slope / self.value[own]).T
         return slopes
 
-    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
-        return segments.contract(cells, self.log_slopes)
-
-    def _bends(self, weight: Floats) -> list[tuple[int, int, Floats]]:
+    def _second_derivatives(self, weight: Floats) -> list[tuple[int, int, Floats]]:
         shares = [(weight[own] / self.value[own]).sum(axis=0) for _, own in self.jets]
         return [
-            (self.positions[first], self.positions[second], share * bend)
+            (self.positions[first], self.positions[second], share * curvature)
             for (jet, _), share in zip(self.jets, shares, strict=True)
-            for (first, second), bend in jet.bends.items()
+            for (first, second), curvature in jet.curvatures.items()
         ]
 
     def curvature(self, weight: Floats) -> Floats:
         result = np.zeros((len(self.columns), weight.shape[1]))
-        for first, second, bend in self._bends(weight):
-            result[first] += bend * (first == second)
+        for first, second, curvature in self._second_derivatives(weight):
+            if first == second:
+                result[first] += curvature
         return result
 
     def hessian(self, weight: Floats) -> Floats:
         result = np.zeros((len(self.columns), len(self.columns)))
-        for first, second, bend in self._bends(weight):
-            result[first, second] += bend[0]
-        return result
-
-    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
-        """Estimate them to second order."""
-        move = alphas[:, None] - self.theta[:, None]
-        slope = (weight.T[:, None] @ self.log_slopes)[:, 0].T
-        result: Floats = move * (slope[:, None] + move * self.curvature(weight)[:, None] / 2)
+        for first, second, curvature in self._second_derivatives(weight):
+            result[first, second] += curvature[0]
         return result

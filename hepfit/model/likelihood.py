@@ -7,17 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from hepfit.arrays import Batch, Floats, Ints
-from hepfit.model.arrow import Arrow
-from hepfit.model.constraints import (
+from hepfit.arrays import NEGLIGIBLE, Batch, Floats, Ints
+from hepfit.model.kernel import Hessian, Kernel, Rates
+from hepfit.workspace.constraints import Constraint
+from hepfit.workspace.poisson import (
     SMALLEST_RATE,
-    Constraint,
     poisson_constant,
     poisson_counts,
     poisson_deviance,
 )
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.rates import Kernel, Rates
 
 
 @dataclass
@@ -38,12 +36,16 @@ class Likelihood:
     def at(self, theta: Floats, data: Data) -> Point:
         return Point(self, theta, data.counts, data.auxiliary)
 
+    def rates(self, theta: Floats) -> Rates:
+        """Return the rates at a batch of points (parameters, R)."""
+        return self.kernel.at(theta)
+
     def asimov(self, theta: Floats) -> Data:
         """Return the data sets that equal their expectations at `theta`."""
         auxiliary = np.zeros(theta.shape)
         for constraint in self.constraints:
             auxiliary[constraint.columns] = constraint.expected(theta[constraint.columns])
-        rates = Rates(self.kernel, theta).total
+        rates = self.rates(theta).total
         return Data(np.where(abs(rates) > NEGLIGIBLE, rates, 0.0), auxiliary)
 
     def sample(self, theta: Floats, count: int, generator: np.random.Generator) -> Data:
@@ -69,7 +71,7 @@ class Point:
     """−ln L less its saturated value (half the deviance), at a batch of parameter points.
 
     The `penalty` is the constraints' part of that. Each acts on one parameter, so its slope and
-    curvature are (parameters, R).
+    curvature are (parameters, R). That curvature is never negative, even in a heavy tail.
     """
 
     def __init__(
@@ -77,7 +79,7 @@ class Point:
     ) -> None:
         self.likelihood, self.theta = likelihood, theta
         self.counts, self.auxiliary = counts, auxiliary
-        self.rates = Rates(likelihood.kernel, theta)
+        self.rates = likelihood.kernel.at(theta)
         self.penalty = np.zeros(theta.shape[1])
         self.penalty_slope, self.penalty_curvature = np.zeros((2, *theta.shape))
         for constraint in likelihood.constraints:
@@ -110,17 +112,21 @@ class Point:
         gradient += self.penalty_slope
         return gradient
 
-    def hessian(self, weight: Floats | None = None) -> Arrow:
+    def hessian(self, weight: Floats | None = None) -> Hessian:
         """Return the exact Hessian in a batch of one row. `weight` replaces the bins' n/ν²."""
         if weight is None:
             weight = self.ratio / self.positive_rates
-        return self._with_penalty(self.rates.hessian(1 - self.ratio, weight))
+        curvature = self.penalty_curvature.copy()
+        for constraint in self.likelihood.constraints:
+            own = constraint.columns
+            curvature[own] -= constraint.excess_curvature(self.theta[own], self.auxiliary[own])
+        hessian = self.rates.hessian(1 - self.ratio, weight)
+        hessian.add_to_diagonal(curvature[:, 0])
+        return hessian
 
-    def information(self, weight: Floats) -> Arrow:
+    def information(self, weight: Floats) -> Hessian:
         """Return the Hessian without the rates' second derivatives. It is never negative."""
-        return self._with_penalty(self.rates.hessian(np.zeros_like(weight), weight))
-
-    def _with_penalty(self, hessian: Arrow) -> Arrow:
+        hessian = self.rates.hessian(np.zeros_like(weight), weight)
         hessian.add_to_diagonal(self.penalty_curvature[:, 0])
         return hessian
 

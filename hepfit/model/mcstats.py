@@ -7,11 +7,11 @@ samples share adds x √Σ(f e)², of which each sample takes a part in proporti
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, padded, ragged
-from hepfit.model.modifiers import BinFactors, gathered_sum
+from hepfit.model.factors import Gammas, gathered_sum
 
 
 class BinShifts:
-    def __init__(self, layout: BinFactors, parameter: Ints, cell: Ints, errors: Floats) -> None:
+    def __init__(self, layout: Gammas, parameter: Ints, cell: Ints, errors: Floats) -> None:
         shape = layout.members.shape[0], layout.members.shape[2], 1
         self.cells = ragged(parameter, cell, len(layout.bins))
         self.owners = np.full(shape[:2], -1)  # the parameter of each cell

@@ -17,7 +17,6 @@ from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.observations import checked_data, with_counts
 from hepfit.model.options import Held, Options, Ranges
-from hepfit.model.rates import Rates
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_samples
 from hepfit.workspace.masks import masked_bins, without_counts
@@ -118,8 +117,7 @@ class Model:
             workspace = with_counts(workspace, observed.counts[:, 0].tolist())
             options = replace(options, blind=False)
         if luminosity != 1:
-            kernel = likelihood.kernel
-            kernel = replace(kernel, luminosity=kernel.luminosity * luminosity)
+            kernel = likelihood.kernel.with_luminosity(likelihood.kernel.luminosity * luminosity)
             likelihood = replace(likelihood, kernel=kernel)
         workspace = without_counts(workspace, options.mask)
         digest = hashlib.sha256(repr((self.digest, float(luminosity), options)).encode())
@@ -154,8 +152,7 @@ class Model:
     def likelihood(self) -> Likelihood:
         if not self.masked.any():
             return self.unmasked
-        kernel = replace(self.unmasked.kernel, mask=self.masked.nonzero()[0])
-        return replace(self.unmasked, kernel=kernel)
+        return replace(self.unmasked, kernel=self.unmasked.kernel.masking(self.masked))
 
     @cached_property
     def data(self) -> Data:
@@ -203,8 +200,8 @@ class Model:
 
     def _check_formulas(self) -> None:
         start = self.start
-        if self.unmasked.kernel.factors:
-            undefined = ~np.isfinite(Rates(self.unmasked.kernel, start).total)
+        if self.unmasked.kernel.has_functions:
+            undefined = ~np.isfinite(self.unmasked.rates(start).total)
             if undefined.any():
                 raise InputError(
                     f"{self.bin_name(int(undefined.argmax()))}: a formula has no finite value "
@@ -325,7 +322,11 @@ class Model:
         if any(sample.signal for channel in content.channels for sample in channel.samples):
             # The marks change no likelihood, so they must not part a model from its toys.
             content = map_samples(content, lambda _, sample: edited(sample, signal=False))
-        return hashlib.sha256(msgspec.msgpack.encode(content)).hexdigest()
+        return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_fingerprint)).hexdigest()
+
+
+def _fingerprint(item: Any) -> object:
+    return item.fingerprint()
 
 
 def _column(values: Iterable[float]) -> Floats:

@@ -1,21 +1,108 @@
-"""HistFactory's plain factors, with their values and derivatives, over a batch.
+"""What a modifier gives the kernel: its values and derivatives, over a batch.
 
-Letters in shapes: R rows of the batch, B bins, S samples, P the modifier's own parameters, and
-K = segments × S. A segment is a run of bins in which each sample has one overall factor.
-A *weight* is the derivative of the caller's objective by the modifier's value, or by its
-logarithm for a factor.
+A *cell* is one sample in one bin, and its rate is (nominal + shifts) × factors. A *segment* is a
+run of bins in which each sample has one overall factor. Letters in shapes: R rows of the batch,
+B bins, S samples, P the modifier's own parameters, and K = segments × S. For a factor that differs
+from bin to bin, every bin is a segment.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints, padded, ragged
+from hepfit.arrays import NEGLIGIBLE as NEGLIGIBLE
+from hepfit.arrays import Floats, Ints
+from hepfit.model.segments import Segments
 
 # Factors are differentiated through their logarithms, so this stands in for a factor of 0.
 ALMOST_ZERO = 1e-60
-# A rate or a slope below this is what remains of such a factor.
-NEGLIGIBLE = 1e-40
+
+
+class ModifierAt(Protocol):
+    """A modifier at a batch of points.
+
+    A `weight` has the shape of its `value`. It is the derivative of some objective by a shift, or
+    by the logarithm of a factor. So below, x stands for a shift, or for a factor over its value.
+    """
+
+    @property
+    def columns(self) -> slice | Ints:
+        """The positions of its parameters, which are all shared."""
+
+    @property
+    def value(self) -> Floats:
+        """A factor as (K, R), which is never exactly 0, or a shift as (B, S, R)."""
+
+    def curvature(self, weight: Floats) -> Floats:
+        """Return Σ weight × ∂²x/∂θ² for each parameter, as (P, R). An estimate will do."""
+
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Estimate Σ weight × Δx as each parameter alone takes each value: (P, len(alphas), R)."""
+
+
+class FactorAt(ModifierAt, Protocol):
+    @property
+    def log_slopes(self) -> Floats:
+        """The derivatives of the logarithms, as (R, K, P). The kernel asks only if R = 1."""
+
+    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
+        """Return the derivatives of the bins' rates (B, R, P), given the cells' rates."""
+
+    def hessian(self, weight: Floats) -> Floats:
+        """Return the exact Σ weight × ∂²x/∂θ∂θ′ in a batch of one row, as (P, P)."""
+
+
+class ShiftAt(ModifierAt, Protocol):
+    def slopes(self) -> Floats:
+        """Return the derivatives in a batch of one row, as (B, S, P)."""
+
+    def jacobian(self, factors: Floats) -> Floats:
+        """Return the derivatives of the bins' rates (B, R, P), given the cells' factors."""
+
+    def hessian(self, weight: Floats) -> Floats:
+        """Return the exact Σ weight × ∂²x/∂θ∂θ′ in a batch of one row, as (P, P)."""
+
+
+class Factor(Protocol):
+    """A modifier that multiplies samples."""
+
+    @property
+    def columns(self) -> Ints: ...
+
+    def at(self, theta: Floats) -> FactorAt:
+        """Evaluate it, given all the parameters."""
+
+
+class Shift(Protocol):
+    """A modifier that adds to the nominal yields."""
+
+    def at(self, theta: Floats) -> ShiftAt:
+        """Evaluate it, given all the parameters."""
+
+
+class SmoothFactorAt(ABC):
+    """The parts of a `FactorAt` that follow from its slopes and its curvature."""
+
+    theta: Floats  # its own parameters, as (P, R)
+
+    @property
+    @abstractmethod
+    def log_slopes(self) -> Floats: ...
+
+    @abstractmethod
+    def curvature(self, weight: Floats) -> Floats: ...
+
+    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
+        return segments.contract(cells, self.log_slopes)
+
+    def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
+        """Estimate them to second order."""
+        move = alphas[:, None] - self.theta[:, None]
+        slope = (weight.T[:, None] @ self.log_slopes)[:, 0].T
+        result: Floats = move * (slope[:, None] + move * self.curvature(weight)[:, None] / 2)
+        return result
 
 
 def nonzero(theta: Floats) -> Floats:
@@ -36,61 +123,3 @@ class Tabulated:
         if last is None or not np.array_equal(last[0], alphas):
             last = self.last = alphas.copy(), self.function(alphas)
         return last[1]
-
-
-class LinearFactors:
-    """Parameters that multiply whole samples: normfactor, lumi, and a shared shapefactor."""
-
-    def __init__(self, columns: slice, parameter: Ints, sample: Ints, samples: int) -> None:
-        self.columns = columns
-        self.table = ragged(sample, parameter, samples)
-        self.pattern = np.zeros((samples, columns.stop - columns.start))  # (K, P)
-        self.pattern[sample, parameter] = 1.0
-
-    def value(self, theta: Floats) -> Floats:
-        """Return the product of the factors on each sample, as (K, R)."""
-        return product(padded(nonzero(theta), 1.0), self.table)
-
-
-def product(factors: Floats, table: Ints) -> Floats:
-    """Multiply the factors that each column of a ragged table picks."""
-    result: Floats = factors.take(table[0], axis=0)
-    for row in table[1:]:
-        result *= factors.take(row, axis=0)
-    return result
-
-
-class BinFactors:
-    """The layout of the *local* parameters, and the γ among them: factors in a single bin."""
-
-    def __init__(
-        self, columns: slice, parameter: Ints, cell: Ints, shape: tuple[int, int], bins: Ints
-    ) -> None:
-        self.columns, self.bins = columns, bins
-        count = columns.stop - columns.start
-        self.table = ragged(cell, parameter, shape[0] * shape[1])
-        self.cells = ragged(parameter, cell, count)
-        self.slots = ragged(self.bins, np.arange(count), shape[0])  # (G, B)
-        # members[b, g, s] is 1 where the g-th parameter of bin b multiplies sample s.
-        members = np.zeros((count + 1, shape[1]))
-        members[parameter, cell % shape[1]] = 1.0
-        self.members = members[self.slots.T]
-
-    def value(self, gamma: Floats) -> Floats:
-        """Return the product of the factors on each cell, as (B × S, R)."""
-        return product(padded(nonzero(gamma), 1.0), self.table)
-
-    def jacobian(self, gamma: Floats, cells: Floats) -> Floats:
-        """Return the derivative of each parameter's own bin, as (P, R)."""
-        return gathered_sum(cells.reshape(-1, cells.shape[-1]), self.cells) / nonzero(gamma)
-
-    def by_bin(self, values: Floats) -> Floats:
-        """Sum values (P, R) over the parameters of each bin."""
-        return gathered_sum(values, self.slots)
-
-
-def gathered_sum(values: Floats, table: Ints) -> Floats:
-    """Sum the values that each column of a ragged table picks."""
-    gathered = padded(values, 0.0).take(table, axis=0)
-    result: Floats = gathered[0] if len(table) == 1 else gathered.sum(axis=0)
-    return result

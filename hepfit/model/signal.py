@@ -9,7 +9,6 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.model.model import Model
-from hepfit.model.rates import Rates
 from hepfit.workspace.editing import formula_parameters, parameter_names
 from hepfit.workspace.spec import Sample
 
@@ -53,7 +52,7 @@ def prefit_cells(model: Model) -> Floats:
     theta = model.nominal.copy()
     if is_strength(model):
         theta[model.poi_index] = 1.0
-    return Rates(model.unmasked.kernel, theta).cells[..., 0]
+    return model.unmasked.rates(theta).by_sample[..., 0]
 
 
 def cells_of(model: Model, chosen: Callable[[Sample], bool]) -> Bools:

@@ -39,7 +39,7 @@ class Jet(NamedTuple):
 
     value: Numbers
     slopes: dict[str, Numbers]
-    bends: dict[tuple[str, str], Numbers]
+    curvatures: dict[tuple[str, str], Numbers]
 
 
 def evaluate(program: Program, values: Mapping[str, Numbers]) -> Jet:
@@ -75,10 +75,10 @@ def _apply(name: str, arguments: list[Jet]) -> Jet:
         return _apply("exp", [_apply("*", [_apply("log", arguments[:1]), arguments[1]])])
     if name == "pow":
         slope = y * x ** (y - 1) if y else 0.0
-        bend = y * (y - 1) * x ** (y - 2) if y not in (0, 1) else 0.0
-        return _chain(arguments[:1], x**y, [slope], {(0, 0): bend})
-    value, slope, bend = FUNCTIONS[name](x)
-    return _chain(arguments, value, [slope], {(0, 0): bend})
+        curvature = y * (y - 1) * x ** (y - 2) if y not in (0, 1) else 0.0
+        return _chain(arguments[:1], x**y, [slope], {(0, 0): curvature})
+    value, slope, curvature = FUNCTIONS[name](x)
+    return _chain(arguments, value, [slope], {(0, 0): curvature})
 
 
 def _chain(
@@ -89,12 +89,12 @@ def _chain(
     for jet, factor in zip(inner, first, strict=True):
         for name, slope in jet.slopes.items():
             _add(result.slopes, name, factor * slope)
-        for pair, bend in jet.bends.items():
-            _add(result.bends, pair, factor * bend)
+        for pair, curvature in jet.curvatures.items():
+            _add(result.curvatures, pair, factor * curvature)
     for (left, right), factor in second.items():
         for name, slope in inner[left].slopes.items():
             for other, other_slope in inner[right].slopes.items():
-                _add(result.bends, (name, other), factor * slope * other_slope)
+                _add(result.curvatures, (name, other), factor * slope * other_slope)
     return result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from hepfit.errors import InputError
 from hepfit.workspace.spec import (
     Channel,
+    Custom,
     Formula,
     HistoSys,
     MCStat,
@@ -148,6 +149,9 @@ def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
                 return f", {key}{fault}"
         if type(modifier.data) is Morph:
             return _morph_fault(modifier.data, yields, type(modifier) is ShapeN)
+    elif type(modifier) is Custom:
+        if modifier.data.bins not in (1, len(yields)):
+            return f": its factor has {modifier.data.bins} bins, but the channel has {len(yields)}"
     elif type(modifier) is MCStat:
         data = modifier.data
         if not (abs(data.threshold) < LARGEST and abs(data.weight) < LARGEST):
@@ -206,4 +210,4 @@ def _may_fill(modifier: Modifier, nominal: float, index: int) -> bool:
         return not modifier.data.hi_data[index] == nominal == modifier.data.lo_data[index]
     if isinstance(modifier, MCStat):
         return modifier.data.errors[index] > 0
-    return isinstance(modifier, Formula) and nominal != 0
+    return isinstance(modifier, Formula | Custom) and nominal != 0

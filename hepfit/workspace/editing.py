@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import (
     Channel,
+    Custom,
     Formula,
     MCStat,
     Modifier,
@@ -30,16 +31,20 @@ def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
 
 
 def parameter_names(modifier: Modifier) -> list[str]:
-    """Return the names of a modifier's parameters: its own, or those in its formula."""
+    """Return the names of a modifier's parameters: its own, or those of its function."""
     if isinstance(modifier, Formula):
         return formulas.names(formulas.parse(modifier.data, modifier.name))
+    if isinstance(modifier, Custom):
+        return modifier.parameters
     return [modifier.name]
 
 
 def formula_parameters(workspace: Workspace) -> set[str]:
-    """Return the names that the formulas use."""
-    texts = {item.data: item.name for *_, item in uses(workspace) if isinstance(item, Formula)}
-    return {name for pair in texts.items() for name in formulas.names(formulas.parse(*pair))}
+    """Return the names that the formulas and users' own modifiers use."""
+    distinct = {
+        item.data: item for *_, item in uses(workspace) if isinstance(item, Formula | Custom)
+    }
+    return {name for item in distinct.values() for name in parameter_names(item)}
 
 
 def map_samples(workspace: Workspace, change: Callable[[Channel, Sample], Sample]) -> Workspace:
@@ -98,6 +103,8 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
     def changed(_: Sample, item: Modifier) -> Modifier:
         if isinstance(item, Formula):
             return replace(item, data=formulas.renamed(item.data, new))
+        if isinstance(item, Custom):
+            return replace(item, parameters=[new.get(name, name) for name in item.parameters])
         return replace(item, name=new[item.name]) if item.name in new else item
 
     workspace = map_modifiers(workspace, changed)

@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from hepfit.errors import InputError
 from hepfit.workspace.checks import LARGEST, check_unique
 from hepfit.workspace.settings import Parameter as Parameter
 from hepfit.workspace.settings import apply_setting
 from hepfit.workspace.spec import (
     Channel,
+    Custom,
     Formula,
     HistoSys,
     LogNormal,
@@ -56,7 +59,7 @@ def declare(workspace: Workspace, measurement: Measurement) -> list[Parameter]:
     for name, group in groups.items():
         if name in by_name or group[0].kind == "lumi":
             where = f"measurement {measurement.name!r}, parameter {name!r}"
-            apply_setting(by_name.get(name, Setting(name)), group, where)
+            groups[name] = apply_setting(by_name.get(name, Setting(name)), group, where)
     return [parameter for name in sorted(groups) for parameter in groups[name]]
 
 
@@ -68,6 +71,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
     uses: dict[str, list[Use]] = {}
     pooled: dict[str, Use] = {}
     formulas: dict[str, Use] = {}
+    custom: list[Use] = []
     seen: set[tuple[type, str]] = set()
     # pyhf numbers the bins of a staterror in the alphabetical order of the channels.
     for channel in sorted(workspace.channels, key=lambda item: item.name):
@@ -80,6 +84,8 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
                     pooled[channel.name] = use
                 elif isinstance(modifier, Formula):
                     formulas[modifier.data] = use
+                elif isinstance(modifier, Custom):
+                    custom.append(use)
                 else:
                     uses.setdefault(modifier.name, []).append(use)
                     if not isinstance(modifier, StatError | ShapeSys | ShapeFactor):
@@ -91,7 +97,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
                     f"{place(*other)} shares its name with {place(*first)}, but {reason}; "
                     "rename one of them"
                 )
-    return uses, [*pooled.values(), *formulas.values()]
+    return uses, [*pooled.values(), *custom, *formulas.values()]
 
 
 def _conflict(first: Use, other: Use) -> str | None:
@@ -131,15 +137,18 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
 
 
 def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
-    """Add the parameters of a channel's MC statistics, or those that only a formula names."""
+    """Add the parameters of a channel's MC statistics, or those that only a function names."""
     from hepfit.workspace import formulas, mcstats
 
     channel, _, modifier = use
     if isinstance(modifier, Formula):
         for name in formulas.names(formulas.parse(modifier.data, place(*use))):
-            first = groups.setdefault(name, [Parameter(name, "formula")])[0]
-            if first.index is not None or first.channel is not None:
-                raise InputError(f"{place(*use)} names {name!r}, which belongs to single bins")
+            _declare_shared(Parameter(name, "formula"), use, groups)
+        return
+    if isinstance(modifier, Custom):
+        for name, (start, *bounds) in zip(modifier.parameters, modifier.data.ranges, strict=True):
+            own = Parameter(name, "formula", None, None, start, start, (bounds[0], bounds[1]))
+            _declare_shared(own, use, groups)
         return
     for term in mcstats.terms(channel):
         if term.name in groups:
@@ -152,9 +161,15 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
         ]
 
 
+def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Parameter]]) -> None:
+    """Add a parameter, unless another modifier has."""
+    first = groups.setdefault(parameter.name, [parameter])[0]
+    if first.index is not None or first.channel is not None:
+        raise InputError(f"{place(*use)} names {first.name!r}, which belongs to single bins")
+
+
 def _unit_gaussian(parameter: Parameter) -> Parameter:
-    parameter.constraint, parameter.init, parameter.nominal = "gaussian", 0.0, 0.0
-    return parameter
+    return replace(parameter, constraint="gaussian", init=0.0, nominal=0.0)
 
 
 def _pooled(uses: list[Use]) -> Iterator[tuple[str, float, float]]:
@@ -172,11 +187,10 @@ def _pooled(uses: list[Use]) -> Iterator[tuple[str, float, float]]:
 def _gamma(
     gamma: Parameter, constraint: Literal["gaussian", "poisson"], total: float, error: float
 ) -> Parameter:
-    gamma.constraint, gamma.bounds, gamma.auxdata = constraint, GAMMA_BOUNDS, 1.0
+    gamma = replace(gamma, constraint=constraint, bounds=GAMMA_BOUNDS, auxdata=1.0)
     if total <= error / LARGEST or error <= total / LARGEST:
-        gamma.idle = gamma.fixed = True  # its unit constraint remains, as a constant of pyhf's
-    elif constraint == "gaussian":
-        gamma.width = error / total
-    else:
-        gamma.width = gamma.auxdata = (total / error) ** 2
-    return gamma
+        # Its unit constraint remains, as a constant of pyhf's.
+        return replace(gamma, idle=True, fixed=True)
+    if constraint == "gaussian":
+        return replace(gamma, width=error / total)
+    return replace(gamma, width=(total / error) ** 2, auxdata=(total / error) ** 2)

@@ -1,18 +1,22 @@
 """A parameter, and what a measurement's setting does to it."""
 
 import math
-from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, unknown
 from hepfit.workspace.checks import LARGEST
+from hepfit.workspace.constraints import CONSTRAINTS, Poisson
+from hepfit.workspace.plugins import ConstraintPlugin
 from hepfit.workspace.spec import Setting
 
 _FREE_FACTORS = ("normfactor", "formula", "shapefactor")
+# Other keys of a setting bring these constraints: `sigmas_below`, and `plugin`.
+_IMPLIED = ("split", "custom")
 
 
-class Parameter(msgspec.Struct):
+class Parameter(msgspec.Struct, frozen=True):
     """One number of the model. A modifier that acts bin by bin declares one for each bin."""
 
     name: str
@@ -23,93 +27,98 @@ class Parameter(msgspec.Struct):
     nominal: float = 1.0  # the pre-fit value
     bounds: tuple[float, float] = (0.0, math.inf)
     fixed: bool = False
-    constraint: Literal["gaussian", "split", "poisson", "gamma"] | None = None
+    constraint: str | None = None  # a key of CONSTRAINTS
     auxdata: float = 0.0
     width: float = 1.0  # σ of a Gaussian constraint, τ of a Poisson or gamma one
     width_below: float = 1.0  # σ of a split Gaussian below its centre
     spread: float = 0.0  # δ > 0 puts ((1 + δ)^θ − 1)/δ for α in a normsys
     idle: bool = False  # a γ with no yield or no uncertainty, which stays at 1
+    plugin: ConstraintPlugin | None = None
 
     @property
     def sigma(self) -> float | None:
         """The width of the constraint, in the parameter's own units."""
-        if self.constraint == "poisson":
-            return math.sqrt(self.auxdata or 1.0) / self.width
-        widths = {"gaussian": self.width, "split": (self.width + self.width_below) / 2}
-        return widths.get(self.constraint, 1.0) if self.constraint else None
+        return CONSTRAINTS[self.constraint].sigma(self) if self.constraint else None
+
+    @property
+    def centre(self) -> float:
+        """The value at which the constraint is largest, or else the pre-fit value."""
+        return CONSTRAINTS[self.constraint].centre(self) if self.constraint else self.nominal
 
     @property
     def label(self) -> str:
         return self.name if self.index is None else f"{self.name}[{self.index}]"
 
 
-def apply_setting(setting: Setting, group: list[Parameter], where: str) -> None:
-    """Change the parameters of one name as a measurement asks."""
+def apply_setting(setting: Setting, group: list[Parameter], where: str) -> list[Parameter]:
+    """Return the parameters of one name as a measurement wants them."""
     if setting.constraint or setting.spread is not None:
-        for parameter in group:
-            _change_constraint(parameter, setting, where)
+        group = [_with_constraint(parameter, setting, where) for parameter in group]
     _check(setting, group, where)
-    widths = setting.sigmas or setting.factors
-    for index, parameter in enumerate(group):
-        if parameter.idle:
-            continue
-        parameter.fixed = setting.fixed
-        if setting.bounds:
-            lower, upper = setting.bounds[index]
-            # JSON has no infinity, so a huge number stands for it.
-            parameter.bounds = (
-                lower if lower > -LARGEST else -math.inf,
-                upper if upper < LARGEST else math.inf,
-            )
-        if widths:
-            if widths[index] <= 0 and not setting.fixed:
-                raise InputError(f"{where}: sigmas and factors must be positive, or it be fixed")
-            parameter.width = widths[index] if widths[index] > 0 else 1.0
-        if setting.sigmas_below:
-            parameter.constraint, parameter.width_below = "split", setting.sigmas_below[index]
-        if setting.inits:
-            parameter.init = parameter.nominal = setting.inits[index]
-        if setting.auxdata:
-            parameter.auxdata = setting.auxdata[index]
-        if parameter.kind == "lumi" and not setting.inits:
-            parameter.init = parameter.nominal = parameter.auxdata
-        if (setting.auxdata or setting.factors) and not parameter.fixed:
-            parameter.nominal = _centre(parameter)
+    return [
+        parameter if parameter.idle else _with_numbers(parameter, setting, index, where)
+        for index, parameter in enumerate(group)
+    ]
 
 
-def _centre(parameter: Parameter) -> float:
-    """Return the value at which a parameter's constraint is largest."""
-    if parameter.constraint == "poisson":
-        return parameter.auxdata / parameter.width
-    if parameter.constraint == "gamma":
-        return (parameter.auxdata - parameter.width) / math.sqrt(parameter.width)
-    return parameter.auxdata
+def _with_numbers(parameter: Parameter, setting: Setting, index: int, where: str) -> Parameter:
+    parameter = replace(parameter, fixed=setting.fixed)
+    if setting.bounds:
+        lower, upper = setting.bounds[index]
+        # JSON has no infinity, so a huge number stands for it.
+        bounds = lower if lower > -LARGEST else -math.inf, upper if upper < LARGEST else math.inf
+        parameter = replace(parameter, bounds=bounds)
+    if widths := setting.sigmas or setting.factors:
+        if widths[index] <= 0 and not setting.fixed:
+            raise InputError(f"{where}: sigmas and factors must be positive, or it be fixed")
+        parameter = replace(parameter, width=widths[index] if widths[index] > 0 else 1.0)
+    if setting.sigmas_below:
+        parameter = replace(parameter, constraint="split", width_below=setting.sigmas_below[index])
+    if setting.inits:
+        parameter = replace(parameter, init=setting.inits[index], nominal=setting.inits[index])
+    if setting.auxdata:
+        parameter = replace(parameter, auxdata=setting.auxdata[index])
+    if parameter.kind == "lumi" and not setting.inits:
+        parameter = replace(parameter, init=parameter.auxdata, nominal=parameter.auxdata)
+    if (setting.auxdata or setting.factors) and not parameter.fixed:
+        parameter = replace(parameter, nominal=parameter.centre)
+    if plugin := setting.plugin:
+        centre, width = parameter.centre, plugin.width(parameter.centre, where)
+        return replace(parameter, constraint="custom", plugin=plugin, auxdata=centre, width=width)
+    return parameter
 
 
-def _change_constraint(parameter: Parameter, setting: Setting, where: str) -> None:
+def _with_constraint(parameter: Parameter, setting: Setting, where: str) -> Parameter:
     wanted, spread = setting.constraint, setting.spread
+    names = [name for name in (*CONSTRAINTS, "lognormal") if name not in _IMPLIED]
+    if wanted and wanted not in names:
+        raise InputError(f"{where}: {unknown('constraint', wanted, names)}")
     if wanted in ("gamma", "lognormal") and parameter.kind.endswith(("normsys", "histosys")):
         if not 1e-6 < (spread := spread or 0.0) < 1e6:
             raise InputError(f"{where}: a {wanted} constraint needs a positive spread")
         if wanted == "lognormal":
-            parameter.spread = spread
-        else:
-            parameter.constraint, parameter.bounds = "gamma", (-1 / spread, 9 / spread)
-            parameter.width = parameter.auxdata = spread**-2
-    elif spread is not None:
+            return replace(parameter, spread=spread)
+        tau, bounds = spread**-2, (-1 / spread, 9 / spread)
+        return replace(parameter, constraint="gamma", bounds=bounds, width=tau, auxdata=tau)
+    if spread is not None:
         raise InputError(f"{where}: a spread needs a gamma or lognormal constraint on a normsys")
-    elif wanted in ("gaussian", "poisson") and parameter.kind in _FREE_FACTORS:
+    if wanted not in ("gamma", "lognormal") and parameter.kind in _FREE_FACTORS:
         if not setting.auxdata:
             raise InputError(f"{where}: a constraint on a factor needs its auxdata")
-        parameter.constraint = wanted
-    elif (wanted, parameter.kind) == ("poisson", "staterror"):
-        parameter.constraint = "poisson"
-        parameter.width = parameter.auxdata = parameter.width**-2
-    elif (wanted, parameter.kind) == ("gaussian", "shapesys"):
-        parameter.constraint, parameter.auxdata = "gaussian", 1.0
-        parameter.width **= -0.5
-    elif wanted != parameter.constraint:
-        raise InputError(f"{where}: a {parameter.kind} cannot have a {wanted} constraint")
+        return replace(parameter, constraint=wanted)
+    if (wanted, parameter.kind) == ("poisson", "staterror"):
+        tau = parameter.width**-2
+        return replace(parameter, constraint="poisson", width=tau, auxdata=tau)
+    if (wanted, parameter.kind) == ("gaussian", "shapesys"):
+        return replace(parameter, constraint="gaussian", auxdata=1.0, width=parameter.width**-0.5)
+    if wanted == parameter.constraint or (_has_sigma(wanted) and _has_sigma(parameter.constraint)):
+        return replace(parameter, constraint=wanted)
+    raise InputError(f"{where}: a {parameter.kind} cannot have a {wanted} constraint")
+
+
+def _has_sigma(constraint: str | None) -> bool:
+    """Say whether a constraint measures θ itself, rather than counting events."""
+    return constraint in CONSTRAINTS and not issubclass(CONSTRAINTS[constraint], Poisson)
 
 
 def _check(setting: Setting, group: list[Parameter], where: str) -> None:
@@ -123,7 +132,7 @@ def _check(setting: Setting, group: list[Parameter], where: str) -> None:
         "inits": True,
         "bounds": True,
         "auxdata": constraint is not None,
-        "sigmas": constraint == "gaussian",
+        "sigmas": _has_sigma(constraint),
         "sigmas_below": constraint == "gaussian",
         "factors": constraint == "poisson",
     }

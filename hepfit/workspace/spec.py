@@ -5,7 +5,8 @@ from typing import Final, Literal
 import msgspec
 from msgspec.structs import replace
 
-from hepfit.errors import unknown
+from hepfit.errors import InputError, unknown
+from hepfit.workspace.plugins import ConstraintPlugin, ModifierPlugin, Plugin
 
 # The version of a file that uses more than pyhf's schema has.
 NATIVE: Final = "hepfit-1"
@@ -130,8 +131,17 @@ class Formula(_Modifier, frozen=True):
     data: str
 
 
+class Custom(_Modifier, frozen=True):
+    """A user's own factor on a sample. No file can hold it."""
+
+    data: ModifierPlugin
+    parameters: list[str]
+
+
 PyhfModifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor
-Modifier = PyhfModifier | LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat | Formula
+Modifier = (
+    PyhfModifier | LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat | Formula | Custom
+)
 # The modifiers whose data are Factors, and those whose data are Templates.
 Normalising = NormSys | LogNormal | LogUniform
 Templated = HistoSys | Shape | ShapeN
@@ -176,9 +186,10 @@ class Setting(_Record, frozen=True, omit_defaults=True):
     auxdata: list[float] | None = None
     sigmas: list[float] | None = None
     factors: list[float] | None = None
-    constraint: Literal["gaussian", "poisson", "gamma", "lognormal"] | None = None
+    constraint: str | None = None
     sigmas_below: list[float] | None = None  # makes a Gaussian asymmetric
     spread: float | None = None  # the relative uncertainty of a gamma or lognormal constraint
+    plugin: ConstraintPlugin | None = None  # a user's own constraint, in place of any other
 
 
 class Config(_Record, frozen=True):
@@ -224,6 +235,16 @@ class Workspace(_Record, frozen=True):
         """Return the workspace with more notes for its reader."""
         reading = replace(self.reading, notes=list(dict.fromkeys([*self.reading.notes, *notes])))
         return replace(self, reading=reading)
+
+
+def savable(item: object) -> object:
+    """Refuse what a workspace may hold but a file cannot. This is an `enc_hook` for msgspec."""
+    if isinstance(item, Plugin):
+        raise InputError(
+            f"the workspace holds your own code ({item.name}), so it cannot be saved, converted "
+            "or patched; do that before `hepfit.extend`, or write the factor as a formula"
+        )
+    raise TypeError(f"{type(item).__name__} has no JSON form")
 
 
 def place(channel: Channel, sample: Sample | None = None, modifier: Modifier | None = None) -> str:

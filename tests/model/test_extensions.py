@@ -79,7 +79,7 @@ def test_a_batch_equals_its_rows_and_cells_sum_to_the_rates():
     for row in range(3):
         single = model.likelihood.at(theta[:, [row]], model.data)
         assert batch.gradient[:, row] == pytest.approx(single.gradient[:, 0], rel=1e-10)
-    assert batch.rates.cells.sum(axis=1) == pytest.approx(batch.rates.total)
+    assert batch.rates.by_sample.sum(axis=1) == pytest.approx(batch.rates.total)
     assert not batch.rates.total[1].any()
     doubled = Rates(model.derive(luminosity=2).likelihood.kernel, theta).total
     assert doubled == pytest.approx(2 * batch.rates.total)
