@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
+from hepfit.model.floors import ROUNDING, floor
 from hepfit.model.modifiers import ALMOST_ZERO, Tabulated
 from hepfit.model.segments import Segments
 
@@ -105,16 +106,29 @@ class NormSysAt:
             above = np.maximum(self.beyond, 0.0)
             value *= np.exp(above.T @ modifier.logs[0] + (above - self.beyond).T @ modifier.logs[1])
         if len(floored := modifier.floored):
-            value[:, floored] = np.maximum(value[:, floored], ALMOST_ZERO)
+            product = value[:, floored]
+            height, slope, curvature = floor(product, np.array(ROUNDING))
+            value[:, floored] = height = height + ALMOST_ZERO
+            # The floor g(f) multiplies f′/f by the first, and adds the second × (f′/f)² to f″/f.
+            self.floor_slope = slope * product / height
+            self.floor_curvature = curvature * product**2 / height
         self.value: Floats = value.T  # (K, R)
 
     @cached_property
-    def log_slopes(self) -> Floats:
-        """The derivatives of the logarithms, as (R, K, P)."""
+    def _unfloored_slopes(self) -> Floats:
         slopes: Floats = _differentiated(self.powers) @ self.modifier.coefficients
         slopes /= self.each
         if len(warped := self.modifier.warped):
             slopes[warped] *= self.stretch[..., None]
+        return slopes
+
+    @cached_property
+    def log_slopes(self) -> Floats:
+        """The derivatives of the logarithms, as (R, K, P)."""
+        slopes = self._unfloored_slopes
+        if len(floored := self.modifier.floored):
+            slopes = slopes.copy()
+            slopes[..., floored] *= self.floor_slope
         return slopes.transpose(1, 2, 0)
 
     def jacobian(self, cells: Floats, segments: Segments, out: Floats) -> None:
@@ -129,8 +143,13 @@ class NormSysAt:
 
     def hessian_diagonal(self, weight: Floats) -> Floats:
         """Return the exact value of what `curvature` estimates."""
-        moments = (weight.T.copy() / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
-        return self._second(moments, weight)
+        shares, in_corner = weight.T.copy(), 0.0
+        if len(floored := self.modifier.floored):
+            squares = self._unfloored_slopes[..., floored] ** 2
+            in_corner = (squares * shares[:, floored] * self.floor_curvature).sum(axis=-1)
+            shares[:, floored] *= self.floor_slope
+        moments = (shares / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
+        return self._second(moments, weight) + in_corner
 
     def _second(self, moments: Floats, weight: Floats) -> Floats:
         second = _differentiated(self.powers, _TWICE)

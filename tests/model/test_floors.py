@@ -41,6 +41,14 @@ def test_a_steep_normsys_stops_at_zero():
     assert cost.rates([0, 0]) == close([11, 9], 1e-12)
 
 
+def test_a_fit_ends_in_the_corner_of_a_normsys():
+    steep = floored("fake", [3, 3], modifier("a", "normsys", {"hi": 90, "lo": 0.1}))
+    own = model(steep, observed=(5, 5))
+    cost, alpha = hepfit.Cost(own), hepfit.fit(own).mle_parameters["a"][0]
+    assert 10 < cost.rates([0, alpha])[0] < 10.003
+    check_derivatives(cost, np.array([1, alpha]), step=1e-8)
+
+
 def test_a_fit_ends_in_the_corner():
     shift = modifier("a", "histosys", {"hi_data": [6, 6], "lo_data": [-4, -4]})
     fit = hepfit.fit(model(floored("fake", [1, 1], shift), observed=(5, 5)))
