@@ -6,7 +6,6 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.minimize.hessians import equilibrated, made_positive
-from hepfit.model.jacobian import SplitJacobian
 from hepfit.model.kernel import LEAST_CURVATURE
 from hepfit.model.likelihood import Point
 
@@ -58,7 +57,3 @@ def natural_metric(point: Point) -> Floats:
     """Return 1/unit² of each parameter: its constraint's width, or a free factor's own size."""
     constraint = point.penalty_curvature
     return np.where(constraint == 0, 1 / (point.theta**2 + LEAST_CURVATURE), constraint)
-
-
-# Old names, to go with their last users.
-FLOOR, solve_normal = LEAST_CURVATURE, SplitJacobian.solve_normal

@@ -71,10 +71,6 @@ class DenseKernel:
     def has_functions(self) -> bool:
         return bool(self.factors or self.bin_factors)
 
-    # Old names, to go once their last users have.
-    curved = alphas
-    is_curved = property(lambda self: not self.is_multilinear)
-
     @cached_property
     def single_bins(self) -> Segments:
         """The segments of the `bin_factors`."""

@@ -130,8 +130,6 @@ class Point:
         hessian.add_to_diagonal(self.penalty_curvature[:, 0])
         return hessian
 
-    penalty_bend = property(lambda self: self.penalty_curvature)  # to go with its last user
-
     def take(self, rows: Ints | list[int]) -> Point:
         """Return the point of some rows, given in rising order."""
         if len(rows) == self.theta.shape[1]:
