@@ -7,7 +7,11 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, require
+from hepfit.formats.root import th1
+from hepfit.formats.root.keys import Key, read_keys, uproot_key
 from hepfit.workspace.checks import LARGEST
+
+_FOLDERS = (b"TDirectory", b"TDirectoryFile")
 
 
 class Histogram(NamedTuple):
@@ -76,77 +80,101 @@ class RootFiles:
     """Opens each file once, and closes all at the end of a `with` block."""
 
     def __init__(self) -> None:
-        self.opened: dict[Path, Any] = {}
-        self.notes: list[str] = []
-        self._folders: dict[tuple[Path, str], dict[str, list[Any]]] = {}
+        self.opened: dict[Path, _RootFile] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for file in self.opened.values():
-            file.close()
+            file.file.close()
 
     @property
     def paths(self) -> list[str]:
         return [str(path.absolute()) for path in self.opened]
 
-    def find(self, path: Path, key: str, where: str) -> Histogram | None:
-        """Return a histogram, or None if the file has no such key."""
-        require("uproot", "root")
-        import uproot
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{path} has histograms that were written twice, and lists the older first; "
+            "that one is read, as in ROOT"
+            for path, file in self.opened.items()
+            if file.gave_older
+        ]
 
+    def find(self, path: Path, key: str, where: str, values_only: bool = False) -> Histogram | None:
+        """Return a histogram, or None if the file has no such key."""
         try:
-            if (found := self._key(path, key)) is None:
-                return None
-            item = found.get()
-            if isinstance(item, uproot.behaviors.TH1.Histogram):
-                return as_histogram(item, f"{where}: {key!r} in {path}")
+            if (file := self.opened.get(path)) is None:
+                file = self.opened[path] = _RootFile(path)
+            return file.histogram(key, where, values_only)
         except InputError:
             raise
         except Exception as error:  # a damaged file can raise anything
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise InputError(f"{where}: cannot read {key!r} in {path}: {cause}") from None
-        kind = getattr(item, "classname", "folder")
-        raise InputError(f"{where}: {key!r} in {path} is a {kind}, and only histograms are read")
-
-    def _key(self, path: Path, name: str) -> Any:
-        """Return the key that ROOT's `Get` takes: the first that the file lists with this name.
-
-        ROOT lists the newest cycle first, but uproot the oldest.
-        """
-        folder, _, last = name.rpartition("/")
-        stem, _, cycle = last.partition(";")
-        keys = self._keys(path, folder).get(stem, [])
-        if cycle:
-            return next((key for key in keys if str(key.fCycle) == cycle), None)
-        if len(keys) > 1 and any(abs(key.fCycle) > abs(keys[0].fCycle) for key in keys):
-            self.notes.append(
-                f"{path} has histograms that were written twice, and lists the older first; "
-                "that one is read, as in ROOT"
-            )
-        return keys[0] if keys else None
-
-    def _keys(self, path: Path, folder: str) -> dict[str, list[Any]]:
-        """Return the keys of a folder by name, in the file's order."""
-        import uproot
-
-        if (path, folder) not in self._folders:
-            if path not in self.opened:
-                self.opened[path] = uproot.open(path, handler=uproot.MemmapSource)
-            directory = self.opened[path]
-            if folder.strip("/"):
-                key = self._key(path, folder.rstrip("/"))
-                directory = key and key.get()
-            keys: dict[str, list[Any]] = {}
-            if isinstance(directory, uproot.ReadOnlyDirectory):
-                for name in directory.iterkeys(recursive=False):
-                    keys.setdefault(name.rpartition(";")[0], []).append(directory.key(name))
-            self._folders[path, folder] = keys
-        return self._folders[path, folder]
 
     def get(self, path: Path, key: str, where: str) -> Histogram:
         """Return a histogram that must exist."""
         if (histogram := self.find(path, key, where)) is None:
             raise InputError(f"{where}: the file {path} has no histogram {key!r}")
         return histogram
+
+
+class _RootFile:
+    def __init__(self, path: Path) -> None:
+        require("uproot", "root")
+        import uproot
+
+        self.path, self.file = path, uproot.ReadOnlyFile(str(path), handler=uproot.MemmapSource)
+        # Where a file cannot be mapped into memory, uproot alone reads it.
+        self.mapped = getattr(self.file.source.file, "base", b"")
+        self.folders: dict[str, dict[bytes, list[Key]]] = {}
+        self.axes: dict[bytes, Histogram] = {}  # one that uproot read, for each axis
+        self.gave_older = False
+
+    def histogram(self, name: str, where: str, values_only: bool) -> Histogram | None:
+        if (key := self._key(name)) is None:
+            return None
+        if (raw := th1.streamed(self.file, self.mapped, key)) is None:
+            return self._through_uproot(key, f"{where}: {name!r} in {self.path}")
+        if values_only:
+            return Histogram(raw.values())
+        axis, variances = raw.axis_and_variances()
+        if axis not in self.axes:
+            self.axes[axis] = self._through_uproot(key, where)
+        values = raw.values()
+        return self.axes[axis]._replace(
+            values=values, variances=abs(values) if variances is None else variances
+        )
+
+    def _through_uproot(self, key: Key, where: str) -> Histogram:
+        import uproot
+
+        item = None if key.classname in _FOLDERS else uproot_key(self.file, key).get()
+        if not isinstance(item, uproot.behaviors.TH1.Histogram):
+            kind = getattr(item, "classname", "folder")
+            raise InputError(f"{where} is a {kind}, and only histograms are read")
+        return as_histogram(item, where)
+
+    def _key(self, name: str) -> Key | None:
+        """Return the key that ROOT's `Get` takes: the first that the file lists with this name.
+
+        ROOT lists the newest cycle first, but uproot the oldest.
+        """
+        folder, _, last = name.rpartition("/")
+        stem, _, cycle = last.partition(";")
+        if folder not in self.folders:
+            self.folders[folder] = self._listing(folder.strip("/"))
+        keys = self.folders[folder].get(stem.encode(), [])
+        if cycle:
+            return next((key for key in keys if str(key.cycle) == cycle), None)
+        if len(keys) > 1 and any(abs(key.cycle) > abs(keys[0].cycle) for key in keys):
+            self.gave_older = True
+        return keys[0] if keys else None
+
+    def _listing(self, folder: str) -> dict[bytes, list[Key]]:
+        if not folder:
+            return read_keys(self.file, self.file.fBEGIN + self.file.fNbytesName)
+        key = self._key(folder)
+        return read_keys(self.file, key.start) if key and key.classname in _FOLDERS else {}

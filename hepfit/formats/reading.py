@@ -31,9 +31,39 @@ def read(
     mass: float | None = None,
     per_signal: bool = False,
 ) -> Workspace:
-    """Read a workspace of any format without compiling it. The options are those of `load`.
+    """Read a workspace of any format without compiling it.
 
-    The chosen measurement comes first, which makes it the default of whatever takes the result.
+    Parameters
+    ----------
+    source
+        A path ("-" for standard input) to pyhf JSON, HS3, HistFactory XML or a Combine datacard;
+        a dict or a `pyhf.Workspace`; a `Builder`, a `Workspace` or a `Model`.
+    measurement
+        The measurement to put first, which makes it the default of whatever takes the result.
+    patches
+        JSON patches to apply in order, each a path or a list of operations.
+    blind
+        Discard the observations unread.
+    mass
+        The value of $MASS and MH in a datacard.
+    per_signal
+        Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
+
+    Returns
+    -------
+    Workspace
+        The description of the model. Its `reading.notes` say what the reader had to decide.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or is not valid. The message names the place.
+
+    Examples
+    --------
+    >>> workspace = hepfit.read("workspaces/datacard.txt")
+    >>> workspace.measurement().config.poi
+    'r'
     """
     workspace = read_in_order(source, measurement, patches, blind, mass, per_signal)
     return _with_first(workspace, measurement)

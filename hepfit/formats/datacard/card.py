@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from hepfit.errors import unknown
 from hepfit.formats.datacard.lines import Line
 from hepfit.formats.datacard.rows import Row
-from hepfit.formats.datacard.shapes import Shapes
+from hepfit.formats.datacard.shapes import Shapes, Variations
 from hepfit.formats.datacard.table import Column, Table
 from hepfit.formats.histograms import Histogram
 from hepfit.workspace import formulas
@@ -30,6 +30,7 @@ class Process:
     rate: float
     scale: float
     statistics: AutoMCStats | None = None
+    variations: Variations | None = None
     counted: bool = False  # whether it has a gmN
     # A name has at most one of each role: a "factor", an "area", a "shape" and the "errors".
     modifiers: dict[tuple[str, str], Modifier] = field(default_factory=dict)

@@ -1,10 +1,11 @@
 """What each entry of a nuisance line does to its process."""
 
-from msgspec import UNSET
+from typing import Literal
+
+from msgspec import UNSET, UnsetType
 
 from hepfit.formats.datacard.card import Card, Process
 from hepfit.formats.datacard.rows import LINEAR, LOGARITHMIC, Entry, Row
-from hepfit.formats.histograms import Histogram
 from hepfit.workspace import formulas
 from hepfit.workspace.morphs import compounded
 from hepfit.workspace.spec import (
@@ -86,46 +87,54 @@ def _add_count(card: Card, process: Process, row: Row, entry: Entry) -> None:
 def _add_shape(card: Card, row: Row, column: int, entry: Entry) -> None:
     """With a ? after its type, a shape is an lnN where it finds no histograms."""
     process, stem = card.processes[column], card.template_names.get((row.name, column), row.name)
-    up = card.shapes.varied(process.column, stem + "Up")
-    if row.kind.endswith("?") and not (up and card.shapes.files.find(*up, entry.line.place)):
+    process.variations = process.variations or card.shapes.variations(process.column)
+    up = _template(card, process, stem + "Up", entry, optional=row.kind.endswith("?"))
+    if up is None:
         _add_area(process, LogNormal, row, entry)
         return
-    if not (up and process.histogram):
-        raise entry.error(f"no `shapes` line names variations of {process.column.process!r}")
     if entry.down is not None:
         raise entry.error("the histograms exist, so this must be the scale of the shape")
+    down = _template(card, process, stem + "Down", entry, optional=False)
+    assert down is not None
     kind = ShapeN if row.kind.startswith("shapeN") else ShapeU if row.kind == "shapeU" else Shape
-    statistics = process.statistics
-    if statistics and not statistics.hist_mode:
-        raise statistics.line.error(4, "Combine can morph shapes only in hist-mode 1 or 2")
-    if statistics and statistics.hist_mode == 2 and kind is ShapeN:
-        card.note(statistics.line, "in hist-mode 2 a shapeN changes no area, as in Combine")
-    hi, lo = (
-        _template(card, process, process.histogram, stem + side, entry) for side in ("Up", "Down")
-    )
-    morph = Morph(hi, lo, entry.value, (statistics and statistics.hist_mode) or UNSET)
-    earlier = process.modifiers.get((row.name, "shape"))
-    if isinstance(earlier, Shape | ShapeN):
+    morph = Morph(up, down, entry.value, _hist_mode(card, process, kind))
+    if isinstance(earlier := process.modifiers.get((row.name, "shape")), Shape | ShapeN):
         if ShapeN in (kind, type(earlier)) or earlier.data.scale != morph.scale:
             raise entry.error(f"{process.column.process!r} has the shape {row.name!r} already")
         card.note(row.line, f"the shape {row.name!r} acts twice on a process, as in Combine")
+        assert process.histogram
         morph = compounded(earlier.data, morph, (process.histogram.values * process.scale).tolist())
     process.modifiers[row.name, "shape"] = kind(row.name, morph)
 
 
+def _hist_mode(card: Card, process: Process, kind: type) -> Literal[1, 2] | UnsetType:
+    if (choice := process.statistics) is None:
+        return UNSET
+    if choice.hist_mode is None:
+        raise choice.line.error(4, "Combine can morph shapes only in hist-mode 1 or 2")
+    if choice.hist_mode == 2 and kind is ShapeN:
+        card.note(choice.line, "in hist-mode 2 a shapeN changes no area, as in Combine")
+    return choice.hist_mode
+
+
 def _template(
-    card: Card, process: Process, nominal: Histogram, name: str, entry: Entry
-) -> list[float]:
-    address = card.shapes.varied(process.column, name)
-    assert address
-    path, key = address
-    histogram = card.shapes.files.find(path, key, entry.line.place)
+    card: Card, process: Process, name: str, entry: Entry, optional: bool
+) -> list[float] | None:
+    """Return the yields of a variation, or None if an optional one does not exist."""
+    if not (process.variations and process.histogram):
+        if optional:
+            return None
+        raise entry.error(f"no `shapes` line names variations of {process.column.process!r}")
+    path, key = process.variations.address(name)
+    histogram = card.shapes.files.find(path, key, entry.line.place, values_only=True)
     if histogram is None:
+        if optional:
+            return None
         raise entry.error(f"the file {path} has no histogram {key!r}")
-    if len(histogram.values) != len(nominal.values):
-        histogram.check_binning(nominal, f"{entry.line.place}: {key!r} in {path}")
-    values: list[float] = (histogram.values * process.scale).tolist()
-    keeps_area = process.statistics and process.statistics.hist_mode == 2
-    if not keeps_area and not sum(values) > 0:
+    if len(histogram.values) != len(process.histogram.values):
+        histogram.check_binning(process.histogram, f"{entry.line.place}: {key!r} in {path}")
+    scaled = histogram.values if process.scale == 1 else histogram.values * process.scale
+    values: list[float] = scaled.tolist()
+    if not sum(values) > 0 and not (process.statistics and process.statistics.hist_mode == 2):
         raise entry.error(f"the sum of {key!r} in {path} is not positive")
     return values

@@ -67,9 +67,12 @@ def read_row(line: Line, columns: int) -> Row:
     arguments = tuple(line.value(i, what) for i, what in enumerate(ARGUMENTS.get(kind, ()), 2))
     row = Row(name, kind, line, arguments)
     places = line.entries(2 + len(arguments), columns, "columns")
-    for column, word in enumerate(line.words[places.start : places.stop]):
-        if word != "-" and (entry := read_entry(line, places.start + column, kind)):
-            row.entries[column] = entry
+    known: dict[str, Entry | None] = {"-": None}  # a long line has few different words
+    for column, index in enumerate(places):
+        if (word := line.words[index]) not in known:
+            known[word] = read_entry(line, index, kind)
+        if entry := known[word]:
+            row.entries[column] = Entry(entry.value, entry.down, line, index)
     return row
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 from pathlib import Path
+from typing import NamedTuple
 
 from hepfit.files import first_file
 from hepfit.formats.datacard.lines import Line
@@ -34,38 +35,38 @@ class Shapes:
     def nominal(self, channel: str, process: str) -> Histogram | None:
         if not (rule := self.rule(channel, process)):
             return None
-        return self.files.get(*self._address(rule[0], 4, channel, process, ""), rule[1])
+        line, where = rule
+        file, key = self._filled(line, 4, channel, process)
+        path = self.path(file.replace("$SYSTEMATIC", ""), line)
+        return self.files.get(path, key.replace("$SYSTEMATIC", ""), where)
 
-    def varied(self, column: Column, name: str) -> tuple[Path, str] | None:
-        """Return the file and the key of a variation, if the card gives them a pattern."""
-        channel, process = column[:2]
-        rule = self.rule(channel, process)
+    def variations(self, column: Column) -> "Variations | None":
+        """Return where a process's variations are, if the card gives them a pattern."""
+        rule = self.rule(column.channel, column.process)
         if not rule or len(rule[0].words) < 6:
             return None
-        return self._address(rule[0], 5, channel, process, name)
+        return Variations(self, rule[0], *self._filled(rule[0], 5, column.channel, column.process))
 
-    def _address(
-        self, line: Line, index: int, channel: str, process: str, name: str
-    ) -> tuple[Path, str]:
+    def _filled(self, line: Line, index: int, channel: str, process: str) -> tuple[str, str]:
+        """Return the file and a key of a line, with every keyword put in but $SYSTEMATIC."""
         if ":" in line.words[index]:
             raise line.error(
                 index,
                 f"{line.words[index]!r} is in a RooWorkspace or a tree, and only TH1 shapes "
                 "make a binned model",
             )
-        filled = []
-        for place in (3, index):
+        mass = repr(float(self.mass or 0)).removesuffix(".0")
+
+        def filled(place: int) -> str:
             text = line.words[place]
             if "$MASS" in text and self.mass is None:
                 raise line.error(place, "$MASS needs a value; give it with --mass")
-            mass = repr(float(self.mass or 0)).removesuffix(".0")
-            values = {"$CHANNEL": channel, "$PROCESS": process, "$SYSTEMATIC": name, "$MASS": mass}
-            for keyword, value in values.items():
-                text = text.replace(keyword, value)
-            filled.append(text)
-        return self._path(filled[0], line), filled[1]
+            text = text.replace("$PROCESS", process).replace("$CHANNEL", channel)
+            return text.replace("$MASS", mass)
 
-    def _path(self, name: str, line: Line) -> Path:
+        return filled(3), filled(index)
+
+    def path(self, name: str, line: Line) -> Path:
         if name not in self.paths:
             if not (found := first_file([self.folder / name, Path(name)])):
                 raise line.error(3, f"there is no file {self.folder / name}")
@@ -75,3 +76,16 @@ class Shapes:
                 raise line.error(3, f"{name} in the current folder, {cause}; run from elsewhere")
             self.paths[name] = found
         return self.paths[name]
+
+
+class Variations(NamedTuple):
+    """The file and the key of a process's variations, with $SYSTEMATIC for their names."""
+
+    shapes: Shapes
+    line: Line
+    file: str
+    key: str
+
+    def address(self, name: str) -> tuple[Path, str]:
+        path = self.shapes.path(self.file.replace("$SYSTEMATIC", name), self.line)
+        return path, self.key.replace("$SYSTEMATIC", name)

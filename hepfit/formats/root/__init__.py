@@ -1,0 +1,1 @@
+"""The parts of a ROOT file that are read by the thousand, without uproot's objects."""

@@ -1,0 +1,74 @@
+"""The list of keys of a folder in a ROOT file. uproot takes longer over it than over the bins."""
+
+import struct
+from typing import Any, NamedTuple
+
+# Records of a version above this give their positions in 8 bytes, and the others in 4.
+_WIDE = 1000
+_VERSION = struct.Struct(">h")
+_COUNT = struct.Struct(">I")
+# The length of a folder's list of keys, and its position.
+_FOLDER = struct.Struct(">10xi12xi"), struct.Struct(">10xi20xq")
+# The length of a key with its object, that of the unpacked object, that of the key alone, its
+# cycle and its position. Its class, name and title follow.
+_KEY = struct.Struct(">i2xi4xhhi4x"), struct.Struct(">i2xi4xhhq8x")
+_KEY_VERSION = 4  # bytes into a key
+_LONG_TEXT = 255  # in place of a length, this announces one of 4 bytes
+
+
+class Key(NamedTuple):
+    classname: bytes
+    cycle: int
+    start: int  # of the object's bytes in the file
+    stop: int
+    unpacked: int  # their number
+    record: tuple[int, int]  # where the key itself begins and ends
+
+
+def read_keys(file: Any, folder: int) -> dict[bytes, list[Key]]:
+    """Return by name, in the file's order, the keys of the folder whose record is at a position."""
+    record = _bytes(file, folder, _FOLDER[1].size)
+    length, first = _FOLDER[_VERSION.unpack_from(record)[0] > _WIDE].unpack_from(record)
+    if not first:
+        return {}
+    # Some versions of ROOT understate the length by up to 8 bytes.
+    content = _bytes(file, first, length + 8)
+    _, _, position = _read_key(content, 0, first)  # the list has a key of its own
+    (count,) = _COUNT.unpack_from(content, position)
+    position += _COUNT.size
+    keys: dict[bytes, list[Key]] = {}
+    for _ in range(count):
+        name, key, position = _read_key(content, position, first)
+        keys.setdefault(name, []).append(key)
+    return keys
+
+
+def uproot_key(file: Any, key: Key) -> Any:
+    """Return uproot's form of a key, which can read any object."""
+    from uproot.reading import ReadOnlyKey
+    from uproot.source.cursor import Cursor
+
+    chunk = file.chunk(*key.record)
+    return ReadOnlyKey(chunk, Cursor(key.record[0]), {}, file, file, read_strings=True)
+
+
+def _bytes(file: Any, start: int, length: int) -> bytes:
+    return bytes(file.source.chunk(start, min(start + length, file.fEND)).raw_data)
+
+
+def _read_key(content: bytes, position: int, origin: int) -> tuple[bytes, Key, int]:
+    """Return the name, the key, and the position after it."""
+    layout = _KEY[_VERSION.unpack_from(content, position + _KEY_VERSION)[0] > _WIDE]
+    total, unpacked, own, cycle, start = layout.unpack_from(content, position)
+    classname, end = _text(content, position + layout.size)
+    name, end = _text(content, end)
+    _, end = _text(content, end)
+    record = origin + position, origin + end
+    return name, Key(classname, cycle, start + own, start + total, unpacked, record), end
+
+
+def _text(content: bytes, position: int) -> tuple[bytes, int]:
+    length, start = content[position], position + 1
+    if length == _LONG_TEXT:
+        (length,), start = _COUNT.unpack_from(content, start), start + _COUNT.size
+    return content[start : start + length], start + length
