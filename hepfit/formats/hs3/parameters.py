@@ -103,10 +103,8 @@ class Parameters:
                 return "+".join(map(_term, functions.get(name, schema.Sum).summands))
             case "polynomial":
                 node = functions.get(name, schema.Polynomial)
-                return "+".join(
-                    "*".join(map(_term, [coefficient, *[node.x] * power]))
-                    for power, coefficient in enumerate(node.coefficients)
-                )
+                nested = f"+{_term(node.x)}*(".join(map(_term, node.coefficients))  # Horner's rule
+                return nested + ")" * (len(node.coefficients) - 1)
             case kind:
                 raise InputError(f"function {name!r} is a {kind}, which is not read")
 
