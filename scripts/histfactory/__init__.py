@@ -1,0 +1,1 @@
+"""Random HistFactory XML, and what ROOT makes of it."""
