@@ -29,6 +29,7 @@ DEPARTURES = {
     "key cycles": "it reads the highest cycle, and ROOT the first that the file lists",
     "negative bin": "under autoMCStats it skips such a bin, and Combine floors it first",
     "floor with autoMCStats": "as for a negative bin",
+    "shapeN + autoMCStats mode 2": "it lets the area change, and Combine restores it",
     "short alternative": "it lets top|topW match topW, and Combine does not",
     "edit rename onto": "it keeps the entries that Combine clears",
     "edit rename all onto": "it replaces the line of the new name, and Combine keeps both",
@@ -105,7 +106,8 @@ def main() -> None:
         for seed in range(options.cards):
             path, constructs = random_card(seed, (options.keep or Path(temporary)) / str(seed))
             outcome = compare(path, seed)
-            if outcome == "differ" and DEPARTURES.keys() & constructs:
+            known = any(set(key.split(" + ")) <= set(constructs) for key in DEPARTURES)
+            if outcome == "differ" and known:
                 outcome = "known to differ"
             total[outcome] += 1
             for name in constructs:

@@ -16,10 +16,33 @@ from hepfit.workspace.spec import NATIVE, Setting, Workspace, savable
 
 
 def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
-    """Save a workspace, with its likelihood unchanged, and return notes on the file.
+    """Save a workspace, with its likelihood unchanged.
 
-    It is pyhf JSON if that can hold the model, and otherwise hepfit's extension of it. `native`
-    asks for the extension, which also keeps bin edges, labels and groups. "-" is standard output.
+    The file is pyhf JSON if that can hold the model, and otherwise hepfit's extension of it.
+
+    Parameters
+    ----------
+    source
+        Anything that `read` takes.
+    path
+        The file to write, or "-" for standard output. A name that ends in .gz is gzipped.
+    native
+        Write the extension in any case. It also keeps bin edges, labels and groups.
+
+    Returns
+    -------
+    list of str
+        Notes on the file, such as what it leaves out.
+
+    Raises
+    ------
+    InputError
+        If the workspace is not valid, or `path` is one of its inputs or cannot be written.
+
+    Examples
+    --------
+    >>> hepfit.write("workspaces/datacard.txt", "model.json")
+    ['pyhf cannot hold this model, so only hepfit reads the file']
     """
     workspace = checked(read(source))
     check_not_input(path, workspace.reading.files)
