@@ -248,6 +248,15 @@ def test_a_mistake_names_its_place(old, new, message):
         load(CARD.replace(old, new, 1))
 
 
+EDITS = [
+    "add * * lumi lnN 1.1 addq",
+    "merge * * x lumi",
+    "split * * lumi x y 1.1 2",
+    "flip * * lumi p2n",
+    "changepdf lumi trG",
+    "rename bkg * lumi k",
+    "drop * * cr",
+]
 WORDS = [
     *CARD.split(),
     *[
@@ -267,6 +276,8 @@ WORDS = [
         "r,k",
     ],
     *["shape", "shape?", "lnU", "extArg", "autoMCStats", "edit", "freeze", "rename", "FAKE", "\0"],
+    *["gmM", "trG", "unif -1 1", "shapeU", "[const]", "max(@0,1)", "\nx trG 0.1 -0.5\n"],
+    *(f"\nnuisance edit {words}\n" for words in EDITS),
 ]
 
 
