@@ -55,6 +55,7 @@ from .results.hypotheses import Significance as Significance
 from .results.impacts import Impacts as Impacts
 from .results.intervals import Interval as Interval
 from .results.limits import Channels as Channels
+from .results.measurements import Measurement as Measurement
 from .results.notes import Note as Note
 from .results.parameters import Components as Components
 from .results.parameters import CorrelationMatrix as CorrelationMatrix
@@ -83,6 +84,7 @@ from .studies.grids.elsewhere import elsewhere as elsewhere
 from .studies.grids.exclusion import exclusion as exclusion
 from .studies.grids.limits import grid as grid
 from .studies.grids.visible import visible as visible
+from .studies.measurement.measure import measure as measure
 from .studies.nuisances.correlations import components as components
 from .studies.nuisances.correlations import correlations as correlations
 from .studies.nuisances.planes import scan2d as scan2d

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -74,6 +75,12 @@ def matching(what: str, pattern: str, names: Collection[str]) -> list[str]:
     if not (found := [name for name in names if matches(name, pattern)]):
         raise unknown(what, pattern, names)
     return found
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """Return a key that sorts the numbers in names by their size."""
+    pieces = re.findall(r"([0-9]{1,18})|([^0-9]+)", name)
+    return [(int(digits or -1), text) for digits, text in pieces]
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

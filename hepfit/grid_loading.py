@@ -34,7 +34,7 @@ def load_grid(
     units: str | Sequence[str] = (),
     measurement: str | None = None,
     patches: Sequence[pyhf_json.Patch] = (),
-    poi: str | None = None,
+    poi: str | Sequence[str] | None = None,
     fix: Held = (),
     bounds: Ranges | None = None,
     stat_only: bool = False,
@@ -42,6 +42,7 @@ def load_grid(
     mask: str | Sequence[str] = (),
     mass: float | None = None,
     per_signal: bool = False,
+    map: str | Sequence[str] = (),
 ) -> Signals:
     """Read the points of a signal grid.
 
@@ -58,7 +59,7 @@ def load_grid(
         Their units: one for all, or one each.
     patches
         JSON patches that apply after each point's own.
-    measurement, poi, fix, bounds, stat_only, blind, mask, mass, per_signal
+    measurement, poi, fix, bounds, stat_only, blind, mask, mass, per_signal, map
         As in `load`. In a list of workspaces, `mass` is each point's first value.
 
     Returns
@@ -88,6 +89,7 @@ def load_grid(
         "mask": mask,
         "mass": mass,
         "per_signal": per_signal,
+        "map": map,
     }
     own_units: list[str] = []
     rows: Sequence[tuple[Any, Any]] = []
@@ -158,7 +160,7 @@ def load_regions(
     *,
     measurement: str | None = None,
     patches: Sequence[pyhf_json.Patch] = (),
-    poi: str | None = None,
+    poi: str | Sequence[str] | None = None,
     fix: Held = (),
     bounds: Ranges | None = None,
     stat_only: bool = False,
@@ -166,6 +168,7 @@ def load_regions(
     mask: str | Sequence[str] = (),
     mass: float | None = None,
     per_signal: bool = False,
+    map: str | Sequence[str] = (),
 ) -> Signals:
     """Read a workspace for `visible`, with an unknown signal in each of the regions in turn.
 
@@ -179,7 +182,7 @@ def load_regions(
     regions
         Channels with one bin, or bins such as "SR[2]", with * and ?. They may be left out if only
         one bin has signal.
-    measurement, patches, poi, fix, bounds, stat_only, blind, mask, mass, per_signal
+    measurement, patches, poi, fix, bounds, stat_only, blind, mask, mass, per_signal, map
         As in `load`.
 
     Returns
@@ -205,10 +208,10 @@ def load_regions(
         "blind": blind,
         "mass": mass,
     }
-    content = read_in_order(workspace, measurement, patches, blind, mass, per_signal)
+    content = read_in_order(workspace, measurement, patches, blind, mass, per_signal, map)
     check_model(content)
     chosen = content.measurement(measurement)
-    poi = poi or chosen.config.poi
+    poi = as_list(poi or chosen.config.poi)[0]
     bins = choose_regions(content, as_list(regions), poi)
     background, removed = without_signal(content, chosen, poi)
     points = []

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
+from hepfit.errors import as_list
 from hepfit.formats.pyhf_json import Patch
 from hepfit.formats.reading import Source, read_in_order
 from hepfit.model.model import Model
@@ -17,7 +18,7 @@ def load(
     *,
     measurement: str | None = None,
     patches: Sequence[Patch] = (),
-    poi: str | None = None,
+    poi: str | Sequence[str] | None = None,
     fix: Held = (),
     bounds: Ranges | None = None,
     stat_only: bool = False,
@@ -25,6 +26,7 @@ def load(
     mask: str | Sequence[str] = (),
     mass: float | None = None,
     per_signal: bool = False,
+    map: str | Sequence[str] = (),
 ) -> Model:
     """Read, check and compile a workspace.
 
@@ -38,7 +40,8 @@ def load(
     patches
         JSON patches to apply in order, each a path or a list of operations.
     poi
-        The parameter of interest, in place of the measurement's.
+        The parameters of interest, in place of the measurement's: names, or patterns with * and ?.
+        A function that tests one takes the first, and the others float.
     fix
         Patterns (with * and ?) of parameters to hold at their pre-fit values, or a mapping from
         patterns to values. A wildcard never fixes the POI.
@@ -55,6 +58,10 @@ def load(
         The value of $MASS in a datacard.
     per_signal
         Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
+    map
+        Give processes their strengths as Combine's multiSignalModel does, each written as
+        "BIN/PROCESS:NAME[START,LO,HI]" with a regular expression before the colon. The last match
+        wins, 0 and 1 are constants, and the names become the POIs.
 
     Returns
     -------
@@ -71,10 +78,15 @@ def load(
     <hepfit.Model: 2 channels, 2 bins, 5 parameters, POI 'mu'>
     """
     options = Options(
-        measurement=measurement, stat_only=stat_only, blind=blind, mass=mass, per_signal=per_signal
+        measurement=measurement,
+        stat_only=stat_only,
+        blind=blind,
+        mass=mass,
+        per_signal=per_signal,
+        map=tuple(as_list(map)),
     ).adding(mask=mask, poi=poi, fix=fix, bounds=bounds)
     with collector_paused():
-        content = read_in_order(workspace, measurement, patches, blind, mass, per_signal)
+        content = read_in_order(workspace, measurement, patches, blind, mass, per_signal, map)
         return Model.compile(content, options)
 
 

@@ -159,6 +159,16 @@ def fit(model, unit, _):
 
 
 @calculation
+def measure(model, unit, _):
+    found = hepfit.measure(model.derive(poi=["mu", "k"]), derive={"ratio": f"mu / k / {unit}"})
+    keys = "value", "uncertainty", "lower", "upper", "statistical", "systematic"
+    units = {"mu": unit, "k": 1, "ratio": 1}
+    values = [getattr(found[name], key) for name in units for key in keys]
+    scales = np.repeat(list(units.values()), len(keys))
+    return [found.dof, *(np.array(values, dtype=float) / scales).tolist()]
+
+
+@calculation
 def limit(model, unit, _):
     kinds = [{}, {"method": "wilks"}, {"method": "asymptotic", "inject": unit, "asimov": "prefit"}]
     return [value for options in kinds for value in limits(hepfit.limit(model, **options), unit)]
@@ -387,7 +397,7 @@ def test_result_is_unchanged(name, change):
         if isinstance(want, Noisy):
             assert abs(got.value - want.value) <= 4 * math.hypot(got.error, want.error) + 1e-9
         else:
-            assert got == pytest.approx(want, rel=1e-3, abs=1e-3)
+            assert got == pytest.approx(want, rel=1e-3, abs=1e-3, nan_ok=True)
 
 
 def test_every_public_calculation_is_here():

@@ -10,7 +10,7 @@ from hepfit.errors import unknown
 from hepfit.version import __version__
 
 SECTIONS = {
-    "Limits and fits": "limit cls significance fit interval scan scan2d inspect",
+    "Limits and fits": "limit cls significance fit measure interval scan scan2d inspect",
     "Checks of a fit": (
         "report yields pulls correlations components impacts gof jackknife compatibility channels"
     ),

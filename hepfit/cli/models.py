@@ -45,11 +45,23 @@ PATCH = model_option(
 DATACARD = together(
     model_option("--mass", metavar="M", type=float, help="The value of $MASS in a datacard."),
     model_option("--per-signal", is_flag=True, help="A strength for each signal of a datacard."),
+    model_option(
+        "--map",
+        metavar="BIN/PROCESS:NAME[START,LO,HI]",
+        multiple=True,
+        help="Give the processes that match a strength, as Combine's multiSignalModel does.",
+    ),
 )
 MODEL = together(
     model_option("--measurement", metavar="NAME", help="The measurement [default: the first]."),
     PATCH,
-    model_option("--poi", metavar="NAME", help="The parameter of interest (POI)."),
+    model_option(
+        "--poi",
+        metavar="PATTERN",
+        multiple=True,
+        callback=lambda _context, _option, patterns: patterns or None,
+        help="A parameter of interest (POI). Of several, a test takes the first.",
+    ),
     model_option(
         "--fix",
         metavar="PATTERN[=VALUE]",
@@ -76,7 +88,7 @@ MODEL = together(
 )
 _MODEL_KEYS = (
     *("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind"),
-    *("mass", "per_signal"),
+    *("mass", "per_signal", "map"),
 )
 
 

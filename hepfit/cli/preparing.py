@@ -22,7 +22,7 @@ READING = together(
         "-o", "--output", metavar="FILE", default="-", help="The new file; - is standard output."
     ),
 )
-READING_KEYS = ("measurement", "patches", "mass", "per_signal", "blind")
+READING_KEYS = ("measurement", "patches", "mass", "per_signal", "map", "blind")
 
 
 def read(path: str, **options: Any) -> hepfit.Workspace:

@@ -1,11 +1,12 @@
 """Build a workspace in Python, from arrays and histograms."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, unknown
+from hepfit.errors import InputError, as_list, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
 from hepfit.formats.writing import write
@@ -20,8 +21,8 @@ class Builder:
     object, or a ROOT histogram that uproot has read.
     """
 
-    def __init__(self, poi: str = "mu") -> None:
-        self._poi = poi
+    def __init__(self, poi: str | Sequence[str] = "mu") -> None:
+        self._pois = as_list(poi)
         self._channels: list[ChannelBuilder] = []
         self._settings: dict[str, spec.Setting] = {}
 
@@ -56,7 +57,7 @@ class Builder:
     @property
     def workspace(self) -> spec.Workspace:
         """What has been built so far."""
-        config = spec.Config(self._poi, list(self._settings.values()))
+        config = spec.Config.of(self._pois, list(self._settings.values()))
         workspace = spec.Workspace(
             [item.built() for item in self._channels],
             [spec.Measurement("measurement", config)],

@@ -72,6 +72,8 @@ def additions(workspace: Workspace) -> Iterator[str]:
                 foreign = (item for item in sample.modifiers if type(item) not in known)
                 yield from (f"{place(channel, sample, item)}: this type" for item in foreign)
     for measurement in workspace.measurements:
+        if measurement.config.other_pois:
+            yield f"measurement {measurement.name!r}: the key `other_pois`"
         for setting in measurement.config.parameters:
             for key in ("constraint", "sigmas_below", "spread"):
                 if getattr(setting, key) is not None:

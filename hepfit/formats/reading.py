@@ -10,6 +10,7 @@ from hepfit.errors import InputError, as_list
 from hepfit.files import MAX_TEXT, PathLike, as_text, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
 from hepfit.workspace.spec import Workspace
+from hepfit.workspace.strengths import mapped_strengths, parse_maps, strength_names
 
 
 class HasWorkspace(Protocol):
@@ -30,6 +31,7 @@ def read(
     blind: bool = False,
     mass: float | None = None,
     per_signal: bool = False,
+    map: str | Sequence[str] = (),
 ) -> Workspace:
     """Read a workspace of any format without compiling it.
 
@@ -48,6 +50,8 @@ def read(
         The value of $MASS and MH in a datacard.
     per_signal
         Give each signal of a datacard its own strength r_PROCESS, in place of the common r.
+    map
+        Give processes their strengths, as in `load`.
 
     Returns
     -------
@@ -65,7 +69,7 @@ def read(
     >>> workspace.measurement().config.poi
     'r'
     """
-    workspace = read_in_order(source, measurement, patches, blind, mass, per_signal)
+    workspace = read_in_order(source, measurement, patches, blind, mass, per_signal, map)
     return _with_first(workspace, measurement)
 
 
@@ -84,9 +88,12 @@ def read_in_order(
     blind: bool = False,
     mass: float | None = None,
     per_signal: bool = False,
+    map: str | Sequence[str] = (),
 ) -> Workspace:
     """Read a workspace with its measurements as in the file, on which its digest depends."""
-    patches = as_list(patches)
+    patches, maps = as_list(patches), parse_maps(as_list(map))
+    if maps and per_signal:
+        raise InputError("--map and --per-signal both choose the strengths; give one of them")
     options = getattr(source, "options", None)
     if any(getattr(options, key, None) for key in ("poi", "fix", "bounds", "stat_only", "mask")):
         raise InputError("the options of `load` would be lost; pass what the model was loaded from")
@@ -95,7 +102,7 @@ def read_in_order(
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):
-        content = _parsed(content, measurement, blind, mass, per_signal)
+        content = _parsed(content, measurement, blind, mass, per_signal, strength_names(maps))
     elif not isinstance(content, Workspace):
         content = pyhf_json.plain(content)
     if isinstance(content, dict) and "distributions" in content:
@@ -109,6 +116,8 @@ def read_in_order(
         workspace = replace(workspace, reading=content.reading)
     else:
         workspace = replace(content, observations=[]) if blind else content
+    if maps:
+        workspace = mapped_strengths(workspace, maps)
     reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
     return replace(workspace, reading=reading)
 
@@ -118,7 +127,12 @@ def _is_path(item: object) -> TypeGuard[PathLike]:
 
 
 def _parsed(
-    path: PathLike, measurement: str | None, blind: bool, mass: float | None, per_signal: bool
+    path: PathLike,
+    measurement: str | None,
+    blind: bool,
+    mass: float | None,
+    per_signal: bool,
+    mapped: Sequence[str],
 ) -> Any:
     """Return the workspace of XML or a datacard, and the plain values of JSON."""
     content = read_bytes(path)
@@ -142,4 +156,4 @@ def _parsed(
         return read_xml(as_text(content), path, measurement, blind)
     from hepfit.formats.datacard.reader import read_datacard
 
-    return read_datacard(as_text(content), path, blind, mass, per_signal)
+    return read_datacard(as_text(content), path, blind, mass, per_signal, mapped)

@@ -62,14 +62,15 @@ def to_pyhf(workspace: Workspace) -> Translation:
         obstacles.append("it has no observations")
     unmarked = map_samples(result, lambda _, sample: replace(sample, signal=False))
     channels = [replace(item, edges=None, label=None) for item in unmarked.channels]
-    lost = channels != result.channels or bool(workspace.groups)
-    notes = [
-        "pyhf JSON has no place for bin edges, axis labels, groups or marks of signal; "
-        "--native keeps them"
+    measurements = [
+        replace(m, config=replace(m.config, other_pois=[])) for m in result.measurements
     ]
-    return Translation(
-        replace(result, channels=channels, groups={}), changes, obstacles, notes * lost
+    plain = replace(result, channels=channels, measurements=measurements, groups={})
+    lost = (
+        "pyhf JSON has no place for bin edges, axis labels, groups, marks of signal or further "
+        "POIs; --native keeps them"
     )
+    return Translation(plain, changes, obstacles, [] if plain == result else [lost])
 
 
 def _disputed(workspace: Workspace) -> list[str]:
@@ -102,7 +103,7 @@ def _with_lumi(workspace: Workspace) -> Workspace:
 
 class _Translator:
     def __init__(self, workspace: Workspace) -> None:
-        self.pois = {item.config.poi for item in workspace.measurements}
+        self.pois = {name for item in workspace.measurements for name in item.config.pois}
         self.settings = {item.name: item for item in workspace.measurement().config.parameters}
         self.constrained = {
             item.name

@@ -1,17 +1,20 @@
 """The fit to a model's data, as the starting point of everything that examines it."""
 
+import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.errors import ComputationError
+from hepfit.errors import ComputationError, listed
 from hepfit.inference.fitter import Fitter, keeps_bounds
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.settings import MinimizerName
+from hepfit.minimize import TIGHT, Curvature
 from hepfit.model.model import Model
 from hepfit.results.notes import Note
 
@@ -19,9 +22,14 @@ from hepfit.results.notes import Note
 class BestFit:
     """A minimum with its curvature. `theta` and `sigma` have one entry for each parameter."""
 
-    def __init__(self, fitter: Fitter, *starts: Floats) -> None:
+    def __init__(self, fitter: Fitter, *starts: Floats, known: bool = False) -> None:
+        """Fit from any further `starts`. If the one start is `known` to be lowest, stay there."""
         self.fitter, self.model = fitter, fitter.model
-        self.minimum, self.curvature = fitter.finish(fitter.free(self.model.data, *starts))
+        if known:
+            minimum = fitter.checked(fitter.nearest(fitter.fits(self.model.data, starts[0]), TIGHT))
+        else:
+            minimum = fitter.free(self.model.data, *starts)
+        self.minimum, self.curvature = fitter.finish(minimum)
         fitter.check_possible(self.minimum.theta, self.model.data)
         self.theta: Floats = self.minimum.theta[:, 0]
         self.sigma = self.curvature.uncertainties()
@@ -34,11 +42,12 @@ class BestFit:
         """
         if not model.parameters:
             raise ComputationError("the workspace has no modifiers, so there is nothing to fit")
-        index = model.poi_index if model.poi else 0
-        poi = model.parameters[index]
-        if leftover or not model.poi or poi.fixed or keeps_bounds(model, index):
+        index = model.poi_indices[0] if model.poi else 0
+        if leftover or not model.poi:
             return cls(Fitter(model, minimizer, index))
-        return cls(Fitter(model, minimizer, index, (poi.bounds[0], math.inf)))
+        lower, upper = model.bounds[:, index, 0].tolist()
+        kept = lower == upper or keeps_bounds(model, index)
+        return cls(Fitter(model, minimizer, index, (lower, upper if kept else math.inf)))
 
     @classmethod
     def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
@@ -57,6 +66,16 @@ class BestFit:
             )
         return best
 
+    def holding(self, held: Bools) -> Self:
+        """Return the same fit, had some parameters been fixed at their fitted values."""
+        frozen, theta = copy.copy(self), self.minimum.theta
+        frozen.fitter = self.fitter.about(self.fitter.index)
+        lower, upper = frozen.fitter.bounds = np.where(held[:, None], theta, self.fitter.bounds)
+        frozen.minimum = replace(self.minimum, lower=lower, upper=upper)
+        frozen.curvature = Curvature(self.model.likelihood, frozen.minimum)
+        frozen.sigma = frozen.curvature.uncertainties()
+        return frozen
+
     @property
     def determined(self) -> Bools:
         """The parameters that the covariance describes: floating, off their bounds, not flat."""
@@ -71,11 +90,20 @@ class BestFit:
         columns: Floats = hessian.solve(units) * scale[:, None]
         return columns
 
-    @cached_property
+    @property
     def free_directions(self) -> int:
         """The number of ways in which the unconstrained parameters can change the rates."""
-        rates, free = self.curvature.point.rates, ~self.curvature.fixed & ~constrained(self.model)
-        return rates.jacobian.rank(free, 1 / (rates.total + 1))
+        return self._rank(~self.curvature.fixed & ~constrained(self.model))
+
+    def free_directions_of(self, indices: Sequence[int]) -> int:
+        """Return the number of degrees of freedom that a fit loses if it holds some parameters."""
+        free = ~self.curvature.fixed & ~constrained(self.model)
+        held = np.isin(np.arange(len(free)), indices) & ~self.curvature.fixed
+        return self.free_directions - self._rank(free & ~held) + int((held & ~free).sum())
+
+    def _rank(self, chosen: Bools) -> int:
+        rates = self.curvature.point.rates
+        return rates.jacobian.rank(chosen, 1 / (rates.total + 1))
 
     @cached_property
     def emptied(self) -> int | None:
@@ -86,12 +114,13 @@ class BestFit:
 
     def notes(self, refits: Sequence[Floats] = ()) -> list[Note]:
         """Return the cautions that go with anything read from this fit, and from some `refits`."""
-        model, index = self.model, self.fitter.index
+        model = self.model
         notes = fit_notes(self.fitter, np.hstack([self.minimum.theta, *refits]))
-        lower, upper = model.parameters[index].bounds
-        if not (lower <= self.theta[index] <= upper or self.curvature.fixed[index]):
+        lower, upper = model.bounds[..., 0]
+        beyond = (lower < upper) & ((self.theta < lower) | (self.theta > upper))
+        if names := [model.labels[index] for index in beyond.nonzero()[0]]:
             text = (
-                f"{self.fitter.name} lies beyond the workspace's bound, which is lifted here "
+                f"{listed(names)} lies beyond the workspace's bound, which is lifted here "
                 "because it would pin the fit; --bounds sets one"
             )
             notes.append(Note(text, "bound"))

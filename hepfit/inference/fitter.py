@@ -33,7 +33,7 @@ RUNAWAY = 100.0
 class Fitter:
     """Sets up and checks the fits of one inference. The singled-out parameter is called μ.
 
-    `span` replaces the model's bounds on μ.
+    `span` replaces the model's bounds on μ, and lifts the leftover upper ones of the other POIs.
     """
 
     def __init__(
@@ -43,6 +43,9 @@ class Fitter:
         self.minimizer = Minimizer(model.likelihood, minimizer, index)
         self.bounds = model.bounds.copy()
         if span:
+            for other in model.poi_indices:
+                if not (model.parameters[other].fixed or keeps_bounds(model, other)):
+                    self.bounds[1, other] = math.inf
             self.bounds[:, index, 0] = span
 
     @classmethod
@@ -220,6 +223,8 @@ class Fitter:
 
 
 def bounded_by_user(model: Model, index: int) -> bool:
+    if model.options.map and model.labels[index] in model.measurement.config.pois:
+        return True
     return any(index in model.select(pattern) for pattern in model.options.bounds)
 
 

@@ -67,10 +67,10 @@ def fit(
         profiles = profiles_of(best, determined)
         errors = _minos(best, profiles)
         poi_errors = None
-        if model.poi and best.sigma[model.poi_index] > 0:
-            if model.poi_index not in determined:
-                profiles += profiles_of(best, [model.poi_index])
-            poi = next(item for item in profiles if item.fitter.index == model.poi_index)
+        if model.poi and best.sigma[best.fitter.index] > 0:
+            if best.fitter.index not in determined:
+                profiles += profiles_of(best, [best.fitter.index])
+            poi = next(item for item in profiles if item.fitter.index == best.fitter.index)
             poi_errors = _profile_errors(best, poi)
         # A profile can lead to a lower minimum than the fit had found.
         level = 2 * (best.minimum.value[0] - DISTINCT)
@@ -127,8 +127,7 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
     return [
         index
         for index in model.listing
-        if model.parameters[index].kind in ("normfactor", "formula")
-        or model.labels[index] == model.poi
+        if model.parameters[index].kind in ("normfactor", "formula") or index in model.poi_indices
     ]
 
 

@@ -42,6 +42,7 @@ def origin(model: Model) -> Origin:
         mask=list(options.mask),
         mass=None if options.mass is None else float(options.mass),
         per_signal=options.per_signal,
+        other_pois=model.pois[1:],
     )
 
 
@@ -79,4 +80,4 @@ def _ends_at_zero(fitter: Fitter, index: int) -> bool:
     """Whether 0 is where a parameter's meaning ends: a signal strength, or a count in one bin."""
     parameter = fitter.model.parameters[index]
     per_bin = parameter.index is not None or parameter.channel is not None
-    return per_bin or parameter.constraint == "poisson" or index == fitter.minimizer.poi
+    return per_bin or parameter.constraint == "poisson" or index in fitter.model.poi_indices

@@ -12,7 +12,7 @@ from msgspec.structs import replace as edited
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Bools, Floats, read_only
-from hepfit.errors import InputError, matches, unknown
+from hepfit.errors import InputError, matches, natural_order, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.observations import checked_data, with_counts
@@ -75,7 +75,7 @@ class Model:
         data: Data | Mapping[str, ArrayLike] | None = None,
         luminosity: float = 1.0,
         mask: str | Sequence[str] = (),
-        poi: str | None = None,
+        poi: str | Sequence[str] | None = None,
         fix: Held = (),
         bounds: Ranges | None = None,
     ) -> Self:
@@ -135,8 +135,20 @@ class Model:
 
     @cached_property
     def poi(self) -> str:
-        """The name of the parameter of interest; empty if there is none."""
-        return self.measurement.config.poi if self.options.poi is None else self.options.poi
+        """The name of the first parameter of interest; empty if there is none."""
+        if not self._poi_patterns:
+            return ""
+        first = self._poi_patterns[0]
+        return first if self._named(first) else self.labels[self.poi_indices[0]]
+
+    @property
+    def pois(self) -> list[str]:
+        """The labels of all the parameters of interest."""
+        return [self.labels[index] for index in self.poi_indices]
+
+    @cached_property
+    def _poi_patterns(self) -> Sequence[str]:
+        return self.measurement.config.pois if self.options.poi is None else self.options.poi
 
     @cached_property
     def labels(self) -> list[str]:
@@ -163,7 +175,7 @@ class Model:
     def parameters(self) -> tuple[Parameter, ...]:
         """The parameters, with the options applied."""
         options, parameters = self.options, list(self.declared)
-        poi = self.poi_index if self.poi else None
+        pois = set(self.poi_indices)
         for pattern, bounds in options.bounds.items():
             for index in self.select(pattern):
                 parameters[index] = edited(parameters[index], bounds=bounds)
@@ -172,7 +184,7 @@ class Model:
             if not (item.fixed or (lower <= item.init <= upper and lower <= item.nominal <= upper)):
                 init, nominal = (min(max(x, lower), upper) for x in (item.init, item.nominal))
                 parameters[index] = item = edited(item, init=init, nominal=nominal)
-            if options.stat_only and item.constraint and index != poi:
+            if options.stat_only and item.constraint and index not in pois:
                 parameters[index] = edited(item, fixed=True)
         for index, value in self._held.items():
             nominal = parameters[index].nominal if value is None else value
@@ -183,12 +195,13 @@ class Model:
     def _held(self) -> dict[int, float | None]:
         """The parameters that the option `fix` holds, and where."""
         held: dict[int, float | None] = {}
-        poi = self.poi_index if self.poi else None
+        pois = set(self.poi_indices)
         for pattern, value in self.options.fix.items():
             for index in self.select(pattern):
                 parameter = self.declared[index]
                 # A wildcard is meant for nuisance parameters.
-                if parameter.idle or (index == poi and pattern not in (parameter.name, self.poi)):
+                named = pattern in (parameter.name, parameter.label)
+                if parameter.idle or (index in pois and not named):
                     continue
                 held[index] = held.get(index) if value is None else value
         return held
@@ -196,7 +209,7 @@ class Model:
     @property
     def poi_held(self) -> bool:
         """Whether the user has fixed the parameter of interest."""
-        return bool(self.poi) and self.poi_index in self._held
+        return bool(self.poi) and self.poi_indices[0] in self._held
 
     def _check_formulas(self) -> None:
         start = self.start
@@ -227,22 +240,35 @@ class Model:
             raise unknown("parameter", pattern, sorted({name for name, _ in names}))
         return found
 
+    def _named(self, name: str) -> list[int]:
+        pairs = enumerate(zip(self.declared, self.labels, strict=True))
+        return [index for index, (item, label) in pairs if name in (item.name, label)]
+
+    @cached_property
+    def poi_indices(self) -> list[int]:
+        """The positions of the parameters of interest. A pattern gives r2 before r10."""
+        found: list[int] = []
+        for pattern in self._poi_patterns:
+            try:
+                own = self.select(pattern)
+            except InputError as cause:
+                raise self._without_poi(str(cause)) from None
+            found += sorted(own, key=lambda index: natural_order(self.labels[index]))
+        return list(dict.fromkeys(found))
+
     @cached_property
     def poi_index(self) -> int:
-        """The position of the parameter of interest."""
-        found = [
-            index
-            for index, parameter in enumerate(self.declared)
-            if self.poi in (parameter.name, self.labels[index])
-        ]
-        if len(found) == 1:
-            return found[0]
-        if found:
+        """The position of the parameter that a test is about: the first of interest."""
+        if not self.poi_indices:
+            raise self._without_poi("there is none")
+        if len(self._named(self.poi)) > 1:
             raise InputError(
                 f"the POI {self.poi!r} has a value per bin; name one, as {self.poi}[0]"
             )
-        cause = unknown("parameter", self.poi, sorted({item.name for item in self.declared}))
-        raise InputError(
+        return self.poi_indices[0]
+
+    def _without_poi(self, cause: str) -> InputError:
+        return InputError(
             f"measurement {self.measurement.name!r} needs its parameter of interest, but {cause}. "
             "Choose one with --poi, add the signal with --patch, or fit without one by --poi ''"
         )
@@ -304,12 +330,14 @@ class Model:
 
     @cached_property
     def listing(self) -> list[int]:
-        """The parameters in the order for people: the POI, free factors, then the rest by name."""
+        """The parameters in the order for people: the POIs, free factors, then the rest by name."""
 
-        def rank(index: int) -> tuple[bool, bool, bool, str]:
+        places = {index: place for place, index in enumerate(self.poi_indices)}
+
+        def rank(index: int) -> tuple[int, bool, bool, str]:
             item = self.parameters[index]
             per_bin = item.index is not None or item.channel is not None
-            return item.name != self.poi, per_bin, bool(item.constraint), item.name
+            return places.get(index, len(places)), per_bin, bool(item.constraint), item.name
 
         return sorted(range(len(self.parameters)), key=rank)
 

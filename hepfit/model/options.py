@@ -18,7 +18,7 @@ class Options:
     """`hepfit.load` explains each."""
 
     measurement: str | None = None
-    poi: str | None = None
+    poi: tuple[str, ...] | None = None  # patterns
     fix: Mapping[str, float | None] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     stat_only: bool = False
@@ -26,9 +26,15 @@ class Options:
     mask: tuple[str, ...] = ()
     mass: float | None = None
     per_signal: bool = False
+    map: tuple[str, ...] = ()
 
     def adding(
-        self, *, mask: str | Sequence[str], poi: str | None, fix: Held, bounds: Ranges | None
+        self,
+        *,
+        mask: str | Sequence[str],
+        poi: str | Sequence[str] | None,
+        fix: Held,
+        bounds: Ranges | None,
     ) -> Self:
         """Check choices as a user gives them, and put them after the present ones."""
         held = fix if isinstance(fix, Mapping) else dict.fromkeys(as_list(fix))
@@ -37,7 +43,7 @@ class Options:
         return replace(
             self,
             mask=(*self.mask, *as_list(mask)),
-            poi=self.poi if poi is None else poi,
+            poi=self.poi if poi is None else tuple(filter(None, as_list(poi))),
             fix={key: value for key, value in self.fix.items() if key not in values} | values,
             bounds={key: pair for key, pair in self.bounds.items() if key not in ranges} | ranges,
         )

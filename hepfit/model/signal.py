@@ -15,10 +15,8 @@ from hepfit.workspace.spec import Sample
 
 def depends_on_poi(model: Model, sample: Sample) -> bool:
     """Say whether a modifier or a formula of the sample has a POI for its parameter."""
-    if not model.poi:
-        return False
-    name = model.parameters[model.poi_index].name
-    return any(name in parameter_names(modifier) for modifier in sample.modifiers)
+    names = {model.parameters[index].name for index in model.poi_indices}
+    return any(names.intersection(parameter_names(modifier)) for modifier in sample.modifiers)
 
 
 def is_signal(model: Model, sample: Sample) -> bool:

@@ -43,12 +43,13 @@ def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
             notes.append(f"workspace {number} shares {listed(shared)} with those before it")
         known = own | known
         parts.append(workspace)
+    others = [name for part in parts for name in part.measurement().config.other_pois]
     groups: dict[str, list[str]] = {}
     for name, members in (pair for part in parts for pair in part.groups.items()):
         groups[name] = list(dict.fromkeys([*groups.get(name, ()), *members]))
     return Workspace(
         [channel for part in parts for channel in part.channels],
-        [Measurement("combination", Config(poi, _settings(parts)))],
+        [Measurement("combination", Config.of([poi, *others], _settings(parts)))],
         [o for p in parts for o in p.observations if o.name in {c.name for c in p.channels}],
         NATIVE,
         groups,
@@ -130,7 +131,7 @@ def _settings(parts: Sequence[Workspace]) -> list[Setting]:
             state = item.nominal if item.fixed else None
             if (
                 held.setdefault(item.label, state) != state
-                and item.name != part.measurement().config.poi
+                and item.name not in part.measurement().config.pois
             ):
                 raise InputError(
                     f"the workspaces disagree on whether, or where, {item.name!r} is fixed"

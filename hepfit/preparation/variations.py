@@ -49,7 +49,9 @@ def _mirrored(hi: float, nominal: float, lo: float) -> tuple[float, float]:
 
 def pruned(workspace: Workspace, threshold: float) -> Workspace:
     """Remove the variations that change no bin of their sample by this share of its yield."""
-    kept = formula_parameters(workspace) | {item.config.poi for item in workspace.measurements}
+    kept = formula_parameters(workspace) | {
+        x for m in workspace.measurements for x in m.config.pois
+    }
 
     def is_small(sample: Sample, item: Modifier) -> bool:
         if isinstance(item, Normalising):

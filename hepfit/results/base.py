@@ -46,6 +46,7 @@ class Origin(Record, frozen=True, kw_only=True):
     mask: list[str]
     mass: float | None = None
     per_signal: bool = False
+    other_pois: list[str] = []
 
 
 class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):

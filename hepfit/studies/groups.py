@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from hepfit.errors import InputError, as_list, matching
+from hepfit.model.model import Model
 
 Groups = Mapping[str, str | Sequence[str]]
 Member = TypeVar("Member")
@@ -28,6 +29,18 @@ def assign(
             )
         taken.update(found)
     return members
+
+
+def parameter_groups(model: Model, groups: Groups | None) -> dict[str, list[int]]:
+    """Return the members of the given groups, or else of the workspace's own that have any."""
+    if groups:
+        return assign(groups, model.select)
+    own = {name: set(names) for name, names in model.workspace.groups.items()}
+    members = {
+        name: [index for index, item in enumerate(model.parameters) if item.name in names]
+        for name, names in own.items()
+    }
+    return {name: indices for name, indices in members.items() if indices}
 
 
 def partition(what: str, names: Sequence[str], groups: Groups | None) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import (
     Channel,
+    Config,
     Custom,
     Formula,
     MCStat,
@@ -107,6 +108,9 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
             return replace(item, parameters=[new.get(name, name) for name in item.parameters])
         return replace(item, name=new[item.name]) if item.name in new else item
 
+    def renamed(names: list[str]) -> list[str]:
+        return [new.get(name, name) for name in names]
+
     workspace = map_modifiers(workspace, changed)
     workspace = map_settings(
         workspace, lambda item: replace(item, name=new.get(item.name, item.name))
@@ -114,10 +118,8 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
     return replace(
         workspace,
         measurements=[
-            replace(
-                item, config=replace(item.config, poi=new.get(item.config.poi, item.config.poi))
-            )
+            replace(item, config=Config.of(renamed(item.config.pois), item.config.parameters))
             for item in workspace.measurements
         ],
-        groups={key: [new.get(x, x) for x in names] for key, names in workspace.groups.items()},
+        groups={key: renamed(names) for key, names in workspace.groups.items()},
     )

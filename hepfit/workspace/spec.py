@@ -1,6 +1,7 @@
 """The typed form of a workspace: pyhf's JSON schema, and what the other formats add to it."""
 
-from typing import Final, Literal
+from collections.abc import Sequence
+from typing import Final, Literal, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -192,9 +193,26 @@ class Setting(_Record, frozen=True, omit_defaults=True):
     plugin: ConstraintPlugin | None = None  # a user's own constraint, in place of any other
 
 
-class Config(_Record, frozen=True):
+def _no_settings() -> list[Setting]:
+    """pyhf needs this key too, even if it is empty."""
+    return []
+
+
+class Config(_Record, frozen=True, omit_defaults=True):
     poi: str
-    parameters: list[Setting] = []
+    parameters: list[Setting] = msgspec.field(default_factory=_no_settings)
+    other_pois: list[str] = []
+
+    @classmethod
+    def of(cls, pois: Sequence[str], parameters: list[Setting]) -> Self:
+        """Return the config of any number of POIs."""
+        first, *others = list(dict.fromkeys(pois)) or [""]
+        return cls(first, parameters, others)
+
+    @property
+    def pois(self) -> list[str]:
+        """The parameters of interest. A command that tests one takes the first."""
+        return [self.poi, *self.other_pois] if self.poi else []
 
 
 class Measurement(_Record, frozen=True):

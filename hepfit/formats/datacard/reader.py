@@ -1,6 +1,7 @@
 """From the text of a datacard to a workspace, in the steps of Combine's text2workspace."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,9 +34,14 @@ _KINDS = (*ARGUMENTS, "shape", "shapeN", "shapeU", "param", *_FREE, "group", "au
 
 
 def read_datacard(
-    text: str, path: PathLike, blind: bool, mass: float | None, per_signal: bool
+    text: str,
+    path: PathLike,
+    blind: bool,
+    mass: float | None,
+    per_signal: bool,
+    mapped: Sequence[str],
 ) -> Workspace:
-    """Read a datacard, and the histograms that it names."""
+    """Read a datacard and its histograms. Its formulas may use the `mapped` strengths."""
     if mass is not None and not math.isfinite(mass):
         raise InputError(f"the mass must be finite, not {mass}")
     table = Table(split(text, describe(path)), describe(path))
@@ -47,11 +53,11 @@ def read_datacard(
             table.check_count("kmax", len(card.rows), "nuisance parameters")
         channels.add_processes(card)
         strengths = _add_strengths(card, per_signal)
-        _add_parameters(card, strengths, mass)
+        _add_parameters(card, [*strengths, *mapped], mass)
         mcstats.add_errors(card)
         built = channels.channels(card)
         observed = [] if blind else [channels.observation(card, channel) for channel in built]
-    config = Config(strengths[0] if strengths else "", list(card.settings.values()))
+    config = Config.of(strengths, list(card.settings.values()))
     return Workspace(
         built,
         [Measurement("datacard", config)],

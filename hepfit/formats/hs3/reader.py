@@ -57,7 +57,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
     pois = [*analysis.parameters_of_interest, *as_list(analysis.parameter_of_interest)]
     workspace = Workspace(
         channels,
-        [Measurement(analysis.name, Config(next(iter(pois), ""), settings))],
+        [Measurement(analysis.name, Config.of(pois, settings))],
         observations,
         NATIVE,
         reading=Reading([], [], [item.name for item in analyses if item is not analysis]),

@@ -53,7 +53,7 @@ class MeasurementReader:
         settings = [self._with_held_bins(item) for item in self.settings.values()]
         pois = [name for child in self.element.all("POI") for name in child.text.split()]
         changed = [item for item in settings if item != Setting(item.name)]
-        return Measurement(self.element.get("Name"), Config(next(iter(pois), ""), changed))
+        return Measurement(self.element.get("Name"), Config.of(pois, changed))
 
     @property
     def lumi_floats(self) -> bool:

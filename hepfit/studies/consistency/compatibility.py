@@ -128,7 +128,9 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
         own = [edited(m, name=name) if m.name == model.poi else m for m in sample.modifiers]
         return edited(sample, modifiers=own)
 
-    options = replace(model.options, poi=names[0], fix={}, bounds={}, stat_only=False, blind=False)
+    options = replace(
+        model.options, poi=tuple(names[:1]), fix={}, bounds={}, stat_only=False, blind=False
+    )
     empty = [Observation(item.name, [0.0] * item.bins) for item in model.workspace.channels]
     split = Model.compile(
         edited(map_samples(model.workspace, renamed), observations=empty), options

@@ -1,7 +1,6 @@
 """The parts of the POI's uncertainty, by global impacts and by freezing."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import find_ranges
 from hepfit.inference.uncertainties import Width
-from hepfit.minimize import REFIT, Curvature
+from hepfit.minimize import REFIT
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
 from hepfit.studies.uncertainty.shifts import agrees
@@ -69,12 +68,9 @@ def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
     """Return the share of the POI's variance that goes if some parameters keep their best fit."""
     if not held.any():
         return 0.0
-    index, minimum = best.fitter.index, best.minimum
-    fitter = best.fitter.about(index)
-    lower, upper = fitter.bounds = np.where(held[:, None], minimum.theta, best.fitter.bounds)
-    curvature = Curvature(best.model.likelihood, replace(minimum, lower=lower, upper=upper))
-    parabola = float(curvature.uncertainties()[index])
-    profile = Profile(fitter, best.model.data, knots(fitter, minimum)[0])
+    frozen = best.holding(held)
+    parabola = float(frozen.sigma[best.fitter.index])
+    profile = Profile(frozen.fitter, best.model.data, knots(frozen.fitter, best.minimum)[0])
     # Against a rate of 0, the curvature can be far too large to say where to look.
     guess = parabola if best.emptied is None and parabola > 0 else total.sigma
     width = Width.of(profile, find_ranges([profile], 1.0, [guess], REFIT)[0], parabola)

@@ -12,7 +12,7 @@ from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.impacts import Impact, Impacts
-from hepfit.studies.groups import Groups, as_lists, assign
+from hepfit.studies.groups import Groups, as_lists, parameter_groups
 from hepfit.studies.nuisances.pulls import fitted
 from hepfit.studies.uncertainty.breakdown import breakdown
 from hepfit.studies.uncertainty.ranking import linear_impacts, nuisances, ranked
@@ -74,7 +74,7 @@ def impacts(
     """
     check_loaded(model, Model)
     refit = check_count("the number of parameters to refit", refit, 0, MOST_REFITS)
-    members = assign(groups, model.select) or _own_groups(model)
+    members = parameter_groups(model, groups)
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
         best, sigma, moves, fits, notes = ranked(best, refit, pool)
@@ -106,13 +106,3 @@ def impacts(
         refit=refit,
         **best.record(notes, fits),
     )
-
-
-def _own_groups(model: Model) -> dict[str, list[int]]:
-    """Return the workspace's groups, less any whose parameters have all been pruned."""
-    groups = {name: set(names) for name, names in model.workspace.groups.items()}
-    members = {
-        name: [index for index, item in enumerate(model.parameters) if item.name in names]
-        for name, names in groups.items()
-    }
-    return {name: own for name, own in members.items() if own}

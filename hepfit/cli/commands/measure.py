@@ -1,0 +1,28 @@
+"""`hepfit measure`."""
+
+from typing import Any
+
+import click
+
+import hepfit
+from hepfit.cli.group import subcommand
+from hepfit.cli.models import on_model
+from hepfit.cli.options import MINIMIZER, assignments, together
+from hepfit.cli.studies import group_option
+from hepfit.results.base import Result
+
+
+@subcommand
+@click.option("--cl", type=float, help="The confidence level of the intervals [default: 0.6827].")
+@click.option(
+    "--derive",
+    metavar="NAME=FORMULA",
+    multiple=True,
+    callback=assignments("ratio=r1/r2"),
+    help="Measure a formula of the parameters too. May be repeated.",
+)
+@together(group_option("parameters"), MINIMIZER)
+@on_model
+def measure(model: hepfit.Model, **options: Any) -> Result:
+    """Measure several POIs, with intervals and covariances."""
+    return hepfit.measure(model, **options)

@@ -1,0 +1,1 @@
+"""Measurements of several parameters of interest."""
