@@ -71,9 +71,8 @@ def test_intervals_are_those_of_minos():
     minuit = Minuit(cost, cost.start).migrad().minos()
     for item in hepfit.measure(model).parameters:
         want = minuit.merrors[item.name]
-        assert [item.lower - item.value, item.upper - item.value] == close(
-            [want.lower, want.upper], 5e-3
-        )
+        ends = [want.min + want.lower, want.min + want.upper]
+        assert [item.lower, item.upper] == pytest.approx(ends, abs=2e-3)
 
 
 def test_only_a_written_bound_stops_a_strength():
