@@ -22,7 +22,8 @@ class Chains(Record, frozen=True, kw_only=True):
     values: bytes  # little-endian float32, as (parameters, chains, draws); base64 in JSON
 
     def __post_init__(self) -> None:
-        if not (size := 4 * len(self.labels) * self.count) > 0 or len(self.values or b"?") % size:
+        draw_bytes = np.dtype("<f4").itemsize * len(self.labels) * self.count
+        if draw_bytes <= 0 or not self.values or len(self.values) % draw_bytes:
             raise InputError("the chains do not have the size that their labels need")
 
     @classmethod

@@ -7,6 +7,9 @@ from hepfit.results.base import Record, Result
 from hepfit.results.posteriors import Diagnostics
 from hepfit.results.tables import Table, number, power_of_ten
 
+# A float ends near e^709.
+LARGEST_LOG = 700
+
 
 class LogEvidence(Record, frozen=True, kw_only=True):
     """The natural logarithm of the probability of the observed counts."""
@@ -47,9 +50,10 @@ class Evidence(Result, frozen=True, kw_only=True):
 
     def tables(self) -> list[Table]:
         log, error = self.log_bayes_factor, self.log_bayes_factor_error or 0.0
-        rows = [
-            ["Bayes factor", _power(log)],
-            *[["  its logarithm", _measured(log or 0.0, error)]] * (log is not None),
+        rows = [["Bayes factor", _power(log)]]
+        if log is not None:
+            rows.append(["  its logarithm", _measured(log, error)])
+        rows += [
             ["prior odds", number(self.prior_odds)],
             ["posterior odds", _power(log if log is None else log + math.log(self.prior_odds))],
             ["probability of signal", number(self.signal_probability)],
@@ -72,7 +76,7 @@ class Evidence(Result, frozen=True, kw_only=True):
 
 
 def _exp(log: float) -> float | None:
-    return math.exp(log) if log < 700 else None
+    return math.exp(log) if log < LARGEST_LOG else None
 
 
 def _power(log: float | None) -> str:
@@ -81,4 +85,4 @@ def _power(log: float | None) -> str:
 
 
 def _measured(value: float, error: float) -> str:
-    return f"{value:.3f}" + f" ± {error:.3f}" * (error >= 5e-4)
+    return f"{value:.3f} ± {error:.3f}" if round(error, 3) else f"{value:.3f}"

@@ -5,6 +5,9 @@ from hepfit.results.hypotheses import BAND_NAMES, Limit
 from hepfit.results.intervals import Interval
 from hepfit.results.tables import Table, estimated, number, percent
 
+# A smaller relative error does not reach the four digits that are shown.
+SHOWN_ERROR = 3e-4
+
 
 class Diagnostics(Record, frozen=True, kw_only=True):
     """The checks that Markov chains passed."""
@@ -28,7 +31,7 @@ class Diagnostics(Record, frozen=True, kw_only=True):
 
 def with_error(value: float, error: float | None) -> str:
     """Format a number, with its error if that reaches the digits shown."""
-    if not error or error < 3e-4 * abs(value):
+    if not error or error < SHOWN_ERROR * abs(value):
         return number(value)
     return " ".join(estimated(value, error))
 
@@ -52,14 +55,19 @@ class BayesLimit(Limit, frozen=True, kw_only=True):
 
     def tables(self) -> list[Table]:
         results = [self, *self.other_priors]
-        names = ["observed"] * (self.observed is not None) + [*BAND_NAMES] * bool(self.expected)
+        names = [] if self.observed is None else ["observed"]
+        if self.expected:
+            names += BAND_NAMES
         rows = list(zip(names, *(result._column() for result in results), strict=True))
         settings = ["Bayesian" if self.other_priors else self.method_name]
-        settings += [f"{self.toys:,} {self.asimov.replace('fit', '-fit')} toys"] * bool(self.toys)
-        settings += [f"signal of {self.inject:g} injected"] * bool(self.inject and self.toys)
-        settings += ["blind"] * self.origin.blind
+        if self.toys:
+            settings.append(f"{self.toys:,} {self.asimov.replace('fit', '-fit')} toys")
+        if self.toys and self.inject:
+            settings.append(f"signal of {self.inject:g} injected")
+        if self.origin.blind:
+            settings.append("blind")
         title = f"{percent(self.cl)} upper limit on {self.poi} ({', '.join(settings)})"
-        header = ["prior", *(result.prior for result in results)] * bool(self.other_priors)
+        header = ["prior", *(result.prior for result in results)] if self.other_priors else []
         return [Table(title, header, rows)]
 
     def _column(self) -> list[str]:
@@ -82,7 +90,9 @@ class CredibleInterval(Interval, frozen=True, kw_only=True):
 
     def tables(self) -> list[Table]:
         def end(name: str, value: float, error: float, bound: bool) -> list[str]:
-            return [name, with_error(value, error * (not bound)), "at bound" * bound]
+            if bound:
+                return [name, number(value), "at bound"]
+            return [name, with_error(value, error), ""]
 
         gaps = zip(self.pieces, self.pieces[1:], strict=False)
         rows = [

@@ -24,6 +24,7 @@ from hepfit.inference.bayes.frames import Frame, Root
 from hepfit.inference.bayes.hamiltonian import State
 from hepfit.inference.bayes.laplace import Laplace, covariance_root
 from hepfit.inference.bayes.marginal import LOG_OF_ZERO, Marginal
+from hepfit.inference.bayes.shear import Shear
 from hepfit.model.likelihood import Data, Point
 
 # The scores at which fits trace the posterior's ridge, and their weights in fitting its trends.
@@ -50,6 +51,7 @@ class Target:
     data: Data
     table: Table  # μ, the potential of its prior in u, and the trends
     transform: Transform
+    shear: Shear
     frame: Frame
     jumps: Floats  # (nuisances, n): from the highest peak to each rival, in x
 
@@ -62,23 +64,25 @@ class Target:
         low, peak, high = (first.peak_of(ridge.take([row])) for row in CURVATURE_AT)
         tails, data = first.gamma_tails(peak, Data.join([own.data for own in sets]).take(owners))
         widths = np.hstack([own.widths for own in (low, peak, high)])
-        points = ridge.theta[nuisances]
+        shear = Shear.about(first, peak)
+        points = shear.products(ridge.theta[nuisances])
         soft = SoftBounds.along(points[:, CURVATURE_AT], widths, first.bounds, tails.rows)
         transform = Transform((soft, tails))
         first_transform = Transform((soft, replace(tails, shape=tails.shape[:, :1])))
 
         path = first_transform.inverse(points)
         middle = path[:, [MIDDLE]]
-        triangular = covariance_root(first_transform.precision(peak.precision, middle))
+        precision = shear.precision(peak.precision, peak.theta[nuisances])
+        triangular = covariance_root(first_transform.precision(precision, middle))
         root = Root.of(triangular, _dense_columns(first))
         path -= middle
         trends = _trends(np.vstack([root.solve(path), (mu - mu[MIDDLE]) / guide.deviation]))
         slopes = np.linalg.lstsq((trends * RIDGE_WEIGHTS).T, (path * RIDGE_WEIGHTS).T)[0].T
         fits = np.hstack([own.descend(peak.theta, mu[[MIDDLE]]).theta for own in sets])
-        centre = transform.inverse(fits[nuisances][:, owners])
-        jumps = first_transform.inverse(first.rivals(peak)[nuisances]) - middle
+        centre = transform.inverse(shear.products(fits[nuisances])[:, owners])
+        jumps = first_transform.inverse(shear.products(first.rivals(peak)[nuisances])) - middle
         frame = Frame(centre, slopes, root, np.zeros(chains), 1.0)
-        return cls(first, data, _table(sketch, guide, trends), transform, frame, jumps)
+        return cls(first, data, _table(sketch, guide, trends), transform, shear, frame, jumps)
 
     def __call__(self, position: Floats) -> State:
         frame, u = self.frame, self.frame.score(position)
@@ -86,7 +90,9 @@ class Target:
         mapped = self.transform(frame.detrended(position) + frame.slopes @ values[TRENDS])
         point, potential = self._evaluate(values, mapped)
         potential[~(abs(u) < FARTHEST_SCORE)] = np.inf
-        by_x = point.gradient[self.laplace.nuisances] * mapped.slope - mapped.log_weight_slope
+        nuisances = self.laplace.nuisances
+        by_product = self.shear.pull_back(point.theta[nuisances], point.gradient[nuisances])
+        by_x = by_product * mapped.slope - mapped.log_weight_slope
         by_u = point.gradient[self.laplace.fitter.index] * derivatives[MU] + derivatives[POTENTIAL]
         by_u += column_dot(frame.slopes.T @ by_x, derivatives[TRENDS])
         gradient = np.vstack([frame.spread * by_u, frame.root.transposed_times(by_x)])
@@ -96,10 +102,11 @@ class Target:
         """Return the likelihood's point and the potential, given the table's values at u."""
         laplace, (lower, upper) = self.laplace, self.laplace.bounds
         theta = laplace.best.theta.repeat(mapped.theta.shape[1], axis=1)
-        theta[laplace.fitter.index], theta[laplace.nuisances] = values[MU], mapped.theta
+        own, log_determinant = self.shear.factored(mapped.theta)
+        theta[laplace.fitter.index], theta[laplace.nuisances] = values[MU], own
         point = laplace.fitter.model.likelihood.at(theta, self.data)
-        potential = point.value + values[POTENTIAL] - mapped.log_weight
-        inside = ((lower <= mapped.theta) & (mapped.theta <= upper)).all(axis=0)
+        potential = point.value + values[POTENTIAL] - mapped.log_weight - log_determinant
+        inside = ((lower <= own) & (own <= upper)).all(axis=0)
         return point, np.where(inside & np.isfinite(potential), potential, np.inf)
 
     def conditional(self, position: Floats, grid: Floats) -> Floats:
