@@ -5,6 +5,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.laplace import Laplace
+from hepfit.workspace.parameters import UNIFORM_KINDS
 
 # A bound cuts if the last STRIP standard deviations before it hold more than SHARE of the
 # probability. A Gaussian's bound then lies within 2.5σ, and takes more than 0.6% away.
@@ -22,7 +23,7 @@ def cut_nuisances(laplace: Laplace, points: Floats, weights: Floats) -> list[str
     natural = laplace.bounds[0, :, 0] == 0
     natural[laplace.gammas] = (laplace.bounds[0, laplace.gammas] == laplace.priors.zero)[:, 0]
     parameters = [laplace.fitter.model.parameters[index] for index in laplace.nuisances]
-    uniform = np.array([item.kind == "lnU" for item in parameters], bool)
+    uniform = np.array([item.kind in UNIFORM_KINDS for item in parameters], bool)
     for row, item in enumerate(parameters):
         # ROOT's gamma constraint on an α starts where its factor is 0.
         if item.constraint == "gamma":

@@ -8,6 +8,8 @@ from scipy import stats
 from support import EXAMPLES, close, counting, modifier, run, sample, workspace
 
 import hepfit
+from hepfit.inference.bayes.integration import Integrator
+from hepfit.inference.bayes.target import Target
 
 
 @pytest.fixture(scope="module")
@@ -129,3 +131,42 @@ def test_chains_never_overwrite_another_file_of_the_command():
     assert run("posterior", "model.json", "--chains", "./model.json").returncode == 2
     assert run("posterior", "model.json", "--chains", "x.json", "-o", "x.json").returncode == 2
     assert Path("model.json").read_bytes() == before
+
+
+def tied_model():
+    """A precise control region fixes k times six systematics; the rest test each map."""
+    factors = [modifier(f"a{i}", "normsys", {"hi": 1.15, "lo": 0.95 - i / 50}) for i in range(6)]
+    control = [sample("b", [1e4], modifier("k"), *factors)]
+    few = sample("few", [1, 1], modifier("g", "shapesys", [2.0, 0.4]))
+    signal = [
+        sample("s", [3, 1], modifier("mu")),
+        sample("b", [5, 8], modifier("k"), *factors),
+        few,
+    ]
+    return hepfit.load(workspace({"SR": (signal, [9, 8]), "CR": (control, [11_000])}))
+
+
+@pytest.mark.parametrize("most_dense", [0, 150])
+def test_the_gradient_is_that_of_the_potential(most_dense, monkeypatch):
+    monkeypatch.setattr("hepfit.inference.bayes.target.MOST_DENSE", most_dense)
+    integrator = Integrator.of(tied_model(), hepfit.Settings())
+    laplace, marginal, *_ = integrator.sketch()
+    target = Target.of([laplace], marginal, marginal.posterior(integrator.prior), 8)
+    assert target.shear.slopes.size
+    assert all(len(part.rows) for part in target.transform.parts)
+    position, step = np.random.default_rng(0).standard_normal((2, 10, 8))
+    step[0] = 0  # the table of u is only piecewise linear
+    change = target(position + 1e-6 * step).potential - target(position - 1e-6 * step).potential
+    assert change / 2e-6 == pytest.approx((target(position).gradient * step).sum(0), abs=1e-4)
+    assert target.reframed(target.frame, position) == pytest.approx(position)
+
+
+def test_a_flat_factor_tilts_the_systematics_that_it_absorbs():
+    """Integrating over k leaves 1/f(α), where f is the product of their factors."""
+    result = hepfit.posterior(tied_model())
+    alpha = np.linspace(-5, 5, 2001)
+    for i in (0, 5):
+        factor = np.where(alpha > 0, 1.15, 1 / (0.95 - i / 50)) ** alpha
+        want = np.average(alpha, weights=stats.norm.pdf(alpha) / factor)
+        assert result.chains[f"a{i}"].mean() == pytest.approx(want, abs=0.045)
+    assert result.ess > result.chains["mu"].size / 4
