@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, require
+from hepfit.errors import InputError
 from hepfit.formats.root import th1
-from hepfit.formats.root.keys import Key, read_keys, uproot_key
+from hepfit.formats.root.files import FOLDERS, RootFile, refusing_damage
+from hepfit.formats.root.keys import Key, uproot_key
 from hepfit.workspace.checks import LARGEST
-
-_FOLDERS = (b"TDirectory", b"TDirectoryFile")
 
 
 class Histogram(NamedTuple):
@@ -80,14 +79,14 @@ class RootFiles:
     """Opens each file once, and closes all at the end of a `with` block."""
 
     def __init__(self) -> None:
-        self.opened: dict[Path, _RootFile] = {}
+        self.opened: dict[Path, _HistogramFile] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for file in self.opened.values():
-            file.file.close()
+            file.close()
 
     @property
     def paths(self) -> list[str]:
@@ -102,17 +101,15 @@ class RootFiles:
             if file.gave_older
         ]
 
+    def open(self, path: Path) -> "_HistogramFile":
+        if path not in self.opened:
+            self.opened[path] = _HistogramFile(path)
+        return self.opened[path]
+
     def find(self, path: Path, key: str, where: str, values_only: bool = False) -> Histogram | None:
         """Return a histogram, or None if the file has no such key."""
-        try:
-            if (file := self.opened.get(path)) is None:
-                file = self.opened[path] = _RootFile(path)
-            return file.histogram(key, where, values_only)
-        except InputError:
-            raise
-        except Exception as error:  # a damaged file can raise anything
-            cause = str(error).partition("\n")[0] or type(error).__name__
-            raise InputError(f"{where}: cannot read {key!r} in {path}: {cause}") from None
+        with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
+            return self.open(path).histogram(key, where, values_only)
 
     def get(self, path: Path, key: str, where: str) -> Histogram:
         """Return a histogram that must exist."""
@@ -121,20 +118,15 @@ class RootFiles:
         return histogram
 
 
-class _RootFile:
+class _HistogramFile(RootFile):
     def __init__(self, path: Path) -> None:
-        require("uproot", "root")
-        import uproot
-
-        self.path, self.file = path, uproot.ReadOnlyFile(str(path), handler=uproot.MemmapSource)
+        super().__init__(path)
         # Where a file cannot be mapped into memory, uproot alone reads it.
         self.mapped = getattr(self.file.source.file, "base", b"")
-        self.folders: dict[str, dict[bytes, list[Key]]] = {}
         self.axes: dict[bytes, Histogram] = {}  # one that uproot read, for each axis
-        self.gave_older = False
 
     def histogram(self, name: str, where: str, values_only: bool) -> Histogram | None:
-        if (key := self._key(name)) is None:
+        if (key := self.key(name)) is None:
             return None
         if (raw := th1.streamed(self.file, self.mapped, key)) is None:
             return self._through_uproot(key, f"{where}: {name!r} in {self.path}")
@@ -151,30 +143,8 @@ class _RootFile:
     def _through_uproot(self, key: Key, where: str) -> Histogram:
         import uproot
 
-        item = None if key.classname in _FOLDERS else uproot_key(self.file, key).get()
+        item = None if key.classname in FOLDERS else uproot_key(self.file, key).get()
         if not isinstance(item, uproot.behaviors.TH1.Histogram):
             kind = getattr(item, "classname", "folder")
             raise InputError(f"{where} is a {kind}, and only histograms are read")
         return as_histogram(item, where)
-
-    def _key(self, name: str) -> Key | None:
-        """Return the key that ROOT's `Get` takes: the first that the file lists with this name.
-
-        ROOT lists the newest cycle first, but uproot the oldest.
-        """
-        folder, _, last = name.rpartition("/")
-        stem, _, cycle = last.partition(";")
-        if folder not in self.folders:
-            self.folders[folder] = self._listing(folder.strip("/"))
-        keys = self.folders[folder].get(stem.encode(), [])
-        if cycle:
-            return next((key for key in keys if str(key.cycle) == cycle), None)
-        if len(keys) > 1 and any(abs(key.cycle) > abs(keys[0].cycle) for key in keys):
-            self.gave_older = True
-        return keys[0] if keys else None
-
-    def _listing(self, folder: str) -> dict[bytes, list[Key]]:
-        if not folder:
-            return read_keys(self.file, self.file.fBEGIN + self.file.fNbytesName)
-        key = self._key(folder)
-        return read_keys(self.file, key.start) if key and key.classname in _FOLDERS else {}

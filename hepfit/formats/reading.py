@@ -38,8 +38,9 @@ def read(
     Parameters
     ----------
     source
-        A path ("-" for standard input) to pyhf JSON, HS3, HistFactory XML or a Combine datacard;
-        a dict or a `pyhf.Workspace`; a `Builder`, a `Workspace` or a `Model`.
+        A path ("-" for standard input) to pyhf JSON, HS3, HistFactory XML, a Combine datacard or a
+        ROOT file with a RooWorkspace; a dict or a `pyhf.Workspace`; a `Builder`, a `Workspace` or
+        a `Model`.
     measurement
         The measurement to put first, which makes it the default of whatever takes the result.
     patches
@@ -134,13 +135,12 @@ def _parsed(
     per_signal: bool,
     mapped: Sequence[str],
 ) -> Any:
-    """Return the workspace of XML or a datacard, and the plain values of JSON."""
+    """Return the workspace of XML, a datacard or a ROOT file, and the plain values of JSON."""
     content = read_bytes(path)
     if content.startswith(b"root\0"):
-        raise InputError(
-            f"{path} is a ROOT file; give the XML or the datacard that names its histograms, "
-            "or export its RooWorkspace as HS3 with RooJSONFactoryWSTool"
-        )
+        from hepfit.formats.roofit.reader import read_roofit
+
+        return read_roofit(Path(path), measurement, blind)
     start = as_text(content[:4096]).lstrip()[:1]
     if start == "{" or (start != "<" and ".json" in Path(path).suffixes[-2:]):
         return parse_json(content, path)

@@ -64,6 +64,11 @@ class Gammas:
         self, item: schema.Modifier, sample: schema.Sample, node: schema.HistFactory, where: str
     ) -> spec.StatError:
         members, order = self._members(item, f"gamma_stat_{node.channel}", sample, node, where)
+        short_name = f"staterror_{node.channel}"
+        if item.constraints == []:  # they are among the likelihood's terms, and have their widths
+            floats = [float(member not in self.parameters.constants) for member in members]
+            name = self._add(Group(members, short_name, where, None, floats))
+            return spec.StatError(name, self._errors(sample))
         pooled = [
             other
             for other in node.samples
@@ -89,7 +94,7 @@ class Gammas:
             widths = [0.0] * len(members)
         elif not (kind or source.constraints):
             raise InputError(f"{where}: a staterror needs its constraints")
-        name = self._add(Group(members, f"staterror_{node.channel}", where, kind, widths))
+        name = self._add(Group(members, short_name, where, kind, widths))
         return spec.StatError(name, self._errors(sample))
 
     def _errors(self, sample: schema.Sample) -> list[float]:

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from hepfit.errors import InputError, unknown
 from hepfit.formats.hs3 import schema
+from hepfit.formats.hs3.functions import Functions
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import Setting
 
 Named = TypeVar("Named", bound=Any)
 UNBOUNDED = (-math.inf, math.inf)
-CONSTANTS = {"PI": math.pi, "EULER": math.e}
 
 
 def named(items: Sequence[Named], name: str, what: str) -> Named:
@@ -30,7 +30,6 @@ class Parameters:
     def __init__(self, document: schema.Document, analysis: schema.Analysis) -> None:
         self.document = document
         self.notes: list[str] = []
-        self.functions = schema.Nodes("function", document.functions)
         self.settings: dict[str, Setting] = {}
         self.values: dict[str, float] = {}
         self.constants: set[str] = set()
@@ -48,6 +47,8 @@ class Parameters:
         for domain in self._chosen(document.domains, "default_domain", names, "domain"):
             for axis in domain.axes:
                 self._add_axis(axis)
+        variables = self.values.keys() | self.ranges.keys()
+        self.functions = Functions(document.functions, variables, document.is_by_root)
 
     def _chosen(
         self, items: Sequence[Named], default: str, names: list[str], what: str
@@ -77,13 +78,7 @@ class Parameters:
 
     def formula(self, name: str, observables: Sequence[str]) -> str:
         """Write a function out in terms of parameters, and declare those."""
-        texts: dict[str, str] = {}
-        pending = [name]
-        while pending:
-            if (own := pending.pop()) in self.functions and own not in texts:
-                texts[own] = self._text(own)
-                pending += formulas.names(formulas.parse(texts[own], f"function {own!r}"))
-        text = formulas.expanded(formulas.quoted(name), texts, f"function {name!r}")
+        text = self.functions.written_out(name)
         for used in formulas.names(formulas.parse(text, name)):
             if used in observables:
                 raise InputError(f"function {name!r} depends on the observable {used!r}")
@@ -91,31 +86,3 @@ class Parameters:
                 raise InputError(f"function {name!r}: {used!r} has neither a value nor a domain")
             self.declare(used)
         return text
-
-    def _text(self, name: str) -> str:
-        functions = self.functions
-        match functions.type_of(name):
-            case "generic_function":
-                return self._expression(functions.get(name, schema.Generic))
-            case "product":
-                return "*".join(map(_term, functions.get(name, schema.Product).factors))
-            case "sum":
-                return "+".join(map(_term, functions.get(name, schema.Sum).summands))
-            case "polynomial":
-                node = functions.get(name, schema.Polynomial)
-                nested = f"+{_term(node.x)}*(".join(map(_term, node.coefficients))  # Horner's rule
-                return nested + ")" * (len(node.coefficients) - 1)
-            case kind:
-                raise InputError(f"function {name!r} is a {kind}, which is not read")
-
-    def _expression(self, node: schema.Generic) -> str:
-        text, where = node.expression, f"function {node.name!r}"
-        if self.document.is_by_root:  # whose formulas are C++
-            text = formulas.with_arguments(text, formulas.names(formulas.parse(text, where)), where)
-        known = self.values.keys() | self.ranges.keys() | self.functions.items.keys()
-        numbers = {name: repr(value) for name, value in CONSTANTS.items() if name not in known}
-        return formulas.expanded(text, numbers, where)
-
-
-def _term(item: schema.Value) -> str:
-    return formulas.quoted(item) if isinstance(item, str) else f"({item!r})"

@@ -1,6 +1,9 @@
 """From an HS3 document to the workspace of one of its analyses."""
 
+from collections.abc import Mapping
 from typing import Any
+
+from msgspec.structs import replace
 
 from hepfit.errors import InputError, as_list
 from hepfit.formats.histfactory import BinConstraints, finished
@@ -28,6 +31,18 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
         schema.Analysis(item.name, item.name) for item in document.likelihoods
     ]
     analysis = _choose(document, analyses, measurement)
+    others = [item.name for item in analyses if item is not analysis]
+    return to_workspace(document, analysis, blind, others)
+
+
+def to_workspace(
+    document: schema.Document,
+    analysis: schema.Analysis,
+    blind: bool,
+    others: list[str],
+    changes: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Workspace:
+    """Build one analysis. `changes` to settings give α the constraints that HS3 cannot express."""
     likelihood = named(document.likelihoods, analysis.likelihood, "likelihood")
     where = f"likelihood {likelihood.name!r}"
     if len(likelihood.data) != len(likelihood.distributions):
@@ -51,7 +66,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
             raise InputError(f"{where}: the data of {name!r} must be the name of a data set")
     for name in (*likelihood.aux_distributions, *analysis.aux_likelihood_terms):
         _add_factors(constraints, name, where)
-    settings, per_bin = _settings(reader)
+    settings, per_bin = _settings(reader, changes or {})
     if analysis.prior:
         parameters.notes.append(f"the prior {analysis.prior!r} of the analysis is not used")
     pois = [*analysis.parameters_of_interest, *as_list(analysis.parameter_of_interest)]
@@ -60,7 +75,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
         [Measurement(analysis.name, Config.of(pois, settings))],
         observations,
         NATIVE,
-        reading=Reading([], [], [item.name for item in analyses if item is not analysis]),
+        reading=Reading([], [], others),
     )
     short_names = [(name, name.removeprefix("alpha_")) for name in sorted(reader.alphas)]
     for name, group in reader.gammas.groups.items():
@@ -109,7 +124,9 @@ def _histfactory(constraints: Constraints, name: str) -> schema.HistFactory:
     return distributions.get(found[0], schema.HistFactory)
 
 
-def _settings(reader: Channels) -> tuple[list[Setting], dict[str, BinConstraints]]:
+def _settings(
+    reader: Channels, changes: Mapping[str, Mapping[str, Any]]
+) -> tuple[list[Setting], dict[str, BinConstraints]]:
     """Return every parameter's setting, and the constraints of the factors per bin."""
     parameters, gammas = reader.parameters, reader.gammas
     for member, group in gammas.owners.items():
@@ -119,7 +136,9 @@ def _settings(reader: Channels) -> tuple[list[Setting], dict[str, BinConstraints
                 "is not read"
             )
     terms = reader.constraints.terms(parameters.settings.keys() | gammas.owners.keys())
-    settings, per_bin = reader.constraints.settings(terms, reader.alphas), {}
+    with_gamma = {name for name, own in changes.items() if own["constraint"] == "gamma"}
+    usual = reader.constraints.settings(terms, reader.alphas - with_gamma)
+    settings, per_bin = [replace(item, **changes.get(item.name, {})) for item in usual], {}
     for name, group in gammas.groups.items():
         setting, constraints = gammas.setting(group, terms)
         settings.append(setting)

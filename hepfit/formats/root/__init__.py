@@ -1,1 +1,1 @@
-"""The parts of a ROOT file that are read by the thousand, without uproot's objects."""
+"""The parts of a ROOT file for which uproot's objects are too slow, or cannot be built."""

@@ -60,14 +60,15 @@ def _read_key(content: bytes, position: int, origin: int) -> tuple[bytes, Key, i
     """Return the name, the key, and the position after it."""
     layout = _KEY[_VERSION.unpack_from(content, position + _KEY_VERSION)[0] > _WIDE]
     total, unpacked, own, cycle, start = layout.unpack_from(content, position)
-    classname, end = _text(content, position + layout.size)
-    name, end = _text(content, end)
-    _, end = _text(content, end)
+    classname, end = read_text(content, position + layout.size)
+    name, end = read_text(content, end)
+    _, end = read_text(content, end)
     record = origin + position, origin + end
     return name, Key(classname, cycle, start + own, start + total, unpacked, record), end
 
 
-def _text(content: bytes, position: int) -> tuple[bytes, int]:
+def read_text(content: bytes, position: int) -> tuple[bytes, int]:
+    """Return a string as ROOT streams it, and the position after it."""
     length, start = content[position], position + 1
     if length == _LONG_TEXT:
         (length,), start = _COUNT.unpack_from(content, start), start + _COUNT.size

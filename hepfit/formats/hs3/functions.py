@@ -1,0 +1,72 @@
+"""The functions of HS3, written out as formulas of parameters."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+from hepfit.errors import InputError
+from hepfit.formats.hs3 import schema
+from hepfit.workspace import formulas
+
+CONSTANTS = {"PI": math.pi, "EULER": math.e}
+
+
+class Functions(schema.Nodes):
+    def __init__(
+        self, items: list[dict[str, Any]], variables: Collection[str], is_by_root: bool
+    ) -> None:
+        super().__init__("function", items)
+        self.variables, self.is_by_root = variables, is_by_root
+        self.written: dict[str, str] = {}
+
+    def written_out(self, item: schema.Value, depth: int = 0) -> str:
+        """Return a number, a parameter or a function as a formula that names no function."""
+        if not isinstance(item, str) or item not in self:
+            return term(item)
+        if item not in self.written:
+            where = f"function {item!r}"
+            if depth > formulas.DEEPEST:
+                raise InputError(
+                    f"{where} depends on itself, or lies over {formulas.DEEPEST} functions deep"
+                )
+            text = self._text(item)
+            inner = [name for name in formulas.names(formulas.parse(text, where)) if name in self]
+            texts = {name: self.written_out(name, depth + 1) for name in inner}
+            self.written[item] = formulas.expanded(text, texts, where)
+        return self.written[item]
+
+    def _text(self, name: str) -> str:
+        match self.type_of(name):
+            case "generic_function":
+                return self.expression(self.get(name, schema.Generic))
+            case "product":
+                return "*".join(map(term, self.get(name, schema.Product).factors)) or "1"
+            case "sum":
+                return "+".join(map(term, self.get(name, schema.Sum).summands)) or "0"
+            case "polynomial":
+                node = self.get(name, schema.Polynomial)
+                return polynomial(term(node.x), list(map(term, node.coefficients)))
+            case kind:
+                raise InputError(f"function {name!r} is a {kind}, which is not read")
+
+    def expression(self, node: schema.Generic) -> str:
+        """Return the formula of a generic function or distribution."""
+        text, where = node.expression, f"function {node.name!r}"
+        if self.is_by_root:  # whose formulas are C++
+            text = formulas.with_arguments(text, formulas.names(formulas.parse(text, where)), where)
+        numbers = {
+            name: repr(value)
+            for name, value in CONSTANTS.items()
+            if name not in self.variables and name not in self
+        }
+        return formulas.expanded(text, numbers, where)
+
+
+def term(item: schema.Value) -> str:
+    """Write a name or a number so that it can stand anywhere in a formula."""
+    return formulas.quoted(item) if isinstance(item, str) else f"({item!r})"
+
+
+def polynomial(x: str, coefficients: list[str]) -> str:
+    """Write c₀ + c₁x + c₂x² + … by Horner's rule."""
+    return f"+{x}*(".join(coefficients) + ")" * (len(coefficients) - 1)

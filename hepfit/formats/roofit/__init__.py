@@ -1,0 +1,1 @@
+"""RooWorkspaces, read without ROOT and turned into the records of HS3."""
