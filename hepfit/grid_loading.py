@@ -23,7 +23,7 @@ from hepfit.results.points import Value, shown
 from hepfit.studies.grids.regions import POI, choose_regions, with_signal, without_signal
 from hepfit.studies.grids.signals import Signal, Signals
 from hepfit.workspace.checks import check_model
-from hepfit.workspace.spec import Workspace
+from hepfit.workspace.spec import Workspace, savable
 
 
 def load_grid(
@@ -242,5 +242,7 @@ class _Loader:
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         # A workspace travels many times faster in this form than as a pickle.
         typed = isinstance(self.workspace, Workspace)
-        content = msgspec.msgpack.encode(self.workspace) if typed else self.workspace
+        content = (
+            msgspec.msgpack.encode(self.workspace, enc_hook=savable) if typed else self.workspace
+        )
         return _Loader, (content, self.options)

@@ -6,12 +6,30 @@ from typing import Any, Self
 import numpy as np
 from msgspec.structs import replace
 
+from hepfit.arrays import Floats
 from hepfit.errors import InputError, as_list, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
 from hepfit.formats.writing import write
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.editing import formula_parameters, uses
+from hepfit.workspace.templates import compact
+
+# After templates with this many bins in all, which take 64 MB as lists, the rest are kept compact.
+MOST_LISTED_BINS = 1_000_000
+
+
+class _TemplateMaker:
+    """Makes a `Builder`'s templates: as in pyhf at first, and compactly once the model is large."""
+
+    def __init__(self) -> None:
+        self.bins = 0
+
+    def __call__(self, up: Floats, down: Floats, nominal: Floats) -> spec.Templates:
+        self.bins += len(nominal)
+        if self.bins > MOST_LISTED_BINS:
+            return compact(up, down, nominal)
+        return spec.Templates(up.tolist(), down.tolist())
 
 
 class Builder:
@@ -24,13 +42,14 @@ class Builder:
     def __init__(self, poi: str | Sequence[str] = "mu") -> None:
         self._pois = as_list(poi)
         self._channels: list[ChannelBuilder] = []
+        self._templates = _TemplateMaker()
         self._settings: dict[str, spec.Setting] = {}
 
     def channel(
         self, name: str, observed: Any = None, *, edges: Any = None, label: str | None = None
     ) -> "ChannelBuilder":
         """Add a channel. Its edges and its axis label are by default those of its histograms."""
-        self._channels.append(ChannelBuilder(name, observed, edges, label))
+        self._channels.append(ChannelBuilder(name, observed, edges, label, self._templates))
         return self._channels[-1]
 
     def parameter(
@@ -77,8 +96,10 @@ class Builder:
 class ChannelBuilder:
     """A channel of a `Builder`."""
 
-    def __init__(self, name: str, observed: Any, edges: Any, label: str | None) -> None:
-        self.name, self._label = name, label
+    def __init__(
+        self, name: str, observed: Any, edges: Any, label: str | None, templates: _TemplateMaker
+    ) -> None:
+        self.name, self._label, self.templates = name, label, templates
         self._edges = None if edges is None else np.asarray(edges, dtype=float).tolist()
         self._first: Histogram | None = None
         self._samples: list[spec.Sample] = []
@@ -138,6 +159,7 @@ class SampleBuilder:
 
     def __init__(self, channel: ChannelBuilder, sample: spec.Sample, where: str) -> None:
         self._channel, self._sample, self._where = channel, sample, where
+        self._yields = np.array(sample.data)
 
     def _add(self, modifier: spec.Modifier) -> Self:
         self._sample.modifiers.append(modifier)
@@ -164,10 +186,10 @@ class SampleBuilder:
 
     def histosys(self, name: str, up: Any, down: Any = None) -> Self:
         """Vary the yields between two histograms. `down` is by default the mirror image of `up`."""
-        hi = self._values(up, name)
-        mirrored = [2 * y - x for x, y in zip(hi, self._sample.data, strict=True)]
-        lo = mirrored if down is None else self._values(down, name)
-        return self._add(spec.HistoSys(name, spec.Templates(hi, lo)))
+        where = f"{self._where}, {name!r}"
+        hi = self._channel.histogram(up, where).values
+        lo = 2 * self._yields - hi if down is None else self._channel.histogram(down, where).values
+        return self._add(spec.HistoSys(name, self._channel.templates(hi, lo, self._yields)))
 
     def shapesys(self, name: str, uncertainties: Any) -> Self:
         """Give each bin an independent uncertainty, in events."""

@@ -8,7 +8,7 @@ import msgspec
 
 from hepfit.errors import InputError, unknown
 from hepfit.files import TOO_DEEP, PathLike, describe, read_json
-from hepfit.workspace.spec import NATIVE, PyhfModifier, Workspace, place, savable
+from hepfit.workspace.spec import NATIVE, HistoSys, PyhfModifier, Workspace, place, savable
 
 Typed = TypeVar("Typed")
 Source = PathLike | Mapping[str, Any]
@@ -68,6 +68,9 @@ def additions(workspace: Workspace) -> Iterator[str]:
             for key in ("signal", "floored"):
                 if getattr(sample, key):
                     yield f"{place(channel, sample)}: the key `{key}`"
+            for item in sample.modifiers:
+                if type(item) is HistoSys and item.data.bins is not msgspec.UNSET:
+                    yield f"{place(channel, sample, item)}: the key `bins`"
             if not known.issuperset(map(type, sample.modifiers)):
                 foreign = (item for item in sample.modifiers if type(item) not in known)
                 yield from (f"{place(channel, sample, item)}: this type" for item in foreign)

@@ -22,6 +22,7 @@ from hepfit.workspace.editing import (
 from hepfit.workspace.factors import initial_factor, initial_values
 from hepfit.workspace.morphs import area_factors, unit_templates
 from hepfit.workspace.spec import Channel, Modifier, Sample, Setting, Workspace
+from hepfit.workspace.templates import in_every_bin
 
 _CHANGES = {
     "lnN": "lnN becomes normsys, which interpolates differently within one standard deviation",
@@ -50,6 +51,7 @@ def to_pyhf(workspace: Workspace) -> Translation:
     settings = [x for item in workspace.measurements for x in item.config.parameters]
     for plugin in filter(None, (*plugins, *(item.plugin for item in settings))):
         spec.savable(plugin)
+    workspace = map_modifiers(workspace, lambda sample, item: in_every_bin(item, sample))
     translator = _Translator(workspace := _with_lumi(workspace))
     result = map_settings(map_samples(workspace, translator.sample), translator.setting)
     changes = [

@@ -10,9 +10,12 @@ from hepfit.files import PathLike, check_not_input, write_file
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
-from hepfit.workspace.editing import map_settings
+from hepfit.workspace.editing import map_settings, uses
 from hepfit.workspace.parameters import declare
-from hepfit.workspace.spec import NATIVE, Setting, Workspace, savable
+from hepfit.workspace.spec import NATIVE, HistoSys, Setting, Workspace, savable
+
+# At 20 bytes each, with all else in the file, more would come near the size that can be read back.
+MOST_TEMPLATE_VALUES = 20_000_000
 
 
 def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
@@ -47,6 +50,11 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
     workspace = checked(read(source))
     check_not_input(path, workspace.reading.files)
     notes = []
+    if not native and _template_values(workspace) > MOST_TEMPLATE_VALUES:
+        native, notes = (
+            True,
+            ["as pyhf JSON this model is too large, so only hepfit reads the file"],
+        )
     if not native:
         translation = to_pyhf(workspace)
         native = bool(translation.changes or translation.obstacles)
@@ -61,6 +69,15 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
     else:
         write_file(path, content)
     return notes
+
+
+def _template_values(workspace: Workspace) -> int:
+    """Count the numbers that pyhf needs for the templates that list only some bins."""
+    return sum(
+        2 * channel.bins
+        for channel, _, item in uses(workspace)
+        if isinstance(item, HistoSys) and item.data.bins is not msgspec.UNSET
+    )
 
 
 def checked(workspace: Workspace) -> Workspace:

@@ -127,7 +127,7 @@ class Curvature:
                 break
             flat |= degenerate
             held[degenerate.nonzero()[0][-1]] = True
-        scaled, scale = _without(self._hessian, held)
+        scaled, scale = _without(self._hessian, held) if flat.any() else (self._scaled, self._scale)
         return Determined(scaled, scale, scaled.inverse_diagonal(), flat)
 
     @property
@@ -152,9 +152,9 @@ class Curvature:
 
     def covariance(self, local: bool) -> Floats:
         """Return the covariance of the shared parameters, and of the local ones if asked."""
-        inverse = self.determined.hessian.inverse(local)
-        scale = self.determined.scale[: len(inverse)]
-        return inverse * scale * scale[:, None]
+        hessian, scale, *_ = self.determined
+        size = len(scale) if local else self.point.likelihood.kernel.shared
+        return (hessian.solve(np.diag(scale)[:, :size]) * scale[:, None])[:size]
 
 
 def _on_bound(minimum: Minima, hessian: Hessian) -> Bools:

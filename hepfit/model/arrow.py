@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, diagonal, padded
+from hepfit.model.symmetric import Symmetric
 
 
 @dataclass(frozen=True)
 class Arrow:
-    """A symmetric matrix that is dense in the shared parameters and block-diagonal in the rest.
+    """A `Hessian` that is dense in the shared parameters and block-diagonal in the rest.
 
     Local parameters of different bins never meet, so each bin has one small block.
     """
@@ -64,72 +65,80 @@ class Arrow:
             self.mixed @ shared + self.local @ local,
         )
 
+    def plus(self, columns: Ints, matrix: Floats) -> "Arrow":
+        shared = self.shared.copy()
+        shared[np.ix_(columns, columns)] += matrix
+        return Arrow(shared, self.mixed, self.local, self.slots)
+
     @cached_property
-    def _eliminated(self) -> tuple[Floats, Floats, Floats]:
-        """The inverse of the blocks, that times `mixed`, and the Schur complement."""
+    def eliminated(self) -> tuple[Floats, Floats]:
+        """The inverse of the blocks, and that times `mixed`."""
         inverse = np.linalg.inv(self.local)
         response = inverse @ self.mixed
         # A rate pressed against 0 makes its block so stiff that an inverse alone loses ten digits.
         if self.local.shape[1] > 1 and (stiff := abs(inverse).max(axis=(1, 2)) > 1e4).any():
             response[stiff] = np.linalg.solve(self.local[stiff], self.mixed[stiff])
-        return inverse, response, self.shared - _contract(self.mixed, response)
+        return inverse, response
+
+    def schur(self) -> Floats:
+        """Return what remains over the shared parameters once the local ones are eliminated."""
+        return self.shared - _contract(self.mixed, self.eliminated[1])
 
     @cached_property
-    def positive_definite(self) -> bool:
+    def _schur(self) -> Symmetric:
+        return Symmetric(self.schur())
+
+    @cached_property
+    def local_positive_definite(self) -> bool:
         try:
             np.linalg.cholesky(self.local)
-            factor = np.linalg.cholesky(self._eliminated[2])
         except np.linalg.LinAlgError:
             return False
-        return bool(np.isfinite(factor).all())
+        return True
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.local_positive_definite and self._schur.positive_definite
+
+    def passed_on(self, forces: Floats) -> Floats:
+        """Return what the forces on the local parameters take from those on the shared ones."""
+        return _contract(self.eliminated[1], self.split(forces)[1])
+
+    def completed(self, shared: Floats, forces: Floats) -> Floats:
+        """Return the whole solution for some forces, given its shared part."""
+        inverse, response = self.eliminated
+        followed = np.tensordot(response, shared, axes=1)
+        return self.merge(shared, inverse @ self.split(forces)[1] - followed)
 
     def solve(self, vectors: Floats) -> Floats:
-        """Return the inverse times each column of `vectors`, or NaN if there is no inverse."""
-        shared, local = self.split(vectors)
         try:
-            inverse, response, schur = self._eliminated
-            shared = np.linalg.solve(schur, shared - _contract(response, local))
+            shared = self._schur.solve(vectors[: len(self.shared)] - self.passed_on(vectors))
         except np.linalg.LinAlgError:
             return np.full(vectors.shape, np.nan)
-        return self.merge(shared, inverse @ local - response @ shared)
+        return self.completed(shared, vectors)
+
+    def shared_inverse(self) -> Floats:
+        """Return the inverse over the shared parameters."""
+        return self._schur.inverse
+
+    def variances(self, shared_inverse: Floats) -> Floats:
+        """Return the diagonal of the inverse, given its part over the shared parameters."""
+        inverse, response = self.eliminated
+        followed = (np.tensordot(response, shared_inverse, axes=1) * response).sum(axis=-1)
+        return self.merge(diagonal(shared_inverse), diagonal(inverse) + followed)
 
     def inverse_diagonal(self) -> Floats:
-        """Return the diagonal of the inverse, without forming the rest."""
-        inverse, response, _ = self._eliminated
-        spread = self._inverse_schur
-        return self.merge(
-            diagonal(spread), diagonal(inverse) + (response @ spread * response).sum(axis=-1)
-        )
-
-    def inverse(self, local: bool) -> Floats:
-        """Return the inverse: all of it, or its block over the shared parameters."""
-        spread = self._inverse_schur
-        if not local:
-            return spread
-        inverse, response, _ = self._eliminated
-        count = len(spread)
-        lift = self.merge(np.eye(count), -response)
-        matrix = np.zeros((self.size + 1, self.size + 1))
-        np.matmul(lift @ spread, lift.T, out=matrix[:-1, :-1])
-        slots = np.where(self.slots < 0, -1, self.slots + count)
-        matrix[slots[..., None], slots[:, None]] += inverse
-        return matrix[:-1, :-1]
-
-    @cached_property
-    def _inverse_schur(self) -> Floats:
-        return np.linalg.inv(self._eliminated[2])
+        return self.variances(self.shared_inverse())
 
     def lowest_direction(self) -> Floats:
-        """Return a direction of negative curvature, if there is one."""
         values, vectors = np.linalg.eigh(self.local)
         worst = values[:, 0].argmin()
         if values[worst, 0] <= 0:
             local = np.zeros(self.slots.shape)
             local[worst] = vectors[worst, :, 0]
             return self.merge(np.zeros(len(self.shared)), local)
-        _, response, schur = self._eliminated
-        shared = np.linalg.eigh(schur)[1][:, 0]
-        return self.merge(shared, -response @ shared)
+        shared = self._schur.lowest_direction()
+        return self.merge(shared, -self.eliminated[1] @ shared)
 
 
 def _contract(left: Floats, right: Floats) -> Floats:

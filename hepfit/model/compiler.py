@@ -1,6 +1,7 @@
 """Compile a workspace's modifiers into the arrays of a likelihood."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from hepfit.model.dense import DenseKernel
 from hepfit.model.entries import Entries, Names, Piece
 from hepfit.model.factors import Gammas, LinearFactors
 from hepfit.model.floors import FlooredShifts
+from hepfit.model.kernel import Kernel
 from hepfit.model.likelihood import Likelihood
 from hepfit.model.normsys import NormSysFactors
+from hepfit.model.partition import partition
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
@@ -27,13 +30,49 @@ def compile_likelihood(
     channels: Sequence[Channel], parameters: Sequence[Parameter]
 ) -> tuple[Likelihood, list[Parameter]]:
     """Return the likelihood, and the parameters in the order in which it takes them."""
-    pieces = [Piece(item, range(item.bins), range(len(item.samples))) for item in channels]
-    entries = Entries(pieces, Names(parameters))
-    ranks = _ranks([entries], parameters)
+    names = Names(parameters)
+    pieces = partition(channels, parameters, names)
+    entries = [Entries(own, names) for own in pieces]
+    ranks = _ranks(entries, parameters)
     order = ranks.argsort(kind="stable")
     ordered = [parameters[index] for index in order.tolist()]
-    kernel = _dense_kernel(entries, parameters, ranks, order)
+    kernel = (
+        _dense_kernel(entries[0], parameters, ranks, order)
+        if len(entries) == 1
+        else _block_kernel(channels, list(zip(pieces, entries, strict=True)), parameters, ranks)
+    )
+    kernel.local.columns = slice(kernel.shared, kernel.size)  # type: ignore
     return Likelihood(kernel, compile_constraints(ordered)), ordered
+
+
+def _block_kernel(
+    channels: Sequence[Channel],
+    parts: Sequence[tuple[list[Piece], Entries]],
+    parameters: Sequence[Parameter],
+    ranks: Ints,
+) -> Kernel:
+    from hepfit.model.blocks import Block, BlockKernel
+
+    order = ranks.argsort(kind="stable")
+    column, acting = order.argsort(), [entries.parameters() for _, entries in parts]
+    # A parameter that does nothing must still be in some block.
+    idle = np.setdiff1d(order, np.concatenate(acting))
+    starts = accumulate((channel.bins for channel in channels), initial=0)
+    first_bins = dict(zip((channel.name for channel in channels), starts, strict=False))
+    blocks = []
+    for index, (pieces, entries) in enumerate(parts):
+        columns = np.sort(column[np.concatenate([acting[index], idle[index :: len(parts)]])])
+        bins = np.concatenate([first_bins[x.channel.name] + np.array(x.bins) for x in pieces])
+        samples = np.full((len(pieces), entries.width), -1)
+        for row, piece in zip(samples, pieces, strict=True):
+            row[: len(piece.samples)] = piece.samples
+        samples = samples.repeat([len(piece.bins) for piece in pieces], axis=0)
+        kernel = _dense_kernel(entries, parameters, ranks, order[columns])
+        blocks.append(Block(kernel, bins, columns, samples))
+    width, scales = max(len(channel.samples) for channel in channels), int((ranks == _LINEAR).sum())
+    return BlockKernel(
+        tuple(blocks), width, slice(0, scales), int((ranks < _LOCAL).sum()), len(ranks)
+    )
 
 
 def _ranks(blocks: Sequence[Entries], parameters: Sequence[Parameter]) -> Ints:
@@ -81,7 +120,7 @@ def _dense_kernel(
         segments,
         LinearFactors(*placed(_LINEAR, _LINEAR, entries.linear), segments, width),
         _normsys(*placed(_NORMSYS, _BOTH, entries.normsys), spread, entries, segments),
-        Gammas(slice(starts[_LOCAL], len(own)), *gammas, (bins, width), homes),
+        Gammas(*gammas, (bins, width), homes),
         starts[_LOCAL],
         tuple(shifts),
     )

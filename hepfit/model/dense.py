@@ -17,6 +17,7 @@ from hepfit.model.factors import Gammas, LinearFactors
 from hepfit.model.jacobian import DenseSlopes, SplitJacobian
 from hepfit.model.modifiers import Factor, ModifierAt, Shift, nonzero
 from hepfit.model.segments import Segments
+from hepfit.model.shifts import ShiftsAt
 
 if TYPE_CHECKING:
     from hepfit.model.mcstats import BinShifts
@@ -179,6 +180,22 @@ class DenseRates:
             pairs += [(factor, own) for factor in factors]
         pairs += [(factor, _flat(self.cells * weight[:, None])) for factor in self.bin_factors]
         return pairs + [(shift, self.factors * weight[:, None]) for shift in self.shifts]
+
+    def lone_shifts(self, ends: Floats) -> tuple[Ints, Floats]:
+        """Return the parameters that are only a histosys, in a batch of one row.
+
+        With them come the changes of the cells (B, S, P) as each alone goes to its value in `ends`.
+        """
+        kernel = self.kernel
+        if not (self.shifts and isinstance(histosys := self.shifts[0], ShiftsAt)):
+            return np.zeros(0, dtype=np.intp), self.cells[..., :0]
+        lone = np.ones(kernel.shared, dtype=bool)
+        for other in (self.normsys, *self.whole_factors, *self.bin_factors, *self.shifts[1:]):
+            if other:
+                lone[other.columns] = False
+        own = lone[histosys.columns]
+        changes = histosys.changes(ends[histosys.columns])[..., own] * self.factors
+        return np.arange(kernel.shared)[histosys.columns][own], changes
 
     def hessian(self, slope: Floats, curvature: Floats) -> Arrow:
         kernel, jacobian = self.kernel, self.jacobian.shared.array[0]

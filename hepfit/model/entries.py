@@ -1,10 +1,11 @@
 """List which parameter acts on which cell, for each kind of modifier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 
 from hepfit.arrays import Floats, Ints, counting
 from hepfit.workspace.settings import Parameter
@@ -32,6 +33,10 @@ class Piece(NamedTuple):
     samples: Sequence[int]  # likewise
 
 
+def whole(channel: Channel) -> Piece:
+    return Piece(channel, range(channel.bins), range(len(channel.samples)))
+
+
 class Names:
     """Where the parameters of each name lie among those declared."""
 
@@ -43,8 +48,21 @@ class Names:
             self.first_in_channel.setdefault((parameter.name, parameter.channel), index)
         self.last = {parameter.name: index for index, parameter in enumerate(parameters)}
 
-    def all(self, name: str) -> range:
-        return range(self.first[name], self.last[name] + 1)
+    def of(self, modifiers: Iterable[Modifier]) -> list[int]:
+        """Return the shared parameters that some modifiers name."""
+        from hepfit.workspace.editing import parameter_names
+
+        names = set()
+        for item in modifiers:
+            if type(item) is NormSys or type(item) is HistoSys:  # there may be 100,000
+                names.add(item.name)
+            else:
+                names.update(parameter_names(item))
+        shared = (name for name in names if (name, None) in self.first_in_channel)
+        return [index for name in shared for index in range(self.first[name], self.last[name] + 1)]
+
+    def used_by(self, channel: Channel) -> list[int]:
+        return self.of(item for sample in channel.samples for item in sample.modifiers)
 
     def is_shared_shapefactor(self, modifier: Modifier) -> bool:
         return type(modifier) is ShapeFactor and (modifier.name, None) in self.first_in_channel
@@ -128,7 +146,7 @@ class Entries:
                         self.hi_lo += hi, lo
             elif type(modifier) is HistoSys:
                 data = modifier.data
-                if data.hi_data != nominal or data.lo_data != nominal:
+                if data.bins is not UNSET or data.hi_data != nominal or data.lo_data != nominal:
                     self._histosys += first[modifier.name], cells[0]
                     self._templates.append(data)
             elif not isinstance(modifier, PyhfModifier):
@@ -150,14 +168,33 @@ class Entries:
         if any(max(item.hi, item.lo) > STEEPEST_NORMSYS for item in factors):
             self.steep += wholes
 
+    def parameters(self) -> Ints:
+        """Return those that act here."""
+        tables = self.linear, self.normsys, self.histosys, self.local, self.bin_shifts
+        named = np.array(self.names.of(entry[0] for entry in self.others), dtype=np.intp)
+        return np.unique(np.concatenate([named, *(table[0] for table in tables)]))
+
     def shifted_cells(self) -> tuple[Ints, Ints, Floats]:
         """Return the parameter, the cell, and the shifts at α = ±1, for each cell of a histosys."""
         (parameter, first_cell), templates = self.histosys, self._templates
         lengths = np.array([len(item.hi_data) for item in templates])
-        cell = first_cell.repeat(lengths) + counting(lengths) * self.width
+        listed = [item.bins for item in templates if item.bins is not UNSET]
+        bins = counting(lengths)
+        if listed:
+            bins[np.repeat([item.bins is not UNSET for item in templates], lengths)] = _joined(
+                listed
+            )
+        cell = first_cell.repeat(lengths) + bins * self.width
         sides = [item.hi_data for item in templates], [item.lo_data for item in templates]
-        values = np.array([np.fromiter(chain.from_iterable(side), float) for side in sides])
+        values = np.array([_joined(side) for side in sides])
         return parameter.repeat(lengths), cell, values - self.nominal.ravel()[cell]
+
+
+def _joined(parts: Sequence[Sequence[float]]) -> Floats:
+    """Put numbers end to end, in the way that is quicker for their kind."""
+    if isinstance(parts[-1], list):
+        return np.fromiter(chain.from_iterable(parts), float)
+    return np.concatenate(parts)
 
 
 def _pairs(flat: list[int]) -> tuple[Ints, Ints]:

@@ -54,11 +54,8 @@ class LocalBins:
 class Gammas(LocalBins):
     """The local parameters, of which the γ multiply cells of their bin."""
 
-    def __init__(
-        self, columns: slice, parameter: Ints, cell: Ints, shape: tuple[int, int], bins: Ints
-    ) -> None:
+    def __init__(self, parameter: Ints, cell: Ints, shape: tuple[int, int], bins: Ints) -> None:
         super().__init__(bins, shape[0])
-        self.columns = columns
         self.table = ragged(cell, parameter, shape[0] * shape[1])
         self.cells = ragged(parameter, cell, len(bins))
         # members[b, g, s] is 1 where the g-th parameter of bin b multiplies sample s.

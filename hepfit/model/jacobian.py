@@ -5,10 +5,11 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from hepfit.arrays import NEGLIGIBLE, Bools, Floats, diagonal
+from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, diagonal
 from hepfit.model.factors import LocalBins
 from hepfit.model.kernel import LEAST_CURVATURE as LEAST_CURVATURE
 from hepfit.model.kernel import RIDGE as RIDGE
+from hepfit.model.symmetric import solve_each
 
 # What RIDGE is to a curvature, this is to a bin's variance, where two bins may respond alike: some
 # tens of rounding errors.
@@ -36,6 +37,9 @@ class Slopes(Protocol):
 
     def columns(self, chosen: Bools) -> Floats:
         """Return some columns, as (R, B, chosen)."""
+
+    def with_rows(self, columns: Ints, slopes: Floats) -> "Slopes":
+        """Return J with n more rows, which are `slopes` (R, n, columns) and otherwise 0."""
 
     def solve(
         self, curvature: Floats, variance: Floats, offset: Floats, vector: Floats
@@ -84,6 +88,10 @@ class SplitJacobian(Generic[Shared]):
         directions = slopes[:, acting] / lengths[acting]
         return len(taken) + int(np.linalg.matrix_rank(directions, RANK_TOLERANCE))
 
+    def with_rows(self, columns: Ints, slopes: Floats) -> "SplitJacobian[Slopes]":
+        layout = LocalBins(self.layout.bins, self.layout.slots.shape[1] + slopes.shape[1])
+        return SplitJacobian(self.shared.with_rows(columns, slopes), self.local, layout)
+
     def solve_normal(self, weight: Floats, curvature: Floats, vector: Floats) -> Floats:
         """Fold the local parameters into their bins' variances, and solve for the shared ones."""
         layout, count = self.layout, self.shared.count
@@ -121,6 +129,11 @@ class DenseSlopes:
     def columns(self, chosen: Bools) -> Floats:
         return self.array[..., chosen]
 
+    def with_rows(self, columns: Ints, slopes: Floats) -> "DenseSlopes":
+        rows = np.zeros((*slopes.shape[:2], self.count))
+        rows[..., columns] = slopes
+        return DenseSlopes(np.concatenate([self.array, rows], axis=1), self.scales)
+
     def solve(
         self, curvature: Floats, variance: Floats, offset: Floats, vector: Floats
     ) -> tuple[Floats, Floats]:
@@ -155,16 +168,3 @@ class DenseSlopes:
         own += BIN_RIDGE * own + variance[..., 0]
         force = solve_each(matrix, self.array @ (vector / curvature[..., None]) + offset)
         return (vector - self.array.transpose(0, 2, 1) @ force) / curvature[..., None], force
-
-
-def solve_each(matrices: Floats, vectors: Floats) -> Floats:
-    """Solve a stack of systems. A singular one gives NaN, and does not fail the others."""
-    if matrices.shape[-1] == 1:
-        return vectors / matrices
-    try:
-        return np.linalg.solve(matrices, vectors).astype(float, copy=False)
-    except np.linalg.LinAlgError:
-        if len(matrices) == 1:
-            return np.full_like(vectors, np.nan)
-        pairs = zip(matrices, vectors, strict=True)
-        return np.concatenate([solve_each(matrix[None], vector[None]) for matrix, vector in pairs])

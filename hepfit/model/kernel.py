@@ -108,6 +108,9 @@ class Jacobian(Protocol):
     def rank(self, chosen: Bools, weight: Floats) -> int:
         """Return the rank of JᵀWJ over the `chosen` parameters, in a batch of one row."""
 
+    def with_rows(self, columns: Ints, slopes: Floats) -> "Jacobian":
+        """Return J with n more rows after the bins, whose slopes (R, n, columns) are shared."""
+
     def solve_normal(self, weight: Floats, curvature: Floats, vector: Floats) -> Floats:
         """Solve the normal equations (diag(curvature) + JᵀWJ) d = vector in every row.
 
@@ -125,7 +128,10 @@ class Hessian(Protocol):
 
     def add_to_diagonal(self, values: Floats) -> None: ...
 
-    def scaled(self, scale: Floats) -> Self:
+    def plus(self, columns: Ints, matrix: Floats) -> "Hessian":
+        """Return the sum with a matrix over some shared parameters, to use in place of this."""
+
+    def scaled(self, scale: Floats) -> "Hessian":
         """Return a new matrix, in the coordinates θ/scale."""
 
     def columns(self, indices: Ints) -> Floats:
@@ -136,9 +142,6 @@ class Hessian(Protocol):
 
     def inverse_diagonal(self) -> Floats:
         """Return the diagonal of the inverse, without forming the rest."""
-
-    def inverse(self, local: bool) -> Floats:
-        """Return the inverse: all of it, or its block over the shared parameters."""
 
     def lowest_direction(self) -> Floats:
         """Return a direction of negative curvature, if there is one."""

@@ -21,7 +21,8 @@ from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_samples
 from hepfit.workspace.masks import masked_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace
+from hepfit.workspace.plugins import Plugin
+from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace, savable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -353,8 +354,8 @@ class Model:
         return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_fingerprint)).hexdigest()
 
 
-def _fingerprint(item: Any) -> object:
-    return item.fingerprint()
+def _fingerprint(item: object) -> object:
+    return item.fingerprint() if isinstance(item, Plugin) else savable(item)
 
 
 def _column(values: Iterable[float]) -> Floats:

@@ -84,6 +84,14 @@ class ShiftsAt:
             result = result + parts[layer] * h_slope[:, 0]
         return result
 
+    def changes(self, alpha: Floats) -> Floats:
+        """Return the shifts' changes (B, S, P) in one row, as each α alone takes its new value."""
+        parts = self.modifier.parts
+        result: Floats = parts[0] * (alpha - self.alpha)[:, 0]
+        for layer, change in enumerate(self.modifier.basis(alpha)[0] - self.h, 1):
+            result += parts[layer] * change[:, 0]
+        return result
+
     def curvature(self, weight: Floats) -> Floats:
         """Return Σ weight × the shift's second derivative for each parameter, as (P, R)."""
         even = self.modifier.flat[1:].transpose(0, 2, 1) @ weight.reshape(-1, weight.shape[-1])

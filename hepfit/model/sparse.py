@@ -32,8 +32,8 @@ class SparseNormSys:
         width: int,
     ) -> None:
         self.columns, self.samples = columns, len(segments) * width
-        self.by_parameter = _Groups(parameter)
-        order, count = self.by_parameter.order, columns.stop - columns.start
+        self.by_parameter, self.count = _Groups(parameter), columns.stop - columns.start
+        order, count = self.by_parameter.order, self.count
         self.parameter, self.sample = parameter[order], sample[order]
         self.coefficients, self.logs = code4(hi_lo[:, order])
         self.by_sample = _Groups(self.sample)
@@ -57,7 +57,9 @@ class SparseNormSys:
 
     def total(self, values: Floats) -> Floats:
         """Sum values (…, E) over the factors of each parameter, with the axes reversed."""
-        return np.add.reduceat(values, self.by_parameter.starts, axis=-1).T
+        sums = np.zeros((self.count, *values.shape[-2::-1]))
+        sums[self.by_parameter.keys] = np.add.reduceat(values, self.by_parameter.starts, axis=-1).T
+        return sums
 
 
 class SparseNormSysAt:
@@ -80,7 +82,7 @@ class SparseNormSysAt:
     @property
     def log_slopes(self) -> Floats:
         modifier = self.modifier
-        slopes = np.zeros((len(self.each), modifier.samples, len(modifier.by_parameter.keys)))
+        slopes = np.zeros((len(self.each), modifier.samples, modifier.count))
         slopes[:, modifier.sample, modifier.parameter] = self.slopes
         return slopes
 

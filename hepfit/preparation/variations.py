@@ -12,6 +12,7 @@ from hepfit.workspace.spec import (
     Templated,
     Workspace,
 )
+from hepfit.workspace.templates import in_every_bin
 
 
 def symmetrized(workspace: Workspace, names: set[str]) -> Workspace:
@@ -21,6 +22,7 @@ def symmetrized(workspace: Workspace, names: set[str]) -> Workspace:
         if item.name in names and isinstance(item, Normalising):
             return replace(item, data=_mirrored_factors(item.data, type(item) is NormSys))
         if item.name in names and isinstance(item, Templated):
+            item = in_every_bin(item, sample)
             pairs = map(_mirrored, item.data.hi_data, sample.data, item.data.lo_data)
             his, los = map(list, zip(*pairs, strict=True))
             return replace(item, data=replace(item.data, hi_data=his, lo_data=los))
@@ -58,6 +60,7 @@ def pruned(workspace: Workspace, threshold: float) -> Workspace:
             return max(abs(item.data.hi - 1), abs(item.data.lo - 1)) < threshold
         if not isinstance(item, Templated):
             return False
+        item = in_every_bin(item, sample)
         scale: float = getattr(item.data, "scale", 1.0)
         bins = zip(item.data.hi_data, sample.data, item.data.lo_data, strict=True)
         return all(

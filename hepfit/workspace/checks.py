@@ -5,6 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+from msgspec import UNSET
+
 from hepfit.errors import InputError
 from hepfit.workspace.spec import (
     Channel,
@@ -23,6 +26,7 @@ from hepfit.workspace.spec import (
     ShapeU,
     StatError,
     Templated,
+    Templates,
     Workspace,
     place,
 )
@@ -129,7 +133,8 @@ def _faults(group: list[Any], yields: list[float]) -> Iterator[tuple[Modifier, s
         group = [
             item
             for item in group
-            if not len(up := item.data.hi_data) == len(down := item.data.lo_data) == len(yields)
+            if item.data.bins is not UNSET
+            or not len(up := item.data.hi_data) == len(down := item.data.lo_data) == len(yields)
             or not math.hypot(*up, *down) < LARGEST
         ]
     yield from ((item, fault) for item in group if (fault := _binned_fault(item, yields)))
@@ -143,6 +148,8 @@ def _factor_fault(modifier: Normalising) -> str | None:
 
 
 def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
+    if isinstance(modifier, HistoSys) and modifier.data.bins is not UNSET:
+        return _listed_fault(modifier.data.bins, modifier.data, len(yields))
     if isinstance(modifier, Templated):
         for key, values in (("hi_data", modifier.data.hi_data), ("lo_data", modifier.data.lo_data)):
             if fault := _fault(values, len(yields)):
@@ -169,6 +176,19 @@ def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
     return None
 
 
+def _listed_fault(listed: list[int], templates: Templates, count: int) -> str | None:
+    if not len(listed) == len(templates.hi_data) == len(templates.lo_data):
+        return ": hi_data and lo_data need one number for each of `bins`"
+    bins = np.asarray(listed)
+    if len(bins) and not (bins[0] >= 0 and bins[-1] < count and (bins[1:] > bins[:-1]).all()):
+        return f": `bins` must rise, and lie between 0 and {count - 1}"
+    for key, values in (("hi_data", templates.hi_data), ("lo_data", templates.lo_data)):
+        if not (finite := np.abs(values) < LARGEST).all():
+            index = int(finite.argmin())
+            return f", {key}{_not_finite(values[index], listed[index])}"
+    return None
+
+
 def _morph_fault(morph: Morph, yields: list[float], logarithmic: bool) -> str | None:
     if not 1e-6 < morph.scale < 1e2:
         return f": the scale {morph.scale:g} must lie between 1e-6 and 100"
@@ -186,8 +206,12 @@ def _fault(values: list[float], bins: int) -> str | None:
         return None
     for value in values:
         if not -LARGEST < value < LARGEST:
-            return f", bin {values.index(value)}: {value} is not a finite number below {LARGEST:g}"
+            return _not_finite(value, values.index(value))
     return None
+
+
+def _not_finite(value: float, index: int) -> str:
+    return f", bin {index}: {value} is not a finite number below {LARGEST:g}"
 
 
 def _unfillable(channel: Channel) -> list[int]:
@@ -206,6 +230,10 @@ def _unfillable(channel: Channel) -> list[int]:
 
 
 def _may_fill(modifier: Modifier, nominal: float, index: int) -> bool:
+    if isinstance(modifier, HistoSys) and modifier.data.bins is not UNSET:
+        if index not in modifier.data.bins:
+            return False
+        index = modifier.data.bins.index(index)
     if isinstance(modifier, Templated):
         return not modifier.data.hi_data[index] == nominal == modifier.data.lo_data[index]
     if isinstance(modifier, MCStat):

@@ -19,6 +19,7 @@ from hepfit.workspace.spec import (
     Templated,
     Workspace,
 )
+from hepfit.workspace.templates import in_every_bin
 
 Transform = Callable[[list[float]], list[float]]
 
@@ -83,6 +84,7 @@ def transformed(sample: Sample, yields: Transform, errors: Transform) -> Sample:
 
     def changed(item: Modifier) -> Modifier:
         if isinstance(item, Templated):
+            item = in_every_bin(item, sample)
             hi, lo = yields(item.data.hi_data), yields(item.data.lo_data)
             return replace(item, data=replace(item.data, hi_data=hi, lo_data=lo))
         if isinstance(item, MCStat):

@@ -4,6 +4,7 @@ from __future__ import annotations  # naming np.random would import it
 
 import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -73,7 +74,7 @@ class Constraint(Protocol):
         """Draw θ from p(a | θ) read as a density of θ, for hybrid toys and Bayesian bands."""
 
 
-class Plugin:
+class Plugin(ABC):
     """A copy of a user's object, as a workspace holds it."""
 
     def __init__(self, code: Any, members: Sequence[str], where: str) -> None:
@@ -82,6 +83,10 @@ class Plugin:
             if not hasattr(code, member):
                 raise InputError(f"{where}: {self.name} has no `{member}`")
         self.code = copy.deepcopy(code)
+
+    @abstractmethod
+    def fingerprint(self) -> list[object]:
+        """Return what changes if the function does."""
 
 
 class ModifierPlugin(Plugin):
@@ -125,7 +130,6 @@ class ModifierPlugin(Plugin):
         return np.array([self._stacked(row, theta) for row, _ in rows])
 
     def fingerprint(self) -> list[object]:
-        """Return what changes if the function does."""
         with np.errstate(all="ignore"):
             values = self.factor(self._around_start(PROBES)[0])
         return [self.name, self.ranges, _digits(values)]
@@ -173,7 +177,6 @@ class ConstraintPlugin(Plugin):
         return 1 / math.sqrt(curvature)
 
     def fingerprint(self) -> list[object]:
-        """Return what changes if the density does."""
         theta = self.centre + self.unit * PROBES
         with np.errstate(all="ignore"):
             return [self.name, _digits(self.code.nll(theta, np.full_like(theta, self.centre)))]

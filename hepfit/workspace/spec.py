@@ -1,5 +1,6 @@
 """The typed form of a workspace: pyhf's JSON schema, and what the other formats add to it."""
 
+from array import array
 from collections.abc import Sequence
 from typing import Final, Literal, Self
 
@@ -24,12 +25,18 @@ class Factors(_Record, frozen=True):
     lo: float
 
 
-class Templates(_Record, frozen=True):
+class _UpAndDown(_Record, frozen=True):
     hi_data: list[float]
     lo_data: list[float]
 
 
-class Morph(Templates, frozen=True):
+class Templates(_UpAndDown, frozen=True):
+    # If given, the yields are those of these bins, and the others keep their nominal ones. A
+    # `Builder` then holds all three as arrays. Read them through `workspace/templates.py`.
+    bins: list[int] | msgspec.UnsetType = msgspec.UNSET
+
+
+class Morph(_UpAndDown, frozen=True):
     scale: float = 1.0  # the templates lie 1/scale standard deviations from the nominal one
     # With autoMCStats, floored templates are not renormalised. In mode 2, their areas are not
     # interpolated separately either.
@@ -143,7 +150,7 @@ PyhfModifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | S
 Modifier = (
     PyhfModifier | LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat | Formula | Custom
 )
-# The modifiers whose data are Factors, and those whose data are Templates.
+# The modifiers whose data are Factors, and those with an up and a down template.
 Normalising = NormSys | LogNormal | LogUniform
 Templated = HistoSys | Shape | ShapeN
 
@@ -256,7 +263,9 @@ class Workspace(_Record, frozen=True):
 
 
 def savable(item: object) -> object:
-    """Refuse what a workspace may hold but a file cannot. This is an `enc_hook` for msgspec."""
+    """Make lists of a workspace's arrays, and refuse users' code: an `enc_hook` for msgspec."""
+    if isinstance(item, array):
+        return item.tolist()
     if isinstance(item, Plugin):
         raise InputError(
             f"the workspace holds your own code ({item.name}), so it cannot be saved, converted "

@@ -146,5 +146,7 @@ def _left_out(best: BestFit, labels: list[str]) -> list[Note]:
         notes.append(Note(f"left out, as on a bound or undetermined: {listed(names)}", "missing"))
     if len(labels) < best.determined.sum():
         text = f"the per-bin parameters are left out, as there are more than {MOST_LOCAL}"
+        if len(labels) < best.determined[: best.model.likelihood.kernel.shared].sum():
+            text = f"the model is large, so the matrix has only {len(labels)} of its parameters"
         notes.append(Note(text, "missing"))
     return notes

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
+from msgspec import UNSET
 
 from hepfit.errors import check_loaded, listed
 from hepfit.inference.records import input_notes, origin
@@ -16,7 +17,7 @@ from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cel
 from hepfit.results.notes import Note
 from hepfit.results.summary import BareBin, ChannelSummary, ParameterSummary, Summary, Suspect
 from hepfit.studies.channels import channel_bins
-from hepfit.workspace.spec import Channel, Modifier, Normalising, Sample, Templated
+from hepfit.workspace.spec import Channel, HistoSys, Modifier, Normalising, Sample, Templated
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
 LEAST_SHIFT = 0.005
@@ -148,6 +149,10 @@ def _variations(
     if isinstance(modifier, Normalising):
         total = sum(sample.data)
         yield None, total, total * modifier.data.hi, total * modifier.data.lo
+    elif isinstance(modifier, HistoSys) and modifier.data.bins is not UNSET:
+        data = modifier.data
+        nominal = (sample.data[index] for index in modifier.data.bins)
+        yield from zip(modifier.data.bins, nominal, data.hi_data, data.lo_data, strict=True)
     elif isinstance(modifier, Templated):
         templates = sample.data, modifier.data.hi_data, modifier.data.lo_data
         yield from zip(range(len(sample.data)), *templates, strict=True)

@@ -1,24 +1,21 @@
 """Carry the parameters' uncertainties over to the yields, without forming their whole covariance.
 
-Given the shared parameters, the local ones of different bins are independent. So a yield is a sum
-of independent terms: one for each whitened shared parameter, and one for its own bin.
-
 A covariance sees only the half difference of the changes at +1σ and −1σ. Where both go the same
-way their mean, the bend, is larger, and takes its place: max(|d₊ − d₋|, |d₊ + d₋|)/2 is the mean
-size of the two changes.
+way their mean, the even part, is larger, and takes its place: max(|d₊ − d₋|, |d₊ + d₋|)/2 is the
+mean size of the two changes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, diagonal
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit, prior_widths
-from hepfit.model.arrow import Arrow
+from hepfit.model.chords import Chords
+from hepfit.model.kernel import Hessian
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.studies.changes import Changes, finite_changes
 
 # An undetermined parameter moves by this share of its size, only to show what depends on it.
 PROBE = 1e-3
@@ -27,33 +24,32 @@ PROBE = 1e-3
 MOST_EXCESS = 1.1
 # Keeps a matrix with a diagonal of about 1 invertible, and is too small to show in a result.
 RIDGE = 1e-13
+# With more shared parameters than this, an even part counts only if it exceeds this share of the
+# odd one in some sample. Their cost grows with the cube of their number.
+MANY_PARAMETERS, LOPSIDED = 500, 0.2
 
 
 @dataclass(frozen=True)
 class Spread:
-    """The cells' yields, and their responses to independent variables of unit variance."""
+    """The cells' yields and their uncertainties. K counts the parameters with an even part."""
 
-    cells: Floats  # (B, S)
-    shared: Floats  # (B, S, P)
-    local: Floats  # (B, S, any): these variables differ from bin to bin
-    loadings: Floats  # (P, P): the correlation of each shared variable with each parameter
-    bends: Floats  # (B, S, P): of each shared parameter
+    chords: Chords
+    hessian: Hessian | None  # the inverse covariance in the chords' coordinates, or else 1
+    odd: Floats  # (B, S, K): what the covariance sees of a step of each
+    even: Floats  # (B, S, K)
     loose: Bools  # (B, S): the cell depends on an undetermined parameter
+    edges: Chords | None = None  # the one-sided steps of the local parameters on a bound
     conditioned: bool = False  # whether the covariance was made anew from the finite changes
 
     @classmethod
     def prefit(cls, model: Model) -> Self:
         """Vary each parameter within its constraint. Free factors stay put."""
-        kernel, widths = model.unmasked.kernel, prior_widths(model)
-        changes = finite_changes(model, model.nominal[:, 0], widths, model.bounds[..., 0])
-        slots = kernel.local.slots.T
-        unit = Arrow(
-            np.eye(kernel.shared),
-            np.zeros((*slots.shape, kernel.shared)),
-            np.tile(np.eye(slots.shape[1]), (len(slots), 1, 1)),
-            slots,
-        )
-        return cls._whitened(_scaled(changes, unit, widths), unit)
+        widths = prior_widths(model)
+        chords = Chords.of(model.unmasked.kernel, model.nominal[:, 0], widths, model.bounds[..., 0])
+        uneven = np.flatnonzero(_uneven(chords, widths))
+        chords = chords.scaled(widths)
+        odd, loose = chords.times(_units(chords, uneven)), np.zeros(chords.yields.shape, dtype=bool)
+        return cls(chords, None, odd, chords.even_parts(uneven), loose)
 
     @classmethod
     def postfit(cls, best: BestFit) -> Self:
@@ -62,58 +58,39 @@ class Spread:
         flat, on_bound = np.isnan(best.sigma), best.curvature.at_bound
         steps = np.where(flat, PROBE * (1 + abs(best.theta)), best.sigma)
         lower, upper = bounds = best.fitter.bounds[..., 0]
-        changes = finite_changes(best.model, best.theta, steps, bounds)
-        chords = _ChordFit.of(best, _scaled(changes, hessian, scale))
-        spread = cls._whitened(chords.changes, hessian)
-        conditioned = cls._whitened(chords.changes, chords.information)
-        if spread._is_looser(conditioned, ~best.model.masked):
-            spread = replace(conditioned, conditioned=True)
+        chords = Chords.of(best.model.unmasked.kernel, best.theta, steps, bounds)
+        prior = abs(best.curvature.point.penalty_curvature[:, 0]) * scale**2
+        fit = _ChordFit(chords.scaled(scale), best.curvature.weight[:, 0], prior, scale > 0)
+        if conditioned := fit.is_tighter(hessian, ~best.model.masked):
+            hessian = fit.information
+
         inward = np.where(on_bound & ~flat, np.minimum(steps, upper - lower), 0.0)
-        edges = _scaled(changes, hessian, inward)
-        smooth, _ = hessian.split(best.determined.astype(float))
-        return replace(
-            spread,
-            bends=chords.constrained(changes.bends * smooth) + chords.absorbed(edges.shared)[0],
-            local=np.concatenate([spread.local, edges.local], axis=-1),
-            loose=_depends(changes, hessian, flat),
+        shared = np.arange(chords.size) < chords.shared
+        uneven = np.flatnonzero(
+            (_uneven(chords, steps) & best.determined) | (shared & (inward > 0))
         )
-
-    @classmethod
-    def _whitened(cls, changes: Changes, hessian: Arrow) -> Self:
-        """Use the inverse of `hessian` as the covariance, in the coordinates of `changes`."""
-        conditional = np.linalg.inv(hessian.local)
-        shared = changes.shared - changes.local @ (conditional @ hessian.mixed)
-        root = _root(hessian.inverse(local=False))
-        return cls(
-            cells=changes.cells,
-            shared=_times(shared, root),
-            local=changes.local @ _root(conditional),
-            loadings=root.T / np.linalg.norm(root, axis=1),
-            bends=changes.bends,
-            loose=np.zeros(changes.cells.shape, dtype=bool),
-        )
-
-    def _is_looser(self, other: "Spread", bins: Bools) -> bool:
-        """Say whether one of the bins' totals is less certain than its count, and than `other`."""
-        own, theirs = (
-            (item.shared.sum(axis=1) ** 2).sum(axis=1) + (item.local.sum(axis=1) ** 2).sum(axis=1)
-            for item in (self, other)
-        )
-        allowed = np.maximum(theirs, abs(self.cells.sum(axis=1)) + 1)
-        return bool((own > MOST_EXCESS**2 * allowed)[bins].any())
+        units = _units(chords, uneven)
+        odd = even = chords.even_parts(uneven)
+        if len(uneven):
+            covariances = hessian.solve(units)
+            odd = fit.chords.times(covariances / np.sqrt(abs((covariances * units).sum(axis=0))))
+            even = fit.constrained(even * best.determined[uneven])
+            even += fit.absorbed(chords.times(units * inward[:, None]))[0]
+        edges = chords.scaled(np.where(shared, 0.0, inward)) if inward[~shared].any() else None
+        return cls(fit.chords, hessian, odd, even, chords.depends_on(flat), edges, conditioned)
 
     def sums(self, bins: slice, weights: Floats) -> tuple[Floats, Floats, Bools]:
         """Add samples up by `weights` (sums, S). Return yields, uncertainties and `loose`.
 
         Each is (bins + 1, sums), and ends with the sum over the bins.
         """
-        shared = _with_total(weights @ self.shared[bins])
-        local = _with_total(((weights @ self.local[bins]) ** 2).sum(axis=-1))
-        bends = _with_total(weights @ self.bends[bins])
-        one_sided = np.maximum(bends**2 - _times(shared, self.loadings) ** 2, 0.0)
+        variances = self.chords.variances(self.hessian, bins, weights)
+        if self.edges:
+            variances += self.edges.variances(None, bins, weights)
+        odd, even = (_with_total(weights @ part[bins]) for part in (self.odd, self.even))
         return (
-            _with_total(self.cells[bins] @ weights.T),
-            np.sqrt((shared**2 + one_sided).sum(axis=-1) + local),
+            _with_total(self.chords.yields[bins] @ weights.T),
+            np.sqrt(variances + np.maximum(even**2 - odd**2, 0.0).sum(axis=-1)),
             _with_total(self.loose[bins] @ weights.T) > 0,
         )
 
@@ -122,79 +99,57 @@ class Spread:
 class _ChordFit:
     """The fit, had the yields followed their chords. It is linear, so it cancels exactly."""
 
-    changes: Changes
+    chords: Chords  # in the coordinates of the fit's Hessian
     weight: Floats  # (B,): one over the variance of each bin's count
     prior: Floats  # the curvature of each parameter's constraint
-    information: Arrow
+    floating: Bools
 
-    @classmethod
-    def of(cls, best: BestFit, changes: Changes) -> Self:
-        """`changes` are in the coordinates of the fit's Hessian, which are 0 for what is held."""
-        hessian, scale, *_ = best.curvature.determined
-        weight = best.curvature.weight[:, 0]
-        prior = abs(best.curvature.point.penalty_curvature[:, 0]) * scale**2
-        shared, local = changes.shared.sum(axis=1), changes.local.sum(axis=1)
-        weighted = (weight[:, None] * local)[..., None]
-        information = Arrow(
-            shared.T @ (weight[:, None] * shared),
-            weighted * shared[:, None],
-            weighted * local[:, None],
-            hessian.slots,
-        )
-        information.add_to_diagonal(np.where(scale > 0, prior + RIDGE, 1.0))
-        return cls(changes, weight, prior, information)
+    @cached_property
+    def information(self) -> Hessian:
+        information = self.chords.information(self.weight)
+        information.add_to_diagonal(np.where(self.floating, self.prior + RIDGE, 1.0))
+        return information
+
+    def is_tighter(self, hessian: Hessian, bins: Bools) -> bool:
+        """Say whether `hessian` leaves a bin's total less certain than its count, and than this."""
+        yields = self.chords.yields
+
+        def variances(matrix: Hessian) -> Floats:
+            everything = slice(0, len(yields)), np.ones((1, yields.shape[1]))
+            return self.chords.variances(matrix, *everything)[:-1, 0]
+
+        theirs = variances(hessian) / MOST_EXCESS**2
+        doubtful = bins & (theirs > abs(yields.sum(axis=1)) + 1)
+        return bool(doubtful.any() and (theirs > variances(self.information))[doubtful].any())
 
     def absorbed(self, shifts: Floats) -> tuple[Floats, Floats]:
         """Shift the cells (B, S, K), and let the parameters make up for each shift as they can.
 
         Returns what is left of the shifts, and the matrix (K, K) of the χ² that they cost.
         """
-        shared, local = self.changes.shared, self.changes.local
-        forces = self.weight[:, None] * shifts.sum(axis=1)
-        moves = self.information.solve(
-            self.information.merge(
-                shared.sum(axis=1).T @ forces, local.sum(axis=1)[..., None] * forces[:, None]
-            )
-        )
-        shared_moves, local_moves = self.information.split(moves)
-        left = shifts - _times(shared, shared_moves) - local @ local_moves
+        forces = self.chords.pull_back(self.weight[:, None] * shifts.sum(axis=1))
+        moves = self.information.solve(forces)
+        left = shifts - self.chords.times(moves)
         totals = left.sum(axis=1)
         cost = totals.T @ (self.weight[:, None] * totals) + moves.T @ (self.prior[:, None] * moves)
         return left, cost
 
-    def constrained(self, bends: Floats) -> Floats:
-        """Return what the data allow of the bends, each taken as a variable of unit variance."""
-        left, cost = self.absorbed(bends)
+    def constrained(self, even: Floats) -> Floats:
+        """Return what the data allow of even parts, each taken as a variable of unit variance."""
+        left, cost = self.absorbed(even)
         values, vectors = np.linalg.eigh(cost)
-        # The symmetric root keeps each bend as near to its own parameter as can be.
-        return _times(left, vectors / np.sqrt(1 + np.maximum(values, 0.0)) @ vectors.T)
+        # The symmetric root keeps each as near to its own parameter as can be.
+        root = vectors / np.sqrt(1 + np.maximum(values, 0.0)) @ vectors.T
+        return np.tensordot(left, root, axes=1)
 
 
-def _scaled(changes: Changes, shape: Arrow, scale: Floats) -> Changes:
-    """Return the slopes in the coordinates θ/`scale`."""
-    shared, local = shape.split(scale)
-    return changes._replace(shared=changes.shared * shared, local=changes.local * local[:, None])
+def _uneven(chords: Chords, steps: Floats) -> Bools:
+    """Return the parameters whose even part counts."""
+    return chords.lopsided(steps, LOPSIDED if chords.shared > MANY_PARAMETERS else 0.0)
 
 
-def _depends(changes: Changes, shape: Arrow, chosen: Bools) -> Bools:
-    """Return the cells that change with any of the chosen parameters."""
-    shared, local = shape.split(chosen.astype(float))
-    sizes = (abs(changes.shared) + abs(changes.bends)) @ shared
-    result: Bools = sizes + (abs(changes.local) @ local[..., None])[..., 0] > NEGLIGIBLE
-    return result
-
-
-def _times(stack: Floats, matrix: Floats) -> Floats:
-    """Return `stack @ matrix` by one large product, which is far quicker than one for each bin."""
-    return np.tensordot(stack, matrix, axes=1)
-
-
-def _root(covariances: Floats) -> Floats:
-    """Return R with R Rᵀ equal to each matrix. Unlike Cholesky's, it survives rounding."""
-    widths = np.sqrt(abs(diagonal(covariances)))[..., None]
-    values, vectors = np.linalg.eigh(covariances / widths / widths.swapaxes(-1, -2))
-    root: Floats = widths * vectors * np.sqrt(np.maximum(values, 0.0))[..., None, :]
-    return root
+def _units(chords: Chords, indices: Ints) -> Floats:
+    return (np.arange(chords.size)[:, None] == indices).astype(float)
 
 
 def _with_total(values: Floats) -> Floats:

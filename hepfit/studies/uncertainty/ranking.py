@@ -9,9 +9,9 @@ from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
 from hepfit.inference.uncertainties import uncertainties
+from hepfit.model.chords import Chords
 from hepfit.parallel import Pool
 from hepfit.results.notes import Note
-from hepfit.studies.changes import finite_changes
 
 # Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
 UNCHANGED = 2e-3
@@ -75,12 +75,9 @@ def _promise(best: BestFit) -> Floats:
     order that moves the POI as the opposite change of the counts would.
     """
     steps = np.where(best.determined, best.sigma, 0.0)
-    changes = finite_changes(best.model, best.theta, steps, best.fitter.bounds[..., 0])
+    chords = Chords.of(best.model.unmasked.kernel, best.theta, steps, best.fitter.bounds[..., 0])
     along = best.curvature.point.rates.jacobian.push_forward(best.covariances([best.fitter.index]))
-    one_sided = (best.curvature.weight * along)[:, 0] @ changes.bends.sum(axis=1)
-    sizes = abs(linear_impacts(best))
-    sizes[: len(one_sided)] += abs(one_sided)
-    return sizes
+    return abs(linear_impacts(best)) + abs(chords.even_sums((best.curvature.weight * along)[:, 0]))
 
 
 def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats, Floats | None]:
