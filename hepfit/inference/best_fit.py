@@ -11,8 +11,9 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError, listed
-from hepfit.inference.fitter import Fitter, keeps_bounds
-from hepfit.inference.records import fit_notes, record
+from hepfit.inference.fitter import Fitter, keeps_bounds, poi_range
+from hepfit.inference.profile import Profile
+from hepfit.inference.records import ON_BOUND, fit_notes, record
 from hepfit.inference.settings import MinimizerName
 from hepfit.minimize import TIGHT, Curvature
 from hepfit.model.model import Model
@@ -33,6 +34,8 @@ class BestFit:
         fitter.check_possible(self.minimum.theta, self.model.data)
         self.theta: Floats = self.minimum.theta[:, 0]
         self.sigma = self.curvature.uncertainties()
+        # The profiles that uncertainties were read from. A bound may hold in them alone.
+        self.profiles: list[Profile] = []
 
     @classmethod
     def of(cls, model: Model, minimizer: MinimizerName, *, leftover: bool = False) -> Self:
@@ -51,14 +54,12 @@ class BestFit:
 
     @classmethod
     def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
-        """Fit with no bounds on a free POI but the user's and those of non-negative rates.
+        """Fit with a free POI that may be negative, unless a lower bound was written for it.
 
         A POI that a bound pins moves with nothing, so no study of what moves it would see a thing.
         """
         index = Fitter.for_tests(model, minimizer).index
-        kept = keeps_bounds(model, index)
-        span = model.parameters[index].bounds if kept else (-math.inf, math.inf)
-        best = cls(Fitter(model, minimizer, index, span))
+        best = cls(Fitter(model, minimizer, index, poi_range(model, index, signed=True)))
         if math.isnan(best.sigma[index]):
             raise ComputationError(
                 f"the data do not determine {model.poi}; unmask the bins that hold its signal, fix "
@@ -112,10 +113,25 @@ class BestFit:
         rates = np.where(walled, self.curvature.point.rates.total, np.inf)
         return int(rates.argmin()) if rates.min() < 1e-6 else None
 
+    def reported_fits(self) -> Floats:
+        """Return this fit and those at the ends of its intervals, as (parameters, fits)."""
+        return np.hstack([self.minimum.theta, *(item.reported_fits() for item in self.profiles)])
+
+    def pinned_notes(self) -> list[Note]:
+        """Say so if the POI rests on its lower bound, where it can move only upwards."""
+        name, index = self.fitter.name, self.fitter.index
+        if not self.curvature.at_bound[index] or self.theta[index] > self.fitter.lowest + ON_BOUND:
+            return []
+        text = (
+            f"a bound holds {name} at {self.fitter.lowest:g}, which hides what would move it; "
+            f"--bounds '{name}=-inf,inf' lifts that"
+        )
+        return [Note(text, "bound")]
+
     def notes(self, refits: Sequence[Floats] = ()) -> list[Note]:
         """Return the cautions that go with anything read from this fit, and from some `refits`."""
         model = self.model
-        notes = fit_notes(self.fitter, np.hstack([self.minimum.theta, *refits]))
+        notes = fit_notes(self.fitter, np.hstack([self.reported_fits(), *refits]))
         lower, upper = model.bounds[..., 0]
         beyond = (lower < upper) & ((self.theta < lower) | (self.theta > upper))
         if names := [model.labels[index] for index in beyond.nonzero()[0]]:

@@ -55,11 +55,9 @@ class Fitter:
 
     @classmethod
     def for_intervals(cls, model: Model, minimizer: MinimizerName) -> Self:
-        """Keep to the user's bounds on the POI; of a free factor's own, only to one below 0."""
+        """Keep to the POI's bounds, but for a leftover upper one."""
         index = _floating_poi(model)
-        bounds = model.parameters[index].bounds
-        span = bounds if keeps_bounds(model, index) else (min(bounds[0], 0.0), math.inf)
-        return cls(model, minimizer, index, span)
+        return cls(model, minimizer, index, poi_range(model, index))
 
     @property
     def name(self) -> str:
@@ -229,11 +227,31 @@ def bounded_by_user(model: Model, index: int) -> bool:
 
 
 def keeps_bounds(model: Model, index: int) -> bool:
-    """Whether a POI's bounds mean something. Those of a plain free factor are leftovers."""
+    """Whether a POI's upper bound means something. That of a free strength is a leftover."""
     parameter = model.parameters[index]
-    if parameter.constraint or parameter.kind in UNIFORM_KINDS:
+    if parameter.constraint or parameter.kind in UNIFORM_KINDS or bounded_by_user(model, index):
         return True
-    return index in model.likelihood.kernel.non_monotonic or bounded_by_user(model, index)
+    # A strength with interference, or a coupling modifier, runs from 0 through its start at 1.
+    # The range of a mass, a fraction or a phase is where its formula holds.
+    lower, upper = parameter.bounds
+    is_strength = lower <= 0 and model.declared[index].init == 1 < upper
+    return index in model.likelihood.kernel.non_monotonic and not is_strength
+
+
+def poi_range(model: Model, index: int, *, signed: bool = False) -> tuple[float, float]:
+    """Return a POI's bounds, without a leftover upper one.
+
+    If `signed`, a plain factor may be negative unless a lower bound was written for it.
+    """
+    parameter = model.parameters[index]
+    lower, upper = parameter.bounds
+    if keeps_bounds(model, index):
+        return lower, upper
+    settings = model.measurement.config.parameters
+    written = any(item.name == parameter.name and item.bounds for item in settings)
+    if signed and not written and index not in model.likelihood.kernel.non_monotonic:
+        return -math.inf, math.inf
+    return lower, math.inf
 
 
 def origin(model: Model) -> Any:

@@ -58,6 +58,7 @@ def profiles_of(best: BestFit, indices: Sequence[int]) -> list[Profile]:
         fitter = best.fitter.about(index)
         response = column / column[index] if column[index] > 0 else 0.0
         profiles.append(Profile(fitter, best.model.data, knots(fitter, best.minimum)[0], response))
+    best.profiles += profiles
     return profiles
 
 

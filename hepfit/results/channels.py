@@ -84,6 +84,7 @@ class Compatibility(Result, frozen=True, kw_only=True):
     statistic: float  # −2 ln of the ratio of the two likelihoods
     dof: int
     p_value: float
+    toys: int = 0  # behind the p-value; 0 if it is that of χ²
     minimizer: str
 
     def __getitem__(self, name: str) -> Strength:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from hepfit.errors import InputError
 from hepfit.workspace.spec import Channel, Config, NormFactor, Sample, Setting, Workspace
 
-# Combine's range for a strength that is named without one.
-DEFAULT_RANGE = (0.0, 10.0)
+# Combine stops a strength without a range at 10, which nobody wrote.
+DEFAULT_RANGE = (0.0, math.inf)
 CONSTANTS = ("0", "1")
 
 _TARGET = re.compile(r"(?P<name>[A-Za-z_][\w.]*|0|1)(?:\[(?P<numbers>[^\[\]]*)\])?")

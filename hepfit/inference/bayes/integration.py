@@ -259,10 +259,10 @@ def _modes(laplace: Laplace) -> tuple[float, ...]:
 
 
 def _fitter(model: Model, settings: Settings) -> Fitter:
-    """Let μ range from 0 to ∞, unless the user bounded it or it has a constraint of its own."""
+    """Let μ range as for an interval. The prior of a plain free factor starts no lower than 0."""
     fitter = Fitter.for_intervals(model, settings.minimizer)
-    if not keeps_bounds(model, fitter.index):
-        return Fitter.for_tests(model, settings.minimizer)
+    if not (keeps_bounds(model, fitter.index) or fitter.turning):
+        return Fitter.for_tests(model, settings.minimizer, max(fitter.lowest, 0.0))
     if fitter.lowest == -math.inf:
         raise InputError(f"a posterior needs a lower bound on {fitter.name}; set one with --bounds")
     return fitter

@@ -5,10 +5,14 @@ from dataclasses import replace
 import numpy as np
 from msgspec.structs import replace as edited
 
+from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import bound_notes, fit_notes, record
+from hepfit.inference.toys.blocks import check_seed, generator
+from hepfit.inference.toys.fits import TIE, minima
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.inference.uncertainties import interval_ends
 from hepfit.minimize import MinimizerName
 from hepfit.model.likelihood import Data
@@ -26,16 +30,24 @@ from hepfit.workspace.spec import Channel, Observation, Sample
 # A channel with less than this share of the best one's sensitivity is a control region. A POI of
 # its own would measure nothing, and only stop it from controlling the background.
 LEAST_SHARE = 1e-3
+# A bound that is further than this from the common value hardly changes the distribution.
+NEAR_SIGMAS = 2.0
+# These give a p-value of 0.05 to a tenth of itself. No more than a share of them may fail.
+TOYS, MOST_FAILURES = 2000, 0.1
 
 
 def compatibility(
-    model: Model, *, groups: Groups | None = None, minimizer: MinimizerName = "newton"
+    model: Model,
+    *,
+    groups: Groups | None = None,
+    seed: int = 0,
+    minimizer: MinimizerName = "newton",
 ) -> Compatibility:
     """Give each channel with signal its own POI, and test that they are all the same.
 
     The nuisance parameters stay shared. The statistic is −2 ln of the ratio of the two maximum
-    likelihoods, and its p-value is that of χ². Unless `load` was given bounds on the POI, it may
-    be negative, as χ² assumes.
+    likelihoods. The POI may be negative, unless a lower bound was written for it. The p-value is
+    that of χ², or comes from toys if a channel has few events or a bound is within its reach.
 
     Parameters
     ----------
@@ -43,6 +55,8 @@ def compatibility(
         What `load` returns.
     groups
         Names for sets of channels (with * and ?) that share one POI.
+    seed
+        For those toys.
     minimizer
         As for `fit`.
 
@@ -70,10 +84,11 @@ def compatibility(
     (2.5, 0.068)
     """
     check_loaded(model, Model)
+    seed = check_seed(seed)
     index = Fitter.for_tests(model, minimizer).index
     divided = _sensitive(model, groups)
     common = BestFit.unpinned(model, minimizer)
-    separate, indices = _separate_fit(common, list(divided.values()))
+    separate, indices, source = _separate_fit(common, list(divided.values()))
     if (dof := separate.free_directions - common.free_directions) < 1:
         raise ComputationError(
             f"free factors can absorb any difference in {model.poi} between the channels; "
@@ -81,16 +96,36 @@ def compatibility(
         )
     everything = [channel for channels in divided.values() for channel in channels]
     statistic = max(2 * float(common.minimum.value[0] - separate.minimum.value[0]), 0.0)
-    notes = _notes(common, divided) + bound_notes(separate.fitter, separate.minimum.theta)
+    combined = _strengths(common, [index], {"combined": everything})[0]
+    strengths = _strengths(separate, indices, divided)
+    notes = _notes(common, divided) + bound_notes(separate.fitter, separate.reported_fits())
+    if common.fitter.lowest in (item.lower for item in strengths):
+        text = f"a bound stops {model.poi} at {common.fitter.lowest:g}; --bounds moves it"
+        notes.append(Note(text, "bound"))
+    p_value, toys = chi2_tail(statistic, dof), 0
+    few = _has_few_events(common, divided)
+    if few or _is_near_bound(common, strengths):
+        drawn = _toy_statistics(common, separate, source, seed)
+        toys, reached = len(drawn), int((drawn >= statistic - TIE).sum())
+        # Counting the data among the toys keeps a p-value valid, and above 0.
+        counted = (reached + 1) / (toys + 1)
+        # A bound only lowers the statistic, so with many events χ² errs on the safe side.
+        p_value = counted if few or reached else min(counted, p_value)
+        cause = f"a channel expects fewer than {FEW_EVENTS} events" if few else "a bound is near"
+        text = f"{cause}, so χ² does not hold, and the p-value comes from {toys:,} toys"
+        if not reached:
+            text += "; none differs as much as the data, so it may be far smaller"
+        notes.append(Note(text, "few-events" if few else "bound"))
     if np.isnan(separate.sigma[indices]).any():
         text = "free factors can stand in for the blank values; --group joins channels"
         notes.append(Note(text, "missing"))
     return Compatibility(
-        combined=_strengths(common, [index], {"combined": everything})[0],
-        separate=_strengths(separate, indices, divided),
+        combined=combined,
+        separate=strengths,
         statistic=statistic,
         dof=dof,
-        p_value=chi2_tail(statistic, dof),
+        p_value=p_value,
+        toys=toys,
         **record(common.fitter, notes),
     )
 
@@ -116,8 +151,11 @@ def _sensitive(model: Model, groups: Groups | None) -> dict[str, list[str]]:
     }
 
 
-def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, list[int]]:
-    """Fit a model in which each group has a copy of the POI, and return where the copies lie."""
+def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, list[int], list[int]]:
+    """Fit a model in which each group has a copy of the POI.
+
+    Also returns where the copies lie, and each parameter's counterpart in the common model.
+    """
     model, poi = common.model, common.fitter.index
     names = [f"{model.poi} in {', '.join(channels)}" for channels in groups]
     elsewhere = f"{model.poi} elsewhere"
@@ -146,12 +184,51 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
         for label, index in zip(split.labels, source, strict=True)
     )
     split = replace(split, declared=declared).derive(
-        data=Data(model.data.counts, model.data.auxiliary[source]),
+        data=_counterpart(model.data, source),
         luminosity=model.likelihood.kernel.luminosity,
         fix={elsewhere: float(common.theta[poi])} if elsewhere in split.labels else (),
     )
     fitter = Fitter(split, common.fitter.minimizer.name, split.poi_index)
-    return BestFit(fitter, common.minimum.theta[source]), [split.labels.index(n) for n in names]
+    copies = [split.labels.index(name) for name in names]
+    return BestFit(fitter, common.minimum.theta[source]), copies, source
+
+
+def _has_few_events(common: BestFit, groups: dict[str, list[str]]) -> bool:
+    """Say whether the bins with a group's signal expect too few events for χ²."""
+    model, bins = common.model, channel_bins(common.model)
+    rates = np.where(sensitivity(model) > 0, common.curvature.point.rates.total[:, 0], 0.0)
+    totals = (sum(rates[bins[channel]].sum() for channel in own) for own in groups.values())
+    return bool(min(totals) < FEW_EVENTS)
+
+
+def _is_near_bound(common: BestFit, strengths: list[Strength]) -> bool:
+    """Say whether a channel would often reach a bound, if the common value were true."""
+    value = common.theta[common.fitter.index]
+    room = min(value - common.fitter.lowest, common.fitter.highest - value)
+    sides = [abs(side) for item in strengths for side in item.errors if side]
+    return bool(room < NEAR_SIGMAS * max(sides, default=0.0))
+
+
+def _toy_statistics(common: BestFit, separate: BestFit, source: list[int], seed: int) -> Floats:
+    """Draw toys at the common fit, and return the statistic of each whose fits converge."""
+    theta, sampler, found = common.minimum.theta, Sampler.of(common.fitter), []
+    for block, first in enumerate(range(0, TOYS, sampler.block_size)):
+        data = sampler.draw(theta, min(sampler.block_size, TOYS - first), generator(seed, block))
+        one = minima(common.fitter, data, theta)
+        each = minima(separate.fitter, _counterpart(data, source), one.theta[source])
+        found.append(2 * (one.value - each.value)[one.converged & each.converged])
+    statistics = np.concatenate(found)
+    if len(statistics) < (1 - MOST_FAILURES) * TOYS:
+        raise ComputationError(
+            f"the fits of {TOYS - len(statistics)} of {TOYS} toys failed, so there is no p-value; "
+            "--group joins channels"
+        )
+    return statistics
+
+
+def _counterpart(data: Data, source: list[int]) -> Data:
+    """Return the data for the model with copies of the POI."""
+    return Data(data.counts, data.auxiliary[source])
 
 
 def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:
@@ -171,18 +248,11 @@ def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) 
 
 
 def _notes(common: BestFit, groups: dict[str, list[str]]) -> list[Note]:
-    notes = fit_notes(common.fitter, common.minimum.theta)
+    notes = fit_notes(common.fitter, common.reported_fits())
     model, bins = common.model, channel_bins(common.model)
-    by_bin, rates = sensitivity(model) * ~model.masked, common.curvature.point.rates.total
+    by_bin = sensitivity(model) * ~model.masked
     tested = {channel for channels in groups.values() for channel in channels}
     if others := [name for name in bins if name not in tested and by_bin[bins[name]].any()]:
         text = f"with too little signal, these keep the combined value: {listed(others)}"
         notes.append(Note(text))
-    totals = [sum(rates[bins[channel]].sum() for channel in own) for own in groups.values()]
-    if few := sum(total < FEW_EVENTS for total in totals):
-        text = (
-            f"{few} of the {len(groups)} channels expect fewer than {FEW_EVENTS} events, so the "
-            "p-value from χ² is rough; --group joins channels"
-        )
-        notes.append(Note(text, "few-events"))
     return notes

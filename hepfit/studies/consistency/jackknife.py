@@ -116,9 +116,7 @@ def _omit(
         if math.isnan(best.sigma[fitter.index]):
             raise ComputationError(f"the data do not determine {fitter.name}")
         value, sigma = best.theta[fitter.index], poi_width(best).sigma
-        notes += bound_notes(fitter, best.minimum.theta)
-        if best.curvature.at_bound[fitter.index]:
-            notes.append(Note(f"{fitter.name} ends on a bound", "bound"))
+        notes += bound_notes(fitter, best.reported_fits()) + best.pinned_notes()
         if cl:
             found = limit(model, cl, minimizer=first.minimizer.name)
             observed, expected = found.observed, found.expected[2]

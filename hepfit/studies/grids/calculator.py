@@ -10,6 +10,7 @@ from hepfit.inference.methods import DISCOVERIES, LIMITS, TESTS, Method, choose
 from hepfit.inference.settings import Settings
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import CLs, Limit, Significance
+from hepfit.results.notes import Note
 from hepfit.store import Store, as_json
 
 Found = TypeVar("Found")
@@ -63,6 +64,12 @@ class Calculator:
             "method_name": limit.method_name,
             "settings": used | as_json(self.settings.given()),
         }
+
+
+def further_bounds(limit: Limit, *tests: CLs | Significance | None) -> list[Note]:
+    """Return the notes on bounds that some tests have, and the limit beside them lacks."""
+    notes = dict.fromkeys(note for test in tests if test for note in test.notes)
+    return [note for note in notes if note.kind == "bound" and note not in limit.notes]
 
 
 def _run(

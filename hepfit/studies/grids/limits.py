@@ -30,7 +30,7 @@ from hepfit.results.hypotheses import CLs, Limit
 from hepfit.results.limits import CURVE_NAMES, Limits
 from hepfit.results.notes import Note
 from hepfit.results.points import Failure, Point
-from hepfit.studies.grids.calculator import Calculator
+from hepfit.studies.grids.calculator import Calculator, further_bounds
 from hepfit.studies.grids.channels import Partition
 from hepfit.studies.grids.exclusion import with_exclusion
 from hepfit.studies.grids.signals import Signals, at_each
@@ -188,6 +188,7 @@ def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | N
         limit = calculator.limit(model)
         test = partial(calculator.cls, model, limit=limit)
     try:
-        return limit, test(1.0), []
+        found = test(1.0)
     except ComputationError as error:
         return limit, None, [Note(f"there is a limit but no CLs: {error}", "missing")]
+    return limit, found, further_bounds(limit, found)

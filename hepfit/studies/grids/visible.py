@@ -24,7 +24,7 @@ from hepfit.results.base import Record
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Limits
 from hepfit.results.visible import Region, Visible
-from hepfit.studies.grids.calculator import Calculator
+from hepfit.studies.grids.calculator import Calculator, further_bounds
 from hepfit.studies.grids.channels import Partition
 from hepfit.studies.grids.signals import Signals, all_done, at_each
 from hepfit.studies.grids.summaries import joint_result
@@ -142,5 +142,6 @@ def _test(calculator: Calculator, model: Model) -> _TestedRegion:
         p_value_is_bound="observed" in getattr(excess, "bounds", []),
         significance=excess.observed if excess else None,
     )
-    about = Limits(**calculator.record(limit), notes=limit.notes)
+    notes = limit.notes + further_bounds(limit, test, excess)
+    about = Limits(**calculator.record(limit), notes=notes)
     return _TestedRegion(region=region, about=about, control=Partition([], {}).parts(model)[1])

@@ -1,6 +1,5 @@
 """Measure several parameters of interest at once."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.fitter import Fitter, keeps_bounds
+from hepfit.inference.fitter import Fitter, poi_range
 from hepfit.inference.profile import Profile
 from hepfit.inference.ranges import Range
 from hepfit.inference.settings import MinimizerName
@@ -129,12 +128,9 @@ def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
     if all(model.parameters[index].fixed for index in model.poi_indices):
         raise InputError("every parameter of interest is fixed, so there is nothing to measure")
     fitter = Fitter(model, minimizer, model.poi_indices[0])
-    written = {item.name for item in model.measurement.config.parameters if item.bounds}
     for index in model.poi_indices:
-        parameter = model.parameters[index]
-        if not (parameter.fixed or keeps_bounds(model, index)):
-            lower = parameter.bounds[0] if parameter.name in written else -math.inf
-            fitter.bounds[:, index, 0] = lower, math.inf
+        if not model.parameters[index].fixed:
+            fitter.bounds[:, index, 0] = poi_range(model, index, signed=True)
     return fitter
 
 

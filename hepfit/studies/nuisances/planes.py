@@ -12,7 +12,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.fitter import Fitter
+from hepfit.inference.fitter import Fitter, poi_range
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
 from hepfit.inference.uncertainties import interval_ends
@@ -127,9 +127,10 @@ def _fitter(
 ) -> Fitter:
     """Let the best fit range over the whole scan, so that no point lies below it."""
     fitter = Fitter(model, minimizer, indices[0])
+    for index in model.poi_indices:
+        if not model.parameters[index].fixed:
+            fitter.bounds[:, index, 0] = poi_range(model, index)
     for index, span in zip(indices, spans, strict=True):
-        if model.labels[index] == model.poi:
-            fitter.bounds[:, index] = Fitter.for_intervals(model, minimizer).bounds[:, index]
         if span:
             if not -1e30 < span[0] < span[1] < 1e30:
                 raise InputError(f"the range of {model.labels[index]} must be finite, and rise")

@@ -71,6 +71,7 @@ def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
     frozen = best.holding(held)
     parabola = float(frozen.sigma[best.fitter.index])
     profile = Profile(frozen.fitter, best.model.data, knots(frozen.fitter, best.minimum)[0])
+    best.profiles.append(profile)
     # Against a rate of 0, the curvature can be far too large to say where to look.
     guess = parabola if best.emptied is None and parabola > 0 else total.sigma
     width = Width.of(profile, find_ranges([profile], 1.0, [guess], REFIT)[0], parabola)

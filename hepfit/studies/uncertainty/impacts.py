@@ -104,5 +104,5 @@ def impacts(
         breakdown=sorted(parts, key=lambda part: -(part.global_impact or 0.0)),
         groups=as_lists(groups),
         refit=refit,
-        **best.record(notes, fits),
+        **best.record(notes + best.pinned_notes(), fits),
     )
