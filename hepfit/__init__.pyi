@@ -64,6 +64,7 @@ from .results.planes import Scan2D as Scan2D
 from .results.posteriors import BayesLimit as BayesLimit
 from .results.posteriors import CredibleInterval as CredibleInterval
 from .results.power import Power as Power
+from .results.regions import BackgroundFit as BackgroundFit
 from .results.report import Report as Report
 from .results.saved import load_result as load_result
 from .results.summary import Summary as Summary

@@ -3,7 +3,7 @@
 import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,16 @@ import msgspec
 from hepfit.errors import InputError, as_list
 from hepfit.formats import patchset as patchsets
 from hepfit.formats import pyhf_json
-from hepfit.formats.reading import Source, read_in_order
+from hepfit.formats.reading import Source
 from hepfit.formats.workspace_list import read_workspace_list
-from hepfit.loading import collector_paused, load
+from hepfit.loading import blinding, collector_paused, load_with, read_with
 from hepfit.model.model import Model
-from hepfit.model.options import Held, Ranges
+from hepfit.model.options import Held, Options, Ranges
+from hepfit.model.roles import Roles, with_marks
+from hepfit.results.layout import LayoutSource
 from hepfit.results.notes import Note
 from hepfit.results.points import Value, shown
-from hepfit.studies.grids.regions import POI, choose_regions, with_signal, without_signal
+from hepfit.studies.grids.regions import POI, choose_regions, poi_names, with_signal, without_signal
 from hepfit.studies.grids.signals import Signal, Signals
 from hepfit.workspace.checks import check_model
 from hepfit.workspace.spec import Workspace, savable
@@ -40,6 +42,9 @@ def load_grid(
     stat_only: bool = False,
     blind: bool = False,
     mask: str | Sequence[str] = (),
+    validation: str | Sequence[str] = (),
+    signal_region: str | Sequence[str] = (),
+    layout: LayoutSource = None,
     mass: float | None = None,
     per_signal: bool = False,
     map: str | Sequence[str] = (),
@@ -59,8 +64,10 @@ def load_grid(
         Their units: one for all, or one each.
     patches
         JSON patches that apply after each point's own.
-    measurement, poi, fix, bounds, stat_only, blind, mask, mass, per_signal, map
+    measurement, poi, fix, bounds, stat_only, mass, per_signal, map
         As in `load`. In a list of workspaces, `mass` is each point's first value.
+    blind, mask, validation, signal_region, layout
+        As in `load`.
 
     Returns
     -------
@@ -78,29 +85,17 @@ def load_grid(
     >>> hepfit.load_grid("workspaces/bump_hunt.json", "workspaces/bump_hunt.patchset.json")
     <hepfit signals: 47 points in mass>
     """
-    options: dict[str, Any] = {
-        "measurement": measurement,
-        "patches": patches,
-        "poi": poi,
-        "fix": fix,
-        "bounds": bounds,
-        "stat_only": stat_only,
-        "blind": blind,
-        "mask": mask,
-        "mass": mass,
-        "per_signal": per_signal,
-        "map": map,
-    }
+    options = Options.of(locals())
     own_units: list[str] = []
     rows: Sequence[tuple[Any, Any]] = []
     if patchset is not None:
-        own_labels, points = _patched(source, patchset, options)
+        own_labels, points = _patched(source, patchset, as_list(patches), options)
     else:
         if isinstance(source, Mapping):
             own_labels, rows = [], list(source.items())
         else:
             own_labels, own_units, rows = read_workspace_list(source)
-        points = _listed(rows, options)
+        points = _listed(rows, as_list(patches), options)
     count = len(own_labels) or len(points[0].values)
     numbered = [f"mass {number}" for number in range(1, count + 1)]
     labels = as_list(labels) or own_labels or (numbered if count > 1 else ["mass"])
@@ -116,20 +111,21 @@ def load_grid(
 
 
 def _patched(
-    background: Any, patchset: Any, options: dict[str, Any]
+    background: Any, patchset: Any, more: Sequence[pyhf_json.Patch], options: Options
 ) -> tuple[list[str], list[Signal]]:
-    more = as_list(options.pop("patches"))
     with collector_paused():
-        labels, points = patchsets.read(background, patchset, more, options["blind"])
+        labels, points = patchsets.read(background, patchset, more, blinding(options))
         return labels, [Signal(x.name, x.values, _Loader(item, options)) for x, item in points]
 
 
-def _listed(rows: Sequence[tuple[Any, Any]], options: dict[str, Any]) -> list[Signal]:
-    if options.pop("mass") is not None:
+def _listed(
+    rows: Sequence[tuple[Any, Any]], patches: Sequence[pyhf_json.Patch], options: Options
+) -> list[Signal]:
+    if options.mass is not None:
         raise InputError("in a list of workspaces, each has its own mass; leave out --mass")
     if not rows:
         raise InputError("the list of workspaces is empty")
-    options["patches"] = [pyhf_json.plain(patch) for patch in as_list(options["patches"])]
+    operations = [pyhf_json.plain(patch) for patch in patches]
     points = []
     for key, workspace in rows:
         masses = key if isinstance(key, tuple | list) else [key]
@@ -138,7 +134,7 @@ def _listed(rows: Sequence[tuple[Any, Any]], options: dict[str, Any]) -> list[Si
         values: list[Value] = [int(x) if float(x).is_integer() else float(x) for x in masses]
         if isinstance(workspace, str | Path):  # a worker may be in another folder
             workspace = Path(workspace).absolute()
-        model = partial(load, workspace, mass=float(masses[0]), **options)
+        model = partial(load_with, workspace, operations, replace(options, mass=float(masses[0])))
         points.append(Signal(",".join(map(shown, values)), values, model))
     return points
 
@@ -166,6 +162,9 @@ def load_regions(
     stat_only: bool = False,
     blind: bool = False,
     mask: str | Sequence[str] = (),
+    validation: str | Sequence[str] = (),
+    signal_region: str | Sequence[str] = (),
+    layout: LayoutSource = None,
     mass: float | None = None,
     per_signal: bool = False,
     map: str | Sequence[str] = (),
@@ -180,9 +179,11 @@ def load_regions(
     workspace
         Anything that `load` reads.
     regions
-        Channels with one bin, or bins such as "SR[2]", with * and ?. They may be left out if only
-        one bin has signal.
-    measurement, patches, poi, fix, bounds, stat_only, blind, mask, mass, per_signal, map
+        Channels with one bin, or bins such as "SR[2]", with * and ?. By default they are the
+        bins of the signal regions, or the one bin that has signal.
+    measurement, patches, poi, fix, bounds, stat_only, mass, per_signal, map
+        As in `load`.
+    blind, mask, validation, signal_region, layout
         As in `load`.
 
     Returns
@@ -200,25 +201,21 @@ def load_regions(
     >>> hepfit.load_regions("workspaces/two_masses.json", ["soft", "medium", "hard"])
     <hepfit signals: 3 points in region>
     """
-    options: dict[str, Any] = {
-        "measurement": measurement,
-        "fix": fix,
-        "bounds": bounds,
-        "stat_only": stat_only,
-        "blind": blind,
-        "mass": mass,
-    }
-    content = read_in_order(workspace, measurement, patches, blind, mass, per_signal, map)
+    options = Options.of(locals())
+    content = with_marks(read_with(workspace, patches, options), options.layout)
     check_model(content)
-    chosen = content.measurement(measurement)
-    poi = as_list(poi or chosen.config.poi)[0]
-    bins = choose_regions(content, as_list(regions), poi)
-    background, removed = without_signal(content, chosen, poi)
+    chosen, roles = content.measurement(measurement), Roles.of(content, options)
+    pois = poi_names(content, chosen, options.poi or chosen.config.pois)
+    bins = choose_regions(content, as_list(regions), pois, roles)
+    background, removed = without_signal(content, chosen, pois)
+    options = replace(options, per_signal=False, map=())  # they have been applied
+    if roles.signal.any():
+        options = options.adding(signal_region=[region.name for region in bins])
     points = []
     for region in bins:
-        tested, masks = with_signal(background, region, bins)
-        shaping = options | {"poi": POI, "mask": [*as_list(mask), *masks]}
-        points.append(Signal(region.name, [region.name], _Loader(tested, shaping)))
+        tested, masks = with_signal(background, region, bins, roles)
+        own = options.adding(poi=POI, mask=masks)
+        points.append(Signal(region.name, [region.name], _Loader(tested, own)))
     notes = [Note(f"the signal was taken out: {', '.join(removed)}", "input")] if removed else []
     return Signals(["region"], [""], points, notes, content.reading.files)
 
@@ -228,7 +225,7 @@ class _Loader:
     """Compiles a workspace when called, or raises the error that took its place."""
 
     workspace: Workspace | bytes | InputError
-    options: dict[str, Any]
+    options: Options
 
     def __call__(self) -> Model:
         workspace = self.workspace
@@ -237,7 +234,7 @@ class _Loader:
         if isinstance(workspace, bytes):
             with collector_paused():
                 workspace = msgspec.msgpack.decode(workspace, type=Workspace)
-        return load(workspace, **self.options)
+        return load_with(workspace, (), self.options)
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         # A workspace travels many times faster in this form than as a pickle.

@@ -6,11 +6,14 @@ from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
-from hepfit.errors import as_list
 from hepfit.formats.pyhf_json import Patch
 from hepfit.formats.reading import Source, read_in_order
+from hepfit.inference.control import compile_model
 from hepfit.model.model import Model
 from hepfit.model.options import Held, Options, Ranges
+from hepfit.results.layout import LayoutSource
+from hepfit.workspace.blinding import Blinding
+from hepfit.workspace.spec import Workspace
 
 
 def load(
@@ -24,6 +27,9 @@ def load(
     stat_only: bool = False,
     blind: bool = False,
     mask: str | Sequence[str] = (),
+    validation: str | Sequence[str] = (),
+    signal_region: str | Sequence[str] = (),
+    layout: LayoutSource = None,
     mass: float | None = None,
     per_signal: bool = False,
     map: str | Sequence[str] = (),
@@ -50,10 +56,18 @@ def load(
     stat_only
         Hold every constrained parameter at its pre-fit value. Free factors still float.
     blind
-        Discard the observations unread. Pre-fit Asimov data take their place.
+        Discard the counts of the signal regions unread; a fit to the control regions then predicts
+        them. If no signal region is named, discard all, and use pre-fit Asimov data.
     mask
         Channels (with * and ?) or bins (as "SR[2]" or "SR[2:5]") to leave out of the likelihood.
         Their counts are discarded.
+    validation
+        Channels or bins, as for `mask`, to predict and to show with their data, but not to fit.
+    signal_region
+        Channels or bins, as for `mask`, in which the signal is sought. The other fitted ones are
+        then control regions.
+    layout
+        A TOML file, or its content as a dict, with roles, POIs, groups, labels and colours.
     mass
         The value of $MASS in a datacard.
     per_signal
@@ -77,17 +91,30 @@ def load(
     >>> hepfit.load("workspaces/control_region.json", fix={"lumi": 1.0})
     <hepfit.Model: 2 channels, 2 bins, 5 parameters, POI 'mu'>
     """
-    options = Options(
-        measurement=measurement,
-        stat_only=stat_only,
-        blind=blind,
-        mass=mass,
-        per_signal=per_signal,
-        map=tuple(as_list(map)),
-    ).adding(mask=mask, poi=poi, fix=fix, bounds=bounds)
+    return load_with(workspace, patches, Options.of(locals()))
+
+
+def load_with(source: Source, patches: Sequence[Patch], options: Options) -> Model:
+    """Do the work of `load`."""
     with collector_paused():
-        content = read_in_order(workspace, measurement, patches, blind, mass, per_signal, map)
-        return Model.compile(content, options)
+        return compile_model(read_with(source, patches, options), options)
+
+
+def read_with(source: Source, patches: Sequence[Patch], options: Options) -> Workspace:
+    """Read a workspace as the options ask."""
+    return read_in_order(
+        source,
+        options.measurement,
+        patches,
+        blinding(options),
+        options.mass,
+        options.per_signal,
+        options.map,
+    )
+
+
+def blinding(options: Options) -> Blinding | None:
+    return Blinding(options.signal_region) if options.blind else None
 
 
 def counting(

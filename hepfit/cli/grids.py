@@ -46,7 +46,7 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
     def command(sources: Sequence[str], **options: Any) -> None:
         loading = shaping(options) | {key: options.pop(key) for key in ("labels", "units")}
         signals = _load(sources, given(loading))
-        tables = filter(None, [options.get("cross_sections")])
+        tables = filter(None, [options.get("cross_sections"), loading["layout"]])
         deliver = delivery(options, [*sources, *signals.files, *loading["patches"], *tables])
         deliver(result := function(signals, **given(options)))
         check_complete(result)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ import hepfit
 from hepfit.cli.group import SharedOption
 from hepfit.cli.options import Command, given, number_pair, together
 from hepfit.cli.output import OUTPUT, delivery
+from hepfit.model.options import Options
 from hepfit.results.base import Result
 
 
@@ -52,6 +54,21 @@ DATACARD = together(
         help="Give the processes that match a strength, as Combine's multiSignalModel does.",
     ),
 )
+ROLES = together(
+    model_option(
+        "--validation",
+        metavar="CHANNEL",
+        multiple=True,
+        help="A validation region: it is predicted and shown with its data, but not fitted.",
+    ),
+    model_option(
+        "--signal-region",
+        metavar="CHANNEL",
+        multiple=True,
+        help="A signal region. The other fitted channels are then control regions.",
+    ),
+    model_option("--layout", metavar="FILE", help="A TOML file of roles, POIs, groups and styles."),
+)
 MODEL = together(
     model_option("--measurement", metavar="NAME", help="The measurement [default: the first]."),
     PATCH,
@@ -83,18 +100,19 @@ MODEL = together(
         multiple=True,
         help="Leave channels (* and ?) or bins (SR[2], SR[2:5]) out, and discard their counts.",
     ),
-    model_option("--blind", is_flag=True, help="Never read the observations; use Asimov data."),
+    ROLES,
+    model_option(
+        "--blind",
+        is_flag=True,
+        help="Never read the counts of the signal regions, or any count if none is named.",
+    ),
     DATACARD,
-)
-_MODEL_KEYS = (
-    *("measurement", "patches", "poi", "fix", "bounds", "stat_only", "mask", "blind"),
-    *("mass", "per_signal", "map"),
 )
 
 
 def shaping(options: dict[str, Any]) -> dict[str, Any]:
     """Take the options of MODEL out of `options`."""
-    return {key: options.pop(key) for key in _MODEL_KEYS}
+    return {key: options.pop(key) for key in ("patches", *(x.name for x in fields(Options)))}
 
 
 def inputs_of(model: hepfit.Model) -> list[str]:

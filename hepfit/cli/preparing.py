@@ -8,26 +8,39 @@ import click
 from msgspec.structs import replace
 
 import hepfit
-from hepfit.cli.models import DATACARD, PATCH, model_option
+from hepfit.cli.models import DATACARD, PATCH, ROLES, model_option
 from hepfit.cli.options import Command, together
 from hepfit.cli.output import check_output, output_option, print_notes
+from hepfit.model.options import Options
 
 READING = together(
     model_option("--measurement", metavar="NAME", help="Keep only this measurement."),
     PATCH,
-    model_option("--blind", is_flag=True, help="Never read the observations, and write none."),
+    ROLES,
+    model_option(
+        "--blind",
+        is_flag=True,
+        help="Neither read nor write the counts of the signal regions, or any if none is named.",
+    ),
     DATACARD,
     output_option("--native", is_flag=True, help="Write hepfit's extension of pyhf JSON."),
     output_option(
         "-o", "--output", metavar="FILE", default="-", help="The new file; - is standard output."
     ),
 )
-READING_KEYS = ("measurement", "patches", "mass", "per_signal", "map", "blind")
+READING_KEYS = (
+    *("measurement", "patches", "mass", "per_signal", "map"),
+    *("blind", "validation", "signal_region", "layout"),
+)
 
 
 def read(path: str, **options: Any) -> hepfit.Workspace:
     """Read a workspace with the options of READING."""
-    workspace = hepfit.read(path, **options)
+    roles = {key: options.pop(key) for key in ("validation", "signal_region", "layout")}
+    named = Options().adding(**roles)
+    workspace = hepfit.read(
+        path, validation=named.validation, signal_region=named.signal_region, **options
+    )
     if options["measurement"] is None:
         return workspace
     return replace(workspace, measurements=[workspace.measurement(options["measurement"])])

@@ -28,8 +28,3 @@ def group_option(members: str) -> Decorator:
         callback=_parse_groups,
         help=f"Join the {members} that match (* and ?). May be repeated.",
     )
-
-
-LAYOUT = click.option(
-    "--layout", metavar="FILE", help="A TOML file of bin edges, labels, colours and groups."
-)

@@ -1,13 +1,13 @@
 """Build a workspace in Python, from arrays and histograms."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, as_list, unknown
+from hepfit.errors import InputError, as_list, check_choice, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
 from hepfit.formats.writing import write
@@ -46,10 +46,21 @@ class Builder:
         self._settings: dict[str, spec.Setting] = {}
 
     def channel(
-        self, name: str, observed: Any = None, *, edges: Any = None, label: str | None = None
+        self,
+        name: str,
+        observed: Any = None,
+        *,
+        edges: Any = None,
+        label: str | None = None,
+        role: spec.Role | None = None,
     ) -> "ChannelBuilder":
-        """Add a channel. Its edges and its axis label are by default those of its histograms."""
-        self._channels.append(ChannelBuilder(name, observed, edges, label, self._templates))
+        """Add a channel. Its edges and its axis label are by default those of its histograms.
+
+        Its `role` is "control", "validation" or "signal".
+        """
+        if role is not None:
+            check_choice("role", role, get_args(spec.Role))
+        self._channels.append(ChannelBuilder(name, observed, edges, label, role, self._templates))
         return self._channels[-1]
 
     def parameter(
@@ -97,9 +108,16 @@ class ChannelBuilder:
     """A channel of a `Builder`."""
 
     def __init__(
-        self, name: str, observed: Any, edges: Any, label: str | None, templates: _TemplateMaker
+        self,
+        name: str,
+        observed: Any,
+        edges: Any,
+        label: str | None,
+        role: spec.Role | None,
+        templates: _TemplateMaker,
     ) -> None:
         self.name, self._label, self.templates = name, label, templates
+        self._role = role
         self._edges = None if edges is None else np.asarray(edges, dtype=float).tolist()
         self._first: Histogram | None = None
         self._samples: list[spec.Sample] = []
@@ -150,7 +168,7 @@ class ChannelBuilder:
         first = self._first or Histogram(np.zeros(0))
         samples = [replace(item, modifiers=list(item.modifiers)) for item in self._samples]
         return spec.Channel(
-            self.name, samples, self._edges or first.edges, self._label or first.label
+            self.name, samples, self._edges or first.edges, self._label or first.label, self._role
         )
 
 

@@ -13,6 +13,7 @@ import msgspec
 from hepfit.errors import InputError
 from hepfit.files import TOO_DEEP, describe
 from hepfit.formats import pyhf_json
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import Sample, Workspace
 
 _SOME = msgspec.Meta(min_length=1)
@@ -43,7 +44,7 @@ def read(
     background: pyhf_json.Source,
     source: pyhf_json.Source,
     more: Sequence[pyhf_json.Patch],
-    blind: bool,
+    blind: Blinding | None,
 ) -> tuple[list[str], Iterator[tuple[About, Workspace | InputError]]]:
     """Return the labels, and each point's workspace with the `more` patches applied after its own.
 
@@ -120,7 +121,7 @@ class _Samples(list[Any]):
 
 
 def _applied(
-    background: Any, patch: list[Any], extra: Sequence[Any], blind: bool
+    background: Any, patch: list[Any], extra: Sequence[Any], blind: Blinding | None
 ) -> Workspace | InputError:
     # jsonpatch would copy each sample that is added, which takes longer than to parse it.
     if all(

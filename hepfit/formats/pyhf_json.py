@@ -5,10 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from hepfit.errors import InputError, unknown
 from hepfit.files import TOO_DEEP, PathLike, describe, read_json
-from hepfit.workspace.spec import NATIVE, HistoSys, PyhfModifier, Workspace, place, savable
+from hepfit.workspace.blinding import Blinding
+from hepfit.workspace.spec import (
+    NATIVE,
+    HistoSys,
+    Observation,
+    PyhfModifier,
+    Workspace,
+    place,
+    savable,
+)
 
 Typed = TypeVar("Typed")
 Source = PathLike | Mapping[str, Any]
@@ -18,19 +28,33 @@ MOST_COPIED = 8 * 2**20
 _SINGULAR = {"axes": "axis", "analyses": "analysis"}
 
 
-def read(source: Source, patches: Sequence[Patch] = (), *, blind: bool = False) -> Workspace:
-    """Read a workspace and apply JSON patches to it. `blind` discards the observations."""
-    return from_document(plain(source), patches, blind)
-
-
-def from_document(document: Any, patches: Sequence[Patch], blind: bool) -> Workspace:
-    """Do the same for plain JSON values, which may be changed."""
+def from_document(document: Any, patches: Sequence[Patch], blind: Blinding | None) -> Workspace:
+    """Apply JSON patches to plain JSON values, which may be changed, and check the result."""
     for number, patch in enumerate(patches, 1):
         where = f"patch {describe(patch) if isinstance(patch, str) else number}"
         document = patched(document, plain(patch), where)
     if blind and isinstance(document, dict):
-        document["observations"] = []
+        workspace = typed(document | {"observations": []})
+        document = {"observations": list(_open(document.get("observations"), workspace, blind))}
+        return replace(workspace, observations=converted(document, _Observed, "").observations)
     return typed(document)
+
+
+class _Observed(msgspec.Struct):
+    observations: list[Observation]
+
+
+def _open(observations: Any, workspace: Workspace, blind: Blinding) -> Iterator[Any]:
+    """Yield what is not blinded. Whatever stands for a blinded count, it is never looked at."""
+    if not (isinstance(observations, list) and (kept := blind.open_channels(workspace))):
+        return
+    hidden = blind.bins(workspace)
+    for item in observations:
+        match item:
+            case {"name": str(name), "data": list(counts)} if name in kept and name in hidden:
+                yield item | {"data": [0 if i in hidden[name] else n for i, n in enumerate(counts)]}
+            case {"name": str(name)} if name in kept:
+                yield item
 
 
 def typed(document: Any) -> Workspace:
@@ -61,7 +85,7 @@ def additions(workspace: Workspace) -> Iterator[str]:
     if workspace.groups:
         yield "the key `groups`"
     for channel in workspace.channels:
-        for key in ("edges", "label"):
+        for key in ("edges", "label", "role"):
             if getattr(channel, key) is not None:
                 yield f"{place(channel)}: the key `{key}`"
         for sample in channel.samples:

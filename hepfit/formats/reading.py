@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from hepfit.errors import InputError, as_list
 from hepfit.files import MAX_TEXT, PathLike, as_text, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
+from hepfit.workspace.blinding import Blinding
+from hepfit.workspace.masks import with_role
 from hepfit.workspace.spec import Workspace
 from hepfit.workspace.strengths import mapped_strengths, parse_maps, strength_names
 
@@ -29,6 +31,8 @@ def read(
     measurement: str | None = None,
     patches: Sequence[pyhf_json.Patch] = (),
     blind: bool = False,
+    validation: str | Sequence[str] = (),
+    signal_region: str | Sequence[str] = (),
     mass: float | None = None,
     per_signal: bool = False,
     map: str | Sequence[str] = (),
@@ -46,7 +50,9 @@ def read(
     patches
         JSON patches to apply in order, each a path or a list of operations.
     blind
-        Discard the observations unread.
+        Discard unread the observations of the signal regions, or all if there are none.
+    validation, signal_region
+        Channels (with * and ?) to which the workspace is to give these roles.
     mass
         The value of $MASS and MH in a datacard.
     per_signal
@@ -70,8 +76,10 @@ def read(
     >>> workspace.measurement().config.poi
     'r'
     """
-    workspace = read_in_order(source, measurement, patches, blind, mass, per_signal, map)
-    return _with_first(workspace, measurement)
+    blinding = Blinding(tuple(as_list(signal_region))) if blind else None
+    workspace = read_in_order(source, measurement, patches, blinding, mass, per_signal, map)
+    workspace = with_role(workspace, as_list(validation), "validation")
+    return _with_first(with_role(workspace, as_list(signal_region), "signal"), measurement)
 
 
 def _with_first(workspace: Workspace, measurement: str | None) -> Workspace:
@@ -86,7 +94,7 @@ def read_in_order(
     source: Source,
     measurement: str | None = None,
     patches: Sequence[pyhf_json.Patch] = (),
-    blind: bool = False,
+    blind: Blinding | None = None,
     mass: float | None = None,
     per_signal: bool = False,
     map: str | Sequence[str] = (),
@@ -96,7 +104,8 @@ def read_in_order(
     if maps and per_signal:
         raise InputError("--map and --per-signal both choose the strengths; give one of them")
     options = getattr(source, "options", None)
-    if any(getattr(options, key, None) for key in ("poi", "fix", "bounds", "stat_only", "mask")):
+    lost = "poi", "fix", "bounds", "stat_only", "mask", "validation", "signal_region"
+    if any(getattr(options, key, None) for key in lost):
         raise InputError("the options of `load` would be lost; pass what the model was loaded from")
     content: Any = getattr(source, "workspace", source)
     content = _with_first(content, getattr(options, "measurement", None))
@@ -116,7 +125,7 @@ def read_in_order(
         workspace = pyhf_json.from_document(pyhf_json.plain(content), patches, blind)
         workspace = replace(workspace, reading=content.reading)
     else:
-        workspace = replace(content, observations=[]) if blind else content
+        workspace = blind.applied(content) if blind else content
     if maps:
         workspace = mapped_strengths(workspace, maps)
     reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
@@ -130,7 +139,7 @@ def _is_path(item: object) -> TypeGuard[PathLike]:
 def _parsed(
     path: PathLike,
     measurement: str | None,
-    blind: bool,
+    blind: Blinding | None,
     mass: float | None,
     per_signal: bool,
     mapped: Sequence[str],

@@ -20,6 +20,7 @@ from hepfit.workspace.editing import (
     uses,
 )
 from hepfit.workspace.factors import initial_factor, initial_values
+from hepfit.workspace.masks import channels_with, unobserved
 from hepfit.workspace.morphs import area_factors, unit_templates
 from hepfit.workspace.spec import Channel, Modifier, Sample, Setting, Workspace
 from hepfit.workspace.templates import in_every_bin
@@ -52,7 +53,8 @@ def to_pyhf(workspace: Workspace) -> Translation:
     for plugin in filter(None, (*plugins, *(item.plugin for item in settings))):
         spec.savable(plugin)
     workspace = map_modifiers(workspace, lambda sample, item: in_every_bin(item, sample))
-    translator = _Translator(workspace := _with_lumi(workspace))
+    unfitted = channels_with(workspace, "validation")
+    translator = _Translator(workspace := _with_lumi(_without(workspace, unfitted)))
     result = map_settings(map_samples(workspace, translator.sample), translator.setting)
     changes = [
         f"{_CHANGES[key]}: {listed(sorted(names))}" for key, names in translator.changed.items()
@@ -62,17 +64,30 @@ def to_pyhf(workspace: Workspace) -> Translation:
         obstacles.append(f"its measurements constrain {listed(disputed)} in different ways")
     if not workspace.observations:
         obstacles.append("it has no observations")
+    elif blinded := unobserved(workspace):
+        obstacles.append(f"it has no observations for {listed(blinded)}")
     unmarked = map_samples(result, lambda _, sample: replace(sample, signal=False))
-    channels = [replace(item, edges=None, label=None) for item in unmarked.channels]
+    channels = [replace(item, edges=None, label=None, role=None) for item in unmarked.channels]
     measurements = [
         replace(m, config=replace(m.config, other_pois=[])) for m in result.measurements
     ]
     plain = replace(result, channels=channels, measurements=measurements, groups={})
     lost = (
-        "pyhf JSON has no place for bin edges, axis labels, groups, marks of signal or further "
-        "POIs; --native keeps them"
+        "pyhf JSON has no place for bin edges, axis labels, roles, groups, marks of signal or "
+        "further POIs; --native keeps them"
     )
-    return Translation(plain, changes, obstacles, [] if plain == result else [lost])
+    notes = [] if plain == result else [lost]
+    if unfitted:
+        notes.append(f"pyhf would fit a validation region, so it is left out: {listed(unfitted)}")
+    return Translation(plain, changes, obstacles, notes)
+
+
+def _without(workspace: Workspace, channels: list[str]) -> Workspace:
+    return replace(
+        workspace,
+        channels=[item for item in workspace.channels if item.name not in channels],
+        observations=[item for item in workspace.observations if item.name not in channels],
+    )
 
 
 def _disputed(workspace: Workspace) -> list[str]:

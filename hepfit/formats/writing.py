@@ -11,6 +11,7 @@ from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_settings, uses
+from hepfit.workspace.masks import channels_with, unobserved, without_counts
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import NATIVE, HistoSys, Setting, Workspace, savable
 
@@ -57,7 +58,8 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
         )
     if not native:
         translation = to_pyhf(workspace)
-        native = bool(translation.changes or translation.obstacles)
+        has_roles = any(channel.role for channel in workspace.channels)
+        native = bool(translation.changes or translation.obstacles or has_roles)
         notes = ["pyhf cannot hold this model, so only hepfit reads the file"] * native
         if not native:
             workspace, notes = translation.workspace, translation.notes
@@ -84,7 +86,8 @@ def checked(workspace: Workspace) -> Workspace:
     """Refuse a workspace that `load` would refuse, whichever measurement it were asked for."""
     check_model(workspace)
     if workspace.observations:
-        observed_counts(workspace)
+        blinded = set(channels_with(workspace, "signal")).intersection(unobserved(workspace))
+        observed_counts(without_counts(workspace, sorted(blinded)))
     for measurement in workspace.measurements:
         declare(workspace, measurement)
     return workspace

@@ -8,6 +8,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.inference.control import ControlFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
 from hepfit.inference.records import bound_notes, record
@@ -32,11 +33,15 @@ class Experiment:
         self, model: Model, asimov: AsimovKind | None, inject: float, minimizer: MinimizerName
     ) -> None:
         self.blind = model.options.blind
-        self.kind = asimov or ("prefit" if self.blind else "postfit")
+        can_fit = model.has_control_fit or not self.blind
+        self.kind = asimov or ("postfit" if can_fit else "prefit")
         check_choice("kind of Asimov data", self.kind, get_args(AsimovKind))
         check_mu("the injected signal", inject)
-        if self.blind and self.kind == "postfit":
-            raise InputError("post-fit Asimov data need the observations, but the model is blind")
+        if self.kind == "postfit" and not can_fit:
+            raise InputError(
+                "post-fit Asimov data need the observations, but the model is blind; "
+                "--signal-region keeps those of the control regions"
+            )
         self.model, self.inject = model, float(inject)
         self.fitter = Fitter.for_tests(model, minimizer)
         self._asimov_profiles: list[Profile] = []
@@ -46,10 +51,16 @@ class Experiment:
         """The profile of the data; None if blind."""
         return None if self.blind else Profile.fitted(self.fitter, self.model.data)
 
+    @cached_property
+    def _control_fit(self) -> ControlFit:
+        return ControlFit(self.model, self.fitter.minimizer.name)
+
     def truth(self, mu: float) -> Floats:
         """Return the parameters from which the Asimov data for this μ are made."""
-        if self.observed is None or self.kind == "prefit":
+        if self.kind == "prefit":
             return self.fitter.with_mu(self.model.nominal, mu)
+        if self.observed is None:
+            return self._control_fit.at(mu)
         try:
             return self.observed.anchor(mu)
         except ComputationError as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import listed
+from hepfit.inference.control import blinding_notes
 from hepfit.inference.fitter import Fitter
 from hepfit.model.model import Model
 from hepfit.results.base import Origin, optional
@@ -15,7 +16,7 @@ from hepfit.results.notes import Note
 # A parameter this close to a bound rests on it. The per-bin ones never quite reach theirs.
 ON_BOUND = 1e-6
 
-BLIND = Note("the model is blind, so this describes its pre-fit Asimov data", "blind")
+BLIND = Note("the model is blind, so this describes Asimov data in place of what it hides", "blind")
 
 
 def record(fitter: Fitter, notes: Sequence[Note] = ()) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def record(fitter: Fitter, notes: Sequence[Note] = ()) -> dict[str, Any]:
     return {
         "origin": origin(model),
         "poi": model.poi,
-        "notes": list(dict.fromkeys([*input_notes(model), *notes])),
+        "notes": list(dict.fromkeys([*input_notes(model), *notes, *blinding_notes(model)])),
         "minimizer": fitter.minimizer.name,
     }
 
@@ -43,6 +44,9 @@ def origin(model: Model) -> Origin:
         mass=None if options.mass is None else float(options.mass),
         per_signal=options.per_signal,
         other_pois=model.pois[1:],
+        validation=list(options.validation),
+        signal_region=list(options.signal_region),
+        control_fit=model.has_control_fit,
     )
 
 
@@ -53,7 +57,8 @@ def input_notes(model: Model) -> list[Note]:
 
 def fit_notes(fitter: Fitter, theta: Floats) -> list[Note]:
     """Return the notes on a result that rests on fits to the model's data, (parameters, fits)."""
-    notes = [BLIND] if fitter.model.options.blind else []
+    model = fitter.model
+    notes = [BLIND, *blinding_notes(model)] if (model.blinded & ~model.masked).any() else []
     return notes + bound_notes(fitter, theta)
 
 

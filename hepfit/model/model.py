@@ -1,7 +1,7 @@
 """A compiled workspace, with the choices that shape it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,12 +17,18 @@ from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.observations import checked_data, with_counts
 from hepfit.model.options import Held, Options, Ranges
+from hepfit.model.roles import Roles, with_marks
+from hepfit.results.layout import LayoutSource
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_samples
-from hepfit.workspace.masks import masked_bins, without_counts
+from hepfit.workspace.masks import named_bins, without_counts
 from hepfit.workspace.parameters import Parameter, declare
 from hepfit.workspace.plugins import Plugin
 from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace, savable
+
+# Makes the data of a model whose signal regions are blinded. That takes a fit, so it is handed in.
+Filler = Callable[["Model"], Data]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,28 +47,27 @@ class Model:
     options: Options
     unmasked: Likelihood  # predicts the masked bins too
     declared: tuple[Parameter, ...]  # as the workspace has them, in the likelihood's order
-    observed: Data | None  # None if blind
+    observed: Data | None  # None if no count is known; a masked or blinded one is 0
     lineage: str | None = None  # the digest of a derived model
+    filler: Filler | None = None
 
     @classmethod
-    def compile(cls, workspace: Workspace, options: Options) -> Self:
+    def compile(cls, workspace: Workspace, options: Options, filler: Filler | None = None) -> Self:
         """Check a workspace, and turn it into arrays."""
         check_model(workspace)
-        workspace = without_counts(workspace, options.mask)
+        workspace, counts = _read_counts(with_marks(workspace, options.layout), options)
         measurement = workspace.measurement(options.measurement)
-        counts = None if options.blind else _column(observed_counts(workspace))
         likelihood, declared = compile_likelihood(
             workspace.channels, declare(workspace, measurement)
         )
         auxiliary = _column(parameter.auxdata for parameter in declared)
         observed = None if counts is None else Data(counts, auxiliary)
-        return cls(workspace, options, likelihood, tuple(declared), observed)
+        return cls(workspace, options, likelihood, tuple(declared), observed, filler=filler)
 
     def __post_init__(self) -> None:
         # The rest is made on first use, but wrong options are refused at once.
         self._check_formulas()
-        read_only(self.data.counts)
-        read_only(self.data.auxiliary)
+        _ = self.roles if self.has_control_fit else self.data
 
     def __repr__(self) -> str:
         return (
@@ -76,9 +81,12 @@ class Model:
         data: Data | Mapping[str, ArrayLike] | None = None,
         luminosity: float = 1.0,
         mask: str | Sequence[str] = (),
+        validation: str | Sequence[str] = (),
+        signal_region: str | Sequence[str] = (),
         poi: str | Sequence[str] | None = None,
         fix: Held = (),
         bounds: Ranges | None = None,
+        layout: LayoutSource = None,
     ) -> Self:
         """Return a changed model, without compiling again.
 
@@ -91,8 +99,10 @@ class Model:
             Other observations: one `Data` set, or the counts of some channels by name.
         luminosity
             A factor on every rate. The constraints and the observations stay as they are.
-        mask, poi, fix, bounds
+        mask, validation, signal_region, poi, fix, bounds
             As in `load`, on top of what this model has.
+        layout
+            As in `load`. Its styles replace the present ones, and its roles are added.
 
         Returns
         -------
@@ -111,23 +121,43 @@ class Model:
         """
         if not 0 < luminosity < LARGEST:
             raise InputError(f"the luminosity must be a positive factor, not {luminosity}")
-        options = self.options.adding(mask=mask, poi=poi, fix=fix, bounds=bounds)
+        options = self.options.adding(
+            mask=mask,
+            validation=validation,
+            signal_region=signal_region,
+            poi=poi,
+            fix=fix,
+            bounds=bounds,
+            layout=layout,
+        )
         workspace, observed, likelihood = self.workspace, self.observed, self.unmasked
+        if layout is not None:
+            workspace = with_marks(workspace, options.layout)
         if data is not None:
-            observed = checked_data(data, workspace, self.data, options.blind)
+            observed = checked_data(data, workspace, observed or self.data, self.blinded)
             workspace = with_counts(workspace, observed.counts[:, 0].tolist())
             options = replace(options, blind=False)
         if luminosity != 1:
             kernel = likelihood.kernel.with_luminosity(likelihood.kernel.luminosity * luminosity)
             likelihood = replace(likelihood, kernel=kernel)
-        workspace = without_counts(workspace, options.mask)
-        digest = hashlib.sha256(repr((self.digest, float(luminosity), options)).encode())
+        changed = replace(options, layout=self.options.layout) != self.options
+        if not changed and data is None and luminosity == 1:  # styles part no model from its toys
+            return replace(self, workspace=workspace, options=options)
+        workspace, digest = _without_hidden(workspace, options), self.digest
+        if (options.mask, options.signal_region) != (self.options.mask, self.options.signal_region):
+            digest = _digest(workspace)  # the old one depends on the counts that are now hidden
+        lineage = hashlib.sha256(repr((digest, likelihood.kernel.luminosity, options)).encode())
         if observed is not None:
-            masked = masked_bins(workspace, options.mask)[:, None]
-            observed = Data(np.where(masked, 0.0, observed.counts), observed.auxiliary)
-            digest.update(observed.counts.tobytes() + observed.auxiliary.tobytes())
-        return type(self)(
-            workspace, options, likelihood, self.declared, observed, digest.hexdigest()
+            hidden = named_bins(workspace, _hidden(workspace, options))[:, None]
+            observed = Data(np.where(hidden, 0.0, observed.counts), observed.auxiliary)
+            lineage.update(observed.counts.tobytes() + observed.auxiliary.tobytes())
+        return replace(
+            self,
+            workspace=workspace,
+            options=options,
+            unmasked=likelihood,
+            observed=observed,
+            lineage=lineage.hexdigest(),
         )
 
     @cached_property
@@ -159,7 +189,29 @@ class Model:
     @cached_property
     def masked(self) -> Bools:
         """The bins that take no part in the likelihood."""
-        return read_only(masked_bins(self.workspace, self.options.mask))
+        return self.roles.unfitted
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles.of(self.workspace, self.options)
+
+    @cached_property
+    def blinded(self) -> Bools:
+        """The bins whose counts blinding has discarded."""
+        if self.observed is None or not self.options.blind:
+            return read_only(np.full(len(self.masked), self.options.blind))
+        return self.roles.signal
+
+    @property
+    def has_control_fit(self) -> bool:
+        """Whether the model is blind, but has the counts of control regions to expect from."""
+        return self.options.blind and bool((self.roles.control & ~self.blinded).any())
+
+    @cached_property
+    def known_counts(self) -> Floats:
+        """The counts that may be shown, those of validation regions too; NaN for the others."""
+        counts = np.nan if self.observed is None else self.observed.counts[:, 0]
+        return read_only(np.where(self.roles.mask | self.blinded, np.nan, counts))
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -169,8 +221,16 @@ class Model:
 
     @cached_property
     def data(self) -> Data:
-        """The observations, or the pre-fit Asimov data if the model is blind."""
-        return self.asimov(self.nominal) if self.observed is None else self.observed
+        """What is fitted: the observations, with Asimov data in the blinded bins."""
+        if self.observed is not None and not (self.blinded & ~self.masked).any():
+            counts = np.where(self.masked[:, None], 0.0, self.observed.counts)
+            data = Data(counts, self.observed.auxiliary)
+        elif self.has_control_fit:
+            assert self.filler is not None
+            data = self.filler(self)
+        else:
+            data = self.asimov(self.nominal)
+        return Data(read_only(data.counts), read_only(data.auxiliary))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -347,11 +407,42 @@ class Model:
         """The SHA-256 of the patched workspace's content, whatever the layout of its file."""
         if self.lineage:
             return self.lineage
-        content = edited(self.workspace, reading=Reading())
-        if any(sample.signal for channel in content.channels for sample in channel.samples):
-            # The marks change no likelihood, so they must not part a model from its toys.
-            content = map_samples(content, lambda _, sample: edited(sample, signal=False))
-        return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_fingerprint)).hexdigest()
+        if not self.options.blind or self.observed is None:
+            return _digest(self.workspace)
+        content = _digest(self.workspace).encode() + self.observed.counts.tobytes()
+        return hashlib.sha256(content).hexdigest()
+
+
+def _hidden(workspace: Workspace, options: Options) -> list[str]:
+    """Return the patterns of the counts that are discarded."""
+    blinded = Blinding(options.signal_region).patterns(workspace) if options.blind else []
+    return [*options.mask, *blinded]
+
+
+def _read_counts(workspace: Workspace, options: Options) -> tuple[Workspace, Floats | None]:
+    """Return the workspace without what is hidden, and the counts, if any are known."""
+    blinding = Blinding(options.signal_region)
+    if options.blind and not (workspace.observations and blinding.open_channels(workspace)):
+        return without_counts(edited(workspace, observations=[]), options.mask), None
+    counts = observed_counts(without_counts(workspace, _hidden(workspace, options)))
+    return _without_hidden(workspace, options), _column(counts)
+
+
+def _without_hidden(workspace: Workspace, options: Options) -> Workspace:
+    """A channel with a blinded bin loses its observation, so that no 0 can pass for its count."""
+    if not options.blind:
+        return without_counts(workspace, options.mask)
+    blinded = Blinding(options.signal_region).bins(workspace)
+    kept = [item for item in workspace.observations if item.name not in blinded]
+    return without_counts(edited(workspace, observations=kept), options.mask)
+
+
+def _digest(workspace: Workspace) -> str:
+    content = edited(workspace, reading=Reading())
+    if any(sample.signal for channel in content.channels for sample in channel.samples):
+        # The marks change no likelihood, so they must not part a model from its toys.
+        content = map_samples(content, lambda _, sample: edited(sample, signal=False))
+    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_fingerprint)).hexdigest()
 
 
 def _fingerprint(item: object) -> object:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.errors import InputError, check_choice
 from hepfit.model.likelihood import Data
 from hepfit.workspace.checks import LARGEST
@@ -15,7 +15,7 @@ from hepfit.workspace.spec import Observation, Workspace
 
 
 def checked_data(
-    data: Data | Mapping[str, ArrayLike], workspace: Workspace, own: Data, blind: bool
+    data: Data | Mapping[str, ArrayLike], workspace: Workspace, own: Data, blinded: Bools
 ) -> Data:
     """Return one data set. What a mapping of channels to counts leaves out stays as in `own`."""
     if isinstance(data, Data):
@@ -32,7 +32,7 @@ def checked_data(
         if channel.name in data:
             what = f"the counts of channel {channel.name!r}"
             counts[first : first + channel.bins] = _counts(what, data[channel.name], channel.bins)
-        elif blind:
+        elif blinded[first : first + channel.bins].any():
             raise InputError(f"the model is blind, so channel {channel.name!r} needs counts too")
         first += channel.bins
     return Data(counts, own.auxiliary)

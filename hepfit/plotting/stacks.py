@@ -90,12 +90,14 @@ def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[A
         handles.append(ax.stairs(shown.signal, edges, baseline=None, **style))
     if shown.masked.any():
         style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
-        handles.append(steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Masked", **style))
-    lower, upper = _garwood(shown.data)
+        handles.append(
+            steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style)
+        )
+    lower, upper = garwood(shown.data)
     if np.isfinite(shown.data).any():
-        handles.append(_dots(ax, edges, shown.data, lower, upper))
+        handles.append(dots(ax, edges, shown.data, lower, upper))
     _ratio_axis(ratio, edges, shown.data / scale, error / scale, upper / scale)
-    _dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
+    dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
     return handles
 
 
@@ -107,7 +109,7 @@ def _signal_label(result: Yields) -> str:
     return f"Pre-fit signal, {strength}" if result.signal_is_prefit else f"Signal if {strength}"
 
 
-def _garwood(counts: Floats) -> tuple[Floats, Floats]:
+def garwood(counts: Floats) -> tuple[Floats, Floats]:
     """Return the central 68% Poisson interval of each count."""
     from scipy.special import gammaincinv
 
@@ -115,7 +117,7 @@ def _garwood(counts: Floats) -> tuple[Floats, Floats]:
     return np.where(counts == 0, 0.0, gammaincinv(counts, tail)), gammaincinv(counts + 1, 1 - tail)
 
 
-def _dots(ax: Axes, edges: Floats, values: Floats, lower: Floats, upper: Floats) -> Artist:
+def dots(ax: Axes, edges: Floats, values: Floats, lower: Floats, upper: Floats) -> Artist:
     centres, size = (edges[1:] + edges[:-1]) / 2, rows.type_size(ax, len(values), vertical=False)
     ax.vlines(centres, lower, upper, color="black", linewidth=max(size / 9, 0.3), zorder=3)
     style: dict[str, Any] = {"color": "black", "markersize": max(size / 2, 1.5), "zorder": 3}
@@ -137,7 +139,7 @@ def _ratio_axis(ax: Axes, edges: Floats, ratios: Floats, band: Floats, upper: Fl
 
 def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> None:
     hanging, standing = shown.extent
-    tops = [standing, shown.total + shown.uncertainty, shown.signal, _garwood(shown.data)[1]]
+    tops = [standing, shown.total + shown.uncertainty, shown.signal, garwood(shown.data)[1]]
     top = np.nanmax(tops, initial=0.0) or 1.0
     # A bin that is all but empty must not stretch the axis.
     least = max(shown.total.min(where=shown.total > 0, initial=top), min(top / 1000, 0.1))

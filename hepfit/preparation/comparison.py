@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from hepfit.errors import ComputationError
 from hepfit.inference.api import interval, limit
+from hepfit.inference.control import compile_model
 from hepfit.model.model import Model
 from hepfit.model.options import Options
 from hepfit.model.signal import is_searched_for
 from hepfit.results.hypotheses import Limit
 from hepfit.results.intervals import Interval
+from hepfit.workspace.masks import unobserved
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import Workspace
 
@@ -21,7 +23,9 @@ def blind_model(workspace: Workspace) -> Model:
     names = {name for item in declare(workspace, first) for name in (item.name, item.label)}
     if first.config.poi not in names:
         first = replace(first, config=replace(first.config, poi=""))
-    return Model.compile(replace(workspace, measurements=[first]), Options(blind=True))
+    return Model.compile(
+        replace(workspace, measurements=[first], observations=[]), Options(blind=True)
+    )
 
 
 def compared(before: Workspace, after: Workspace) -> list[Limit] | list[Interval]:
@@ -30,7 +34,7 @@ def compared(before: Workspace, after: Workspace) -> list[Limit] | list[Interval
     They come from the asymptotic formulas, since the noise of toys would hide a small change.
     """
     pair = before, after
-    models = [Model.compile(item, Options(blind=not item.observations)) for item in pair]
+    models = [compile_model(item, Options(blind=bool(unobserved(item)))) for item in pair]
     if is_searched_for(models[0]):
         with suppress(ComputationError):
             return [limit(model, method="asymptotic") for model in models]

@@ -47,6 +47,9 @@ class Origin(Record, frozen=True, kw_only=True):
     mass: float | None = None
     per_signal: bool = False
     other_pois: list[str] = []
+    validation: list[str] = []
+    signal_region: list[str] = []
+    control_fit: bool = False  # blind, with expectations from a fit to the control regions
 
 
 class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):

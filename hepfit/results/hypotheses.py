@@ -22,6 +22,8 @@ class Test(Result, frozen=True, kw_only=True):
         injected = f", signal of {self.inject:g} injected" if self.inject else ""
         blind = ", blind" if self.origin.blind else ""
         data = "" if self.method == "toys" else " Asimov data"
+        if self.origin.control_fit and self.asimov == "postfit":
+            return f"{method}, expected from the control regions{injected}{blind}"
         return f"{method}, {self.asimov.replace('fit', '-fit')}{data}{injected}{blind}"
 
 

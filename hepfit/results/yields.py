@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+from msgspec import field
+
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, number
 
@@ -32,10 +34,11 @@ class ChannelYields(Record, frozen=True, kw_only=True):
     axis: str | None
     edges: list[float] | None
     data: list[float | None]  # None if masked or blind
-    masked: list[bool]
+    masked: list[bool]  # not fitted: masked, or in a validation region
     signal: list[float]  # before the fit, with the POI at 1 if it is a strength
     prefit: Prediction
     postfit: Prediction | None
+    roles: list[str] = field(default_factory=list)  # of each bin
 
     @property
     def events(self) -> float | None:
@@ -70,7 +73,7 @@ class _Column(NamedTuple):
         return item.values[self.bin], item.uncertainties[self.bin]
 
     def cell(self, item: Yield | None) -> str:
-        return "–" if item is None else _events(*self.pick(item))
+        return "–" if item is None else events_text(*self.pick(item))
 
 
 class Yields(Result, frozen=True, kw_only=True):
@@ -110,7 +113,9 @@ class Yields(Result, frozen=True, kw_only=True):
         """Name a stage with what it assumes."""
         if stage == "prefit":
             return "Pre-fit"
-        source = " to Asimov data" * self.origin.blind
+        source = ""
+        if self.origin.blind:
+            source = " (blind)" if self.origin.control_fit else " to Asimov data"
         held = f", {self.poi} held at {self.best_fit:g}" if self.poi_fixed else ""
         return f"Post-fit{source}{held}"
 
@@ -149,7 +154,9 @@ class Yields(Result, frozen=True, kw_only=True):
             signals = [background, *rows[True]] if rows[True] else []
             body = [*rows[False], *signals, total, data]
             if signal_apart:
-                body.append([f"Signal if {self.poi} = 1", *(_events(c.signal, 0.0) for c in own)])
+                body.append(
+                    [f"Signal if {self.poi} = 1", *(events_text(c.signal, 0.0) for c in own)]
+                )
             header = ["sample", *(column.heading for column in own)]
             yield Table(title + ", continued" * (first > 0), header, body)
 
@@ -179,7 +186,7 @@ def _heading(channel: ChannelYields, index: int) -> str:
     return f"{channel.edges[index]:g} to {channel.edges[index + 1]:g}"
 
 
-def _events(value: float, uncertainty: float | None) -> str:
+def events_text(value: float, uncertainty: float | None) -> str:
     """Round to two digits of the uncertainty, but to whole events at least."""
     if not uncertainty:
         return (number(value) if value else "0") + " ± ?" * (uncertainty is None)

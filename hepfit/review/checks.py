@@ -33,7 +33,6 @@ from hepfit.studies.nuisances.correlations import components, correlations
 from hepfit.studies.nuisances.planes import scan2d
 from hepfit.studies.nuisances.pulls import pulls
 from hepfit.studies.predictions.inspection import inspect
-from hepfit.studies.predictions.layout import LayoutSource, read_layout
 from hepfit.studies.predictions.yields import yields
 from hepfit.studies.uncertainty.impacts import impacts
 
@@ -43,7 +42,6 @@ MOST_LIMITS = 50
 
 def review(
     model: Model,
-    layout: LayoutSource,
     groups: Groups | None,
     cl: float,
     toys: int,
@@ -52,7 +50,7 @@ def review(
 ) -> Report:
     """Return the report's numbers. A study that fails, or does not apply, is listed as missing."""
     # Below, an InputError means that a study does not apply; a wrong option must not pass for one.
-    groups = groups or read_layout(layout, model).systematics
+    groups = groups or model.options.layout.systematics
     assign(groups, model.select)
     check_level(cl)
     check_toys(toys)
@@ -60,7 +58,7 @@ def review(
     with Pool(**pool):
         pass
     results: dict[str, Any] = {
-        "yields": yields(model, layout=layout),
+        "yields": yields(model),
         "inspect": inspect(model),
         "pulls": pulls(model),
     }

@@ -10,12 +10,12 @@ from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
 from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
+from hepfit.results.layout import LayoutSource
 from hepfit.results.report import Report
 from hepfit.review.checks import review
 from hepfit.review.page import render
 from hepfit.review.sections import Drawing, sections
 from hepfit.studies.groups import Groups
-from hepfit.studies.predictions.layout import LayoutSource
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,7 +46,7 @@ def report(
     path
         The page, whose name ends in .html. Without it, none is written.
     layout
-        The TOML file of `yields`. Its `systematics` stand in for `groups`.
+        As in `load`, in place of the model's. Its `systematics` stand in for `groups`.
     groups
         The groups of parameters for the breakdown of the uncertainty, as in `impacts`.
     cl
@@ -84,7 +84,9 @@ def report(
         _check_page(path)
     if figures is not None:
         _make_folder(figures)
-    result = review(model, layout, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
+    if layout is not None:
+        model = model.derive(layout=layout)
+    result = review(model, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
     parts = list(sections(result))
     drawings = [drawing for part in parts for drawing in part.drawings]
     style = {

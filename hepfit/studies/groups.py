@@ -32,8 +32,8 @@ def assign(
 
 
 def parameter_groups(model: Model, groups: Groups | None) -> dict[str, list[int]]:
-    """Return the members of the given groups, or else of the workspace's own that have any."""
-    if groups:
+    """Return the members of the given groups, or else of the layout's or the workspace's."""
+    if groups := groups or model.options.layout.systematics:
         return assign(groups, model.select)
     own = {name: set(names) for name, names in model.workspace.groups.items()}
     members = {

@@ -15,6 +15,8 @@ NATIVE: Final = "hepfit-1"
 # Between α = ±1 the factor of a normsys stays positive, unless hi or lo is above this.
 STEEPEST_NORMSYS: Final = 15.0
 
+Role = Literal["control", "validation", "signal"]
+
 
 class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """An unknown key is an error: a misspelt setting must not be ignored."""
@@ -173,6 +175,7 @@ class Channel(_Record, frozen=True, omit_defaults=True):
     samples: list[Sample]
     edges: list[float] | None = None
     label: str | None = None  # of the axis
+    role: Role | None = None
 
     @property
     def bins(self) -> int:

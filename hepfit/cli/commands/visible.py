@@ -20,7 +20,7 @@ from hepfit.cli.output import OUTPUT, delivery, pictures
     "regions",
     metavar="CHANNEL",
     multiple=True,
-    help="A signal region: a channel with one bin (* and ?), or a bin, as SR[2].",
+    help="A one-bin channel (* and ?) or a bin, as SR[2], to test [default: the signal regions].",
 )
 @click.option(
     "--luminosity", metavar="L", type=float, help="In fb⁻¹, for the visible cross section."
@@ -31,6 +31,7 @@ def visible(workspace: str, regions: Sequence[str], **options: Any) -> None:
 
     The table has CLb and p₀ too. Channels that are not signal regions are control regions.
     """
-    signals = hepfit.load_regions(workspace, regions, **shaping(options))
-    deliver = delivery(options, [workspace, *signals.files])
+    loading = shaping(options)
+    signals = hepfit.load_regions(workspace, regions, **loading)
+    deliver = delivery(options, [workspace, *signals.files, *filter(None, [loading["layout"]])])
     deliver(hepfit.visible(signals, **given(options)))

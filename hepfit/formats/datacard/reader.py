@@ -18,6 +18,7 @@ from hepfit.formats.datacard.rows import ARGUMENTS, Row, has_entries, read_row
 from hepfit.formats.datacard.shapes import Shapes
 from hepfit.formats.datacard.table import Table
 from hepfit.formats.histograms import RootFiles
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import (
     NATIVE,
     Config,
@@ -36,7 +37,7 @@ _KINDS = (*ARGUMENTS, "shape", "shapeN", "shapeU", "param", *_FREE, "group", "au
 def read_datacard(
     text: str,
     path: PathLike,
-    blind: bool,
+    blind: Blinding | None,
     mass: float | None,
     per_signal: bool,
     mapped: Sequence[str],
@@ -56,7 +57,8 @@ def read_datacard(
         _add_parameters(card, [*strengths, *mapped], mass)
         mcstats.add_errors(card)
         built = channels.channels(card)
-        observed = [] if blind else [channels.observation(card, channel) for channel in built]
+        shown = [channel for channel in built if not (blind and blind.hides(channel.name))]
+        observed = [channels.observation(card, channel) for channel in shown]
     config = Config.of(strengths, list(card.settings.values()))
     return Workspace(
         built,

@@ -1,7 +1,7 @@
 """From an HS3 document to the workspace of one of its analyses."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from hepfit.formats.hs3.constraints import Constraints
 from hepfit.formats.hs3.data import counts, datum
 from hepfit.formats.hs3.parameters import Parameters, named
 from hepfit.formats.pyhf_json import converted
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import (
     NATIVE,
     Config,
@@ -24,7 +25,7 @@ from hepfit.workspace.spec import (
 )
 
 
-def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> Workspace:
+def read_hs3(content: dict[str, Any], measurement: str | None, blind: Blinding | None) -> Workspace:
     """Read the analysis named `measurement`, or else the first whose data are not Asimov data."""
     document = converted(content, schema.Document, "HS3")
     analyses = document.analyses or [
@@ -38,7 +39,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: bool) -> W
 def to_workspace(
     document: schema.Document,
     analysis: schema.Analysis,
-    blind: bool,
+    blind: Blinding | Literal[True] | None,
     others: list[str],
     changes: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Workspace:
@@ -57,7 +58,7 @@ def to_workspace(
             continue
         node = _histfactory(constraints, name)
         channels.append(channel := reader.channel(node))
-        if blind:
+        if blind is True or (blind and blind.hides(channel.name)):
             continue
         if isinstance(data, str):
             observed = counts(sets.get(data, schema.Data), node, channel.bins)

@@ -17,11 +17,14 @@ from hepfit.formats.xml.functions import read_functions
 from hepfit.formats.xml.measurements import MeasurementReader
 from hepfit.formats.xml.terms import Terms
 from hepfit.formats.xml.variables import LUMI, Variables
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.editing import map_modifiers, map_settings
 from hepfit.workspace.spec import NATIVE, Lumi, NormFactor, Reading, Workspace
 
 
-def read_xml(text: str, path: PathLike, measurement: str | None, blind: bool) -> Workspace:
+def read_xml(
+    text: str, path: PathLike, measurement: str | None, blind: Blinding | None
+) -> Workspace:
     """Read a <Combination>, its channels and their histograms.
 
     A <ConstraintTerm> can change the channels, so the workspace has only the measurements that
@@ -37,7 +40,8 @@ def read_xml(text: str, path: PathLike, measurement: str | None, blind: bool) ->
     with RootFiles() as files:
         readers = [ChannelReader(item, files, find, functions, terms, notes) for item in elements]
         channels = [reader.channel() for reader in readers]
-        observed = [] if blind else [item for reader in readers for item in reader.observations()]
+        shown = [reader for reader in readers if not (blind and blind.hides(reader.name))]
+        observed = [item for reader in shown for item in reader.observations()]
     variables = Variables(notes)
     for reader in sorted(readers, key=lambda item: item.name):
         variables.include(reader.variables)

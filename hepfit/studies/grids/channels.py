@@ -26,6 +26,7 @@ from hepfit.studies.channels import channel_bins
 from hepfit.studies.grids.calculator import Calculator
 from hepfit.studies.grids.summaries import grouped_notes
 from hepfit.studies.groups import Groups, as_lists
+from hepfit.workspace.masks import named_bins, patterns_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -59,7 +60,8 @@ def channels(
     model
         What `load` returns.
     control
-        Channels (with * and ?) that take part in every limit. Those without signal always do.
+        Channels (with * and ?) that take part in every limit. Those without signal always do, and
+        so do all but the signal regions, where those are named.
     groups
         Names for sets of channels (with * and ?), which then take the place of single ones.
     cl, method, asimov, inject, minimizer
@@ -133,8 +135,10 @@ class Partition:
         return cls(as_list(control), as_lists(groups))
 
     def parts(self, model: Model) -> tuple[dict[str, list[str]], list[str]]:
-        """Return the channels that each part leaves out, and those that all keep."""
+        """Return the patterns that each part leaves out, and the channels that all keep."""
         bins, signal = channel_bins(model), (poi_templates(model) > 0) & ~model.masked
+        if model.roles.signal.any():
+            signal &= model.roles.signal
 
         def named(patterns: Sequence[str]) -> list[str]:
             return [name for pattern in patterns for name in matching("channel", pattern, bins)]
@@ -150,6 +154,8 @@ class Partition:
         for name, others in parts.items():
             if others == searches:
                 raise InputError(f"the group {name!r} holds no channel with signal")
+        if model.roles.signal.any():  # a channel's bins outside the signal regions stay
+            parts = {name: _signal_bins(model, others) for name, others in parts.items()}
         return parts, [x for x in bins if x not in searches and not model.masked[bins[x]].all()]
 
     def limits(self, calculator: Calculator, model: Model) -> tuple[list[Row], list[Note]]:
@@ -157,6 +163,11 @@ class Partition:
         parts, shared = self.parts(model)
         rows, notes = _rows({name: _without(calculator, model, x) for name, x in parts.items()})
         return rows, notes + _uncontrolled(model, shared)
+
+
+def _signal_bins(model: Model, names: Sequence[str]) -> list[str]:
+    flags = named_bins(model.workspace, names) & model.roles.signal
+    return list(patterns_of(model.workspace, flags))
 
 
 def _uncontrolled(model: Model, control: Sequence[str]) -> list[Note]:

@@ -14,6 +14,7 @@ from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.rates import Rates
 from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
+from hepfit.results.base import optional
 from hepfit.results.notes import Note
 from hepfit.results.summary import BareBin, ChannelSummary, ParameterSummary, Summary, Suspect
 from hepfit.studies.channels import channel_bins
@@ -52,8 +53,7 @@ def inspect(model: Model) -> Summary:
     channels = model.workspace.channels
     edges = [bins.start for bins in channel_bins(model).values()]
     expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
-    observed = np.add.reduceat(model.data.counts[:, 0], edges)
-    hidden = np.logical_or.reduceat(model.masked, edges) | model.options.blind
+    observed = np.add.reduceat(model.known_counts, edges)
     ordered = (model.parameters[index] for index in model.listing)
     groups = [list(group) for _, group in groupby(ordered, lambda item: item.name)]
     suspects = [suspect for channel in channels for suspect in _suspects(channel)]
@@ -79,7 +79,7 @@ def inspect(model: Model) -> Summary:
                 bins=channel.bins,
                 samples=[sample.name for sample in channel.samples],
                 expected=float(expected[index]),
-                observed=None if hidden[index] else float(observed[index]),
+                observed=optional(observed[index]),
             )
             for index, channel in enumerate(channels)
         ],
@@ -103,7 +103,6 @@ def _without_background(model: Model) -> Iterator[BareBin]:
         return  # the measurement of a mass needs no background
     cells, signal_cells = prefit_cells(model), cells_of(model, partial(is_signal, model))
     signal, background = (cells.sum(axis=1, where=own) for own in (signal_cells, ~signal_cells))
-    counts = model.data.counts[:, 0]
     bare = (signal > NEGLIGIBLE) & (background < NEGLIGIBLE) & ~model.masked
     for name, bins in channel_bins(model).items():
         for index in (np.flatnonzero(bare[bins]) + bins.start).tolist():
@@ -112,7 +111,7 @@ def _without_background(model: Model) -> Iterator[BareBin]:
                 bin=index - bins.start,
                 signal=float(signal[index]),
                 background=float(background[index]),
-                observed=None if model.options.blind else float(counts[index]),
+                observed=optional(model.known_counts[index]),
             )
 
 

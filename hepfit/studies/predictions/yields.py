@@ -1,37 +1,32 @@
 """Pre-fit and post-fit yields, with uncertainties that keep the correlations."""
 
 import math
+from functools import partial
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import asdict
 
 from hepfit.arrays import Bools, Floats
-from hepfit.errors import check_loaded
+from hepfit.errors import InputError, check_loaded
 from hepfit.inference.best_fit import BestFit
+from hepfit.inference.control import CONTROL_SHARE
 from hepfit.inference.fitter import Fitter, bounded_by_user
-from hepfit.inference.records import origin
+from hepfit.inference.records import input_notes, origin
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
 from hepfit.results.base import optional
+from hepfit.results.layout import ChannelLayout, Layout, LayoutSource, SampleLayout
 from hepfit.results.notes import Note
+from hepfit.results.regions import BackgroundFit, RegionYield
 from hepfit.results.yields import ChannelYields, Prediction, SampleStyle, Yield, Yields
 from hepfit.studies.channels import channel_bins, sensitivity
-from hepfit.studies.predictions.layout import (
-    ChannelLayout,
-    Layout,
-    LayoutSource,
-    SampleLayout,
-    marked_samples,
-    read_layout,
-    sample_groups,
-)
+from hepfit.studies.predictions.layout import checked_layout, sample_groups
 from hepfit.studies.predictions.propagation import Spread
+from hepfit.studies.predictions.regions import background_fit, regions_of
 from hepfit.workspace.spec import Channel
-
-# With less than this share of the sensitivity unmasked, the fit is one of control regions.
-CONTROL_SHARE = 0.1
 
 
 def yields(
@@ -39,6 +34,7 @@ def yields(
     *,
     layout: LayoutSource = None,
     postfit: bool = True,
+    background_only: bool = False,
     by_bin: bool = False,
     minimizer: MinimizerName = "newton",
 ) -> Yields:
@@ -52,10 +48,12 @@ def yields(
     model
         What `load` returns.
     layout
-        A TOML file, or its content as a dict: bin edges, labels, colours, groups of samples,
-        and marks of signal.
+        As in `load`, in place of the model's.
     postfit
         Whether to fit. If not, there are only pre-fit yields.
+    background_only
+        Fit only the control regions, with every POI at 0. The result then has `regions` too: the
+        data, the prediction and the significance of their difference in each.
     by_bin
         Whether the tables show each bin, or each channel's sum. The result always holds both.
     minimizer
@@ -69,7 +67,7 @@ def yields(
     Raises
     ------
     InputError
-        If the layout does not suit the model.
+        If the layout does not suit the model, or a background-only fit has no control region.
     ComputationError
         If the fit fails.
 
@@ -81,27 +79,38 @@ def yields(
     (44, 13)
     """
     check_loaded(model, Model)
-    settings = read_layout(layout, model)
-    marked = marked_samples(settings, model)
-    signal_cells = cells_of(model, lambda item: item.name in marked or is_signal(model, item))
+    if background_only and not postfit:
+        raise InputError("--background-only chooses a fit, and --no-postfit asks for none")
+    if layout is not None:
+        model = model.derive(layout=layout)
+    settings = checked_layout(model)
+    signal_cells = cells_of(model, partial(is_signal, model))
     signal = prefit_cells(model).sum(axis=1, where=signal_cells)
-    best, notes = _fit(model, minimizer) if postfit else (None, [])
+    best: BestFit | None = None
+    notes: list[Note] = []
+    if background_only:
+        best = background_fit(model, minimizer)
+    elif postfit:
+        best, notes = _fit(model, minimizer)
+    fitted = ~(best.model if best else model).masked
     spreads = [Spread.prefit(model), *([Spread.postfit(best)] if best else [])]
     rows, bins = sample_groups(settings, model), channel_bins(model)
     channels, signals = [], set()
+    regions: list[RegionYield] = []
     for channel in model.workspace.channels:
         own = bins[channel.name]
         flags = signal_cells[own.start]
         signals |= {item.name for item in compress(channel.samples, flags)}
-        stages = [
-            _prediction(spread, channel, own, rows, flags, ~model.masked[own]) for spread in spreads
-        ]
-        channels.append(_channel(model, channel, own, settings, stages, signal[own]))
+        predictors = [partial(_prediction, x, channel, own, rows, flags, fitted) for x in spreads]
+        stages = [predict(range(channel.bins)) for predict in predictors]
+        channels.append(_channel(model, channel, own, settings, fitted[own], stages, signal[own]))
+        if background_only:
+            regions += regions_of(channels[-1], predictors[-1])
     if spreads[-1].loose.any():
         text = "a yield with ± ? depends on a parameter that the fit does not determine"
         notes.append(Note(text, "missing"))
     index = model.poi_index if model.poi else None
-    return Yields(
+    result = Yields(
         channels=channels,
         samples=[_style(name, settings, bool(signals & set(own))) for name, own in rows.items()],
         best_fit=optional(best.theta[index]) if best and index is not None else None,
@@ -114,9 +123,10 @@ def yields(
         groups={name: own for name, own in rows.items() if own != [name]},
         origin=origin(model),
         poi=model.poi,
-        notes=(best.notes() if best else []) + notes,
+        notes=[*input_notes(model), *(best.notes() if best else []), *notes],
         minimizer=minimizer,
     )
+    return BackgroundFit(**asdict(result), regions=regions) if background_only else result
 
 
 def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[Note]]:
@@ -126,8 +136,9 @@ def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[Note]]:
         index = model.poi_index
         if not (model.parameters[index].fixed or bounded_by_user(model, index)):
             value = 0.0 if is_strength(model) else model.parameters[index].nominal
+            cause = "validation regions hold" if model.roles.validation.any() else "mask hides"
             text = (
-                f"the mask hides the signal, so this fit holds {model.poi} at {value:g}; "
+                f"the {cause} the signal, so this fit holds {model.poi} at {value:g}; "
                 f"--fix {model.poi}=VALUE holds it elsewhere, and --bounds lets it float"
             )
             return BestFit(Fitter(model, minimizer, index, (value, value))), [Note(text)]
@@ -141,7 +152,10 @@ def _prediction(
     rows: dict[str, list[str]],
     signal: Bools,
     fitted: Bools,
+    part: range,
 ) -> Prediction:
+    """Predict a `part` of the channel, which lies at `bins` among those of the model."""
+    bins = slice(bins.start + part.start, bins.start + part.stop)
     names = [sample.name for sample in channel.samples]
     present = {row: np.isin(names, own) for row, own in rows.items() if set(own) & set(names)}
     weights = np.zeros((len(present) + 2, len(signal)))
@@ -149,7 +163,7 @@ def _prediction(
     weights[-2], weights[-1] = ~signal, 1.0
     values, errors, loose = spread.sums(bins, weights)
     # However the samples share it, the data determine the total of a bin that is fitted.
-    loose[:, -1] &= ~np.append(fitted, fitted.all())
+    loose[:, -1] &= ~np.append(fitted[bins], fitted[bins].all())
     values[abs(values) < NEGLIGIBLE] = 0.0
     errors[errors < NEGLIGIBLE] = 0.0
     errors[loose] = math.nan
@@ -172,18 +186,19 @@ def _channel(
     channel: Channel,
     bins: slice,
     layout: Layout,
+    fitted: Bools,
     stages: list[Prediction],
     signal: Floats,
 ) -> ChannelYields:
     own = layout.channels.get(channel.name, ChannelLayout())
-    hidden = model.masked[bins] | model.options.blind
     return ChannelYields(
         name=channel.name,
         label=own.label or channel.name,
         axis=own.axis or model.axis_label(channel.name),
         edges=own.edges or model.edges(channel.name),
-        data=[optional(n) for n in np.where(hidden, np.nan, model.data.counts[bins, 0]).tolist()],
-        masked=model.masked[bins].tolist(),
+        data=[optional(n) for n in model.known_counts[bins].tolist()],
+        masked=(~fitted).tolist(),
+        roles=[*model.roles.names()[bins]],
         signal=signal.tolist(),
         prefit=stages[0],
         postfit=stages[1] if len(stages) > 1 else None,

@@ -1,0 +1,67 @@
+"""The background-only fit, region by region."""
+
+from hepfit.results.base import Record
+from hepfit.results.sheets import Column, Sheet
+from hepfit.results.tables import Table
+from hepfit.results.yields import Yields, events_text
+
+
+class RegionYield(Record, frozen=True, kw_only=True):
+    """The sum over a channel, or over those neighbouring bins of it that share a role."""
+
+    name: str
+    label: str
+    role: str  # "control", "validation" or "signal"
+    fitted: bool
+    data: float | None  # None if masked or blinded
+    samples: dict[str, float]
+    prediction: float
+    uncertainty: float | None
+    significance: float | None  # of the data's excess over the prediction, in σ
+
+
+class BackgroundFit(Yields, frozen=True, kw_only=True):
+    """The yields after a fit of the background to the control regions, with their `regions`."""
+
+    regions: list[RegionYield]
+
+    def describe(self, stage: str) -> str:
+        if stage == "prefit":
+            return "Pre-fit"
+        is_asimov = self.origin.blind and not self.origin.control_fit
+        return "Background-only fit" + (" to Asimov data" if is_asimov else "")
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                item.label,
+                item.role,
+                "yes" if item.fitted else "no",
+                events_text(item.prediction, item.uncertainty),
+                "hidden" if item.data is None else f"{item.data:.10g}",
+                "–" if item.significance is None else f"{item.significance:+z.2f}",
+            ]
+            for item in self.regions
+        ]
+        header = ["region", "role", "fitted", "prediction", "data", "significance"]
+        return [Table(self.describe("postfit"), header, rows), *super().tables()]
+
+    def sheet(self) -> Sheet:
+        """Return the numbers of the summary plot."""
+        regions = self.regions
+        keys = [
+            Column("region", [item.label for item in regions]),
+            Column("role", [item.role for item in regions]),
+        ]
+        errors = [item.uncertainty for item in regions]
+        columns = [
+            Column("data", [item.data for item in regions]),
+            Column("prediction", [item.prediction for item in regions], "", errors),
+            *(
+                Column(sample.label, [item.samples.get(sample.name) for item in regions])
+                for sample in self.samples
+                if any(item.samples.get(sample.name) for item in regions)
+            ),
+            Column("significance", [item.significance for item in regions]),
+        ]
+        return Sheet("regions", f"{self.describe('postfit')}: events by region", keys, columns)
