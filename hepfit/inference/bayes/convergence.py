@@ -10,20 +10,19 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.diagnostics import effective_size, r_hat
 from hepfit.inference.bayes.marginal import Marginal
-from hepfit.inference.bayes.sampler import MarkovChains
+from hepfit.inference.bayes.sampler import LONGEST_PATHS, MarkovChains
 from hepfit.results.posteriors import Diagnostics
 
 # The numbers wanted of a marginal likelihood, and the error that they may have.
 Goal = Callable[[Marginal], tuple[Floats, float]]
 
-# Above the first share of divergent paths the steps are shortened; above the second is a failure.
+# Above the first share of divergent paths the steps are shortened. Above the second the chains warm
+# up again, and in the end fail.
 MANY_DIVERGENT, MOST_DIVERGENT = 0.0015, 0.005
 # The efforts of the further warm-ups, for chains that fare badly after the first.
 RETRIES = (2, 4)
 # Chains with a larger R-hat need a better frame, not just more draws.
 UNMIXED = 1.1
-# Paths get this much longer where a nuisance parameter is twice as far from its goal as μ is.
-LONG_PATHS = 3.0
 # Below this step size each draw is dear, and the most draws fall in proportion.
 SMALL_STEP = 0.15
 # Chains grow by this much more than seems needed, and at most by this factor at a time.
@@ -76,14 +75,19 @@ def converge(chains: MarkovChains, goal: Goal, standard: Standard) -> Converged:
         if shortfall <= 1 and not divergent:
             return Converged(values, errors, _diagnostics(chains, r_hats))
 
-        if shortfalls.max() > 2 * max(shortfalls[0], 1):  # it creeps along a curved ridge
-            chains.path_factor = LONG_PATHS
+        if shortfalls.max() > 2 * max(shortfalls[0], 1):  # a nuisance parameter lags
+            chains.path_factor = LONGEST_PATHS
         affordable = standard.most_draws * min(chains.step_size / SMALL_STEP, 1)
         hopeless = length * shortfall > affordable
         # A forecast from short chains is rough, so even a hopeless run gets some way.
         longest = affordable / MOST_GROWTH if hopeless else affordable
-        if retries and (divergent or (hopeless and r_hats.max() > UNMIXED)):
-            chains.warm_up(retries.pop(0))
+        unmixed = hopeless and r_hats.max() > UNMIXED
+        if retries and (divergent or unmixed):
+            effort = retries.pop(0)
+            if unmixed or chains.divergences > paths * MOST_DIVERGENT:
+                chains.warm_up(effort)
+            else:
+                chains.shorten_steps()
             length = standard.first_draws
         elif not divergent and length < longest:
             length = math.ceil(length * min(MARGIN * shortfall, MOST_GROWTH))

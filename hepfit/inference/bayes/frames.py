@@ -89,10 +89,10 @@ class Frame:
 
     def adapted(self, positions: Floats, gradients: Floats, trends: Floats, sets: int) -> Self:
         """Return the frame that suits some draws (coordinates, steps, chains) better."""
-        u_mean, u = _centred(self.score(positions)[None], sets)
-        trend_mean, trends = _centred(trends, sets)
-        z_mean, z = _centred(positions[1:], sets)
-        gradients = _centred(gradients[1:], sets)[1]
+        u_mean, u = centred(self.score(positions)[None], sets)
+        trend_mean, trends = centred(trends, sets)
+        z_mean, z = centred(positions[1:], sets)
+        gradients = centred(gradients[1:], sets)[1]
         slopes = _regression(z, trends)
         root = _balancing_root(z - slopes @ trends, gradients, self.root.split)
         # A Newton step from each draw has the same mean as the draw, and far less scatter.
@@ -133,7 +133,7 @@ def _regression(values: Floats, trends: Floats) -> Floats:
     return np.linalg.solve(trends @ trends.T + ridge, trends @ values.T).T
 
 
-def _centred(draws: Floats, sets: int) -> tuple[Floats, Floats]:
+def centred(draws: Floats, sets: int) -> tuple[Floats, Floats]:
     """Return each chain's data set's mean (n, chains), and the draws about it (n, all draws)."""
     size, steps, chains = draws.shape
     mean = draws.reshape(size, steps, sets, chains // sets).mean(axis=(1, 3))

@@ -9,6 +9,7 @@ from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.bayes.coordinates import FARTHEST_SCORE
 from hepfit.inference.bayes.density import Density
+from hepfit.inference.bayes.frames import centred
 from hepfit.inference.bayes.hamiltonian import Move, State, hop, move, tuned_step_size
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
@@ -31,6 +32,10 @@ SETTLING = 0.25
 GAIN, GAIN_DECAY = 1.5, 0.6
 # In a first warm-up, a divergent path counts as much as this many rejected ones.
 DIVERGENCE_COST = 30
+# Steps that are this much shorter stay stable where the curvature is three times as large.
+SHORTENING = 0.6
+# Paths grow, by at most this factor, until no parameter's successive draws are more correlated.
+LONGEST_PATHS, MOST_CORRELATION = 3.0, 0.6
 # The conditional density of μ is taken at these many standard deviations, at every few draws.
 GRID, STRIDE = np.linspace(-4.6, 4.6, 24), 3
 # A point of that grid with less than this share of the highest density is left to the sketch.
@@ -93,9 +98,17 @@ class MarkovChains:
             )
             self.target = replace(target, frame=frame)
             self.state = self.target(target.reframed(frame, self.state.position))
-        self._tune(LAST_TUNING * effort, effort)
+        self._lengthen_paths(self._tune(LAST_TUNING * effort, effort))
         grid = frame.middle.mean() + np.hypot(frame.spread, frame.middle.std()) * GRID
         self.grid = grid[abs(grid) < FARTHEST_SCORE]
+        self._forget()
+
+    def shorten_steps(self) -> None:
+        """Take shorter steps in the same frame, and forget the draws so far."""
+        self.step_size *= SHORTENING
+        self._forget()
+
+    def _forget(self) -> None:
         self.densities = np.zeros((len(self.grid), self.count))  # of u, summed over the draws
         self.thetas: list[Floats] = []
         self.divergences = 0
@@ -122,6 +135,18 @@ class MarkovChains:
             self.step_size = tuned_step_size(self.step_size, last, gain, cost)
             states.append(self.state)
         return states
+
+    def _lengthen_paths(self, states: list[State]) -> None:
+        """Suit the paths to the slowest parameter, which creeps along a curved ridge if any does.
+
+        A path that turns it by the angle φ leaves successive draws with the correlation cos φ.
+        """
+        x = np.stack([self.target.frame.detrended(state.position) for state in states], axis=1)
+        jumps = (np.diff(x, axis=1) ** 2).mean(axis=(1, 2))
+        variances = (centred(x, self.sets)[1] ** 2).mean(axis=1)
+        correlation = np.max(1 - jumps / (2 * variances), initial=MOST_CORRELATION)
+        factor = np.arccos(MOST_CORRELATION) / np.arccos(correlation)
+        self.path_factor = float(np.fmin(self.path_factor * factor, LONGEST_PATHS))
 
     def _moves(self, count: int) -> Iterator[tuple[int, Move]]:
         """Move the chains, one move for each item that is taken, and show the progress."""
