@@ -24,6 +24,10 @@ from .inference.statistics import q_mu as q_mu
 from .inference.statistics import q_mu_tilde as q_mu_tilde
 from .inference.statistics import t_mu as t_mu
 from .inference.statistics import t_mu_tilde as t_mu_tilde
+from .inference.toys.custom import ToyData as ToyData
+from .inference.toys.custom import ToyFits as ToyFits
+from .inference.toys.custom import draw_toys as draw_toys
+from .inference.toys.custom import toy_distribution as toy_distribution
 from .loading import counting as counting
 from .loading import load as load
 from .model.likelihood import Data as Data
@@ -69,6 +73,7 @@ from .results.report import Report as Report
 from .results.saved import load_result as load_result
 from .results.summary import Summary as Summary
 from .results.toys import ToyCLs as ToyCLs
+from .results.toys import ToyDistribution as ToyDistribution
 from .results.toys import ToyInterval as ToyInterval
 from .results.toys import ToyLimit as ToyLimit
 from .results.toys import ToySignificance as ToySignificance

@@ -64,6 +64,10 @@ class Store:
         content = msgspec.json.decode(encode_json(entry))
         write_file(self._path("entries", key), self._stamped(content))
 
+    def names(self) -> list[str]:
+        """Return the key of every entry."""
+        return sorted({unquote(path.stem) for path in _entries(self.folder)})
+
     def merged(self) -> list[str]:
         """Return the keys of the entries that `merge` brought here."""
         return sorted(unquote(path.stem) for path in self.folder.glob("merged/[!.]*.json"))
@@ -251,6 +255,6 @@ def _prior(distribution: Any) -> list[Any]:
 
     family: Any = getattr(distribution, "dist", distribution)
     if family is not distribution and type(family) is type(getattr(scipy.stats, family.name, None)):
-        return [family.name, distribution.args, distribution.kwds]
+        return [distribution.dist.name, distribution.args, distribution.kwds]
     levels = [(index + 0.5) / PRIOR_QUANTILES for index in range(PRIOR_QUANTILES)]
     return ["quantiles", distribution.ppf(levels)]

@@ -114,8 +114,15 @@ def test_store_gives_the_numbers_that_it_had(store, run, name, merged):
     before = {path: path.read_bytes() for path in Path("store").rglob("*.json")}
     result, numbers = run("store")
     assert {path: path.read_bytes() for path in Path("store").rglob("*.json")} == before
-    # The observed statistic and the weights of the toys come from new fits.
-    assert numbers(result) == close(numbers(hepfit.load_result(saved(name))), 1e-6)
+    old = hepfit.load_result(saved(name))
+    if store == "limit":  # the toys are the same, but a crossing is read from them in another way
+        errors = [old.observed_error, *old.expected_error]
+        assert result.toys.thrown == old.toys.thrown
+        assert numbers(result) == [
+            pytest.approx(x, abs=3 * e) for x, e in zip(numbers(old), errors, strict=True)
+        ]
+    else:  # the observed statistic and the weights of the toys come from new fits
+        assert numbers(result) == close(numbers(old), 1e-6)
 
 
 def test_native_workspace_is_the_datacard_that_it_was_made_from():

@@ -47,9 +47,7 @@ _THROWING = together(
         type=float,
         help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
     ),
-    click.option(
-        "--toys", metavar="N", type=int, help="Throw exactly N for each hypothesis and μ instead."
-    ),
+    click.option("--toys", metavar="N", type=int, help="Throw N times the hypotheses instead."),
     ENSEMBLE,
     SEED,
     WORKERS,

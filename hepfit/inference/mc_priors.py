@@ -16,9 +16,9 @@ import numpy as np
 from msgspec.structs import replace as edited
 
 from hepfit.arrays import Floats, Ints
+from hepfit.inference.active import active_parameters
 from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.inference.scale import rough_uncertainty
-from hepfit.inference.toys.sampler import Sampler
 from hepfit.model.compiler import compile_constraints
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -74,7 +74,7 @@ def with_gamma_priors(fitter: Fitter) -> tuple[Fitter, GammaPriors]:
     Such a constraint times 1/(θ − zero) is the prior, so a fit finds the posterior's peak in the
     logarithms of those parameters. Parameters that move no fitted rate are held.
     """
-    model, active = fitter.model, Sampler.of(fitter).active
+    model, active = fitter.model, active_parameters(fitter)
     parameters = [_with_poisson_constraint(item) for item in model.parameters]
     parameters[fitter.index] = model.parameters[fitter.index]
     shifts = [

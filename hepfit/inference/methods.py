@@ -81,7 +81,7 @@ def _wilks_limit(model: Model, cl: float, settings: Settings) -> Limit:
 def _toy_limit(model: Model, cl: float, settings: Settings) -> Limit:
     from hepfit.inference.toys.limits import limit
 
-    return limit(model, cl, **settings.given())
+    return limit(model, cl, settings)
 
 
 def _bayesian_limit(model: Model, cl: float, settings: Settings) -> Limit:
@@ -99,7 +99,7 @@ def _wilks_interval(model: Model, cl: float, settings: Settings) -> Interval:
 def _feldman_cousins(model: Model, cl: float, settings: Settings) -> Interval:
     from hepfit.inference.toys.intervals import feldman_cousins
 
-    return feldman_cousins(model, cl, **settings.given())
+    return feldman_cousins(model, cl, settings)
 
 
 def _credible_interval(model: Model, cl: float, settings: Settings) -> Interval:
@@ -117,7 +117,7 @@ def _asymptotic_cls(model: Model, mu: float, settings: Settings) -> CLs:
 def _toy_cls(model: Model, mu: float, settings: Settings) -> CLs:
     from hepfit.inference.toys.hypotheses import cls
 
-    return cls(model, mu, **settings.given())
+    return cls(model, mu, settings)
 
 
 def _asymptotic_significance(model: Model, _: float, settings: Settings) -> Significance:
@@ -129,7 +129,7 @@ def _asymptotic_significance(model: Model, _: float, settings: Settings) -> Sign
 def _toy_significance(model: Model, _: float, settings: Settings) -> Significance:
     from hepfit.inference.toys.hypotheses import significance
 
-    return significance(model, **settings.given())
+    return significance(model, settings)
 
 
 def _by_name(*methods: Method[Found]) -> dict[str, Method[Found]]:
@@ -137,15 +137,16 @@ def _by_name(*methods: Method[Found]) -> dict[str, Method[Found]]:
 
 
 _ASIMOV = ("asimov", "inject", "minimizer")
-_TOYS = ("toys", "precision", "ensemble", "seed", "workers", "scheduler", "store", "minimizer")
+_WHERE = ("workers", "scheduler", "store")
+_TOYS = ("toys", "precision", "ensemble", "seed", "minimizer", *_WHERE)
 _BAYES = ("prior", "integration", "precision", "seed", "minimizer")
 
 # The first of each table is the default.
 LIMITS = _by_name(
     Method("asymptotic", _asymptotic_limit, _ASIMOV),
     Method("wilks", _wilks_limit, _ASIMOV),
-    Method("toys", _toy_limit, (*_TOYS, "asimov", "criterion")),
-    Method("bayes", _bayesian_limit, (*_BAYES, "asimov", "inject", "toys", "bands", "workers")),
+    Method("toys", _toy_limit, (*_TOYS, "asimov", "inject", "criterion")),
+    Method("bayes", _bayesian_limit, (*_BAYES, "asimov", "inject", "toys", "bands", *_WHERE)),
 )
 INTERVALS = _by_name(
     Method("wilks", _wilks_interval, ("minimizer",)),
@@ -154,7 +155,7 @@ INTERVALS = _by_name(
 )
 TESTS = _by_name(
     Method("asymptotic", _asymptotic_cls, _ASIMOV),
-    Method("toys", _toy_cls, (*_TOYS, "asimov")),
+    Method("toys", _toy_cls, (*_TOYS, "asimov", "inject")),
 )
 DISCOVERIES = _by_name(
     Method("asymptotic", _asymptotic_significance, _ASIMOV),

@@ -9,6 +9,7 @@ from hepfit.plotting.legends import add_legend
 from hepfit.plotting.limits import bands, coloured, conditions, dashes
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import RED, alpha_line, poi_axis, rounded
+from hepfit.plotting.toys import error_band
 from hepfit.results.hypotheses import Curve, Limit
 from hepfit.results.limits import CURVE_NAMES, Row
 from hepfit.results.tables import estimated
@@ -28,15 +29,7 @@ def draw_limit(ax: Axes, result: Limit, log: bool | None) -> None:
             ax.plot(limit, alpha, "o", color="black", markerfacecolor=face, zorder=3)
             if errors := getattr(result, "curve_error", None):
                 tested, bars = (_values(item, index) or [] for item in (result.curve, errors))
-                ax.errorbar(
-                    result.curve.mu,
-                    tested,
-                    bars,
-                    fmt=".",
-                    color="black",
-                    markersize=5,
-                    elinewidth=1.2,
-                )
+                error_band(ax, result.curve.mu, tested, bars)
     shaded = bands(ax, curve.mu, curve.expected) if curve.expected else []
     _finish(ax, [result], [*lines, *shaded], conditions(result))
 

@@ -1,7 +1,9 @@
 """Results from toys. Each `_error` is a Monte Carlo standard deviation, or None for a bound."""
 
-from hepfit.results.base import Record
-from hepfit.results.hypotheses import BAND_NAMES, CLs, Curve, Limit, Significance
+from statistics import NormalDist
+
+from hepfit.results.base import Record, Result
+from hepfit.results.hypotheses import BAND_NAMES, BANDS, CLs, Curve, Limit, Significance
 from hepfit.results.intervals import Interval
 from hepfit.results.tables import Table, estimated, number, percent
 
@@ -12,7 +14,7 @@ class Toys(Record, frozen=True, kw_only=True):
     ensemble: str
     seed: int
     merged_seeds: list[int]  # of the toys that came from a merged store
-    each: int | None  # for each hypothesis and μ, if that was fixed
+    each: int | None  # for each hypothesis, if that was fixed
     precision: float | None  # the goal, if it was not
     thrown: int
     failed: int  # toys with a fit that did not converge; they widen the uncertainties
@@ -89,10 +91,8 @@ class ToySignificance(Significance, frozen=True, kw_only=True):
 
 
 class ToyLimit(Limit, frozen=True, kw_only=True):
-    """Upper limits from toys. `curve` holds the values of μ that were tested."""
+    """Upper limits from toys. `curve_error` has the uncertainty of each point of `curve`."""
 
-    observed_error: float | None
-    expected_error: list[float | None]
     bounds: list[str]  # the limits that lie below every μ that was tested
     criterion: str
     curve_error: Curve
@@ -109,7 +109,11 @@ class ToyLimit(Limit, frozen=True, kw_only=True):
         ]
         method = self.describe(f"{self.method_name}, {self.toys.describe()}")
         title = f"{percent(self.cl)} upper limit on {self.poi} ({method})"
-        return [Table(title, [], _rows(entries))]
+        rows = [
+            _rows([entry])[0] if entry[1] is not None else [entry[0], "none", ""]
+            for entry in entries[1 if self.origin.blind else 0 :]
+        ]
+        return [Table(title, [], rows)]
 
 
 class ToyInterval(Interval, frozen=True, kw_only=True):
@@ -127,9 +131,31 @@ class ToyInterval(Interval, frozen=True, kw_only=True):
             [("lower", self.lower, self.lower_error), ("upper", self.upper, self.upper_error)]
         )
         rows = [
-            [*lower, "at bound" * self.lower_at_bound],
+            [*lower, "at bound" if self.lower_at_bound else ""],
             ["best fit", number(self.best_fit), "", ""],
-            [*upper, "at bound" * self.upper_at_bound],
+            [*upper, "at bound" if self.upper_at_bound else ""],
         ]
         method = f"Feldman-Cousins, {self.toys.describe()}"
         return [Table(f"{percent(self.cl)} interval on {self.poi} ({method})", [], rows)]
+
+
+class ToyDistribution(Result, frozen=True, kw_only=True):
+    """The distribution of a user's statistic, and where the data lie in it."""
+
+    statistic: str  # the name of its function
+    at: dict[str, float]  # the true values that were given
+    values: list[float]  # of the toys that did not fail
+    observed: float | None  # None if blind, or if the statistic fails on the data
+    p_value: float | None  # of a value at least as large
+    p_value_error: float | None
+    toys: Toys
+    minimizer: str
+
+    def tables(self) -> list[Table]:
+        rows = _rows([("p-value", self.p_value, self.p_value_error)])
+        if self.observed is not None:
+            rows.insert(0, ["observed", number(self.observed), ""])
+        ordered = sorted(self.values)
+        for band, name in zip(BANDS, BAND_NAMES, strict=True):
+            rows.append([name, number(ordered[int(NormalDist().cdf(band) * len(ordered))]), ""])
+        return [Table(f"Distribution of {self.statistic} ({self.toys.describe()})", [], rows)]

@@ -7,7 +7,7 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, SEED, WORKERS, number_pair, together
+from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, number_pair, together
 from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
@@ -34,7 +34,7 @@ from hepfit.results.base import Result
     help="The true nuisance parameters: nominal, or from the background's fit to the data.",
 )
 @click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis.")
-@together(SEED, WORKERS, MINIMIZER, pictures("roc"))
+@together(SEED, WORKERS, STORE, MINIMIZER, pictures("roc"))
 @on_model
 def power(model: hepfit.Model, **options: Any) -> Result:
     """Give the size, power and reach of a test for a signal."""

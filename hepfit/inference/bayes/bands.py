@@ -6,6 +6,7 @@ profile likelihoods give cheaply, and the true limits of the few toys that lie a
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,10 @@ from hepfit.inference.bayes.convergence import FOR_BANDS
 from hepfit.inference.bayes.density import SMALLEST_SHARE, Density
 from hepfit.inference.bayes.integration import TOYS_STREAM, Integrator, Sketch
 from hepfit.inference.bayes.laplace import Laplace
-from hepfit.inference.toys.blocks import generator
-from hepfit.inference.toys.fits import check_failures
-from hepfit.inference.toys.sampler import Sampler, distinct
+from hepfit.inference.toys.engine import Drawn, Engine, Measurement
+from hepfit.inference.toys.sampler import distinct
 from hepfit.minimize import TOY
 from hepfit.model.likelihood import Data
-from hepfit.parallel import Pool
 from hepfit.results.hypotheses import BANDS
 
 # The range of the default number of toys.
@@ -33,8 +32,6 @@ NEIGHBOURS, QUADRATURE_NEIGHBOURS = 8, 4
 NODES = np.array([-6.0, -2.5, -1.0, 0.3, 1.5, 2.7, 4.0, 5.5])
 # Cells between two points that are enough to rank the toys, and the toys that share one array.
 RANKING_CELLS, CHUNK = 8, 2000
-# More failed toys than this share could move a 2σ band far.
-MOST_FAILED = 0.02
 
 
 class Band(NamedTuple):
@@ -46,34 +43,43 @@ class Band(NamedTuple):
     cut: list[str]  # the parameters whose bounds cut into it
 
 
-def default_toys(integrator: Integrator) -> int:
+def default_toys(engine: Engine) -> int:
     """Throw more toys where they are cheap: with few events, a quantile is a step."""
-    return min(max(2 * Sampler.of(integrator.fitter).block_size, FEWEST_TOYS), MOST_TOYS)
+    return min(max(2 * engine.sampler.block_size, FEWEST_TOYS), MOST_TOYS)
 
 
 def expected_limits(
-    integrator: Integrator, truth: Floats, count: int, cl: float, workers: int | None
+    integrator: Integrator, truth: Floats, count: int, cl: float, engine: Engine, name: str
 ) -> tuple[list[Band], int]:
-    """Return the five bands for toys drawn at `truth`, and the number of toys that failed."""
+    """Return the five bands for toys drawn at `truth`, and the number of toys that failed.
+
+    A store keeps the toys and their rough limits under `name`.
+    """
     fitter = integrator.fitter
     asimov = integrator.sketch(fitter.model.asimov(truth), cl)
     # The toys share the Asimov data's range, so that the rare toy with a long tail has a limit.
     prior = replace(integrator.prior, upper=asimov.marginal.mu[-1], proper=True)
     integrator = replace(integrator, prior=prior, integration=None if asimov.quadrature else "mcmc")
-    drawn = Sampler.of(fitter).draw(truth, count, generator(integrator.seed, TOYS_STREAM))
-    toys, copies = distinct(drawn)
-    toys = integrator.gamma_priors.proper(toys)
-    rough = _rough_limits(integrator, asimov, toys, cl)
-    failed = int(np.isnan(rough[copies]).sum())
-    check_failures(failed, count, MOST_FAILED, "leave out the expected limits with --no-bands")
+    job = Measurement(
+        name, engine.sampler, truth, partial(_measure, integrator, asimov, cl), (TOYS_STREAM,)
+    )
+    table = engine.measure([job], count, "leave out the expected limits with --no-bands")[0]
+    toys, copies = distinct(Data(*np.split(table[1:], [len(fitter.model.masked)])))
+    toys, rough = integrator.gamma_priors.proper(toys), np.zeros(len(toys))
+    rough[copies], failed = table[0], int(np.isnan(table[0]).sum())
     order = copies[rough[copies].argsort()][: count - failed]
     # Each band is a mean over several toys, and their number limits its precision anyway.
     ranked = RankedToys(
         replace(integrator, precision=2 * integrator.precision), toys, rough, order, cl
     )
-    with Pool(workers) as pool:
-        bands = pool.map(ranked.band, range(len(BANDS)), "Bands")
+    bands = engine.workers.map(ranked.band, range(len(BANDS)), "Bands")
     return sorted(bands, key=lambda band: band.limit), failed
+
+
+def _measure(integrator: Integrator, asimov: Sketch, cl: float, drawn: Drawn) -> Floats:
+    """Return each toy's rough limit, counts and auxiliary data."""
+    rough = _rough_limits(integrator, asimov, integrator.gamma_priors.proper(drawn.data), cl)
+    return np.vstack([rough, drawn.data.counts, drawn.data.auxiliary])
 
 
 def _rough_limits(integrator: Integrator, asimov: Sketch, toys: Data, cl: float) -> Floats:

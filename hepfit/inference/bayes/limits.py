@@ -1,5 +1,6 @@
 """Bayesian upper limits: the μ below which the posterior holds the probability CL."""
 
+import hashlib
 from dataclasses import replace
 
 import msgspec
@@ -10,11 +11,14 @@ from hepfit.inference.asymptotics import check_level
 from hepfit.inference.bayes.bands import Band, default_toys, expected_limits
 from hepfit.inference.bayes.integration import Integrator
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.settings import Settings
+from hepfit.inference.records import origin
+from hepfit.inference.settings import PriorLike, Settings
+from hepfit.inference.toys.engine import Engine
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import Curve
 from hepfit.results.notes import Note
 from hepfit.results.posteriors import BayesLimit
+from hepfit.store import as_json
 
 # With fewer toys, not even one would lie beyond each 2σ band.
 FEWEST_TOYS, MOST_TOYS = 50, 10**6
@@ -38,17 +42,27 @@ def limit(model: Model, cl: float, settings: Settings) -> BayesLimit:
     experiment = Experiment(
         integrators[0].fitter.model, settings.asimov, inject, settings.minimizer
     )
-    toys = (toys or default_toys(integrators[0])) if settings.bands else 0
-    first, *others = (
-        _limit(integrator, experiment, toys, float(cl), settings.workers)
-        for integrator in integrators
-    )
+    # The priors change the constraints, so the fitter's model is not the one that was given.
+    identity = {"calculation": "bayes", "model": origin(model), "asimov": experiment.kind}
+    with Engine(integrators[0].fitter, replace(settings, precision=None), identity) as engine:
+        toys = (toys or default_toys(engine)) if settings.bands else 0
+        names = [_name(prior, cl, settings) for prior in priors]
+        first, *others = [
+            _limit(integrator, experiment, toys, float(cl), engine, name)
+            for integrator, name in zip(integrators, names, strict=True)
+        ]
     notes = dict.fromkeys(note for result in (first, *others) for note in result.notes)
     return msgspec.structs.replace(first, other_priors=others, notes=list(notes))
 
 
+def _name(prior: PriorLike, cl: float, settings: Settings) -> str:
+    """Name the toys of one prior in a store, by all else that their rough limits depend on."""
+    options = [prior, cl, settings.inject or 0.0, settings.integration, settings.precision]
+    return hashlib.sha256(msgspec.json.encode(as_json(options))).hexdigest()
+
+
 def _limit(
-    integrator: Integrator, experiment: Experiment, toys: int, cl: float, workers: int | None
+    integrator: Integrator, experiment: Experiment, toys: int, cl: float, engine: Engine, name: str
 ) -> BayesLimit:
     estimate, observed, notes = None, None, []
     if not experiment.blind:
@@ -61,7 +75,7 @@ def _limit(
     failed = 0
     if toys:
         truth = experiment.truth(experiment.inject)
-        expected, failed = expected_limits(integrator, truth, toys, cl, workers)
+        expected, failed = expected_limits(integrator, truth, toys, cl, engine, name)
     if failed:
         text = f"the fits of {failed} of {toys} toys failed; the bands leave them out"
         notes.append(Note(text, "convergence"))

@@ -3,12 +3,32 @@
 Stored toys are identified by their block: a change to these functions needs a new store format.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from hepfit.errors import InputError, check_count
-from hepfit.model.likelihood import Likelihood
+
+# The relative Monte Carlo uncertainty that toys aim at, unless they are told otherwise.
+PRECISION = 0.02
+
+
+class Block(NamedTuple):
+    """Some toys with random numbers of their own."""
+
+    seed: int
+    number: int
+    size: int
+
+    def key(self, name: str) -> str:
+        """Return what a store calls this block of the job `name`."""
+        return f"{name}~{self.seed}~{self.number}~{self.size}"
+
+
+def divided(toys: int, size: int, seed: int) -> list[Block]:
+    """Return the blocks of some toys. All but the last have the full `size`."""
+    firsts = range(0, toys, size)
+    return [Block(int(seed), n, min(size, int(toys) - first)) for n, first in enumerate(firsts)]
 
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
@@ -28,14 +48,3 @@ def check_seed(seed: int) -> int:
 def check_precision(precision: float) -> None:
     if not 1e-3 <= precision <= 0.5:
         raise InputError(f"the precision must be from 0.001 to 0.5, as 0.02; not {precision}")
-
-
-def block_size(likelihood: Likelihood) -> int:
-    """Return the toys in a block: enough to fill the minimiser's batch, and few enough to share."""
-    size = likelihood.kernel.bins + int(likelihood.kernel.local.columns.stop)
-    return 1 << min(max(round(15.5 - math.log2(size)), 7), 13)
-
-
-def divided(toys: int, size: int) -> list[tuple[int, int]]:
-    """Return the number of each block that some toys need, and how many of its toys they take."""
-    return [(number, min(size, toys - first)) for number, first in enumerate(range(0, toys, size))]

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import TOY, Minima
 from hepfit.model.likelihood import Data
@@ -43,16 +42,6 @@ def profiled(fitter: Fitter, data: Data, held: Minima, side: int = 0) -> tuple[F
         roots[rows] = np.where(free.converged, size * sign * (side * sign >= 0), np.nan)
         best[rows] = free.theta[fitter.index]
     return roots, best
-
-
-def check_failures(failed: int, toys: int, share: float, otherwise: str = "") -> None:
-    """Raise if the fits of more than a `share` of the toys failed."""
-    if failed > share * toys:
-        remedy = otherwise or "fix or bound any factor that the data cannot determine"
-        raise ComputationError(
-            f"the fits of {failed} of {toys} toys failed; look for suspect templates with "
-            f"`hepfit inspect`, or {remedy}"
-        )
 
 
 def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:

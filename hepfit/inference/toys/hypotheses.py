@@ -1,105 +1,72 @@
 """CLs and the discovery significance from toys."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
-from hepfit.inference.asymptotics import deficit, log_cdf, log_clb, quantile
-from hepfit.inference.expectation import AsimovKind, Experiment
-from hepfit.inference.profile import Profile, verify
+from hepfit.inference.asymptotics import deficit, log_cdf, quantile
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.profile import verify
+from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
-from hepfit.inference.toys.ensembles import Test, exclusion
-from hepfit.inference.toys.run import Run, running
-from hepfit.inference.toys.tails import ALTERNATIVE, Estimate, Tails
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.toys.blocks import PRECISION
+from hepfit.inference.toys.design import ordering_of, with_deficit
+from hepfit.inference.toys.engine import Engine, check_settings
+from hepfit.inference.toys.mixture import STATISTICS, Mixture
+from hepfit.inference.toys.pool import Source, ToyPool, engine_for_tests
+from hepfit.inference.toys.profiles import FEW_EVENTS, Profiler
+from hepfit.inference.toys.released import SeparateTests
+from hepfit.inference.toys.sampler import Hypothesis
+from hepfit.inference.toys.tails import BACKGROUND, EXPECTED, FEWEST, TESTED, Estimate
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS
+from hepfit.results.notes import Note
 from hepfit.results.toys import Distributions, ToyCLs, ToySignificance
 
-# The share of background toys at or beyond each band.
+# The share of outcomes at or beyond each band.
 LEVELS = [math.exp(log_cdf(band)) for band in BANDS]
-# CLb counts as measured with this many background toys in its tail.
-FEWEST = 3
+# Data this many σ from every hypothesis get one of their own.
+UNUSUAL = 2.0
+# Below this p-value, only its logarithm matters.
+SMALL = 0.01
+# More toys are thrown to turn a bound on a p-value into a value, until it is this low.
+LOWEST_BOUND = 1e-4
+HISTOGRAM_BINS = 40
+
+Estimates = dict[str, Estimate]
 
 
-def observed_statistic(observed: Profile, mu: float) -> float:
-    """Return q̃_μ of the data."""
-    return max(observed.root(mu), 0.0) ** 2
-
-
-def throw_exclusions(
-    run: Run, experiment: Experiment, growth: Mapping[float, float], need_clb: bool = True
-) -> None:
-    """Throw the toys that test each μ, and more where too few measure CLb."""
-    observed = experiment.observed
-    if observed and (new := [mu for mu in growth if exclusion(mu) not in run.tails]):
-        for mu in new:
-            observed.anchor(mu)
-        verify([(observed, mu) for mu in new], reported=observed)
-    while growth:
-        run.throw({exclusion(mu): factor for mu, factor in growth.items()})
-        growth = {mu: 4.0 for mu in growth if need_clb and _lacks_clb(run, experiment, mu)}
-
-
-def _lacks_clb(run: Run, experiment: Experiment, mu: float) -> bool:
-    """Whether more toys are needed for CLb. Raise if this run cannot throw them."""
-    tails, observed = run.tails[exclusion(mu)], experiment.observed
-    if not observed or tails.count(ALTERNATIVE, observed_statistic(observed, mu)) >= FEWEST:
-        return False
-    verify([(experiment.background, mu)])
-    separation, had = experiment.background.root(mu), tails.sizes[ALTERNATIVE]
-    log = log_clb(deficit(max(observed.root(mu), 0.0), separation), separation)
-    needed = max(math.log10(10 * had), math.log10(25) - log / math.log(10))
-    # The asymptotic CLb may be far too small at low counts, so it gets a generous margin.
-    if run.can_grow(exclusion(mu)) and needed < math.log10(run.most) + 3:
-        return True
-    raise ComputationError(
-        f"CLb at {experiment.fitter.name} = {mu:.4g} is too small to measure: fewer than {FEWEST} "
-        f"of {had:,} background toys fall as far short as the data. It would take about "
-        f"{10 ** (needed % 1):.0f}e{math.floor(needed)} toys (--toys); or use --method asymptotic"
-    )
-
-
-def cls(
-    model: Model,
-    mu: float,
-    *,
-    asimov: AsimovKind | None = None,
-    minimizer: MinimizerName = "newton",
-    **settings: Any,
-) -> ToyCLs:
+def cls(model: Model, mu: float, settings: Settings) -> ToyCLs:
     """Test one signal strength. The precision is that of the observed CLs, or of the median."""
     check_mu("the tested signal strength", mu)
-    experiment, test = Experiment(model, asimov, 0.0, minimizer), exclusion(mu := float(mu))
-    observed = experiment.observed
-    with running(experiment.fitter, experiment.truth, experiment.kind, settings) as run:
+    check_settings(settings)
+    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    return cls_at(experiment, float(mu), settings)
 
-        def shortfall(factor: float) -> float:
-            throw_exclusions(run, experiment, {mu: factor})
-            tails = run.tails[test]
-            main = (
-                tails.cls(observed_statistic(observed, mu))
-                if observed
-                else tails.expected(0.5, ratio=True)
-            )
-            # Far below any level that is used, a p-value matters only by its logarithm.
-            return 0.0 if main.bound else main.error / main.value / _slack(main.value)
 
-        notes = _refine(run, test, shortfall)
-    tails, q = run.tails[test], observed_statistic(observed, mu) if observed else None
-    found = {
-        name: tails.expected(p, ratio=True) for name, p in zip(BAND_NAMES, LEVELS, strict=True)
-    }
-    if q is not None:
-        found |= {"observed": tails.cls(q), "CLs+b": tails.p_value(q)}
-        found["CLb"] = tails.p_value(q, ALTERNATIVE)
+def cls_at(experiment: Experiment, mu: float, settings: Settings) -> ToyCLs:
+    observed, inject = experiment.observed, experiment.inject
+    tested = experiment.truth(mu)
+    verify([(item, mu) for item in (observed, experiment.background) if item], reported=observed)
+    separation, ordering = experiment.background.root(mu), ordering_of(experiment.background, mu)
+    hypotheses = [Hypothesis(tested), Hypothesis(experiment.truth(0.0))]
+    if inject and inject != mu:
+        hypotheses.append(Hypothesis(experiment.truth(inject)))
+    if observed and deficit(observed.root(mu), separation) - separation > UNUSUAL and mu:
+        hypotheses.append(with_deficit(experiment.model, ordering, separation))
+    with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
+        targets = np.hstack([experiment.truth(value) for value in (mu, 0.0, inject)])
+        mixture = single_test(engine, 1, hypotheses, targets, ordering)
+        assess = partial(_exclusion, mu, observed is not None)
+        toys, found = _thrown(engine, experiment, mixture, assess, () if inject else (mu, 0.0))
+    if observed and math.isnan(found["observed"].value):
+        raise clb_too_small(experiment, mu, toys)
     values = {name: item.bound or item.value for name, item in found.items()}
     errors = {name: None if item.bound else item.uncertainty for name, item in found.items()}
-    verify([(experiment.background, mu)])
-    separation = experiment.background.root(mu)
     return ToyCLs(
         CLs_obs=values.get("observed"),
         CLs_obs_error=errors.get("observed"),
@@ -111,44 +78,50 @@ def cls(
         CLs_exp_error=[errors[name] for name in BAND_NAMES],
         bounds=[name for name, item in found.items() if item.bound],
         mu=mu,
-        toys=run.record(),
-        distributions=_distributions(tails, test, q, separation),
-        **experiment.record("toys", notes),
+        toys=toys.record(),
+        distributions=_distributions(toys, 1, [mu, 0.0], observed is not None, separation),
+        **experiment.record("toys", imprecise(settings, assess(toys)[1])),
     )
 
 
-def _slack(p_value: float) -> float:
-    return max(math.log(p_value) / math.log(0.01), 1.0) ** 2
+def _exclusion(mu: float, observed: bool, toys: Source) -> tuple[Estimates, float]:
+    tails = toys.tails(mu)
+    pairs = zip(BAND_NAMES, LEVELS, strict=True)
+    found = {name: tails.expected(level, ratio=True) for name, level in pairs}
+    if observed:
+        statistic = toys.observed(mu)
+        found["observed"], found["CLs+b"] = tails.cls(statistic), tails.p_value(statistic)
+        found["CLb"] = tails.p_value(statistic, BACKGROUND)
+    main = found["observed" if observed else "expected"]
+    if math.isnan(main.value):
+        return found, math.inf
+    if main.bound:
+        return found, 0.0
+    slack = max(math.log(main.value) / math.log(SMALL), 1.0) ** 2
+    return found, main.error / main.value / slack
 
 
-def significance(
-    model: Model,
-    *,
-    asimov: AsimovKind | None = None,
-    inject: float = 1.0,
-    minimizer: MinimizerName = "newton",
-    **settings: Any,
-) -> ToySignificance:
+def significance(model: Model, settings: Settings) -> ToySignificance:
     """Test the background. The precision is that of each Z, relative to Z or to 1 if larger."""
-    experiment = Experiment(model, asimov, inject, minimizer)
-    observed, test = experiment.observed, Test("q_0", (0.0, experiment.inject))
+    check_settings(settings)
+    inject = 1.0 if settings.inject is None else settings.inject
+    return significance_of(Experiment(model, settings.asimov, inject, settings.minimizer), settings)
+
+
+def significance_of(experiment: Experiment, settings: Settings) -> ToySignificance:
+    observed, inject = experiment.observed, experiment.inject
     signal = experiment.discovery()
-    q = observed.root(0.0) ** 2 if observed else None
-    found: dict[str, Estimate] = {}
-    with running(experiment.fitter, experiment.truth, experiment.kind, settings) as run:
-
-        def shortfall(factor: float) -> float:
-            run.throw({test: factor})
-            found["expected"] = run.tails[test].expected(0.5, ratio=False)
-            if q is not None:
-                found["observed"] = run.tails[test].p_value(q)
-            # More toys tighten a bound, and may turn it into a value.
-            if any(item.bound and item.bound > 1e-4 for item in found.values()):
-                return math.inf
-            pairs = [_sigmas(item._replace(doubt=0.0)) for item in found.values()]
-            return max((error or 0.0) / max(z, 1.0) for z, error in pairs)
-
-        notes = _refine(run, test, shortfall)
+    separation, mus = abs(signal.root(0.0)), [0.0, inject]
+    # The far tail of the background is filled by toys that have the excess of the data.
+    if observed and (sigmas := abs(observed.root(0.0))) > UNUSUAL and abs(sigmas - separation) > 1:
+        mus.append(observed.best.mu)
+    thetas = [experiment.truth(mu) for mu in mus]
+    with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
+        hypotheses, targets = [Hypothesis(theta) for theta in thetas], np.hstack(thetas[:2])
+        ordering = ordering_of(experiment.background, mus[-1])
+        mixture = single_test(engine, -1, hypotheses, targets, ordering)
+        assess = partial(_discovery, observed is not None)
+        toys, found = _thrown(engine, experiment, mixture, assess, (0.0, inject))
     p = found.get("observed")
     z, error = _sigmas(p) if p else (None, None)
     expected, expected_error = _sigmas(found["expected"])
@@ -161,10 +134,21 @@ def significance(
         p_value_error=p.uncertainty if p and not p.bound else None,
         log10_p_value=math.log10(p.bound or p.value) if p else None,
         bounds=[name for name, item in found.items() if item.bound],
-        toys=run.record(),
-        distributions=_distributions(run.tails[test], test, q, abs(signal.root(0.0))),
-        **experiment.record("toys", notes, experiment.inject),
+        toys=toys.record(),
+        distributions=_distributions(toys, -1, mus[:2], observed is not None, separation),
+        **experiment.record("toys", imprecise(settings, assess(toys)[1]), inject),
     )
+
+
+def _discovery(observed: bool, toys: Source) -> tuple[Estimates, float]:
+    tails = toys.tails(0.0)
+    found = {"expected": tails.expected(0.5, ratio=False)}
+    if observed:
+        found["observed"] = tails.p_value(toys.observed(0.0))
+    if any(item.bound and item.bound > LOWEST_BOUND for item in found.values()):
+        return found, math.inf
+    pairs = [_sigmas(item._replace(doubt=0.0)) for item in found.values()]
+    return found, max((error or 0.0) / max(z, 1.0) for z, error in pairs)
 
 
 def _sigmas(p: Estimate) -> tuple[float, float | None]:
@@ -176,31 +160,63 @@ def _sigmas(p: Estimate) -> tuple[float, float | None]:
     return z, min(p.uncertainty, max(0.5 + 2 * p.uncertainty - p.value, 0.0)) / density
 
 
-def _refine(run: Run, test: Test, relative_error: Callable[[float], float]) -> list[str]:
-    """Multiply a test's toys until its error is within the precision, or else return a note."""
-    factor = 1.0
-    while (shortfall := relative_error(factor) / run.settings.goal) > 1 and run.can_grow(test):
-        factor = min(max(1.1 * shortfall**2, 1.2), 8.0)
-    missed = 1 < shortfall < math.inf and run.settings.toys is None
-    return ["toys do not reach the precision; the uncertainty shown holds"] * missed
+def single_test(
+    engine: Engine, side: int, hypotheses: Sequence[Hypothesis], targets: Floats, ordering: Floats
+) -> Mixture:
+    """Return the mixture that tests the μ of the first of the `targets`."""
+    tested = targets[:, :1]
+    profiler = Profiler(engine.fitter, tested[engine.fitter.index], tested, side, FEW_EVENTS)
+    return Mixture(engine.sampler, profiler, hypotheses, targets, ordering)
+
+
+def _thrown(
+    engine: Engine,
+    experiment: Experiment,
+    mixture: Mixture,
+    assess: Callable[[Source], tuple[Estimates, float]],
+    released: Sequence[float],
+) -> tuple[Source, Estimates]:
+    """Return the toys of a test, which a store may hold under its `released` hypotheses."""
+    observed, side = experiment.observed, mixture.profiler.side
+    if released and (stored := SeparateTests.of(engine, observed, side, released)):
+        found, error = assess(stored)
+        if stored.suffice(error):
+            return stored, found
+    return ToyPool(engine, mixture, observed).refine(assess)
+
+
+def imprecise(settings: Settings, error: float) -> list[Note]:
+    """Return a note if the toys ran out before their relative error reached the precision."""
+    if settings.toys is not None or not (settings.precision or PRECISION) < error < math.inf:
+        return []
+    return [Note("toys do not reach the precision; the uncertainty shown holds", "convergence")]
+
+
+def clb_too_small(experiment: Experiment, mu: float, toys: Source) -> ComputationError:
+    return ComputationError(
+        f"CLb at {experiment.fitter.name} = {mu:.4g} is too small to measure: fewer than {FEWEST} "
+        f"of {toys.record().thrown:,} toys fall as far short as the data. Throw more with --toys, "
+        "or use --method asymptotic"
+    )
 
 
 def _distributions(
-    tails: Tails, test: Test, observed: float | None, separation: float
+    toys: Source, side: int, mus: list[float], observed: bool, separation: float
 ) -> Distributions:
     """Histogram the statistic under each hypothesis, beside the asymptotic shares of the bins."""
-    values = [sample.statistic[~np.isnan(sample.statistic)] for sample in tails.samples]
-    top = 1.1 * max([*(float(np.quantile(item, 0.999)) for item in values), observed or 0.0, 1.0])
-    edges = np.linspace(0.0, top, 41)
+    tails, rows = toys.tails(mus[0]), (TESTED, BACKGROUND if side > 0 else EXPECTED)
+    statistic = toys.observed(mus[0]) if observed else None
+    top = 1.1 * max([*(tails.quantile(row, 0.001) for row in rows), statistic or 0.0, 1.0])
+    edges = np.linspace(0.0, top, HISTOGRAM_BINS + 1)
     roots = np.sqrt(edges[1:]).tolist()
-    if test.statistic == "q_mu_tilde":
+    if side > 0:
         roots = [deficit(root, separation) for root in roots]
     beyond = [[1.0, *(math.exp(log_cdf(at - root)) for root in roots)] for at in (0, separation)]
     return Distributions(
-        statistic=test.statistic,
-        hypotheses=list(test.hypotheses),
-        observed=observed,
+        statistic=STATISTICS[side],
+        hypotheses=mus,
+        observed=statistic,
         edges=edges.tolist(),
-        toys=[(np.histogram(item, edges)[0] / len(item)).tolist() for item in values],
+        toys=[tails.histogram(row, edges).tolist() for row in rows],
         asymptotic=(-np.diff(beyond)).tolist(),
     )

@@ -1,89 +1,270 @@
-"""Upper limits from toys."""
+"""Upper limits from one pool of toys."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import get_args
 
-from hepfit.errors import check_choice
+import numpy as np
+
+from hepfit.errors import ComputationError, check_choice
 from hepfit.inference.asymptotics import CRITERIA, check_level
-from hepfit.inference.expectation import AsimovKind, Experiment
-from hepfit.inference.limits import asymptotic_limits
-from hepfit.inference.toys.crossings import Lattice, ToyCrossing, imprecise, solve
-from hepfit.inference.toys.ensembles import exclusion
-from hepfit.inference.toys.hypotheses import (
-    LEVELS,
-    observed_statistic,
-    throw_exclusions,
-)
-from hepfit.inference.toys.run import running
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.limits import MEDIAN, solved_limits
+from hepfit.inference.settings import CriterionName, Settings
+from hepfit.inference.toys.crossings import End, outermost
+from hepfit.inference.toys.design import care_for, fit_along, ordering_of, truths, with_deficit
+from hepfit.inference.toys.engine import Engine, check_settings
+from hepfit.inference.toys.hypotheses import LEVELS, clb_too_small, imprecise
+from hepfit.inference.toys.mixture import Mixture
+from hepfit.inference.toys.pool import Source, ToyPool, engine_for_tests
+from hepfit.inference.toys.profiles import Profiler
+from hepfit.inference.toys.released import SeparateTests
+from hepfit.inference.toys.sampler import Hypothesis
 from hepfit.inference.toys.tails import Estimate
-from hepfit.minimize.ladder import MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, Curve
+from hepfit.results.notes import Note
 from hepfit.results.toys import ToyLimit
 
-CriterionName = Literal["cls", "clsb"]
+NAMES = (*BAND_NAMES, "observed")
+OBSERVED = len(BAND_NAMES)
+# The ±2σ bands rest on one toy in forty, and may be this many times less precise than the rest.
+SLACK = (2, 1, 1, 1, 2, 1)
+# The nodes reach this many times as far as the guesses, and lie this share of μ apart.
+REACH, STEP = 1.35, 0.15
+# The range is wide enough once every p-value at its end is below this share of 1 − CL.
+CLEARLY_EXCLUDED = 0.7
+# If it is not, the guess grows by this factor, up to so many times the first guess of the median.
+GROWTH, FARTHEST = 3.0, 1000.0
+# The shares of the pool. The lower bands need the most toys, and rest on those with a deficit or
+# no signal. Each signal after the first matters less, since few of its toys lie near any cut.
+DEFICIT_SHARE, BACKGROUND_SHARE, FIRST_SIGNAL_SHARE, SIGNAL_SHARE = 3.0, 5.0, 3.0, 1.0
+# The plotted curve has at least this many points.
+CURVE_POINTS = 40
+
+Guesses = list[float | None]
 
 
-def limit(
-    model: Model,
-    cl: float,
-    *,
-    criterion: CriterionName = "cls",
-    asimov: AsimovKind | None = None,
-    minimizer: MinimizerName = "newton",
-    **settings: Any,
-) -> ToyLimit:
-    """Invert CLs or CLs+b, starting from the asymptotic limits."""
-    check_level(cl)
-    check_choice("criterion", criterion, get_args(CriterionName))
-    experiment, ratio = Experiment(model, asimov, 0.0, minimizer), criterion == "cls"
-    observed = experiment.observed
-    with running(experiment.fitter, experiment.truth, experiment.kind, settings) as run:
+@dataclass(frozen=True)
+class Search:
+    """The limits of one experiment: five expected ones, then the observed one if there are data."""
 
-        def p_value(curve: int, mu: float) -> Estimate:
-            tails = run.tails[exclusion(mu)]
-            if observed and curve == len(LEVELS):
-                return (tails.cls if ratio else tails.p_value)(observed_statistic(observed, mu))
-            return tails.expected(LEVELS[curve], ratio)
+    experiment: Experiment
+    alpha: float
+    ratio: bool  # CLs, and not CLs+b
 
-        guesses = asymptotic_limits(experiment, CRITERIA["asymptotic"], cl)
-        names = [*BAND_NAMES, "observed"][: len(guesses)]
-        # Even a p-value that jumps between neighbours then leaves less than the precision.
-        goal = run.settings.goal
-        search = Lattice(float(f"{guesses[2]:.2g}"), 3 * goal), goal, abs
-        crossings = [
-            ToyCrossing(f"{name} limit", partial(p_value, i), 1 - cl, 0.0, guess, *search)
-            for i, (name, guess) in enumerate(zip(names, guesses, strict=True))
+    @property
+    def count(self) -> int:
+        return len(NAMES) if self.experiment.observed else len(BAND_NAMES)
+
+    def curves(self, toys: Source, mus: Sequence[float]) -> list[dict[float, Estimate]]:
+        """Return the p-values behind each limit."""
+        columns = [self.p_values(toys, mu, range(self.count)) for mu in mus]
+        return [dict(zip(mus, curve, strict=True)) for curve in zip(*columns, strict=True)]
+
+    def p_values(self, toys: Source, mu: float, curves: Sequence[int]) -> list[Estimate]:
+        tails = toys.tails(mu)
+        return [
+            (tails.cls if self.ratio else tails.p_value)(toys.observed(mu))
+            if curve == OBSERVED
+            else tails.expected(LEVELS[curve], self.ratio)
+            for curve in curves
         ]
-        # The outer values give each crossing a bracket, and the plot its range.
-        starts = [0.3 * min(guesses), 0.65 * min(guesses), *guesses, 1.25 * max(guesses)]
-        findings = solve(
-            crossings,
-            partial(throw_exclusions, run, experiment, need_clb=ratio),
-            lambda mu: run.can_grow(exclusion(mu)),
-            [crossings[0].near(mu)[1] for mu in starts]
-            + [test.mu for test in run.merged if test.statistic == "q_mu_tilde" and test.mu],
-        )
-    notes = imprecise(crossings, findings) if run.settings.toys is None else []
-    mus = sorted(test.mu for test in run.tails)
-    curves = [[p_value(index, mu) for mu in mus] for index in range(len(names))]
-    values = [[item.value for item in curve] for curve in curves]
-    errors = [[item.uncertainty for item in curve] for curve in curves]
+
+    def assess(self, toys: Source) -> tuple[list[End], float]:
+        """Return the limits, and the largest relative error of those that lie in the range."""
+
+        def between(curve: int, mu: float) -> Estimate:
+            return self.p_values(toys, mu, [curve])[0]
+
+        ends = [
+            outermost(curve, self.alpha, partial(between, index) if toys.continuous else None)
+            for index, curve in enumerate(self.curves(toys, toys.nodes.tolist()))
+        ]
+        errors = [
+            end.error / end.mu / slack
+            for end, slack in zip(ends, SLACK, strict=False)
+            if not end.none_accepted and end.last_p_value <= self.alpha
+        ]
+        return ends, max(errors, default=0.0)
+
+
+def limit(model: Model, cl: float, settings: Settings) -> ToyLimit:
+    """Invert CLs or CLs+b."""
+    check_level(cl)
+    check_settings(settings)
+    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    crossings = solved_limits(experiment, CRITERIA["asymptotic"], cl)
+    return limit_from(experiment, cl, settings, [None if c.error else c.mu for c in crossings])
+
+
+def limit_from(experiment: Experiment, cl: float, settings: Settings, guesses: Guesses) -> ToyLimit:
+    """Set the limits, starting from the asymptotic ones."""
+    check_choice("criterion", settings.criterion, get_args(CriterionName))
+    search = Search(experiment, 1 - cl, settings.criterion == "cls")
+    with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
+        toys, ends = _stored(search, engine) or _thrown(search, engine, guesses)
+    if ends[-1].error == math.inf:
+        raise clb_too_small(experiment, ends[-1].mu, toys)
+    error = search.assess(toys)[1] if settings.toys is None else 0.0
+    return _result(search, settings, toys, ends, imprecise(settings, error))
+
+
+def _stored(search: Search, engine: Engine) -> tuple[Source, list[End]] | None:
+    """Return the separate tests of a released store, if they settle every limit."""
+    experiment = search.experiment
+    tests = SeparateTests.of(engine, experiment.observed, side=1)
+    if experiment.inject or not tests:
+        return None
+    ends, error = search.assess(tests)
+    return (tests, ends) if tests.suffice(error, [end.mu for end in ends]) else None
+
+
+def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, list[End]]:
+    """Widen the range of a pool until it holds every limit that exists, and then fill it."""
+    existing = [guess for guess in guesses if guess is not None]
+    farthest = max(FARTHEST * (guesses[MEDIAN] or existing[0]), GROWTH * max(existing))
+    guesses = [guess or GROWTH * max(existing) for guess in guesses]
+    while True:
+        mixture, complete = _mixture(search, engine, guesses)
+        pool = ToyPool(engine, mixture, search.experiment.observed)
+        toys, margin = pool.pilot(), CLEARLY_EXCLUDED
+        ends = search.assess(toys)[0]
+        if not _beyond(ends, guesses, margin * search.alpha):
+            toys, ends = pool.refine(search.assess)
+            margin = 1.0
+        if not (beyond := _beyond(ends, guesses, margin * search.alpha)):
+            return toys, ends
+        top = float(toys.nodes[-1])
+        if not complete or top > farthest:
+            # Those limits are given up, and no longer shape the pool.
+            guesses = [None if i in beyond else guess for i, guess in enumerate(guesses)]
+            if not any(guesses):
+                return pool.refine(search.assess)
+            continue
+        guesses = [
+            guess and (GROWTH * top / REACH if index in beyond else max(end.mu, guess))
+            for index, (end, guess) in enumerate(zip(ends, guesses, strict=True))
+        ]
+
+
+def _beyond(ends: Sequence[End], guesses: Guesses, level: float) -> list[int]:
+    """Return the limits that are still sought, and whose p-value ends above a level."""
+    return [i for i, end in enumerate(ends) if guesses[i] and end.last_p_value > level]
+
+
+def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture, bool]:
+    """Return a mixture for limits near the guesses, and whether the data could be fitted so far."""
+    experiment, fitter = search.experiment, engine.fitter
+    observed, background, inject = experiment.observed, experiment.background, experiment.inject
+    # Each limit lies about 2σ above a centre, which tells how finely it must be resolved.
+    centres = [*[inject] * len(BAND_NAMES), observed.best.mu if observed else 0.0]
+    pairs = zip(guesses, centres, strict=False)
+    spans = {guess: abs(guess - centre) for guess, centre in pairs if guess}
+    nodes = _nodes(spans, finest=0.6 if search.ratio else 0.25)
+    signals = _signals(guesses, inject)
+    complete = True
+    if observed:
+        searched = [mu for mu in signals if mu != guesses[-1]]
+        if failed := fit_along(observed, [0.0, inject, *signals, *nodes], searched):
+            # A rate would be negative there, or the likelihood has levelled off.
+            complete, edge = False, min(failed)
+            nodes, signals = ([mu for mu in mus if mu < edge] for mus in (nodes, signals))
+            if not signals:
+                raise ComputationError(f"the fit at {fitter.name} = {edge:.4g} did not converge")
+    typical = min(guesses[MEDIAN] or signals[0], signals[-1])
+    ordering = ordering_of(background, typical)
+    separation = background.root(typical) if typical in background.knots else 0.0
+    hypotheses = [
+        with_deficit(fitter.model, ordering, separation, DEFICIT_SHARE),
+        Hypothesis(experiment.truth(0.0), BACKGROUND_SHARE),
+    ]
+    for mu in signals:
+        share = FIRST_SIGNAL_SHARE if mu in (signals[0], inject) else SIGNAL_SHARE
+        hypotheses.append(Hypothesis(truths(experiment, [mu]), share))
+    care = care_for(engine, ordering)
+    profiler = Profiler(fitter, np.array(nodes), truths(experiment, nodes), 1, care)
+    targets = truths(experiment, [*nodes, 0.0, inject])
+    return Mixture(engine.sampler, profiler, hypotheses, targets, ordering), complete
+
+
+def _nodes(spans: dict[float, float], finest: float) -> list[float]:
+    """Return values of μ that are close on the scale of μ itself, and on that of each limit."""
+    top = max(guess + (REACH - 1) * span for guess, span in spans.items())
+    smallest, nodes = finest * min(spans), [0.0]
+    while nodes[-1] < top:
+        scales = [max(span, 2 * abs(nodes[-1] - guess)) for guess, span in spans.items()]
+        nodes.append(nodes[-1] + STEP * min(max(nodes[-1], smallest), 1.5 * min(scales)))
+    return nodes[1:]
+
+
+def _signals(guesses: Guesses, inject: float) -> list[float]:
+    """Return the μ at which toys are drawn: at the main limits, and in wide gaps between them."""
+    chosen = [guesses[index] for index in (0, MEDIAN, OBSERVED - 1)] + guesses[OBSERVED:]
+    mus = sorted(mu for mu in [*chosen, inject] if mu) or [mu for mu in guesses if mu]
+    signals = mus[:1]
+    for mu in mus[1:]:
+        steps = math.ceil(math.log(mu / signals[-1]) / math.log(GROWTH) - 1e-9)
+        signals += [*np.geomspace(signals[-1], mu, steps + 1)[1:-1].tolist(), mu]
+    return signals
+
+
+def _result(
+    search: Search, settings: Settings, toys: Source, ends: list[End], notes: list[Note]
+) -> ToyLimit:
     # Where bands coincide, as they do with few events, noise must not put them out of order.
-    findings[:5] = sorted(findings[:5], key=lambda item: item.mu)
-    spreads = [None if item.beyond else item.uncertainty for item in findings]
-    if bounds := [name for name, item in zip(names, findings, strict=True) if item.beyond]:
-        notes.append(f"every signal that was tested is excluded ({', '.join(bounds)})")
+    ends = sorted(ends[:OBSERVED], key=lambda end: end.mu) + ends[OBSERVED:]
+    limits = [None if end.last_p_value > search.alpha else end.mu for end in ends]
+    if not (existing := [mu for mu in limits if mu is not None]):
+        raise ComputationError(
+            f"no limit exists: toys still allow {search.experiment.fitter.name} = "
+            f"{toys.nodes[-1]:.3g}; fix or bound the nuisance parameters that can absorb any signal"
+        )
+    errors = [
+        None if mu is None or end.none_accepted else end.uncertainty
+        for mu, end in zip(limits, ends, strict=True)
+    ]
+    if missing := [name for name, mu in zip(NAMES, limits, strict=False) if mu is None]:
+        text = (
+            f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
+            f"cancel any {search.experiment.fitter.name} at less cost than an exclusion needs"
+        )
+        notes.append(Note(text, "missing"))
+    if bounds := [name for name, end in zip(NAMES, ends, strict=False) if end.none_accepted]:
+        notes.append(Note(f"every signal that was tested is excluded ({', '.join(bounds)})"))
+    curve, curve_error = _curves(search, toys, existing)
+    blind = search.count == len(BAND_NAMES)
     return ToyLimit(
-        observed=findings[5].mu if observed else None,
-        observed_error=spreads[5] if observed else None,
-        expected=[item.mu for item in findings[:5]],
-        expected_error=spreads[:5],
+        observed=None if blind else limits[OBSERVED],
+        observed_error=None if blind else errors[OBSERVED],
+        expected=limits[:OBSERVED],
+        expected_error=errors[:OBSERVED],
         bounds=bounds,
-        cl=float(cl),
-        criterion=criterion,
-        curve=Curve(mu=mus, observed=values[5] if observed else None, expected=values[:5]),
-        curve_error=Curve(mu=mus, observed=errors[5] if observed else None, expected=errors[:5]),
-        toys=run.record(),
-        **experiment.record("toys", notes),
+        cl=float(1 - search.alpha),
+        criterion=settings.criterion,
+        curve=curve,
+        curve_error=curve_error,
+        toys=toys.record(highest=max(existing)),
+        **search.experiment.record("toys", notes),
     )
+
+
+def _curves(search: Search, toys: Source, limits: list[float]) -> tuple[Curve, Curve]:
+    """Return the p-values for the Brazil plot, and their uncertainties."""
+    mus = toys.nodes
+    if toys.continuous:
+        end = min(1.25 * max(limits), mus[-1])
+        mus = np.unique([*mus[mus < end / 3], *np.linspace(mus[0], end, CURVE_POINTS), *limits])
+    curves = search.curves(toys, mus.tolist())
+    known = [mu for mu in mus.tolist() if all(curve[mu].value >= 0 for curve in curves)]
+    values = [[min(curve[mu].value, 1.0) for mu in known] for curve in curves]
+    errors = [[curve[mu].uncertainty for mu in known] for curve in curves]
+    first, second = (
+        Curve(
+            mu=known, observed=rows[OBSERVED] if rows[OBSERVED:] else None, expected=rows[:OBSERVED]
+        )
+        for rows in (values, errors)
+    )
+    return first, second

@@ -1,29 +1,37 @@
-"""Tail probabilities from toys, with their Monte Carlo uncertainties.
+"""Tail probabilities from weighted toys, with their Monte Carlo uncertainties.
 
-The probability of a toy is known under both hypotheses, so every toy serves both, weighted by
-p(toy | hypothesis) / Σ N_h p(toy | h). This is multiple importance sampling with the balance
-heuristic of Veach and Guibas. No weight exceeds that of plain counting, 1/N, and the toys of one
-hypothesis fill the far tail of the other.
+The variance of an estimate is that of the sum of each toy's *influence* on its logarithm. Within a
+stratified sample only the differences between neighbours count (Wolter, *Introduction to Variance
+Estimation*, chapter 8), besides the noise of the larger sample from which it was chosen.
 """
 
 import math
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Floats
-from hepfit.inference.toys.ensembles import Outcomes
+from hepfit.arrays import Bools, Floats
 from hepfit.inference.toys.fits import TIE
 
-# A tail that holds only the other hypothesis's toys needs this many effective ones.
+# The rows of the weights: the tested μ, the background, and what the expected values assume.
+TESTED, BACKGROUND, EXPECTED = 0, 1, -1
+# A tail that plain counting would find empty needs this many effective toys,
 ENOUGH = 10
-
-TESTED, ALTERNATIVE = 0, 1
+# and CLb this many before anything is divided by it.
+FEWEST = 3
+# An empty tail is below this many toys, at 95% confidence.
+EMPTY_TAIL = 3
+# A probability is raised to this, so that it has a logarithm.
+SMALLEST = 1e-300
+# Whole counts make a quantile jump, so its noise is found by moving its level by these many σ.
+SHIFTS = np.linspace(-3, 3, 25)
+CHANCES = np.exp(-(SHIFTS**2) / 2) / np.exp(-(SHIFTS**2) / 2).sum()
 
 
 class Estimate(NamedTuple):
-    """A probability, or a ratio of two."""
+    """A probability, or a ratio of two. It is NaN where the toys say nothing."""
 
     value: float
     error: float  # one standard deviation; more toys reduce it
@@ -35,81 +43,120 @@ class Estimate(NamedTuple):
         return math.hypot(self.error, self.doubt)
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """How toys were sampled. Equal toys that follow each other are listed once."""
+
+    copies: Floats
+    neighbours: Bools  # whether each toy and the next come from one ordered sample
+    oversampling: float  # how many were drawn for each that was kept
+    each: float  # the number of toys for each hypothesis
+
+    def variance(self, influence: Floats) -> float:
+        """Return the variance of the sum of a quantity, given its value for one copy of each."""
+        within = float((np.diff(influence)[self.neighbours] ** 2).sum()) / 2
+        overall = float(self.copies @ influence**2)
+        return within + (overall - within) / self.oversampling
+
+
+class Tail(NamedTuple):
+    probability: float
+    influence: Floats
+    effective: float  # the number of toys of equal weight that would be as good
+
+
 class Tails:
-    """The toys of one test, in falling order of the statistic."""
+    """The distribution of one statistic under a few hypotheses."""
 
-    def __init__(self, samples: Sequence[Outcomes]) -> None:
-        self.samples, pooled = samples, Outcomes.join(samples)
-        self.sizes = [len(sample) for sample in samples]
-        self.failed = int(np.isnan(pooled.statistic).sum())
-        order = (-pooled.statistic).argsort(kind="stable")
-        good = len(order) - self.failed  # NaN sorts last
-        self.negated = -pooled.statistic[order[:good]]
-        self.own = (order < self.sizes[TESTED])[:good]
-        odds = np.exp(pooled.log_ratio[order].clip(-600, 600))
-        total = self.sizes[TESTED] * odds + sum(self.sizes[ALTERNATIVE:])
-        weights = [odds / total, 1 / total]
-        self.weights = [item[:good] / item[:good].sum() for item in weights]
-        self.lost = [float(item[good:].sum()) for item in weights]
-
-    def reach(self, statistic: float) -> int:
-        """Return how many toys have a statistic this large. Ties count."""
-        return int(self.negated.searchsorted(TIE - statistic * (1 - 1e-9), side="right"))
-
-    def count(self, hypothesis: int, statistic: float) -> int:
-        """Return how many of them belong to one hypothesis."""
-        return int((self.own[: self.reach(statistic)] == (hypothesis == TESTED)).sum())
+    def __init__(self, statistic: Floats, log_weights: Floats, sampling: Sampling) -> None:
+        self.statistic, self.sampling = statistic, sampling
+        failed = np.isnan(statistic)
+        weights = np.exp(log_weights)
+        total = weights @ sampling.copies
+        self.lost = weights[:, failed] @ sampling.copies[failed] / np.maximum(total, SMALLEST)
+        weights[:, failed] = 0.0
+        # Weights have a mean of 1. Far less means that the toys miss most of a hypothesis, and to
+        # scale them up to 1 would make much of its few far toys.
+        self.scale = np.maximum(weights @ sampling.copies, sampling.copies.sum() / 4)
+        self.weights: Floats = weights / self.scale[:, None]
 
     def p_value(self, statistic: float, hypothesis: int = TESTED) -> Estimate:
-        """Return the probability of a statistic this large."""
-        return self._ratio(statistic, hypothesis, None)
+        """Return the probability of a statistic this large. Ties count."""
+        return self._estimate(statistic, hypothesis, None)[0]
 
     def cls(self, statistic: float) -> Estimate:
-        """Return the p-value of the tested hypothesis over that of the alternative."""
-        return self._ratio(statistic, TESTED, ALTERNATIVE)
+        """Return the p-value of the tested hypothesis over that of the background."""
+        if self._tail(statistic, BACKGROUND).effective < FEWEST:
+            return Estimate(math.nan, math.nan)
+        return self._estimate(statistic, TESTED, BACKGROUND)[0]
 
     def expected(self, level: float, ratio: bool) -> Estimate:
-        """Return `cls` or `p_value` at the statistic that a share `level` of the alternative's
-        toys reach."""
-        # Whole counts make a quantile jump, so its noise is measured over ±3σ.
-        spread = 3 * math.sqrt(level * (1 - level) / self.sizes[ALTERNATIVE])
-        levels = [level, max(level - spread, level / 3), level + spread]
-        places = self.weights[ALTERNATIVE].cumsum().searchsorted(levels)
-        centre, *sides = (
-            self._ratio(-self.negated[place], TESTED, ALTERNATIVE if ratio else None)
-            for place in places.clip(max=len(self.negated) - 1)
+        """Return `cls`, or `p_value`, at the statistic that a share `level` of outcomes reach."""
+        falling, cumulative = self._sorted
+        if not len(falling):
+            return Estimate(math.nan, math.nan)
+        statistic = float(falling[cumulative[EXPECTED, :-1].searchsorted(level)])
+        below = BACKGROUND if ratio else None
+        estimate, influence = self._estimate(statistic, TESTED, below)
+        # The level of that statistic is uncertain too, and the result moves with it. In a run of
+        # ties the nearer end of the run is what can cross the level.
+        ends = [self._tail(edge, EXPECTED) for edge in (statistic, statistic + 3 * TIE)]
+        tail = min(ends, key=lambda end: abs(end.probability - level))
+        noise = tail.probability * tail.influence
+        if not (sigma := math.sqrt(self.sampling.variance(noise))):
+            return estimate
+        shifted = falling[cumulative[EXPECTED, :-1].searchsorted(level - sigma * SHIFTS)]
+        reached = np.searchsorted(-falling, -_threshold(shifted), side="right") - 1
+        logs = np.log(np.maximum(cumulative[:, reached], SMALLEST))
+        moved = logs[TESTED] - logs[BACKGROUND] if ratio else logs[TESTED]
+        spread = math.sqrt(CHANCES @ (moved - moved[len(SHIFTS) // 2]) ** 2)
+        influence = influence + math.copysign(spread, moved[-1] - moved[0]) * noise / sigma
+        return estimate._replace(
+            error=estimate.value * math.sqrt(self.sampling.variance(influence))
         )
-        logs = [abs(math.log(side.value / centre.value)) for side in sides]
-        jump = max(sum(logs) / 6, max(logs) / 4)
-        return centre._replace(error=math.hypot(centre.error, jump * centre.value))
 
-    def _ratio(self, statistic: float, above: int, below: int | None) -> Estimate:
-        reach = self.reach(statistic)
-        value, influence, effective = self._tail(reach, above)
-        doubt = self.lost[above] / value
-        # The other hypothesis's toys must also lie at the tail's edge, which holds most of it.
-        edge = self.count(1 - above, statistic + 3 * TIE) < sum(self.sizes) - self.sizes[above]
-        vouched = self.count(above, statistic) or (effective >= ENOUGH and edge and value > 1e-200)
-        bound = 3 / self.sizes[above]  # at 95% confidence, for no toy in the tail
+    def histogram(self, hypothesis: int, edges: Floats) -> Floats:
+        """Return the probability of each bin of the statistic."""
+        weights = self.weights[hypothesis] * self.sampling.copies
+        return np.histogram(np.nan_to_num(self.statistic), edges, weights=weights)[0]
+
+    def quantile(self, hypothesis: int, level: float) -> float:
+        """Return the statistic that a share `level` of a hypothesis's outcomes reach."""
+        falling, cumulative = self._sorted
+        return float(falling[cumulative[hypothesis, :-1].searchsorted(level)])
+
+    @cached_property
+    def _sorted(self) -> tuple[Floats, Floats]:
+        """The statistics in falling order, and each hypothesis's probability down to each."""
+        order = (-self.statistic).argsort()[: np.isfinite(self.statistic).sum()]  # NaN sorts last
+        weights = self.weights[:, order] * self.sampling.copies[order]
+        return self.statistic[order], weights.cumsum(axis=1)
+
+    def _estimate(self, statistic: float, above: int, below: int | None) -> tuple[Estimate, Floats]:
+        value, influence, effective = self._tail(statistic, above)
+        doubt, bound = self.lost[above] / value, EMPTY_TAIL / self.sampling.each
+        vouched = value > 0.5 / self.sampling.each or (effective >= ENOUGH and value > 1e-200)
+        # A handful of toys tell little about their own spread.
+        few = 0.0 if value == 1 else 1 / max(effective, 1.0)
         if below is not None:
-            divisor, other, _ = self._tail(reach, below)
+            divisor, other, _ = self._tail(statistic, below)
             value, bound, influence = value / divisor, bound / divisor, influence - other
             doubt += self.lost[below] / divisor
-        # The number of toys of each hypothesis is fixed, which takes out the variance of its mean.
-        parts = [part for part in (influence[self.own], influence[~self.own]) if len(part)]
-        variance = sum(part.var() * len(part) for part in parts)
-        # A handful of toys tell little about their own spread.
-        error = math.sqrt(variance + (reach < len(self.own)) / effective**2)
-        return Estimate(value, value * error, value * doubt, None if vouched else min(bound, 1.0))
+        error = math.sqrt(self.sampling.variance(influence) + few**2)
+        limit = None if vouched else min(bound, 1.0)
+        return Estimate(value, value * error, float(value * doubt), limit), influence
 
-    def _tail(self, reach: int, hypothesis: int) -> tuple[float, Floats, float]:
-        """Return a tail's probability, each toy's influence on its logarithm, and the effective
-        number of toys in it."""
-        weights = self.weights[hypothesis]
-        if not reach:
-            return 1 / self.sizes[hypothesis], 0 * weights, 1.0
-        probability = 1.0 if reach == len(weights) else min(float(weights[:reach].sum()), 1.0)
-        shares = weights[:reach] / probability
-        influence = -weights
-        influence[:reach] += shares
-        return probability, influence, 1 / float(shares @ shares)
+    def _tail(self, statistic: float, hypothesis: int) -> Tail:
+        weights, copies = self.weights[hypothesis], self.sampling.copies
+        if not (self.statistic < _threshold(statistic)).any():
+            return Tail(1.0, np.zeros(len(weights)), float(copies.sum()))
+        inside = np.where(self.statistic >= _threshold(statistic), weights, 0.0)
+        if (probability := min(float(inside @ copies), 1.0)) < SMALLEST:
+            return Tail(SMALLEST, np.zeros(len(weights)), 0.0)
+        shares = inside / probability
+        return Tail(probability, shares - weights, 1 / float(copies @ shares**2))
+
+
+def _threshold(statistic: Floats | float) -> Floats:
+    """Return the least value that ties with a statistic. A large one has lost some digits."""
+    return np.asarray(statistic * (1 - 1e-6) - TIE)

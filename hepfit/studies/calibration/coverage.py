@@ -2,51 +2,51 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
-import msgspec
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_choice, check_count, check_loaded
+from hepfit.errors import InputError, check_choice, check_count, check_loaded
 from hepfit.files import PathLike
-from hepfit.inference import methods
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level
 from hepfit.inference.domain import within_domain
-from hepfit.inference.fitter import Fitter, origin
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.methods import INTERVALS, LIMITS, Method, choose
 from hepfit.inference.profile import Profile
-from hepfit.inference.settings import Settings
+from hepfit.inference.records import record
+from hepfit.inference.scale import rough_uncertainty
+from hepfit.inference.settings import (
+    Credible,
+    CriterionName,
+    EnsembleName,
+    Integration,
+    MinimizerName,
+    PriorLike,
+    Settings,
+)
 from hepfit.inference.toys import fits
-from hepfit.inference.toys.blocks import block_size, check_seed, digits, divided, generator
-from hepfit.inference.toys.ensembles import distinct_rows
-from hepfit.inference.toys.run import MOST_TOYS
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.toys.blocks import check_seed, digits
+from hepfit.inference.toys.engine import MOST_TOYS, Drawn, Engine, Measurement, failures
+from hepfit.inference.toys.released import had_other_bounds
+from hepfit.inference.toys.sampler import Sampler
 from hepfit.model.model import Model
-from hepfit.parallel import Pool
 from hepfit.results.coverage import Coverage, CoveragePoint
-from hepfit.store import Store, as_json
-from hepfit.studies.calibration.verdicts import Repeats, verdicts
+from hepfit.store import as_json
+from hepfit.studies.calibration.verdicts import Judge, Repeats
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Target = Literal["limit", "interval"]
 
 MOST_POINTS = 1000
-# Names the random stream, apart from those of the two hypotheses of a test.
-_STREAM = 2
-
-
-class _Task(NamedTuple):
-    mu: float
-    truth: Floats
-    number: int
-    size: int
-
-
-class _Experiments(msgspec.Struct):
-    """For each experiment of a block: 1 if covered, μ̂ and the pull; None if a fit failed."""
-
-    rows: list[tuple[float, float, float] | None]
+# By default the true values lie within this many standard deviations of the best fit.
+SIGMAS = 4
+# Sets the random numbers of the experiments apart from those of other jobs.
+STREAM = 2
 
 
 def coverage(
@@ -54,74 +54,104 @@ def coverage(
     values: Sequence[float] | None = None,
     *,
     of: Target | None = None,
-    method: str | None = None,
+    method: str | Method[Any] | None = None,
     cl: float | None = None,
     points: int = 11,
     toys: int = 1000,
     seed: int = 0,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
-    **options: Any,
+    criterion: CriterionName = "cls",
+    ensemble: EnsembleName = "frequentist",
+    prior: PriorLike = "flat",
+    integration: Integration | None = None,
+    credible: Credible = "central",
+    precision: float | None = None,
 ) -> Coverage:
-    """Repeat the experiment `toys` times at each true μ, and apply a method to every outcome.
+    """Repeat the experiment at each true μ, and count how often a method's result holds it.
+
+    The true nuisance parameters come from the fit to the data at that μ, which makes this a
+    parametric bootstrap. A pull is √(−2 ln λ(μ)) with the sign of μ̂ − μ.
 
     Parameters
     ----------
-    values
+    model
+        What `load` returns.
+    values, points
         The true values of μ. By default, `points` of them lie within 4σ of the best fit.
     of
         "limit" or "interval". By default it is a limit, unless `method` gives only intervals.
-    method, cl, options
+    method, cl, criterion, ensemble, prior, integration, credible
         Those of `limit` or `interval`, with the same defaults.
+    precision
+        For bayes, as in `limit`. A verdict from toys is refined until it is certain.
+    toys
+        The number of experiments at each true value.
+    seed, workers, scheduler, store, minimizer
+        As in `limit`.
+
+    Returns
+    -------
+    Coverage
+        For each of the `points`, the `coverage`, the `bias` of μ̂, and the pulls' mean and width.
+
+    Raises
+    ------
+    InputError
+        If a true value is out of the POI's range, or the method has no use for an option.
+    ComputationError
+        If the method fails on over a tenth of the experiments at some true value.
+
+    Examples
+    --------
+    >>> model = hepfit.counting([10], [1000], observed=[1100])
+    >>> round(hepfit.coverage(model, [10], method="wilks", toys=20_000).points[0].coverage, 2)
+    0.95
     """
     check_loaded(model, Model)
-    of = of or ("interval" if method in methods.INTERVALS.keys() - methods.LIMITS else "limit")
+    of = of or ("interval" if method in INTERVALS.keys() - LIMITS else "limit")
     check_choice("kind of result", of, ("limit", "interval"))
-    table: Mapping[str, methods.Method[Any]] = (
-        methods.LIMITS if of == "limit" else methods.INTERVALS
+    table: Mapping[str, Method[Any]] = LIMITS if of == "limit" else INTERVALS
+    options = Settings(
+        criterion=criterion,
+        ensemble=ensemble,
+        prior=prior,
+        integration=integration,
+        credible=credible,
+        precision=precision,
     )
-    method = method or next(iter(table))
-    methods.choose(table, method, Settings(**options))
-    options = Settings(**options).given()
-    # A verdict from toys is refined until it is certain, whatever the precision.
-    unused = {"asimov", "inject", "bands", *["precision"] * (method != "bayes")}
-    if refused := options.keys() & unused:
-        raise InputError(f"coverage has no option {min(refused)!r}")
+    chosen = choose(table, method or next(iter(table)), options)
+    if precision is not None and chosen in table.values() and chosen.name != "bayes":
+        raise InputError("coverage has no option 'precision', unless the method is 'bayes'")
     cl = (0.95 if of == "limit" else ONE_SIGMA) if cl is None else float(cl)
-    check_level(cl, method if of == "limit" else None)
-    toys = check_count("the number of toys", toys, 1, MOST_TOYS)
-    seed = check_seed(seed)
+    check_level(cl, chosen.name if of == "limit" else None)
+    toys, seed = check_count("the number of toys", toys, 1, MOST_TOYS), check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
     truths = within_domain(fitter, partial(_truths, values, points))
-    mus, size = list(truths), block_size(model.likelihood)
-    tasks = [
-        _Task(mu, truth, *block) for mu, truth in truths.items() for block in divided(toys, size)
-    ]
-    named = {key: str(value) for key, value in as_json(options).items()}
-    settings: dict[str, Any] = {
-        "of": of,
-        "method": method,
-        "cl": cl,
-        "options": named,
-        "minimizer": minimizer,
-    }
-    identity = {"calculation": "coverage", "origin": origin(model), "POI": fitter.name, **settings}
-    folder = None if store is None else Store(store, identity)
-    keys = [f"{task.mu!r}~{seed}~{task.number}~{task.size}" for task in tasks]
-    with Pool(workers, scheduler) as pool:
-        study = _Study(fitter, of, method, cl, options, seed)
-        blocks = pool.resume(study, tasks, "Coverage", folder, keys, _Experiments)
-    rows: dict[float, list[Any]] = {mu: [] for mu in mus}
-    for task, block in zip(tasks, blocks, strict=True):
-        rows[task.mu] += block.rows
-    return Coverage(
-        points=[_point(mu, rows[mu]) for mu in mus],
-        toys=toys,
-        seed=seed,
-        **(fitter.record() | settings),
-    )
+    named = {key: str(value) for key, value in as_json(options.given()).items()}
+    fields: dict[str, Any] = {"of": of, "method": chosen.name, "cl": cl, "options": named}
+    identity = {"calculation": "coverage", **fields}
+    identity["range of the shapefactors"] = had_other_bounds(model) or None
+    if chosen.name == "bayes" or ensemble == "hybrid":
+        identity["priors of MC statistics"] = Sampler.of(fitter, "hybrid").revision or None
+    where = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
+    judge = Judge(of, chosen, cl, replace(options, minimizer=minimizer, workers=1))
+    with Engine(fitter, where, identity) as engine:
+        jobs = [
+            Measurement(
+                name=repr(mu),
+                sampler=engine.sampler,
+                truth=truth,
+                measure=partial(_experiments, fitter, judge, truth),
+                stream=(STREAM, digits(mu)),
+            )
+            for mu, truth in truths.items()
+        ]
+        tables = engine.measure(jobs, toys, "run the method on the workspace alone to see why")
+    found = [_point(mu, table) for mu, table in zip(truths, tables, strict=True)]
+    return Coverage(points=found, toys=toys, seed=seed, **record(fitter), **fields)
 
 
 def _truths(values: Sequence[float] | None, points: int, fitter: Fitter) -> dict[float, Floats]:
@@ -142,8 +172,8 @@ def _true_values(profile: Profile, values: Sequence[float] | None, points: int) 
         "the number of true values", points if values is None else len(values), 1, MOST_POINTS
     )
     if values is None:
-        reach = 4 * fitter.width(best.theta, profile.data)
-        low, high = max(best.mu - reach, fitter.lowest), min(best.mu + reach, fitter.highest)
+        distance = SIGMAS * rough_uncertainty(fitter, best.theta, profile.data)
+        low, high = max(best.mu - distance, fitter.lowest), min(best.mu + distance, fitter.highest)
         places = 1 - math.floor(math.log10((high - low) / points))
         values = (
             np.linspace(low, high, points)
@@ -160,43 +190,25 @@ def _true_values(profile: Profile, values: Sequence[float] | None, points: int) 
     return sorted(set(map(float, values)))
 
 
-@dataclass(frozen=True)
-class _Study:
-    fitter: Fitter
-    of: Target
-    method: str
-    cl: float
-    options: dict[str, Any]
-    seed: int
-
-    def __call__(self, task: _Task) -> _Experiments:
-        fitter, likelihood = self.fitter, self.fitter.model.likelihood
-        random = generator(self.seed, _STREAM, digits(task.mu), task.number)
-        drawn = likelihood.sample(task.truth, block_size(likelihood), random)
-        data, copies = distinct_rows(fitter, drawn.take(np.arange(task.size)))
-        held = fits.minima(fitter, data, task.truth, task.mu)
-        roots, best = fits.profiled(fitter, data, held)
-        seeds = random.integers(2**62, size=len(data))
-        repeats = Repeats(fitter, task.mu, data, held.theta, roots, np.bincount(copies), seeds)
-        covered = verdicts(repeats, self.of, self.method, self.cl, self.options)
-        rows = np.array([covered, best, -roots])[:, copies].T.tolist()
-        return _Experiments([None if math.isnan(sum(row)) else tuple(row) for row in rows])
+def _experiments(fitter: Fitter, judge: Judge, truth: Floats, drawn: Drawn) -> Floats:
+    """Return for each experiment whether it covers the true μ, its μ̂, and its pull."""
+    mu, data = float(truth[fitter.index, 0]), drawn.data
+    held = fits.minima(fitter, data, truth, mu)
+    roots, best = fits.profiled(fitter, data, held)
+    seeds = drawn.random.integers(2**62, size=len(data))
+    repeats = Repeats(fitter, mu, data, held.theta, roots, best, drawn.copies, seeds)
+    return np.array([judge.verdicts(repeats), best, -roots])
 
 
-def _point(mu: float, rows: list[tuple[float, float, float] | None]) -> CoveragePoint:
-    if len(good := [row for row in rows if row]) <= len(rows) / 2:
-        raise ComputationError(
-            f"the method fails on most experiments at the true value {mu:g}; "
-            "run it on the workspace alone to see why"
-        )
-    covered, best, pull = np.array(good).T
-    count, failed = len(good), len(rows) - len(good)
+def _point(mu: float, table: Floats) -> CoveragePoint:
+    covered, best, pull = table[:, ~failures(table)]
+    count, failed = len(covered), table.shape[1] - len(covered)
     # Half a success and half a failure keep the binomial error from vanishing at 100%.
     share = (covered.sum() + 0.5) / (count + 1)
     return CoveragePoint(
         mu=mu,
         coverage=float(covered.mean()),
-        coverage_error=math.hypot(math.sqrt(share * (1 - share) / count), failed / len(rows)),
+        coverage_error=math.hypot(math.sqrt(share * (1 - share) / count), failed / table.shape[1]),
         bias=float(best.mean() - mu),
         bias_error=float(best.std() / math.sqrt(count)),
         spread=float(best.std()),

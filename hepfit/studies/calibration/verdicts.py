@@ -4,24 +4,27 @@ A method that inverts a test covers μ exactly where that test accepts it, so no
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError
-from hepfit.inference import api
 from hepfit.inference.asymptotics import deficit, log_cls, quantile
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.ensembles import Test, exclusion, two_sided
+from hepfit.inference.methods import INTERVALS, LIMITS, Method
+from hepfit.inference.settings import Settings
+from hepfit.inference.toys.design import with_deficit
 from hepfit.inference.toys.fits import minima
-from hepfit.inference.toys.run import running
+from hepfit.inference.toys.hypotheses import single_test
+from hepfit.inference.toys.pool import ToyPool, engine_for_tests
+from hepfit.inference.toys.sampler import Hypothesis
 from hepfit.model.likelihood import Data
-from hepfit.results.posteriors import CredibleInterval
 
-# A verdict from toys is refined until it is certain, or has had this many toys for each copy.
-MOST_INNER = 4000
+# A verdict from toys starts with so many, and multiplies them until it is this many σ certain or
+# has had the most that each copy of its experiment is worth.
+FIRST_TOYS, GROWTH, CERTAIN, MOST_TOYS = 128, 4, 3.0, 2000
 
 
 @dataclass(frozen=True)
@@ -33,27 +36,86 @@ class Repeats:
     data: Data
     theta: Floats
     roots: Floats  # signed like μ − μ̂; NaN where a fit failed
+    best: Floats  # μ̂
     copies: Ints  # how often each data set came up
     seeds: Ints
 
 
-def verdicts(repeats: Repeats, of: str, method: str, cl: float, options: dict[str, Any]) -> Floats:
-    """Return 1 where μ is covered, 0 where it is not, and NaN where the method failed."""
-    roots = repeats.roots
-    # Only a prior that reaches below 0 can put a limit there.
-    if of == "limit" and repeats.mu == 0 and method != "bayes":
-        margins: Floats = np.ones(len(roots))
-    elif method == "wilks":
-        margins = quantile(cl) - roots if of == "limit" else quantile((1 + cl) / 2) - abs(roots)
-    elif method == "asymptotic":
-        margins = _log_cls(repeats) - math.log1p(-cl)
-    elif method in ("toys", "feldman-cousins"):
-        margins = _by_toys(repeats, of, 1 - cl, options)
-    else:
-        margins = np.array(
-            [_by_inversion(repeats, row, of, method, cl, options) for row in range(len(roots))]
-        )
-    return np.where(np.isnan(margins + roots), np.nan, margins >= 0)
+@dataclass(frozen=True)
+class Judge:
+    """A method of `limit` or of `interval`, with its settings."""
+
+    of: str
+    method: Method[Any]
+    cl: float
+    settings: Settings
+
+    def verdicts(self, repeats: Repeats) -> Floats:
+        """Return 1 where μ is covered, 0 where it is not, and NaN where the method failed."""
+        margins = self._margins(repeats)
+        return np.where(np.isnan(margins + repeats.roots), np.nan, margins >= 0)
+
+    def _margins(self, repeats: Repeats) -> Floats:
+        """Return numbers that are negative where μ is not covered."""
+        roots, cl, limit = repeats.roots, self.cl, self.of == "limit"
+        name = self.method.name
+        if name == "bayes" or self.method != (LIMITS if limit else INTERVALS).get(name):
+            return np.array([self._by_inversion(repeats, row) for row in range(len(roots))])
+        if limit and repeats.mu == 0:
+            return np.ones(len(roots))
+        if name == "wilks":
+            return quantile(cl) - roots if limit else quantile((1 + cl) / 2) - abs(roots)
+        if name == "asymptotic":
+            return _log_cls(repeats) - math.log1p(-cl)
+        return self._by_toys(repeats)
+
+    def _by_toys(self, repeats: Repeats) -> Floats:
+        """Return how far above 1 − CL each p-value is, from toys at that data set's own fits."""
+        limit = self.of == "limit"
+        statistics = (np.maximum(repeats.roots, 0.0) if limit else repeats.roots) ** 2
+        # The other hypothesis of an interval only orders the toys.
+        others = _background(repeats) if limit else repeats.theta.copy()
+        others[repeats.fitter.index] = 0.0 if limit else repeats.best
+        margins = np.where(statistics == 0, 1.0, np.nan)
+        for row in ((statistics > 0) & np.isfinite(others).all(axis=0)).nonzero()[0]:
+            margins[row] = self._p_value(repeats, row, others[:, [row]], statistics[row])
+        return margins - (1 - self.cl)
+
+    def _p_value(self, repeats: Repeats, row: int, other: Floats, statistic: float) -> float:
+        fitter, truth = repeats.fitter.with_data(repeats.data.take([row])), repeats.theta[:, [row]]
+        hypotheses, ordering, side = [Hypothesis(truth)], np.hstack([other, truth]), 0
+        if self.of == "limit":
+            short = with_deficit(fitter.model, ordering, math.sqrt(statistic), share=0.5)
+            hypotheses, side = [*hypotheses, Hypothesis(other), short], 1
+        ratio, alpha, toys = side and self.settings.criterion == "cls", 1 - self.cl, FIRST_TOYS
+        settings = replace(self.settings, seed=int(repeats.seeds[row]))
+        with engine_for_tests(fitter, settings, "postfit") as engine:
+            mixture = single_test(engine, side, hypotheses, ordering[:, ::-1], ordering)
+            pool = ToyPool(engine, mixture, None)
+            while True:
+                tails = pool.exactly(toys).tails(repeats.mu)
+                p = tails.cls(statistic) if ratio else tails.p_value(statistic)
+                # The error of a p-value that came out too low is too low as well.
+                error = max(p.error * max(math.sqrt(alpha / p.value), 1.0), 1 / toys)
+                if (
+                    abs(p.value - alpha) > CERTAIN * error
+                    or toys >= MOST_TOYS * repeats.copies[row]
+                ):
+                    return p.value
+                toys *= GROWTH
+
+    def _by_inversion(self, repeats: Repeats, row: int) -> float:
+        """Return how far inside the limit or interval μ lies, by running the method in full."""
+        model = repeats.fitter.model.derive(data=repeats.data.take([row]))
+        settings = replace(self.settings, seed=int(repeats.seeds[row]), bands=False)
+        try:
+            found = self.method.run(model, self.cl, settings)
+        except ComputationError:
+            return math.nan
+        if self.of == "limit":
+            return math.inf if found.observed is None else float(found.observed - repeats.mu)
+        pieces = getattr(found, "pieces", None) or found.ranges or [(found.lower, found.upper)]
+        return float(max(min(repeats.mu - lower, upper - repeats.mu) for lower, upper in pieces))
 
 
 def _background(repeats: Repeats) -> Floats:
@@ -73,56 +135,3 @@ def _log_cls(repeats: Repeats) -> Floats:
                 separation = math.sqrt(2 * max(value, 0.0))
                 logs[row] = log_cls(deficit(max(repeats.roots[row], 0.0), separation), separation)
     return logs
-
-
-def _by_toys(repeats: Repeats, of: str, alpha: float, options: dict[str, Any]) -> Floats:
-    """Return how far above `alpha` each p-value is, from toys at that data set's own fits."""
-    mu, limit = repeats.mu, of == "limit"
-    background = _background(repeats) if limit else repeats.theta
-    statistics = (np.maximum(repeats.roots, 0.0) if limit else repeats.roots) ** 2
-    margins = np.where(statistics == 0, 1.0, np.nan)
-    for row in ((statistics > 0) & np.isfinite(background[0])).nonzero()[0]:
-        truths = {0.0: background[:, [row]], mu: repeats.theta[:, [row]]}
-        test = exclusion(mu) if limit else two_sided(mu)
-        margins[row] = _p_value(repeats, row, test, truths, statistics[row], alpha, options) - alpha
-    return margins
-
-
-def _p_value(
-    repeats: Repeats,
-    row: int,
-    test: Test,
-    truths: dict[float, Floats],
-    statistic: float,
-    alpha: float,
-    options: dict[str, Any],
-) -> float:
-    fitter = repeats.fitter.with_data(repeats.data.take([row]))
-    ratio = len(test.hypotheses) > 1 and options.get("criterion") != "clsb"
-    settings = {"seed": int(repeats.seeds[row]), "workers": 1}
-    settings["ensemble"], toys = options.get("ensemble", "frequentist"), 250
-    with running(fitter, truths.__getitem__, "postfit", settings) as run:
-        while True:
-            run.settings.toys = toys
-            run.throw({test: 1.0})
-            p = (run.tails[test].cls if ratio else run.tails[test].p_value)(statistic)
-            certain = abs(p.value - alpha) > 3 * max(p.error, p.error * math.sqrt(alpha / p.value))
-            if certain or toys >= MOST_INNER * repeats.copies[row]:
-                return p.value
-            toys *= 4
-
-
-def _by_inversion(
-    repeats: Repeats, row: int, of: str, method: str, cl: float, options: dict[str, Any]
-) -> float:
-    """Return how far inside the limit or interval μ lies, for a method that tests nothing."""
-    model = repeats.fitter.model.derive(data=repeats.data.take([row]))
-    options = options | {"method": method, "seed": int(repeats.seeds[row]), "workers": 1}
-    try:
-        if of == "limit":
-            return (api.limit(model, cl, bands=False, **options).observed or 0.0) - repeats.mu
-        found = api.interval(model, cl, **options)
-    except ComputationError:
-        return math.nan
-    assert isinstance(found, CredibleInterval)
-    return max(min(repeats.mu - lower, upper - repeats.mu) for lower, upper in found.pieces)

@@ -1,23 +1,30 @@
 """Goodness of fit: the saturated likelihood ratio, Pearson's χ² and Kolmogorov-Smirnov."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
+from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit, constrained
-from hepfit.inference.toys import blocks, fits
+from hepfit.inference.settings import MinimizerName, Settings
+from hepfit.inference.toys import fits
+from hepfit.inference.toys.blocks import check_seed
+from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
-from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.problems import Minima
 from hepfit.model.constraints import poisson_deviance
-from hepfit.model.likelihood import Point
+from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.parallel import Pool
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic
+from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # χ² describes bins that expect at least this many events.
 FEW_EVENTS = 5
@@ -30,22 +37,52 @@ def gof(
     toys: int = 1000,
     seed: int = 0,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: "str | Client | None" = None,
+    store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Goodness:
     """Test how well the best fit describes the data, in total and channel by channel.
 
-    The `toys` are drawn at the best fit, counts and auxiliary data, and each is fitted in turn.
+    The main statistic is −2 ln(L / L_saturated), where the saturated model predicts every count and
+    auxiliary datum exactly (Baker and Cousins, Nucl. Instrum. Meth. 221 (1984) 437). Pearson's χ²
+    and a Kolmogorov-Smirnov distance are given beside it.
+
+    Parameters
+    ----------
+    model
+        What `load` returns.
+    toys
+        How many toys to draw at the best fit, and fit in turn. With 0, the p-values are χ²'s alone.
+    seed, workers, scheduler, store, minimizer
+        As in `limit`.
+
+    Returns
+    -------
+    Goodness
+        `saturated` and `pearson`, each with its `value` and `p_value`, and the same for `channels`.
+
+    Raises
+    ------
+    InputError
+        If the model is blind.
+    ComputationError
+        If the fit to the data fails, or those of over a tenth of the toys.
+
+    Examples
+    --------
+    >>> result = hepfit.gof(hepfit.counting([5, 0], [50, 100], observed=[55, 120]), toys=0)
+    >>> round(result.saturated.value, 2), result.dof
+    (3.76, 1)
     """
     check_loaded(model, Model)
     if model.options.blind:
         raise InputError("the goodness of fit needs the observations, but the model is blind")
-    toys, seed = check_toys(toys), blocks.check_seed(seed)
+    toys, seed = check_toys(toys), check_seed(seed)
     best = BestFit.of(model, minimizer)
-    sampler = Sampler.of(best.fitter)
-    observed = _statistics(model, sampler, best.minimum)[..., 0]
-    with Pool(workers, scheduler) as pool:
-        drawn = _toy_statistics(best, sampler, toys, seed, pool)
+    settings = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
+    with Engine(best.fitter, settings, {"calculation": "goodness of fit"}) as engine:
+        observed = _statistics(model, engine.sampler, best.minimum)[..., 0]
+        drawn = _toy_statistics(best, engine, toys).reshape(*observed.shape, -1)
     count = drawn.shape[-1]
     # Counting the data among the toys keeps a p-value valid, and above 0.
     p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
@@ -73,11 +110,13 @@ def gof(
         )
         for row, (name, bins) in enumerate(_fitted_bins(model).items(), 1)
     ]
-    notes = [objection] * bool(objection)
+    notes = [Note(objection, "few-events")] if objection else []
     if count < toys:
-        notes.append(f"the fits of {toys - count} toys failed, and those are left out")
+        text = f"the fits of {toys - count} toys failed, and those are left out"
+        notes.append(Note(text, "convergence"))
     if count and p_values[0, 0] * (count + 1) < 1.5:
-        notes.append("no toy fits as badly as the data, so the p-value may be far smaller")
+        text = "no toy fits as badly as the data, so the p-value may be far smaller"
+        notes.append(Note(text, "poor-fit"))
     return Goodness(
         saturated=statistic(0, 0),
         pearson=statistic(1, 0),
@@ -115,7 +154,7 @@ def _statistics(model: Model, sampler: Sampler, minima: Minima) -> Floats:
 
     The totals include the constraints of the parameters that are fitted, and no others.
     """
-    point = Point(sampler.likelihood, minima.theta, minima.counts, minima.auxiliary)
+    point = sampler.fitted.at(minima.theta, Data(minima.counts, minima.auxiliary))
     channels = []
     for bins in _fitted_bins(model).values():
         counts, rates = minima.counts[bins], point.positive_rates[bins]
@@ -139,22 +178,20 @@ def _kolmogorov(counts: Floats, rates: Floats) -> Floats:
     return result
 
 
-def _toy_statistics(best: BestFit, sampler: Sampler, toys: int, seed: int, pool: Pool) -> Floats:
-    tasks = blocks.divided(toys, sampler.block_size)
-    empty = np.zeros((3, len(_fitted_bins(best.model)) + 1, 0))
-    drawn = np.concatenate(
-        [empty, *pool.map(partial(_block, best, sampler, seed), tasks, "Toys")], axis=-1
-    )
-    otherwise = "use --toys 0 for the p-values from χ² alone"
-    fits.check_failures(toys - drawn.shape[-1], toys, 0.1, otherwise)
-    return drawn
+def _toy_statistics(best: BestFit, engine: Engine, toys: int) -> Floats:
+    """Return the statistics of the toys whose fits converged, one toy in each column."""
+    if not toys:
+        return np.zeros(0)
+    measure = partial(_measure, best, engine.sampler)
+    job = Measurement("toys", engine.sampler, best.minimum.theta, measure)
+    table = engine.measure([job], toys, "use --toys 0 for the p-values from χ² alone")[0]
+    return table[:, ~failures(table)]
 
 
-def _block(best: BestFit, sampler: Sampler, seed: int, task: tuple[int, int]) -> Floats:
-    (block, count), theta = task, best.minimum.theta
-    data = sampler.draw(theta, count, blocks.generator(seed, block))
-    minima = fits.minima(best.fitter, data, theta)
-    return _statistics(best.model, sampler, minima)[..., minima.converged]
+def _measure(best: BestFit, sampler: Sampler, drawn: Drawn) -> Floats:
+    minima = fits.minima(best.fitter, drawn.data, best.minimum.theta)
+    table = _statistics(best.model, sampler, minima).reshape(-1, len(minima))
+    return np.where(minima.converged, table, np.nan)
 
 
 def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:

@@ -147,10 +147,12 @@ def _throw(
 ) -> Floats:
     """Return the significance of each toy at each point, as (points, toys)."""
     tasks, keys = [], []
+    # hepfit 0.1 drew other toys if a parameter took no part, and all points must share their toys.
+    revision = "" if all(item.sampler.active.all() for item in backgrounds) else "-active"
     for point, sources in enumerate(shared_toys.sources(signals, backgrounds) if toys else ()):
-        for number, size in divided(toys, BLOCK):
+        for _, number, size in divided(toys, BLOCK, seed):
             tasks.append(Block(signals[point], backgrounds[point].theta, sources, number, size))
-            keys.append(f"{point}-{number}-{size}")
+            keys.append(f"{point}-{number}-{size}{revision}")
     function = partial(shared_toys.significances, seed, minimizer)
     # JSON holds the NaN of a failed fit as null.
     blocks = pool.resume(function, tasks, "Toys", store, keys, list[float | None])

@@ -47,7 +47,7 @@ class Background(NamedTuple):
         """Return a block of toys' measurements, and their means."""
         toys = self.sampler.draw(self.theta, BLOCK, generator)
         means = self.sampler.likelihood.asimov(self.theta)
-        means.auxiliary[~self.sampler.active] = self.sampler.auxiliary[~self.sampler.active]
+        means.auxiliary[~self.sampler.measured] = self.sampler.auxiliary[~self.sampler.measured]
         return np.vstack([toys.counts, toys.auxiliary]), np.vstack([means.counts, means.auxiliary])
 
 

@@ -10,12 +10,9 @@ from scipy.special import logsumexp
 
 from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys.blocks import generator
+from hepfit.inference.toys.engine import Drawn, Engine, Measurement
 from hepfit.inference.toys.fits import minima
-from hepfit.inference.toys.sampler import Sampler, distinct
 from hepfit.model.constraints import poisson_deviance
-from hepfit.model.likelihood import Data
-from hepfit.parallel import Pool
 from hepfit.results.power import Cut
 
 # Outcomes are listed one by one if that takes at most this many numbers.
@@ -33,6 +30,7 @@ class Outcomes:
     statistic: Floats
     weights: Floats  # under background, then under signal
     exact: bool
+    lost: tuple[float, float] = (0.0, 0.0)  # the probability of toys whose fits failed
 
     @cached_property
     def curve(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -50,7 +48,7 @@ class Outcomes:
         """Describe the test that chooses signal at or above one of the cuts."""
         cut, size, power, missed = (float(array[index]) for array in self.curve)
         spread = self.weights * ((self.statistic >= cut) - np.array([[size], [power]]))
-        errors = np.linalg.norm(spread, axis=1) * (not self.exact)
+        errors = np.zeros(2) if self.exact else np.hypot(np.linalg.norm(spread, axis=1), self.lost)
         return Cut(
             threshold=cut if index else None,
             size=size,
@@ -85,37 +83,41 @@ def enumerated(rates: Floats) -> Outcomes | None:
 
 
 def thrown(
-    fitter: Fitter, truth: Floats, mu: float, separation: float, toys: int, seed: int
-) -> tuple[Data, Floats]:
-    """Return toys from a ladder of μ, and their weights under the two hypotheses at its ends.
+    engine: Engine, truth: Floats, mu: float, separation: float, toys: int
+) -> tuple[Floats, Floats, Floats]:
+    """Return the log ratio of toys, their profiled one, and their weights under both hypotheses.
 
-    Every toy counts for both, by its likelihood ratio. That reaches sizes far below 1/toys.
+    They come from a ladder of μ, and each counts for both of its ends by its likelihood ratio. That
+    reaches sizes far below 1/toys. The profiled ratio is NaN where a fit failed.
     """
-    likelihood, sampler = fitter.model.likelihood, Sampler.of(fitter)
-    steps = min(1 + int(separation / STEP), MOST_STEPS)
+    fitter, steps = engine.fitter, min(1 + int(separation / STEP), MOST_STEPS)
     points = [fitter.with_mu(truth, value) for value in np.linspace(0, mu, steps + 1)]
-    data = Data.join(
-        [sampler.draw(theta, toys, generator(seed, n)) for n, theta in enumerate(points)]
+    rates = fitter.model.likelihood.asimov(np.hstack(points)).counts
+    measure = partial(
+        _measure, fitter if engine.sampler.active.sum() > 1 else None, truth, mu, rates
     )
-    logs = np.array(
-        [-_half_deviance(data.counts, likelihood.asimov(p).counts[:, 0]) for p in points]
-    )
+    jobs = [
+        Measurement(f"{mu!r}-{step}-of-{steps}", engine.sampler, theta, measure, (step,))
+        for step, theta in enumerate(points)
+    ]
+    table = np.hstack(engine.measure(jobs, toys))
+    profiled, logs = table[0], table[1:]
     weights = np.exp(logs[[0, -1]] - logsumexp(logs, axis=0))
-    return data, weights / weights.sum(axis=1)[:, None]
+    return logs[-1] - logs[0], profiled, weights / weights.sum(axis=1)[:, None]
 
 
-def profiled_ratio(fitter: Fitter, truth: Floats, mu: float, data: Data, pool: Pool) -> Floats:
-    """Return ln L(μ, θ̂̂)/L(0, θ̂̂) of each toy, or NaN where a fit failed."""
-    toys, copies = distinct(data)
-    count = math.ceil(len(toys) / Sampler.of(fitter).block_size)
-    blocks = [toys.take(rows) for rows in np.array_split(np.arange(len(toys)), count)]
-    return np.concatenate(pool.map(partial(_fitted, fitter, truth, mu), blocks, "Toys"))[copies]
+def _measure(
+    fitter: Fitter | None, truth: Floats, mu: float, rates: Floats, drawn: Drawn
+) -> Floats:
+    """Return ln L(μ, θ̂̂)/L(0, θ̂̂) of each toy, then its ln L for each column of `rates`.
 
-
-def _fitted(fitter: Fitter, truth: Floats, mu: float, data: Data) -> Floats:
-    background, signal = (minima(fitter, data, truth, value) for value in (0.0, mu))
-    converged = background.converged & signal.converged
-    ratio: Floats = np.subtract(
-        background.value, signal.value, out=np.full(len(data), np.nan), where=converged
-    )
-    return ratio
+    There is no `fitter` if there is no nuisance parameter.
+    """
+    logs = np.array([-_half_deviance(drawn.data.counts, column) for column in rates.T])
+    profiled = logs[-1] - logs[0]
+    if fitter:
+        background, signal = (minima(fitter, drawn.data, truth, value) for value in (0.0, mu))
+        profiled[:] = np.nan
+        converged = background.converged & signal.converged
+        np.subtract(background.value, signal.value, out=profiled, where=converged)
+    return np.vstack([profiled, logs])

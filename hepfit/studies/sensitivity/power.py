@@ -1,34 +1,37 @@
 """What a test of background against a given signal can find, before there are data."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
-from hepfit.inference.expectation import AsimovKind, Experiment
+from hepfit.files import PathLike
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.records import record
+from hepfit.inference.settings import AsimovKind, MinimizerName, Settings
 from hepfit.inference.toys.blocks import check_seed
-from hepfit.inference.toys.fits import check_failures
-from hepfit.inference.toys.sampler import Sampler
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.inference.toys.engine import Engine
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.parallel import Pool
+from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
 from hepfit.studies.sensitivity.outcomes import (
     Outcomes,
     enumerated,
-    log_ratio,
-    profiled_ratio,
     thrown,
 )
 from hepfit.studies.sensitivity.reach import asimov_significance, reach
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 FEWEST_TOYS, MOST_TOYS = 10, 10**6
-MOST_FAILED = 0.02
+# By default two blocks of toys are thrown, if that number lies in this range.
+DEFAULT_TOYS = 1000, 20_000
 MOST_POINTS = 400
 
 
@@ -43,15 +46,21 @@ def power(
     toys: int | None = None,
     seed: int = 0,
     workers: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
+    store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Power:
     """Describe the likelihood-ratio tests of μ = 0 against the signal strength `mu`.
 
-    The options that are not listed here are those of `limit`.
+    The cut on ln L(μ, θ)/L(0, θ) at the true θ has the most power for its size (Neyman and Pearson,
+    1933). The same cut with θ fitted under each hypothesis is what an experiment can make.
 
     Parameters
     ----------
+    model
+        What `load` returns.
+    mu
+        The signal strength to find.
     size
         The largest allowed probability of a false discovery.
     losses
@@ -62,6 +71,27 @@ def power(
         The true nuisance parameters: "prefit", or "postfit" for the background's fit to the data.
     toys
         The number for each hypothesis, where the outcomes cannot be summed exactly.
+    seed, workers, scheduler, store, minimizer
+        As in `limit`.
+
+    Returns
+    -------
+    Power
+        The tests `neyman_pearson` and `profiled`, each with its `cut` and ROC curve, the
+        divergences, and the `reach` for 3σ and 5σ.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the POI is constrained.
+    ComputationError
+        If `mu` changes no rate, or the fits of over a tenth of the toys fail.
+
+    Examples
+    --------
+    >>> cut = hepfit.power(hepfit.counting([3], [1.5])).neyman_pearson.cut
+    >>> round(cut.size, 4), round(cut.power, 4)
+    (0.0186, 0.4679)
     """
     check_loaded(model, Model)
     _check(mu, size, toys, seed)
@@ -77,26 +107,25 @@ def power(
             "yields, or raise --test-poi"
         )
     divergences = _divergence(*rates.T[::-1]), _divergence(*rates.T)
-    sampler = Sampler.of(fitter)
-    nuisances = sampler.active.sum() > 1
-    if (exact := enumerated(rates)) and not nuisances:
-        simple, profiled, count, failed = exact, exact, 0, 0
-    else:
-        count = int(toys or np.clip(2 * sampler.block_size, 1000, 20_000))
-        separation = math.sqrt(2 * min(*divergences, 1e6))
-        data, weights = thrown(fitter, truth, mu, separation, count, seed)
-        statistic = log_ratio(data.counts, rates)
-        simple = exact or Outcomes(statistic, weights, exact=False)
-        if nuisances:
-            with Pool(workers, scheduler) as pool:
-                statistic = profiled_ratio(fitter, truth, mu, data, pool)
-        profiled, failed = _converged(statistic, weights)
-    notes = [f"the fits of {failed} toys failed; the profiled test leaves them out"] * bool(failed)
-    if bounded := math.isfinite(divergences[0]):
-        rough = "few events carry the sensitivity, so the asymptotic 3σ and 5σ figures are rough"
-        notes += [rough] * bool(experiment.few_events(mu, share=0.0))
-    else:
-        notes.append("a bin has signal and no background, so one event there is a discovery")
+    settings = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
+    with Engine(fitter, settings, {"calculation": "power", "asimov": experiment.kind}) as engine:
+        if (exact := enumerated(rates)) and engine.sampler.active.sum() == 1:
+            simple, profiled, count, failed = exact, exact, 0, 0
+        else:
+            count = int(toys or np.clip(2 * engine.sampler.block_size, *DEFAULT_TOYS))
+            separation = math.sqrt(2 * min(*divergences, 1e6))
+            ratio, profiled_ratio, weights = thrown(engine, truth, float(mu), separation, count)
+            simple = exact or Outcomes(ratio, weights, exact=False)
+            profiled, failed = _converged(profiled_ratio, weights)
+    notes = []
+    if failed:
+        text = f"the fits of {failed} toys failed, which widens the errors of the profiled test"
+        notes.append(Note(text, "convergence"))
+    if not (bounded := math.isfinite(divergences[0])):
+        notes.append(Note("a bin has signal and no background, so one event there is a discovery"))
+    elif experiment.few_events(mu, share=0.0):
+        text = "few events carry the sensitivity, so the asymptotic 3σ and 5σ figures are rough"
+        notes.append(Note(text, "few-events"))
     return Power(
         mu=float(mu),
         size=float(size),
@@ -112,7 +141,7 @@ def power(
         toys=count,
         failed_toys=failed,
         seed=int(seed),
-        **fitter.record(notes),
+        **record(fitter, notes),
     )
 
 
@@ -153,9 +182,11 @@ def _divergence(rates: Floats, others: Floats) -> float:
 def _converged(statistic: Floats, weights: Floats) -> tuple[Outcomes, int]:
     """Return the toys whose fits converged, and the number of the others."""
     good = np.isfinite(statistic)
-    check_failures(failed := int((~good).sum()), len(good), MOST_FAILED)
+    background, signal = weights[:, ~good].sum(axis=1).tolist()
     weights = weights[:, good] / weights[:, good].sum(axis=1)[:, None]
-    return Outcomes(statistic[good], weights, exact=False), failed
+    return Outcomes(statistic[good], weights, exact=False, lost=(background, signal)), int(
+        (~good).sum()
+    )
 
 
 def _performance(

@@ -72,7 +72,7 @@ def test_hybrid_ensemble_averages_over_the_constraint():
 
     def smeared(s):
         return integrate.quad(
-            lambda g: stats.poisson.cdf(3, s + 4 * g) * stats.norm.pdf(g, 1, 0.25), 0, 3
+            lambda g: stats.poisson.cdf(3, s + 4 * g) * stats.gamma.pdf(g, 16, scale=1 / 16), 0, 3
         )[0]
 
     assert agrees(result.CLs_obs, result.CLs_obs_error, smeared(5) / smeared(0))
@@ -100,12 +100,12 @@ def test_events_without_background_give_bounds_and_no_count_of_sigmas():
     result = hepfit.significance(model, toys=50, **TOYS)
     assert result.bounds == ["expected", "observed"]
     assert result.expected == pytest.approx(stats.norm.isf(3 / 50))
-    assert not [note for note in hepfit.limit(model).notes if "σ" in note]
+    assert not [note for note in hepfit.limit(model, method="asymptotic").notes if "σ" in note]
 
 
 def test_high_counts_agree_with_the_formulas():
     model = hepfit.load(on_off(300, 10_000, 2, 10_050, 20_000))
-    toys, formulas = hepfit.cls(model, toys=20_000, **TOYS), hepfit.cls(model)
+    toys, formulas = hepfit.cls(model, toys=20_000, **TOYS), hepfit.cls(model, method="asymptotic")
     assert agrees(toys.CLs_obs, toys.CLs_obs_error, formulas.CLs_obs)
     assert all(map(agrees, toys.CLs_exp, toys.CLs_exp_error, formulas.CLs_exp))
     found = toys.distributions
@@ -134,13 +134,13 @@ def test_deficit_has_no_significance():
     assert (result.observed, result.p_value) == (0, 1)
 
 
-@pytest.mark.parametrize("s", [1, 500])
-def test_empty_tail_gives_a_bound(s):
-    """Signal toys that lie short of the data, or far beyond them, say nothing of the p-value."""
-    result = hepfit.significance(hepfit.load(counting(s, 1, 30)), toys=1000, **TOYS)
-    assert (result.p_value, result.observed_error) == (0.003, None)
-    assert "observed" in result.bounds
-    assert "> 2.75" in result.text()
+@pytest.mark.parametrize(("s", "b", "n"), [(1, 30, 58), (1, 1, 30), (500, 1, 30)])
+def test_the_alternative_follows_the_excess(s, b, n):
+    """The toys of the nominal signal lie short of these data, or far beyond them."""
+    result = hepfit.significance(hepfit.load(counting(s, b, n)), toys=1000, **TOYS)
+    want = stats.norm.isf(stats.poisson.sf(n - 1, b))
+    assert agrees(result.observed, result.observed_error, want)
+    assert result.observed_error < 0.02
 
 
 def test_cls_beyond_any_toy_is_a_bound():
@@ -150,9 +150,21 @@ def test_cls_beyond_any_toy_is_a_bound():
     assert "observed" in result.bounds
 
 
-def test_clb_too_small_names_the_toys_needed():
-    with pytest.raises(hepfit.ComputationError, match=r"CLb .* too small.* about \de\d+ toys"):
-        hepfit.cls(hepfit.load(counting(3, 25, 0)), toys=1000, **TOYS)
+def test_a_deep_deficit_is_measured():
+    result = hepfit.cls(hepfit.load(counting(3, 25, 1)), toys=1000, **TOYS)
+    assert agrees(result.CLb, result.CLb_error, stats.poisson.cdf(1, 25))
+    assert result.CLs_obs == pytest.approx(exact_cls(3, 25, 1), rel=0.05)
+
+
+def test_too_few_toys_for_clb_are_refused():
+    with pytest.raises(hepfit.ComputationError, match=r"CLb .* too small to measure"):
+        hepfit.cls(hepfit.load(counting(3, 25, 10)), toys=1, **TOYS)
+
+
+def test_expected_cls_of_an_injected_signal():
+    result = hepfit.cls(hepfit.load(counting(3, 2.2, 2)), 3, inject=1.1, toys=20_000, **TOYS)
+    counts = stats.poisson.ppf(stats.norm.cdf([-2, -1, 0, 1]), 5.5)
+    assert all(map(agrees, result.CLs_exp, result.CLs_exp_error, exact_cls(9, 2.2, counts)))
 
 
 def test_blind_toys_ignore_the_data():
@@ -173,7 +185,7 @@ def test_blind_toys_ignore_the_data():
         ({"precision": 2}, "precision"),
         ({"toys": 10, "precision": 0.1}, "not both"),
         ({"ensemble": "other"}, "ensemble 'other'"),
-        ({"inject": 1}, "no option 'inject'"),
+        ({"inject": -1}, "injected signal"),
         ({"method": "asymptotic", "toys": 100}, "belongs to the method 'toys'"),
     ],
 )

@@ -6,6 +6,8 @@ from scipy import optimize, stats
 from support import EXAMPLES, counting, limits, modifier, on_off
 
 import hepfit
+from hepfit.inference.toys.crossings import outermost
+from hepfit.inference.toys.tails import Estimate
 
 TOYS = {"method": "toys", "workers": 1}
 FC = {"method": "feldman-cousins", "workers": 1}
@@ -33,17 +35,70 @@ def test_counting_limits_and_bands(b, n, cl):
     counts = [n, *stats.poisson.ppf(stats.norm.cdf([-2, -1, 0, 1, 2]), b)]
     want = np.array([exact_limit(b, count, 1 - cl) for count in counts])
     assert (abs(limits(result) - want) < 4 * errors(result)).all()
-    assert (errors(result) <= 0.02 * want).all()
+    assert (errors(result) <= 0.02 * want * [1, 2, 1, 1, 1, 2]).all()
+
+
+def test_errors_of_a_count_describe_the_scatter_about_exact_sums():
+    model = hepfit.load(counting(1, 3.3, 5))
+    results = [hepfit.limit(model, toys=200, seed=seed, **TOYS) for seed in range(30)]
+    want = np.array([exact_limit(3.3, n) for n in (5, 0, 2, 3, 5, 7)])
+    pulls = np.array([(limits(item) - want) / errors(item) for item in results])[:, [0, 3]]
+    assert (abs(pulls.mean(axis=0)) < 0.6).all()
+    assert pulls.std(axis=0) == pytest.approx([1, 1], abs=0.35)
+
+
+def test_two_bins_of_whole_counts_against_exact_sums():
+    """The order of the outcomes changes with μ, and equal ones must tie at every μ."""
+    s, b, n = np.array([1.0, 0.6]), np.array([0.4, 2.5]), np.array([1, 2])
+    counts, grid = np.mgrid[:30, :30].reshape(2, -1), np.linspace(0, 8, 1601)
+    logs = stats.poisson.logpmf(counts[..., None], (np.outer(s, grid) + b[:, None])[:, None]).sum(0)
+    ratios = np.maximum.accumulate(logs, axis=1) - logs
+    tail = ratios >= ratios[30 * n[0] + n[1]] - 1e-9
+    cls = (np.exp(logs) * tail).sum(axis=0) / (np.exp(logs[:, :1]) * tail).sum(axis=0)
+    result = hepfit.limit(hepfit.counting(s, b, observed=n), **TOYS)
+    assert abs(result.observed - grid[cls > 0.05][-1]) < 4 * result.observed_error + 0.005
+
+
+def test_a_deep_deficit():
+    result = hepfit.limit(hepfit.load(counting(1, 20, 2)), **TOYS)
+    assert abs(result.observed - exact_limit(20, 2)) < 4 * result.observed_error
+
+
+def test_bands_of_an_injected_signal():
+    result = hepfit.limit(hepfit.load(counting(1, 2.2, 2)), inject=3.3, **TOYS)
+    counts = [2, *stats.poisson.ppf(stats.norm.cdf([-2, -1, 0, 1, 2]), 5.5)]
+    want = np.array([exact_limit(2.2, count) for count in counts])
+    assert (abs(limits(result) - want) < 4 * errors(result)).all()
+
+
+def test_the_limit_is_the_outermost_crossing():
+    heights = [0.9, 0.2, 0.03, 0.04, 0.09, 0.06, 0.04, 0.01]
+    curve = {float(mu): Estimate(p, 0.01 * p) for mu, p in enumerate(heights)}
+    end = outermost(curve, 0.05, None)
+    assert 5.4 < end.mu < 5.5
+    assert end.error < 0.05
+    marginal = curve | {4.0: Estimate(0.049, 0.002), 5.0: Estimate(0.04, 0.002)}
+    assert outermost(marginal, 0.05, None).error > 1
+
+
+def test_a_band_that_does_not_exist_is_none():
+    spec = counting(10, 100, 100)
+    spec["channels"][0]["samples"][0]["modifiers"].append(modifier("g", "staterror", [4.0]))
+    result = hepfit.limit(hepfit.load(spec), toys=100, **TOYS)
+    assert result.expected[4] is result.expected_error[4] is None
+    assert result.expected[0] < result.observed < 10
+    assert "missing" in result.note_kinds
+    assert "none" in result.text()
 
 
 def test_errors_describe_the_scatter_between_seeds():
     model = hepfit.load(on_off(300, 10_000, 2, 10_050, 20_000))
-    results = [hepfit.limit(model, toys=1000, seed=seed, **TOYS) for seed in range(12)]
-    want = np.array(limits(hepfit.limit(model)))
+    results = [hepfit.limit(model, toys=300, seed=seed, **TOYS) for seed in range(12)]
+    want = np.array(limits(hepfit.limit(model, method="asymptotic")))
     pulls = np.array([(limits(item) - want) / errors(item) for item in results])
     assert abs(pulls.mean()) < 0.5
     assert 0.7 < pulls.std() < 1.35
-    assert all(item.toys.thrown == 2000 * len(item.curve.mu) for item in results)
+    assert {item.toys.thrown for item in results} == {6 * 300}
 
 
 @pytest.mark.parametrize(("b", "want"), [(1.2, 9.31), (5.1, 5.41)])

@@ -65,10 +65,12 @@ def power(model):
     return [cut.size, cut.power]
 
 
-@pytest.mark.parametrize("study", [gof, cls, hybrid, power])
+@pytest.mark.parametrize("study", [gof, cls, hybrid, limit, coverage, power])
 @pytest.mark.parametrize("larger", [with_held, with_idle, with_masked])
 def test_toys_are_the_same_one_by_one(study, larger):
-    assert study(larger()) == pytest.approx(study(hepfit.load(search())), rel=2e-3)
+    # A crossing lies on a curve with small steps, which magnify the noise of the fits.
+    tolerance = 1e-2 if study is limit else 2e-3
+    assert study(larger()) == pytest.approx(study(hepfit.load(search())), rel=tolerance)
 
 
 def test_a_parameter_held_off_its_centre_adds_nothing_to_the_goodness_of_fit():
