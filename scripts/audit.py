@@ -1,13 +1,15 @@
 """Hold `fit` and `limit` to a multi-start MIGRAD search, on generated troublesome workspaces.
 
 python scripts/audit.py 0:10000 --workers 2
-python scripts/audit.py 1234 --dump > trouble.json
+python scripts/audit.py 1234 --dump > trouble-1234.json
+python scripts/audit.py trouble-1234.json
 """
 
 import json
 import sys
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import click
 from trouble.checks import faults
@@ -16,36 +18,47 @@ from trouble.workspaces import TROUBLES, troubles, troublesome
 from hepfit.parallel import Pool
 
 
-def parse_seeds(_context, _option, texts):
-    seeds = []
-    for first, colon, stop in (text.partition(":") for text in texts):
-        if not (first.isdecimal() and (stop.isdecimal() or not colon)):
-            raise click.BadParameter("write seeds, or ranges as 0:100")
-        seeds += range(int(first), int(stop or int(first) + 1))
-    return seeds
+def parse_cases(_context, _option, texts):
+    """Return a seed for each case, with the file of one that is saved."""
+    cases = []
+    for text in texts:
+        first, colon, stop = text.partition(":")
+        if first.isdecimal() and (stop.isdecimal() or not colon):
+            cases += [(seed, None) for seed in range(int(first), int(stop or int(first) + 1))]
+        elif (path := Path(text)).is_file() and (seed := path.stem.split("-")[-1]).isdecimal():
+            cases.append((int(seed), path))
+        else:
+            raise click.BadParameter("write seeds, ranges as 0:100, or files named NAME-SEED.json")
+    return cases
+
+
+def audit(case, starts):
+    seed, path = case
+    return faults(json.loads(path.read_bytes()) if path else troublesome(seed), seed, starts)
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.argument("seeds", nargs=-1, required=True, callback=parse_seeds)
+@click.argument("cases", nargs=-1, required=True, callback=parse_cases)
 @click.option("--workers", default=1, help="The number of processes.")
 @click.option("--starts", default=2, help="Random starts per fit, besides two chosen ones.")
 @click.option("--without", type=click.Choice(TROUBLES), multiple=True, help="Skip such seeds.")
 @click.option("--dump", is_flag=True, help="Print the first seed's workspace, and do no more.")
-def main(seeds, workers, starts, without, dump):
+def main(cases, workers, starts, without, dump):
     if dump:
-        print(json.dumps(troublesome(seeds[0])))
+        print(json.dumps(troublesome(cases[0][0])))
         return
-    seeds = [seed for seed in seeds if not set(without) & set(troubles(seed))]
+    cases = [case for case in cases if not set(without) & set(troubles(case[0]))]
     kinds, fates, faulty = Counter(), Counter(), 0
     with Pool(workers) as pool:
-        for index, (found, fate) in pool.run(partial(faults, starts=starts), seeds, "Audit"):
-            seed, faulty = seeds[index], faulty + bool(found)
+        for index, (found, fate) in pool.run(partial(audit, starts=starts), cases, "Audit"):
+            (seed, path), faulty = cases[index], faulty + bool(found)
+            name = path or f"seed {seed} ({', '.join(troubles(seed))})"
             fates[fate] += 1
             kinds.update({fault.kind for fault in found})
             for kind, detail in found:
-                print(f"seed {seed} ({', '.join(troubles(seed))}) {kind}: {detail}", flush=True)
+                print(f"{name} {kind}: {detail}", flush=True)
     counts = "".join(f"{count} {fate}, " for fate, count in fates.most_common())
-    print(f"{len(seeds)} workspaces, {counts}{faulty} with a fault", dict(kinds))
+    print(f"{len(cases)} workspaces, {counts}{faulty} with a fault", dict(kinds))
     sys.exit(bool(faulty))
 
 

@@ -10,7 +10,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt
 from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import AGREEMENT, is_parabolic, profiles_of, ranges_about
-from hepfit.minimize import DISTINCT, TIGHT, minuit
+from hepfit.minimize import DISTINCT, TIGHT, minos_errors
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
@@ -168,5 +168,5 @@ def _minos_within(profile: Profile, lower: float, upper: float) -> Errors:
         return profile.ratio(value)
 
     known = lower - middle, upper - middle
-    found = minuit.minos(ratio, middle, (upper - lower) / 2, (lower, upper))
+    found = minos_errors(ratio, middle, (upper - lower) / 2, (lower, upper))
     return found if found and np.allclose(found, known, rtol=1e-3) else known

@@ -22,6 +22,9 @@ MEDIAN = BANDS.index(0)
 CURVE_MARGIN, CURVE_POINTS = 1.25, 31
 # It is cut off at this many standard deviations, far below any plot, where it would need SciPy.
 CURVE_CUTOFF = 30
+# The search for the observed limit starts within this many expected uncertainties. From a best fit
+# that has run off towards infinity, it would start where rounding decides the fits.
+FARTHEST_GUESS = 1e3
 
 
 def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
@@ -113,7 +116,7 @@ def _crossings(experiment: Experiment, criterion: Criterion, cl: float) -> list[
     if observed := experiment.observed:
         best = observed.best.mu
         width = rough_uncertainty(fitter, observed.best.theta, observed.data) if best else sigma
-        guess = best + criterion.band(0, cl) * width
+        guess = min(best + criterion.band(0, cl) * width, FARTHEST_GUESS * sigma)
         function = goal(partial(_log_p, criterion, None))
         crossings.append(
             Crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)

@@ -3,7 +3,7 @@
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.minimizer import Minimizer
-from hepfit.minimize.minuit import minos
+from hepfit.minimize.minuit import minos_errors
 from hepfit.minimize.policy import DISTINCT, LOOSE, REFIT, REPORTED, SURVEY, TIGHT, TOY, Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.starts.dips import trial_values
@@ -23,7 +23,7 @@ __all__ = [
     "Minimizer",
     "MinimizerName",
     "Policy",
-    "minos",
+    "minos_errors",
     "scattered_starts",
     "trial_values",
 ]

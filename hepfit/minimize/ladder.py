@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hepfit.minimize import minuit, restarts
+from hepfit.arrays import Floats
+from hepfit.minimize import minuit
 from hepfit.minimize.descent import descend
-from hepfit.minimize.policy import LOOSE as LOOSE
 from hepfit.minimize.policy import Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.steps import StepRule, gauss_newton, newton
@@ -17,66 +17,62 @@ MinimizerName = Literal["newton", "migrad"]
 
 
 class Rung(NamedTuple):
-    """One attempt, which begins where the last one ended."""
+    """One descent, which begins where the last one ended, with its dual and damping forgotten."""
 
-    rule: StepRule | Literal["migrad"]
-    most_trials: int  # or runs of MIGRAD
+    rule: StepRule
+    most_trials: int
     least_tolerance: float = 0.0  # a policy that asks for more precision gets only this
 
+    def tolerance(self, policy: Policy) -> float:
+        return max(policy.tolerance, self.least_tolerance)
 
+
+# Damped Gauss-Newton steps follow a valley, and exact ones finish what is slow near a minimum, so
+# they take turns. Where a valley leads to an infinite factor there is no minimum to find, and the
+# tolerance has to give way. tests/minimize/test_heuristics.py has a fit that needs each rung.
 LADDER = (
-    Rung(gauss_newton, 40),
+    Rung(gauss_newton, 40),  # nearly every fit ends here
     Rung(newton, 30),
     Rung(gauss_newton, 100, 1e-6),
     Rung(newton, 50, 1e-6),
     Rung(gauss_newton, 150, 1e-4),
     Rung(newton, 300, 1e-4),
-    Rung("migrad", 2, 1e-6),
-    Rung(gauss_newton, 150, 1e-3),
 )
-# For a policy that is not persistent.
-QUICK_LADDER = (Rung(gauss_newton, 80),)
+# A policy that is not persistent gets this alone: enough to work a barrier down at several walls.
+QUICK = Rung(gauss_newton, 80)
 # A restart has only to show that it goes lower. If it does, it gets the whole ladder.
-RESTART_TOLERANCE = 1e-4
-RESTART_LADDER = (
-    Rung(gauss_newton, 40, RESTART_TOLERANCE),
-    Rung(gauss_newton, 80, RESTART_TOLERANCE),
-)
+RESTART = Rung(gauss_newton, 40, 1e-4)
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """Finds the nearest minimum of each fit of a batch."""
+    """Finds the nearest minimum of each fit of a batch. MIGRAD, if named, replaces the rungs."""
 
     likelihood: Likelihood
     name: MinimizerName
 
-    def climb(self, fits: Fits, policy: Policy, known: Minima | None = None) -> Minima:
-        """Minimise each row. Only those that fail on one rung go on to the next.
-
-        With `known` minima the fits are restarts, which end early if they will not beat those.
-        """
-        if known is not None:
-            first, *others = RESTART_LADDER
-        else:
-            first, *others = LADDER if policy.persistent else QUICK_LADDER
+    def climb(self, fits: Fits, policy: Policy) -> Minima:
+        """Minimise each row. Only those that fail on one rung go on to the next."""
         if self.name == "migrad":
-            tolerance = max(policy.tolerance, first.least_tolerance)
-            return minuit.migrad(self.likelihood, fits, tolerance)
-        minima = self._attempt(first, fits, policy, known)
+            return minuit.migrad(self.likelihood, fits, policy.tolerance)
+        first, *others = LADDER if policy.persistent else [QUICK]
+        minima = self._descend(first, fits, policy)
         for rung in others:
             # No rung helps a fit that found no valid rates.
-            unfinished = ~minima.converged & (minima.value < np.inf)
-            if known is not None and unfinished.any():
-                unfinished &= restarts.promising(self.likelihood, minima, known)
-            if not len(rows := unfinished.nonzero()[0]):
+            if not len(rows := np.flatnonzero(~minima.converged & (minima.value < np.inf))):
                 break
-            own = None if known is None else known.take(rows)
-            minima.put(rows, self._attempt(rung, minima.take(rows).restart(), policy, own))
+            minima.put(rows, self._descend(rung, minima.take(rows).restart(), policy))
         return minima
 
-    def _attempt(self, rung: Rung, fits: Fits, policy: Policy, known: Minima | None) -> Minima:
-        tolerance = max(policy.tolerance, rung.least_tolerance)
-        if rung.rule == "migrad":
-            return minuit.migrad(self.likelihood, fits, tolerance, rung.most_trials)
+    def restart(self, known: Minima, theta: Floats, policy: Policy) -> Minima:
+        """Fit again from `theta`, only far enough to see which rows beat their `known` minimum."""
+        fits = known.restart(theta)
+        if self.name == "migrad":
+            return minuit.migrad(self.likelihood, fits, RESTART.tolerance(policy))
+        return self._descend(RESTART, fits, policy, known)
+
+    def _descend(
+        self, rung: Rung, fits: Fits, policy: Policy, known: Minima | None = None
+    ) -> Minima:
+        tolerance = rung.tolerance(policy)
         return descend(self.likelihood, fits, rung.rule, tolerance, rung.most_trials, known)

@@ -11,7 +11,7 @@ from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import Ladder, MinimizerName
-from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
+from hepfit.minimize.policy import DISTINCT, REPORTED, Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.search import Search
 from hepfit.minimize.starts import Starts
@@ -32,9 +32,7 @@ class Minimizer:
     def __post_init__(self) -> None:
         check_choice("minimizer", self.name, get_args(MinimizerName))
 
-    def minimize(
-        self, fits: Fits, policy: Policy = TIGHT, fallbacks: Sequence[Floats] = ()
-    ) -> Minima:
+    def minimize(self, fits: Fits, policy: Policy, fallbacks: Sequence[Floats] = ()) -> Minima:
         """Find each row's nearest minimum, and then search for lower ones if `policy` says so.
 
         A fit that fails begins again from each of `fallbacks`, which are (parameters, 1).
@@ -48,7 +46,7 @@ class Minimizer:
     def search(
         self,
         minima: Minima,
-        policy: Policy = REPORTED,
+        policy: Policy,
         cold: Floats | None = None,
         spared: Bools | None = None,
     ) -> Minima:

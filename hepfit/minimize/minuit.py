@@ -102,14 +102,14 @@ def polish(
     return replace(minimum, theta=point.theta, value=minimum.value - fall, gradient=point.gradient)
 
 
-def migrad(likelihood: Likelihood, fits: Fits, tolerance: float, runs: int = MOST_RUNS) -> Minima:
+def migrad(likelihood: Likelihood, fits: Fits, tolerance: float) -> Minima:
     """Minimise each row by MIGRAD alone, with the exact gradient."""
     with np.errstate(all="ignore"):
-        rows = [_migrad(likelihood, fits.take([row]), tolerance, runs) for row in range(len(fits))]
+        rows = [_migrad(likelihood, fits.take([row]), tolerance) for row in range(len(fits))]
     return Minima.join(rows)
 
 
-def _migrad(likelihood: Likelihood, fit: Fits, tolerance: float, runs: int) -> Minima:
+def _migrad(likelihood: Likelihood, fit: Fits, tolerance: float) -> Minima:
     def judged(theta: Floats, counts: Floats) -> Minima:
         """A descent of one trial takes no step: it only measures the Newton decrement."""
         here = Fits(theta, fit.lower, fit.upper, counts, fit.auxiliary)
@@ -119,9 +119,8 @@ def _migrad(likelihood: Likelihood, fit: Fits, tolerance: float, runs: int) -> M
     state = judged(fit.theta, fit.counts)
     floating = (fit.lower < fit.upper)[:, 0].nonzero()[0]
     walled, barrier_count = state.barrier > fit.counts, FIRST_BARRIER
-    if not (len(floating) and np.isfinite(state.value[0])):
-        runs = 0
-    for _ in range(runs):
+    can_move = len(floating) and np.isfinite(state.value[0])
+    for _ in range(MOST_RUNS if can_move else 0):
         state.barrier = with_barrier(fit.counts, walled, barrier_count)
         state.theta = enter_domain(likelihood, state)
         objective, point = _run_with_limits(
@@ -166,7 +165,7 @@ def _run_with_limits(
     return objective, _run(objective, minuit, tolerance)
 
 
-def minos(
+def minos_errors(
     profile: Callable[[float], float], best: float, sigma: float, bounds: tuple[float, float]
 ) -> tuple[float, float] | None:
     """Return MINOS's errors on a profile of −2 ln L, or None where it finds none."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from hepfit.arrays import Bools
 from hepfit.minimize.problems import Minima
-from hepfit.minimize.starts.scattered import scattered_starts as scattered_starts
 from hepfit.minimize.state import State
 from hepfit.model.likelihood import Likelihood
 
@@ -20,9 +19,6 @@ BARRIER_ALLOWANCE = 1.0
 # half its own size, so on the same side of a kink at 0, but within this range of distances.
 RETURNED = 0.1
 RETURNED_ALPHA = 0.03, 0.15
-
-# A slow restart that is still this far above the known minimum in −ln L gets no more trials.
-HOPELESS = 1.0
 
 
 def settling_higher(state: State, known: Minima) -> Bools:
@@ -44,10 +40,3 @@ def returning(likelihood: Likelihood, trials: Minima, known: Minima) -> Bools:
         distance = abs(trials.theta[kernel.alphas] - alpha)
         near &= (distance < (abs(alpha) / 2).clip(*RETURNED_ALPHA)).all(axis=0)
     return near
-
-
-def promising(likelihood: Likelihood, trials: Minima, known: Minima) -> Bools:
-    """Return the unfinished restarts that may yet end below the known minimum."""
-    within_range = ~known.converged | (trials.value < known.value + HOPELESS)
-    with np.errstate(invalid="ignore"):  # both values may be ∞
-        return within_range & ~returning(likelihood, trials, known)

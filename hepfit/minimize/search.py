@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.minimize.ladder import RESTART_TOLERANCE, Ladder
+from hepfit.minimize.ladder import RESTART, Ladder
 from hepfit.minimize.policy import DISTINCT, SURVEY, Policy, RandomStarts
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.restarts import SAFETY_FACTOR
@@ -60,8 +60,8 @@ class Search:
             return Outcome(rows, rows)
         known, tolerance = self.minima.take(rows), self.policy.tolerance
         to_beat = np.where(known.converged, known.value, np.inf)
-        trials = self.ladder.climb(known.restart(starts.theta), self.policy, known)
-        noise = SAFETY_FACTOR * max(tolerance, RESTART_TOLERANCE)
+        trials = self.ladder.restart(known, starts.theta, self.policy)
+        noise = SAFETY_FACTOR * RESTART.tolerance(self.policy)
         higher = trials.converged & (trials.value > to_beat + noise)
         multimodal = rows[higher | (trials.value < to_beat - noise)]
 
@@ -71,7 +71,7 @@ class Search:
         lower = lower[trials.value[lower].argsort()]
         lowest = lower[np.unique_all(rows[lower]).indices]  # of each row
         best = trials.take(lowest)
-        if len(rough := (~best.converged | (tolerance < RESTART_TOLERANCE)).nonzero()[0]):
+        if len(rough := (~best.converged | (tolerance < RESTART.least_tolerance)).nonzero()[0]):
             best.put(rough, self.ladder.climb(best.take(rough), self.policy))
         kept = best.value < to_beat[lowest] - np.where(best.converged, DISTINCT, DISPROOF)
         self.minima.put(rows[lowest[kept]], best.take(kept.nonzero()[0]))

@@ -22,12 +22,17 @@ SHARED_BOUND_SHARE = 0.01
 
 def gauss_newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:
     """Use the rates' first derivatives, and their second ones on the diagonal only."""
-    curvature = point.penalty_curvature
-    if not point.likelihood.kernel.is_multilinear:
-        # The weight knows n/ν on the floor of a valley, which the point itself may lie beside.
-        of_rates = point.rates.curvature(1 - weight * point.positive_rates)
-        curvature = np.maximum(curvature + of_rates, curvature * LEAST_SHARE_OF_CONSTRAINT)
-    return point.rates.jacobian.solve_normal(weight, curvature + added, gradient)
+    return point.rates.jacobian.solve_normal(weight, _diagonal(point, weight) + added, gradient)
+
+
+def _diagonal(point: Point, weight: Floats) -> Floats:
+    """Return what the constraints and the rates' second derivatives add to the diagonal of JᵀWJ."""
+    of_constraints = point.penalty_curvature
+    if point.likelihood.kernel.is_multilinear:
+        return of_constraints
+    # The weight knows n/ν on the floor of a valley, which the point itself may lie beside.
+    of_rates = point.rates.curvature(1 - weight * point.positive_rates)
+    return np.maximum(of_constraints + of_rates, of_constraints * LEAST_SHARE_OF_CONSTRAINT)
 
 
 def newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:

@@ -15,7 +15,7 @@ from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.limits import solved_limits
 from trouble.reference import Reference
-from trouble.workspaces import troublesome
+from trouble.workspaces import rewritten
 
 # A difference in −2 ln L, and a relative one between limits, that count as faults.
 LOWER = 0.01
@@ -30,24 +30,24 @@ class Fault(NamedTuple):
     detail: str
 
 
-def faults(seed, starts):
-    """Return the faults on one seed's workspace, and what became of its limit.
+def faults(workspace, seed, starts):
+    """Return the faults on a workspace, and what became of its limit. `seed` sets what is random.
 
     Where an error asks for bounds on a factor, they must be the cure.
     """
-    found, has_limit = _faults(seed, starts, None)
+    found, has_limit = _faults(workspace, seed, starts, None)
     if not any(NO_MINIMUM in fault.detail for fault in found):
         return found, "with a limit" if has_limit else "without"
     others = [fault for fault in found if NO_MINIMUM not in fault.detail]
-    return others + _faults(seed, starts, {"k_*": (0, 10)})[0], "that need bounds"
+    return others + _faults(workspace, seed, starts, {"k_*": (0, 10)})[0], "that need bounds"
 
 
-def _faults(seed, starts, bounds):
+def _faults(workspace, seed, starts, bounds):
     found = []
     signal.signal(signal.SIGVTALRM, _hang)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
-        case = Case(seed, starts, bounds)
+        case = Case(workspace, seed, starts, bounds)
         for check in (case.check_fit, case.check_limit, case.check_invariance):
             try:
                 found.extend(check())
@@ -83,8 +83,8 @@ def existing(function, *arguments):
 
 
 class Case:
-    def __init__(self, seed, starts, bounds):
-        workspace = troublesome(seed)
+    def __init__(self, workspace, seed, starts, bounds):
+        self.workspace = workspace
         self.seed, self.starts, self.rng = seed, starts, np.random.default_rng([seed, 2])
         self.load = partial(hepfit.load, bounds=bounds)
         self.model = strictly(self.load, workspace)
@@ -142,8 +142,9 @@ class Case:
             yield Fault("not lowest", f"{name}: {value:.6g}, but MIGRAD finds {lowest:.6g}")
 
     def check_invariance(self) -> Iterator[Fault]:
-        scale = 10 ** np.random.default_rng([self.seed, 3]).uniform(-6, 6)
-        model, change = self.load(troublesome(self.seed, scale, True)), f"signal × {scale:.3g}"
+        rng = np.random.default_rng([self.seed, 3])
+        scale = 10 ** rng.uniform(-6, 6)
+        model, change = self.load(rewritten(self.workspace, scale, rng)), f"signal × {scale:.3g}"
         if self.twice_nll is not None:
             gap = strictly(hepfit.fit, model).twice_nll - self.twice_nll
             if abs(gap) > _allowed(self.twice_nll):

@@ -1,5 +1,7 @@
 """Valid workspaces that resemble real trouble, each made from a seed."""
 
+import copy
+
 import numpy as np
 
 TROUBLES = ("empty", "one-sided", "huge", "degenerate", "spread", "far")
@@ -11,8 +13,8 @@ def troubles(seed):
     return [name for name, value in zip(TROUBLES, drawn, strict=True) if value < 1 / 3]
 
 
-def troublesome(seed, signal_scale=1.0, shuffle=False):
-    """Return a workspace. The options change how it is written, but not its likelihood."""
+def troublesome(seed):
+    """Return a seed's workspace."""
     rng, kinds = np.random.default_rng([seed, 1]), troubles(seed)
     level = 10 ** rng.uniform(-1, 7.5 if rng.random() < 0.3 else 3)
     strength = 10 ** rng.uniform(-1, 1)
@@ -27,15 +29,10 @@ def troublesome(seed, signal_scale=1.0, shuffle=False):
         signal = np.zeros(bins)
         if name == "SR" or rng.random() < 0.4:
             signal = strength * np.sqrt(sum(yields) + 1) * rng.uniform(0.1, 2, bins)
-            modifiers = [_modifier("mu"), *_systematics(rng, kinds, signal * signal_scale, 0.15)]
-            samples.append(_sample("signal", signal * signal_scale, modifiers))
+            modifiers = [_modifier("mu"), *_systematics(rng, kinds, signal, 0.15)]
+            samples.append(_sample("signal", signal, modifiers))
         channels.append({"name": name, "samples": samples})
         observations.append({"name": name, "data": _counts(rng, kinds, sum(yields), signal)})
-    if shuffle:
-        samples = [channel["samples"] for channel in channels]
-        modifiers = [sample["modifiers"] for group in samples for sample in group]
-        for items in (channels, observations, *samples, *modifiers):
-            rng.shuffle(items)
     measurement = {"name": "main", "config": {"poi": "mu", "parameters": []}}
     return {
         "channels": channels,
@@ -43,6 +40,27 @@ def troublesome(seed, signal_scale=1.0, shuffle=False):
         "measurements": [measurement],
         "version": "1.0.0",
     }
+
+
+def rewritten(workspace, signal_scale, rng):
+    """Return the same likelihood, with the signal rescaled and every list shuffled."""
+    workspace = copy.deepcopy(workspace)
+    rng.shuffle(workspace["channels"])
+    rng.shuffle(workspace["observations"])
+    for channel in workspace["channels"]:
+        rng.shuffle(channel["samples"])
+        for sample in channel["samples"]:
+            rng.shuffle(sample["modifiers"])
+            if sample["name"] == "signal":
+                shapes = [
+                    item["data"] for item in sample["modifiers"] if item["type"] == "histosys"
+                ]
+                for yields in (
+                    sample["data"],
+                    *(side for pair in shapes for side in pair.values()),
+                ):
+                    yields[:] = [signal_scale * value for value in yields]
+    return workspace
 
 
 def _yields(rng, kinds, level, bins):

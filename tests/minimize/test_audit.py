@@ -1,0 +1,37 @@
+"""A quick part of scripts/audit.py: troublesome workspaces against a multi-start MIGRAD search.
+
+Each workspace in `audited/` once gave a wrong number or a wrong error, and is named for the cause.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, close
+
+import hepfit
+
+FOLDER = Path(__file__).parent / "audited"
+SAVED = sorted(FOLDER.glob("*.json"))
+
+
+def test_troublesome_workspaces():
+    command = [sys.executable, ROOT / "scripts" / "audit.py", "169:179", *SAVED]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith(f"{10 + len(SAVED)} workspaces")
+
+
+@pytest.mark.parametrize(("seed", "deviance"), [(30159, 32.615), (33218, 8.780), (40933, 1.410)])
+def test_fit_finds_a_minimum_behind_a_vanished_factor(seed, deviance):
+    """The audit alone would pass these if MIGRAD missed the minimum too, as it mostly does."""
+    model = hepfit.load(FOLDER / f"behind_vanished_factor-{seed}.json")
+    found = hepfit.fit(model).twice_nll - 2 * model.likelihood.constant(model.data)
+    assert found == pytest.approx(deviance, abs=0.01)
+
+
+def test_limit_follows_a_branch_behind_a_vanished_factor():
+    """On the nearest branch the limit is 1.316, but a lower one allows a hundred times as much."""
+    model = hepfit.load(FOLDER / "behind_vanished_factor-40772.json")
+    assert hepfit.limit(model, method="asymptotic").observed == close(152.15, 2e-3)
