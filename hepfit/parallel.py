@@ -1,6 +1,7 @@
 """Run independent tasks in this process, in local workers or on a Dask cluster."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -38,6 +39,8 @@ PATIENCE = 0.3
 GROUP_SECONDS = 0.3
 # An adaptive cluster grows with the work that it can see.
 CLUSTER_BACKLOG = 2000
+# Each cache of a model fills once, and it has fewer than this.
+PICKLE_RETRIES = 50
 
 # A task that opens a pool of its own already has its share of the machine.
 _inside_task = ContextVar("inside_task", default=False)
@@ -167,7 +170,7 @@ class Pool:
         if self.cluster:
             return self.cluster.submitter(work), min(self.total - self.finished, CLUSTER_BACKLOG)
         executor, others = self._processes
-        return partial(executor.submit, work), others
+        return partial(executor.submit, _call_pickled, _pickled(work)), others
 
     @cached_property
     def _processes(self) -> tuple[Executor, int]:
@@ -247,6 +250,20 @@ def _work(function: Callable[[Any], Any], group: Sequence[Any]) -> tuple[list[An
     start = time.perf_counter()
     with _one_blas_thread:
         return _outcomes(function, group), time.perf_counter() - start
+
+
+def _pickled(work: Any) -> bytes:
+    """Pack the work once, while the tasks of this process may be filling its caches."""
+    from loky.backend.reduction import dumps
+
+    for _ in range(PICKLE_RETRIES):
+        with suppress(RuntimeError):  # a dictionary changed its size
+            return bytes(dumps(work))
+    return bytes(dumps(work))
+
+
+def _call_pickled(work: bytes, group: Sequence[Any]) -> Any:
+    return pickle.loads(work)(group)
 
 
 def _follow_parent(parent: int) -> None:
