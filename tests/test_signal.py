@@ -103,3 +103,16 @@ def test_report_shows_the_profile_interval_and_a_bin_without_background():
         assert 2 * (end - 2 - 2 * math.log(end / 2)) == close(1, 1e-3)
     assert report.headlines()[0] == ("best fit of mu", "2.00 -1.10 +1.77")
     assert "Signal with no background" in [item.title for item in report.attention]
+
+
+def test_mask_that_hides_several_signals_holds_them_all():
+    builder = hepfit.Builder(poi=["first", "second"])
+    region = builder.channel("SR", [30])
+    for name in ("first", "second"):
+        region.sample(name, [5]).normfactor(name)
+    region.sample("background", [20]).normfactor("k")
+    builder.channel("CR", [100]).sample("background", [100]).normfactor("k")
+    total = hepfit.yields(hepfit.load(builder, mask="SR"))["SR"].postfit.total
+    assert (total.sum, total.sum_uncertainty) == pytest.approx((20, 2), rel=1e-3)
+    without = hepfit.load(builder, fix={"first": 0, "second": 0})
+    assert hepfit.yields(without, postfit=False)["SR"].signal == [10]

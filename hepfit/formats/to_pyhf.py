@@ -44,6 +44,7 @@ class Translation(NamedTuple):
     changes: list[str]  # to the likelihood
     obstacles: list[str]  # what has no approximation at all
     notes: list[str]
+    priors: list[str]  # what changes in a posterior, though not in the likelihood
 
 
 def to_pyhf(workspace: Workspace) -> Translation:
@@ -79,7 +80,14 @@ def to_pyhf(workspace: Workspace) -> Translation:
     notes = [] if plain == result else [lost]
     if unfitted:
         notes.append(f"pyhf would fit a validation region, so it is left out: {listed(unfitted)}")
-    return Translation(plain, changes, obstacles, notes)
+    priors = []
+    if translator.counted:
+        names = listed(sorted(translator.counted))
+        priors.append(
+            "a factor with a Poisson constraint becomes a shapesys, which has the same likelihood "
+            f"but another prior in Bayesian and hybrid methods: {names}"
+        )
+    return Translation(plain, changes, obstacles, notes, priors)
 
 
 def _without(workspace: Workspace, channels: list[str]) -> Workspace:
@@ -134,6 +142,7 @@ class _Translator:
             self.places[modifier.name].append((channel, modifier))
         self.changed: dict[str, set[str]] = defaultdict(set)
         self.obstacles: list[str] = []
+        self.counted: set[str] = set()  # the gmN and the like that have become a shapesys
         self.kinds: dict[str, type] = {}  # what each parameter has become
         self.scale = 1.0  # the constant factors that leave the current sample's modifiers
 
@@ -174,6 +183,7 @@ class _Translator:
         elif not (isinstance(item, spec.NormFactor) and constraint):
             yield item
         elif constraint == "poisson" and alone and channel.bins == 1 and sample.data[0] > 0:
+            self.counted.add(name)
             yield spec.ShapeSys(name, sample.data)  # whose τ is 1
         else:
             yield self._constrained_factor(self.settings[name])

@@ -24,7 +24,8 @@ from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.workspace.parameters import GAMMA_BOUNDS, Parameter
 
-KINDS = ("staterror", "shapesys", "mcstat")
+# A shapefactor with a constraint stands for a shapesys or a staterror that pyhf's cannot express.
+KINDS = ("staterror", "shapesys", "shapefactor", "mcstat")
 # With more effective events than this, a gamma distribution is a Gaussian, which rounds better.
 MOST_EVENTS = 1e6
 # A shift in a bin with no rate to spare counts as this many events: it then stays near 0.
@@ -85,6 +86,11 @@ def with_gamma_priors(fitter: Fitter) -> tuple[Fitter, GammaPriors]:
     for index, events in zip(shifts, _spare_events(fitter, shifts), strict=True):
         if events < MOST_EVENTS:
             parameters[index] = _skewed(parameters[index], events, bounded_by_user(model, index))
+    for index, item in enumerate(parameters):
+        # Combine's range of 7σ cuts nothing off a prior, which is simpler to draw without it.
+        is_factor = (item.kind, item.constraint) == ("mcstat", "poisson")
+        if is_factor and not bounded_by_user(model, index):
+            parameters[index] = edited(item, bounds=GAMMA_BOUNDS)
     for index in np.flatnonzero(~active):
         parameters[index] = edited(parameters[index], fixed=True)
     span = fitter.lowest, fitter.highest

@@ -23,14 +23,20 @@ def is_signal(model: Model, sample: Sample) -> bool:
     return sample.signal or depends_on_poi(model, sample)
 
 
+def strengths(model: Model) -> list[int]:
+    """Return the POIs that are plain factors: free, and acting on whole samples alone."""
+    free = [
+        index
+        for index in model.poi_indices
+        if model.parameters[index].kind == "normfactor" and not model.parameters[index].constraint
+    ]
+    in_formulas = formula_parameters(model.workspace) if free else set()
+    return [index for index in free if model.parameters[index].name not in in_formulas]
+
+
 def is_strength(model: Model) -> bool:
-    """Say whether the POI is a plain factor: free, and acting on whole samples alone."""
-    if not model.poi:
-        return False
-    poi = model.parameters[model.poi_index]
-    if poi.kind != "normfactor" or poi.constraint:
-        return False
-    return poi.name not in formula_parameters(model.workspace)
+    """Say whether the first POI is a plain factor."""
+    return bool(model.poi) and model.poi_index in strengths(model)
 
 
 def is_searched_for(model: Model) -> bool:
@@ -46,10 +52,9 @@ def is_searched_for(model: Model) -> bool:
 
 
 def prefit_cells(model: Model) -> Floats:
-    """Return the pre-fit yields (bins, samples), masked bins included, with a strength at 1."""
+    """Return the pre-fit yields (bins, samples), masked bins included, with each strength at 1."""
     theta = model.nominal.copy()
-    if is_strength(model):
-        theta[model.poi_index] = 1.0
+    theta[strengths(model)] = 1.0
     return model.unmasked.rates(theta).by_sample[..., 0]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -21,6 +22,8 @@ from hepfit.workspace.spec import (
 )
 
 _UNIT_GAUSSIAN = {str(kind.__struct_config__.tag) for kind in REACH}
+
+Bounds = list[tuple[float, float]]  # of each parameter of one name
 
 
 def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
@@ -122,7 +125,11 @@ def _are_alike(first: Parameter, second: Parameter) -> bool:
 
 
 def _settings(parts: Sequence[Workspace]) -> list[Setting]:
-    """The first workspace with a parameter sets it up, but all must agree on what is fixed."""
+    """The first workspace with a parameter sets it up, but all must agree on what is fixed.
+
+    A nuisance parameter obeys the bounds that any of them gives it.
+    """
+    bounds: dict[str, Bounds] = {}
     settings: dict[str, Setting | None] = {}
     held: dict[str, float | None] = {}
     for part in parts:
@@ -137,6 +144,19 @@ def _settings(parts: Sequence[Workspace]) -> list[Setting]:
                     f"the workspaces disagree on whether, or where, {item.name!r} is fixed"
                 )
         own = {item.name: item for item in part.measurement().config.parameters}
-        for item in parameters:
-            settings.setdefault(item.name, own.get(item.name))
+        for name, group in groupby(parameters, lambda item: item.name):
+            ranges, setting = [item.bounds for item in group], own.get(name)
+            if name not in settings:
+                settings[name], bounds[name] = setting, ranges
+            elif setting and setting.bounds and name not in part.measurement().config.pois:
+                bounds[name] = _overlap(name, bounds[name], ranges)
+                settings[name] = replace(settings[name] or Setting(name), bounds=bounds[name])
     return [item for item in settings.values() if item]
+
+
+def _overlap(name: str, first: Bounds, second: Bounds) -> Bounds:
+    pairs = zip(first, second, strict=False)  # `checked` refuses different numbers of bins
+    common = [(max(one[0], other[0]), min(one[1], other[1])) for one, other in pairs]
+    if any(lower > upper for lower, upper in common):
+        raise InputError(f"the workspaces give {name!r} bounds that have no value in common")
+    return common

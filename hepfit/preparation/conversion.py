@@ -45,7 +45,7 @@ def convert(
     check_not_input(path, workspace.reading.files)
     if native:
         return write(workspace, path, native=True)
-    result, changes, obstacles, notes = to_pyhf(workspace)
+    result, changes, obstacles, notes, priors = to_pyhf(workspace)
     exact = "--native writes it exactly, for hepfit alone"
     if obstacles:
         raise InputError(f"pyhf JSON cannot hold this model: {'; '.join(obstacles)}. {exact}")
@@ -58,4 +58,4 @@ def convert(
                 f"pyhf JSON cannot hold this model exactly, so nothing was written:{lines}\n"
                 f"--accept-changes writes it so; {exact}"
             )
-    return [*changes, *notes, *write(result, path)]
+    return [*changes, *priors, *notes, *write(result, path)]

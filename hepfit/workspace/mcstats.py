@@ -2,9 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from hepfit.workspace.spec import Channel, Errors, MCStat, Sample, ShapeN
+
+# Combine lets each parameter go this many standard deviations, and so leaves this tail outside.
+REACH = 7.0
+TAIL = math.erfc(REACH / math.sqrt(2)) / 2
+# From this many events on, Wilson and Hilferty's cube gives a factor's bounds to 0.2%.
+MANY_EVENTS = 150
 
 
 class Term(NamedTuple):
@@ -30,6 +37,29 @@ def terms(channel: Channel) -> Iterator[Term]:
         for index in range(channel.bins):
             yields = {position: values[index] for position, values in floored.items()}
             yield from _bin_terms(channel, pool, yields, f"{prefix}_bin{index}", index)
+
+
+@cache
+def factor_bounds(events: int) -> tuple[float, float]:
+    """Return Combine's range of a Poisson factor: Garwood's interval of the count, over it."""
+    return _mean_at_tail(events, -1) / events, _mean_at_tail(events, 1) / events
+
+
+def _mean_at_tail(events: int, side: int) -> float:
+    """Return the Poisson mean above (`side` 1) or below (−1) a count that leaves it in the TAIL.
+
+    SciPy has this quantile, but its import takes longer than most limits.
+    """
+    if events >= MANY_EVENTS:
+        shape = events + 1 if side > 0 else events
+        return shape * (1 - 1 / (9 * shape) + side * REACH / (3 * math.sqrt(shape))) ** 3
+    counts = range(events + 1) if side > 0 else range(events, events + 40)
+    near, far = float(events), 50.0 * events if side > 0 else TAIL / 2
+    while abs(far / near - 1) > 1e-7:
+        mean = math.sqrt(near * far)
+        tail = sum(math.exp(n * math.log(mean) - mean - math.lgamma(n + 1)) for n in counts)
+        near, far = (mean, far) if tail > TAIL else (near, mean)
+    return near
 
 
 def _floored(sample: Sample) -> list[float]:

@@ -10,6 +10,8 @@ from hepfit.workspace.parameters import UNIFORM_KINDS
 # A bound cuts if the last STRIP standard deviations before it hold more than SHARE of the
 # probability. A Gaussian's bound then lies within 2.5σ, and takes more than 0.6% away.
 STRIP, SHARE = 0.2, 0.0045
+# A bound within this many standard deviations of 0 stands for it, as that of a gmN does.
+NEAR_ZERO = 1e-3
 
 
 def cut_nuisances(laplace: Laplace, points: Floats, weights: Floats) -> list[str]:
@@ -20,7 +22,7 @@ def cut_nuisances(laplace: Laplace, points: Floats, weights: Floats) -> list[str
     weights = weights / weights.sum()
     deviations = np.sqrt((points - points @ weights[:, None]) ** 2 @ weights)[:, None]
     lower, upper = [(abs(points - side) < STRIP * deviations) @ weights for side in laplace.bounds]
-    natural = laplace.bounds[0, :, 0] == 0
+    natural = abs(laplace.bounds[0, :, 0]) <= NEAR_ZERO * deviations[:, 0]
     natural[laplace.gammas] = (laplace.bounds[0, laplace.gammas] == laplace.priors.zero)[:, 0]
     parameters = [laplace.fitter.model.parameters[index] for index in laplace.nuisances]
     uniform = np.array([item.kind in UNIFORM_KINDS for item in parameters], bool)

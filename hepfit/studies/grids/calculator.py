@@ -33,6 +33,11 @@ class Calculator:
             raise InputError("these limits take one prior; `hepfit limit` compares several")
         return cls(float(cl), chosen, settings.keeping(chosen.options))
 
+    @property
+    def has_priors(self) -> bool:
+        """Whether the method averages over the nuisance parameters, where others fit them."""
+        return "prior" in self.method.options or self.settings.ensemble == "hybrid"
+
     def limit(self, model: Model) -> Limit:
         return self.method.run(model, self.cl, self.settings)
 

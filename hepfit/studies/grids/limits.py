@@ -132,9 +132,10 @@ def grid(
     theory = predictions(cross_sections, signal_cross_section, signals.labels, values)
     partition = Partition.of(control, groups) if channels or control or groups else None
     kept = calculator.store(store, "grid", {"choice of channels": partition})
+    test = partial(_test, calculator, partition)
     with Pool(workers, scheduler) as pool:
         outcomes = at_each(
-            signals.points, partial(_test, calculator, partition), _TestedPoint, pool, kept
+            signals.points, test, _TestedPoint, pool, kept, with_priors=calculator.has_priors
         )
     return with_exclusion(_collected(signals, outcomes), theory)
 

@@ -1,6 +1,7 @@
 """Signal points, and work that is done at each of them."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,14 @@ from hepfit.results.points import Value
 from hepfit.store import Store
 
 Found = TypeVar("Found")
+
+# A factor with a narrower constraint than this reaches 10 only at a cost of over 12σ.
+WIDE_FACTOR = 0.3
+# The fields of an origin in the first stores. Any other enters a point's name only if it is set.
+FIRST_FIELDS = (
+    *("digest", "measurement", "fix", "bounds", "stat_only"),
+    *("blind", "mask", "mass", "per_signal"),
+)
 
 
 class Signal(NamedTuple):
@@ -61,12 +70,17 @@ def at_each(
     kind: type[Found],
     pool: Pool,
     store: Store | None = None,
+    *,
+    with_priors: bool = False,
 ) -> list[Found | HepfitError]:
-    """Return what a function gives for each point's model, or the error that stopped it."""
+    """Return what a function gives for each point's model, or the error that stopped it.
+
+    `with_priors` says whether it gives the nuisance parameters priors.
+    """
     work = partial(_attempt, function)
     if not store:
         return pool.map(work, signals, "Signal points")
-    names = pool.map(partial(_attempt, fingerprint), signals, "Reading the store")
+    names = pool.map(partial(_attempt, partial(_key, with_priors)), signals, "Reading the store")
     # A point that cannot be read fails again below, and so is never stored.
     keys = [name if isinstance(name, str) else "unreadable" for name in names]
     return pool.resume(work, signals, "Signal points", store, keys, kind)
@@ -81,7 +95,22 @@ def _attempt(function: Callable[[Model], Found], signal: Signal) -> Found | Hepf
 
 def fingerprint(model: Model) -> str:
     """Name a model by its content, so that a point that has been edited is never resumed."""
-    return hashlib.sha256(msgspec.json.encode([origin(model), model.poi])).hexdigest()
+    fields = msgspec.structs.asdict(origin(model))
+    named = {key: value for key, value in fields.items() if value or key in FIRST_FIELDS}
+    return hashlib.sha256(msgspec.json.encode([named, model.poi])).hexdigest()
+
+
+def _key(with_priors: bool, model: Model) -> str:
+    """Name a point in a store. One that hepfit 0.1 gave another answer has another name."""
+    per_bin = [x for x in model.parameters if x.index is not None or x.kind == "mcstat"]
+    floating = [item for item in per_bin if not item.fixed]
+    # It stopped the factors of single bins at 10, and gave those of MC statistics other priors.
+    revised = any(
+        item.bounds[1] == math.inf and (item.sigma is None or item.sigma > WIDE_FACTOR)
+        for item in floating
+    )
+    revised |= with_priors and any(item.constraint for item in floating)
+    return f"{fingerprint(model)}~2" if revised else fingerprint(model)
 
 
 def all_done(signals: Sequence[Signal], outcomes: Sequence[Found | HepfitError]) -> list[Found]:

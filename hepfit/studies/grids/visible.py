@@ -113,8 +113,11 @@ def visible(
     )
     calculator = Calculator.checked(cl, method, settings)
     kept = calculator.store(store, "visible", {})
+    test = partial(_test, calculator)
     with Pool(workers, scheduler) as pool:
-        outcomes = at_each(regions.points, partial(_test, calculator), _TestedRegion, pool, kept)
+        outcomes = at_each(
+            regions.points, test, _TestedRegion, pool, kept, with_priors=calculator.has_priors
+        )
     done = dict(
         zip((x.name for x in regions.points), all_done(regions.points, outcomes), strict=True)
     )

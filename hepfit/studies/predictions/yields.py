@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from hepfit.arrays import Bools, Floats
-from hepfit.errors import InputError, check_loaded
+from hepfit.errors import InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import CONTROL_SHARE
 from hepfit.inference.fitter import Fitter, bounded_by_user
@@ -16,7 +16,7 @@ from hepfit.inference.records import input_notes, origin
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
+from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells, strengths
 from hepfit.results.base import optional
 from hepfit.results.layout import ChannelLayout, Layout, LayoutSource, SampleLayout
 from hepfit.results.notes import Note
@@ -130,19 +130,24 @@ def yields(
 
 
 def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[Note]]:
-    """Fit the data. Where a mask hides the signal, hold the POI: at 0, if it is a strength."""
-    shares = sensitivity(model)
-    if shares[~model.masked].sum() < CONTROL_SHARE * shares.sum():
-        index = model.poi_index
-        if not (model.parameters[index].fixed or bounded_by_user(model, index)):
-            value = 0.0 if is_strength(model) else model.parameters[index].nominal
-            cause = "validation regions hold" if model.roles.validation.any() else "mask hides"
-            text = (
-                f"the {cause} the signal, so this fit holds {model.poi} at {value:g}; "
-                f"--fix {model.poi}=VALUE holds it elsewhere, and --bounds lets it float"
-            )
-            return BestFit(Fitter(model, minimizer, index, (value, value))), [Note(text)]
-    return BestFit.of(model, minimizer), []
+    """Fit the data. Where a mask hides the signal, hold the POIs: at 0, if they are strengths."""
+    shares, factors = sensitivity(model), strengths(model)
+    held = {
+        index: 0.0 if index in factors else model.parameters[index].nominal
+        for index in model.poi_indices
+        if not (model.parameters[index].fixed or bounded_by_user(model, index))
+    }
+    if not (held and shares[~model.masked].sum() < CONTROL_SHARE * shares.sum()):
+        return BestFit.of(model, minimizer), []
+    cause = "validation regions hold" if model.roles.validation.any() else "mask hides"
+    values = listed([f"{model.labels[index]} at {value:g}" for index, value in held.items()])
+    text = (
+        f"the {cause} the signal, so this fit holds {values}; "
+        f"--fix {model.labels[min(held)]}=VALUE holds it elsewhere, and --bounds lets it float"
+    )
+    fitter = Fitter(model, minimizer, model.poi_index)
+    fitter.bounds[:, list(held), 0] = list(held.values())
+    return BestFit(fitter), [Note(text)]
 
 
 def _prediction(

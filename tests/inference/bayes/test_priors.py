@@ -1,5 +1,7 @@
 """The nuisance parameters' priors: MC statistics, endless flat priors, and bounds."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
@@ -138,3 +140,29 @@ def test_r_hat_gives_equal_draws_equal_ranks():
     draws[0, :, :4] += 3
     assert r_hat(draws)[0] > 1.5
     assert r_hat(draws, sets=2)[0] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("constraint", ["poisson", "gaussian"])
+def test_constrained_shapefactor_has_the_prior_of_mc_statistics(constraint):
+    signal = sample("signal", [0.25] * 4, modifier("mu"), modifier("g", "shapefactor"))
+    numbers = {"auxdata": [4] * 4, "factors": [4] * 4}
+    if constraint == "gaussian":
+        numbers = {"auxdata": [1] * 4, "sigmas": [0.5] * 4}
+    setting = {"name": "g", "constraint": constraint, **numbers}
+    spec = workspace({"SR": ([signal], [0] * 4)}, [setting]) | {"version": "hepfit-1"}
+    found = hepfit.limit(hepfit.load(spec), method="bayes", bands=False)
+    # With 16 MC events in all, the posterior's tail is (1 + μ/16)^−15.
+    assert found.observed == close(16 * (20 ** (1 / 15) - 1), 0.015)
+
+
+def test_written_gmn_keeps_its_prior():
+    rows = "bin A", "observation 3", "bin A A", "process s b", "process 0 1", "rate 1 2"
+    Path("card.txt").write_text("\n".join(["imax 1", "jmax 1", "kmax 1", *rows, "g gmN 1 - 2\n"]))
+    hepfit.write("card.txt", "model.json")
+    card, written = (
+        hepfit.limit(hepfit.load(name), method="bayes", bands=False)
+        for name in ("card.txt", "model.json")
+    )
+    assert written.observed == close(card.observed, 1e-3)
+    assert not card.notes
+    assert "another prior" in hepfit.convert("card.txt", "pyhf.json")[0]

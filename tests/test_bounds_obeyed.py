@@ -1,6 +1,7 @@
 """Which bounds of a POI a result obeys, and which bounds it names."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy.special import xlogy
 from support import close, counting, modifier, sample, workspace
 
 import hepfit
+from hepfit.studies.grids.signals import fingerprint
 
 
 def between(name, lower, upper):
@@ -111,3 +113,28 @@ def test_compatibility_at_a_bound_has_the_p_value_of_bounded_estimates():
     drawn = (x.clip(0) ** 2).sum(axis=0) - 2 * x.mean(axis=0).clip(0) ** 2
     assert found.statistic == close(1.5**2, 0.01)
     assert found.p_value == pytest.approx((drawn > found.statistic).mean(), abs=0.015)
+
+
+def test_combination_obeys_the_bounds_of_each_workspace():
+    free, bounded = bounded_background(0, 5), bounded_background(1.2, 9)
+    free["measurements"][0]["config"]["parameters"] = []
+    for pair in ((free, bounded), (bounded, free)):
+        assert hepfit.fit(hepfit.load(hepfit.combine(*pair))).values["k"] == close(1.2, 1e-6)
+    with pytest.raises(hepfit.InputError, match="no value in common"):
+        hepfit.combine(bounded, bounded_background(0, 1))
+
+
+def test_store_does_not_give_back_a_limit_from_under_the_bound_of_ten():
+    free = modifier("k", "shapefactor")
+    on = [sample("signal", [10], modifier("mu")), sample("b", [1], free)]
+    spec = workspace({"on": (on, [40]), "off": ([sample("b", [1], free)], [40])})
+    bounded = spec | {"measurements": workspace({}, [between("k", 0, 10)])["measurements"]}
+
+    def limit(source, store):
+        grid = hepfit.grid(hepfit.load_grid({1: source}), method="asymptotic", store=store)
+        return grid.points[0].observed
+
+    # The released store has the bounded limit under the name of the workspace without a bound.
+    old, (entry,) = limit(bounded, "store"), Path("store/entries").iterdir()
+    entry.rename(entry.with_stem(fingerprint(hepfit.load(spec, mass=1))))
+    assert limit(spec, "store") == limit(spec, None) < old / 2
