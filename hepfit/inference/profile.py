@@ -15,6 +15,9 @@ from hepfit.model.likelihood import Data
 BRANCHES = 4
 # A fit that lies this far in −2 ln L above what its neighbours allow has missed its minimum.
 SUSPICIOUS = 0.01
+# It lies between these multiples of a neighbour's distance from the best fit. The upper one is
+# well above the longest step of a search, so that a fit after such a step has a neighbour.
+NEIGHBOURS = 0.5, 100.0
 
 
 class Knot(NamedTuple):
@@ -99,7 +102,7 @@ class Profile:
         for knot in self.knots.values():
             if knot.value < ceiling and knot.mu != best.mu:
                 stretch = (mu - best.mu) / (knot.mu - best.mu)
-                if 0.5 < stretch < 2:
+                if NEIGHBOURS[0] < stretch < NEIGHBOURS[1]:
                     allowed = best.value + (knot.value - best.value) * max(stretch, 1.0) ** 4
                     if allowed < ceiling:
                         ceiling, neighbour = allowed, [knot.theta]
