@@ -11,9 +11,10 @@ import pytest
 from support import ROOT, close
 
 import hepfit
+from hepfit.inference.fitter import Fitter
 
-FOLDER = Path(__file__).parent / "audited"
-SAVED = sorted(FOLDER.glob("*.json"))
+HERE = Path(__file__).parent
+SAVED = sorted(HERE.glob("audited/*.json"))
 
 
 def test_troublesome_workspaces():
@@ -26,12 +27,12 @@ def test_troublesome_workspaces():
 @pytest.mark.parametrize(("seed", "deviance"), [(30159, 32.615), (33218, 8.780), (40933, 1.410)])
 def test_fit_finds_a_minimum_behind_a_vanished_factor(seed, deviance):
     """The audit alone would pass these if MIGRAD missed the minimum too, as it mostly does."""
-    model = hepfit.load(FOLDER / f"behind_vanished_factor-{seed}.json")
-    found = hepfit.fit(model).twice_nll - 2 * model.likelihood.constant(model.data)
-    assert found == pytest.approx(deviance, abs=0.01)
+    model = hepfit.load(HERE / f"cases/behind_vanished_factor-{seed}.json")
+    minimum = Fitter(model, "newton", model.poi_index).free(model.data)
+    assert 2 * minimum.value[0] == pytest.approx(deviance, abs=0.01)
 
 
 def test_limit_follows_a_branch_behind_a_vanished_factor():
     """On the nearest branch the limit is 1.316, but a lower one allows a hundred times as much."""
-    model = hepfit.load(FOLDER / "behind_vanished_factor-40772.json")
+    model = hepfit.load(HERE / "cases/behind_vanished_factor-40772.json")
     assert hepfit.limit(model, method="asymptotic").observed == close(152.15, 2e-3)

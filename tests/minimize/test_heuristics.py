@@ -30,7 +30,7 @@ LARGE_AND_GOOD = replace(REPORTED, random_starts=None)
 class Case:
     workspace: object  # or the name of a saved one
     mu: float | None  # None leaves it free
-    lowest: float  # the deviance
+    deviance: float  # at the minimum that the policy should reach
     policy: Policy = TIGHT
     within: float = 0.01
     evaluations: float = math.inf  # of the likelihood, at most
@@ -65,7 +65,7 @@ def outcome(case, monkeypatch):
     minimum = fit(case)
     if not minimum.converged[0]:
         return "no convergence"
-    if abs((deviance := 2 * minimum.value[0]) - case.lowest) > case.within:
+    if abs((deviance := 2 * minimum.value[0]) - case.deviance) > case.within:
         return f"a deviance of {deviance:.6f}"
     return f"{sum(rows)} evaluations" if sum(rows) > case.evaluations else None
 
