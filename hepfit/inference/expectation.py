@@ -15,7 +15,7 @@ from hepfit.inference.records import bound_notes, record
 from hepfit.inference.scale import rough_uncertainty
 from hepfit.inference.settings import AsimovKind as AsimovKind
 from hepfit.inference.statistics import check_mu
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.rates import Rates
 from hepfit.results.notes import Note

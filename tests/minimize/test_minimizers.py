@@ -3,7 +3,7 @@
 import pytest
 from generate import random_workspace, shuffled, with_signal_scaled
 from iminuit import Minuit
-from support import CASES, close, limits, modifier, sample, workspace
+from support import CASES, close, counting, limits, modifier, sample, workspace
 
 import hepfit
 
@@ -97,3 +97,27 @@ def test_minuit_prints_nothing_whatever_its_level(capfd, monkeypatch):
     hepfit.fit(hepfit.load(random_workspace(0)), minos=True)
     assert capfd.readouterr() == ("", "")
     assert own.print_level == 2
+
+
+def quadratic():
+    builder = hepfit.Builder(poi="c")
+    channel = builder.channel("SR", 80)
+    channel.sample("signal", 20).formula("c^2")
+    channel.sample("background", 50)
+    return hepfit.load(builder.parameter("c", 1, bounds=(-3, 3)))
+
+
+@pytest.mark.parametrize(
+    "inference",
+    [
+        lambda model, **how: hepfit.fit(model, minos=True, **how),
+        lambda model, **how: hepfit.impacts(model, **how),
+        lambda model, **how: hepfit.cls(model, method="toys", toys=10, **how),
+        lambda _, **how: hepfit.interval(quadratic(), method="wilks", **how),
+    ],
+    ids=["minos", "impacts", "toys", "survey of a formula"],
+)
+def test_migrad_does_every_fit(inference, monkeypatch):
+    monkeypatch.delattr("hepfit.minimize.ladder.descend")
+    model = hepfit.load(counting(5, 20, 28, modifier("g", "staterror", [2.0])))
+    assert inference(model, minimizer="migrad").minimizer == "migrad"

@@ -12,7 +12,7 @@ from hepfit.files import PathLike
 from hepfit.inference.api import significance
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.toys.blocks import check_seed, divided
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.elsewhere import Elsewhere, Local

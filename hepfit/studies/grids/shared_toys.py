@@ -14,7 +14,7 @@ from hepfit.errors import InputError
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys import blocks, fits
 from hepfit.inference.toys.sampler import Sampler
-from hepfit.minimize.ladder import MinimizerName
+from hepfit.minimize import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.studies.grids.signals import Signal
 
