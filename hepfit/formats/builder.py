@@ -1,6 +1,6 @@
 """Build a workspace in Python, from arrays and histograms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -190,10 +190,29 @@ class SampleBuilder:
         """Multiply the sample by a free factor."""
         return self._add(spec.NormFactor(name))
 
-    def formula(self, expression: str) -> Self:
-        """Multiply the sample by a formula of parameters, such as "mu - sqrt(mu)"."""
+    def formula(
+        self,
+        expression: str,
+        *,
+        constants: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """Multiply the sample by a formula of parameters, such as "mu - sqrt(mu)".
+
+        A name in `constants` stands for a number in each bin, given as a histogram is. A name in
+        `parameters` stands for a parameter in each bin, given as the list of their names.
+        """
         formulas.parse(expression, self._where)
-        return self._add(spec.Formula(expression, expression))
+        numbers = {name: self._values(own, name) for name, own in (constants or {}).items()}
+        names = {}
+        for name, own in (parameters or {}).items():
+            if isinstance(own, str) or not all(isinstance(item, str) for item in own):
+                raise InputError(f"{self._where}: {name!r} needs a parameter's name for each bin")
+            names[name] = [str(item) for item in own]
+        # The same text may multiply a sample twice, with other constants.
+        same = sum(item.data == expression for item in self._sample.modifiers)
+        label = f"{expression} ({same + 1})" if same and (numbers or names) else expression
+        return self._add(spec.Formula(label, expression, numbers, names))
 
     def normsys(self, name: str, up: float, down: float | None = None) -> Self:
         """Vary the normalisation by the factors `up` and `down`, by default 1/up."""

@@ -14,6 +14,7 @@ from hepfit.workspace.editing import (
     map_modifiers,
     map_samples,
     map_settings,
+    parameter_names,
     rename_parameters,
     times,
     transformed,
@@ -206,10 +207,11 @@ class _Translator:
         program = formulas.parse(item.data, item.name)
         names = [step for step in program if isinstance(step, str)]
         product = {step.name for step in program if isinstance(step, Operation)} <= {"*"}
-        if product and self._are_new_factors(names, [m for m in sample.modifiers if m is not item]):
+        others = [m for m in sample.modifiers if m is not item]
+        if product and not item.per_bin and self._are_new_factors(names, others):
             self.scale *= initial_factor([item], {})
             yield from map(spec.NormFactor, names)
-        elif self.pois.intersection(names):
+        elif self.pois.intersection(parameter_names(item)):
             self.obstacles.append(f"the POI acts through the formula {item.name!r}")
         else:
             self.changed["formula"].add(item.name)

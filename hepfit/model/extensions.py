@@ -11,15 +11,13 @@ from hepfit.arrays import Floats, Ints
 from hepfit.model.custom import CustomFactors, Use
 from hepfit.model.dense import DenseKernel
 from hepfit.model.entries import Entries, Entry
-from hepfit.model.formulas import Formulas
+from hepfit.model.formulas.factors import FormulaFactors
 from hepfit.model.lognormal import WIDTH, LogFactors
 from hepfit.model.mcstats import BinShifts
 from hepfit.model.modifiers import Factor
 from hepfit.model.morphs import Morphs
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
-from hepfit.workspace import formulas
-from hepfit.workspace.calculus import Operation, Program
 from hepfit.workspace.morphs import area_factors, unit_templates
 from hepfit.workspace.spec import Channel, Custom, Formula, Normalising, Shape, ShapeN
 
@@ -38,11 +36,12 @@ def extended(
     factors: list[Factor] = []
     if logs := _log_variations(others, columns):
         factors.append(LogFactors(*_shifts(logs, len(kernel.segments), entries.width)))
-    bin_factors = _custom_factors(others, columns, kernel.nominal.size)
-    non_monotonic = {index for item in bin_factors for index in item.columns.tolist()}
-    if any(isinstance(entry[0], Formula) for entry in others):
-        factors.append(own := _formulas(others, columns, len(kernel.linear.pattern)))
-        non_monotonic |= {columns[name] for item in own.programs for name in _non_monotonic(item)}
+    bin_factors: list[Factor] = [*_custom_factors(others, columns, kernel.nominal.size)]
+    on_samples, on_bins = _formulas(others)
+    if on_samples:
+        factors.append(FormulaFactors(on_samples, columns, len(kernel.linear.pattern)))
+    if on_bins:
+        bin_factors.append(FormulaFactors(on_bins, columns, kernel.nominal.size))
     shifts = list(kernel.shifts)
     if shapes := [entry for entry in others if isinstance(entry[0], Shape | ShapeN)]:
         shifts.append(_morphs(kernel, entries.channels, shapes, columns))
@@ -50,10 +49,21 @@ def extended(
         kernel,
         factors=tuple(factors),
         bin_factors=tuple(bin_factors),
-        non_monotonic=tuple(sorted(i for i in non_monotonic if i < kernel.scales.stop)),
         shifts=tuple(shifts),
         bin_shifts=BinShifts(kernel.local, *shifting, errors) if len(errors) else None,
     )
+
+
+def _formulas(entries: Sequence[Entry]) -> list[dict[range, list[Formula]]]:
+    """Return the formulas on whole samples, and those that differ by bin, by their targets."""
+    on_samples: dict[range, list[Formula]] = {}
+    on_bins: dict[range, list[Formula]] = {}
+    for modifier, _, cells, wholes in entries:
+        if isinstance(modifier, Formula) and modifier.per_bin:
+            on_bins.setdefault(cells, []).append(modifier)
+        elif isinstance(modifier, Formula):
+            on_samples.setdefault(wholes, []).append(modifier)
+    return [on_samples, on_bins]
 
 
 def _custom_factors(
@@ -131,27 +141,3 @@ def _shape_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> I
             shifts = np.log(np.divide(templates, nominal, out=np.ones_like(shifts), where=filled))
         scale = modifier.data.scale
         yield columns[modifier.name], cells, scale * shifts, smallest[cells] / scale
-
-
-def _non_monotonic(program: Program) -> list[str]:
-    """Return a formula's parameters, but for those that are plain factors or divisors of it."""
-    plain = {step.name for step in program if isinstance(step, Operation)} <= {"*", "/"}
-    return [name for name in formulas.names(program) if not plain or program.count(name) > 1]
-
-
-def _formulas(entries: Sequence[Entry], columns: Mapping[str, int], samples: int) -> Formulas:
-    parsed: dict[str, Program] = {}
-    products: dict[range, Program] = {}
-    for modifier, _, _, wholes in entries:
-        if isinstance(modifier, Formula):
-            if modifier.data not in parsed:
-                parsed[modifier.data] = formulas.parse(modifier.data, modifier.name)
-            program = parsed[modifier.data]
-            earlier = products.get(wholes)
-            products[wholes] = (*earlier, *program, Operation("*", 2)) if earlier else program
-    programs: dict[Program, list[int]] = {}
-    for wholes, program in products.items():
-        programs.setdefault(program, []).extend(wholes)
-    names = dict.fromkeys(name for program in programs for name in formulas.names(program))
-    own = np.array([columns[name] for name in names], dtype=np.intp)
-    return Formulas(own, {name: index for index, name in enumerate(names)}, programs, samples)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations  # naming np.random would import it
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +28,22 @@ class Data(Batch):
     auxiliary: Floats  # (parameters, R); 0 for a parameter with no constraint
 
 
+class Turn(NamedTuple):
+    """How the rates follow a free parameter that is more than a plain factor or divisor."""
+
+    # They only rise or only fall with it while these parameters are positive. None: they may turn.
+    unless_positive: tuple[int, ...] | None
+    quadratic: bool  # whether they are polynomials in it, of second order at most
+    flat_at_zero: bool  # whether their slope may vanish at 0, where a fit would then stay
+
+
 @dataclass(frozen=True)
 class Likelihood:
     """Poisson terms for the bins, times the constraints."""
 
     kernel: Kernel
     constraints: tuple[Constraint, ...]
+    turns: Mapping[int, Turn] = field(default_factory=dict)  # by the parameter's position
 
     def at(self, theta: Floats, data: Data) -> Point:
         return Point(self, theta, data.counts, data.auxiliary)

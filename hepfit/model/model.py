@@ -60,6 +60,10 @@ class Model:
         likelihood, declared = compile_likelihood(
             workspace.channels, declare(workspace, measurement)
         )
+        if likelihood.kernel.has_functions:
+            from hepfit.model.formulas.compiler import with_formulas
+
+            likelihood = with_formulas(likelihood, workspace.channels, declared)
         auxiliary = _column(parameter.auxdata for parameter in declared)
         observed = None if counts is None else Data(counts, auxiliary)
         return cls(workspace, options, likelihood, tuple(declared), observed, filler=filler)

@@ -12,6 +12,7 @@ from hepfit.workspace.editing import Transform, map_settings, transformed, uses
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import (
     Channel,
+    Formula,
     Observation,
     Setting,
     ShapeFactor,
@@ -117,6 +118,30 @@ def _merging(cuts: list[int], merge: Callable[[list[float]], float]) -> Transfor
 
 def _merged(channel: Channel, cuts: list[int]) -> Channel:
     yields, errors = _merging(cuts, sum), _merging(cuts, lambda values: math.hypot(*values))
-    samples = [transformed(sample, yields, errors) for sample in channel.samples]
+    samples = []
+    for sample in channel.samples:
+        modifiers = [
+            _merged_formula(item, cuts, place(channel, sample, item))
+            if isinstance(item, Formula)
+            else item
+            for item in sample.modifiers
+        ]
+        samples.append(transformed(replace(sample, modifiers=modifiers), yields, errors))
     edges = [channel.edges[index] for index in cuts] if channel.edges else None
     return replace(channel, samples=samples, edges=edges)
+
+
+def _merged_formula(formula: Formula, cuts: list[int], where: str) -> Formula:
+    """Only bins in which a formula is the same have one formula for their sum."""
+    for name, values in formula.per_bin.items():
+        for first, last in pairwise(cuts):
+            if len(set(values[first:last])) > 1:
+                raise InputError(
+                    f"{where}: {name!r} differs between the bins {first} to {last - 1}, so they "
+                    "cannot be merged; build the model with the wider bins"
+                )
+    return replace(
+        formula,
+        constants={name: [own[i] for i in cuts[:-1]] for name, own in formula.constants.items()},
+        parameters={name: [own[i] for i in cuts[:-1]] for name, own in formula.parameters.items()},
+    )

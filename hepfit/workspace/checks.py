@@ -159,6 +159,8 @@ def _binned_fault(modifier: Modifier, yields: list[float]) -> str | None:
     elif type(modifier) is Custom:
         if modifier.data.bins not in (1, len(yields)):
             return f": its factor has {modifier.data.bins} bins, but the channel has {len(yields)}"
+    elif type(modifier) is Formula:
+        return _formula_fault(modifier, len(yields))
     elif type(modifier) is MCStat:
         data = modifier.data
         if not (abs(data.threshold) < LARGEST and abs(data.weight) < LARGEST):
@@ -186,6 +188,18 @@ def _listed_fault(listed: list[int], templates: Templates, count: int) -> str | 
         if not (finite := np.abs(values) < LARGEST).all():
             index = int(finite.argmin())
             return f", {key}{_not_finite(values[index], listed[index])}"
+    return None
+
+
+def _formula_fault(formula: Formula, bins: int) -> str | None:
+    for name, values in formula.constants.items():
+        if fault := _fault(values, bins):
+            return f", constant {name!r}{fault}"
+    for name, names in formula.parameters.items():
+        if name in formula.constants:
+            return f": {name!r} is both a constant and a parameter"
+        if len(names) != bins:
+            return f": {name!r} stands for {len(names)} parameters, but there are {bins} bins"
     return None
 
 

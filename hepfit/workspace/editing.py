@@ -1,8 +1,11 @@
 """The small changes to a workspace that readers, writers and preparations share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import (
@@ -35,7 +38,8 @@ def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
 def parameter_names(modifier: Modifier) -> list[str]:
     """Return the names of a modifier's parameters: its own, or those of its function."""
     if isinstance(modifier, Formula):
-        return formulas.names(formulas.parse(modifier.data, modifier.name))
+        plain = [name for name in formulas.names_in(modifier.data) if name not in modifier.per_bin]
+        return list(dict.fromkeys(chain(plain, *modifier.parameters.values())))
     if isinstance(modifier, Custom):
         return modifier.parameters
     return [modifier.name]
@@ -43,10 +47,8 @@ def parameter_names(modifier: Modifier) -> list[str]:
 
 def formula_parameters(workspace: Workspace) -> set[str]:
     """Return the names that the formulas and users' own modifiers use."""
-    distinct = {
-        item.data: item for *_, item in uses(workspace) if isinstance(item, Formula | Custom)
-    }
-    return {name for item in distinct.values() for name in parameter_names(item)}
+    functions = (item for *_, item in uses(workspace) if isinstance(item, Formula | Custom))
+    return {name for item in functions for name in parameter_names(item)}
 
 
 def map_samples(workspace: Workspace, change: Callable[[Channel, Sample], Sample]) -> Workspace:
@@ -96,8 +98,28 @@ def transformed(sample: Sample, yields: Transform, errors: Transform) -> Sample:
     return replace(sample, data=yields(sample.data), modifiers=list(map(changed, sample.modifiers)))
 
 
-def times(factor: float) -> Transform:
-    return lambda values: [value * factor for value in values]
+def times(factor: ArrayLike) -> Transform:
+    """Multiply by a number, or by one for each bin."""
+    return lambda values: list(np.multiply(values, factor).tolist())
+
+
+def _renamed_formula(item: Formula, new: Mapping[str, str]) -> Formula:
+    """The names that stand for something in each bin stay, unless a parameter now takes one."""
+    plain = {x: new.get(x, x) for x in formulas.names_in(item.data) if x not in item.per_bin}
+    own: dict[str, str] = {}
+    for name in item.per_bin:
+        own[name] = name
+        while own[name] in plain.values() or own[name] in item.per_bin.keys() - {name}:
+            own[name] += "_"
+    changes = {old: name for old, name in (plain | own).items() if name != old}
+    return replace(
+        item,
+        data=formulas.renamed(item.data, changes),
+        constants={own[name]: values for name, values in item.constants.items()},
+        parameters={
+            own[name]: [new.get(x, x) for x in names] for name, names in item.parameters.items()
+        },
+    )
 
 
 def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace:
@@ -105,7 +127,7 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
 
     def changed(_: Sample, item: Modifier) -> Modifier:
         if isinstance(item, Formula):
-            return replace(item, data=formulas.renamed(item.data, new))
+            return _renamed_formula(item, new)
         if isinstance(item, Custom):
             return replace(item, parameters=[new.get(name, name) for name in item.parameters])
         return replace(item, name=new[item.name]) if item.name in new else item

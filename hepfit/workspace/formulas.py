@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 from hepfit.errors import InputError
-from hepfit.workspace.calculus import FUNCTIONS, FUNCTIONS_OF_TWO, Operation, Program
+from hepfit.workspace.calculus import Operation, Program
+from hepfit.workspace.functions import FUNCTIONS
 
 LONGEST = 100_000
 DEEPEST = 100
@@ -56,6 +57,11 @@ def _parsed(text: str, where: str) -> "_Parser":
 def names(program: Program) -> list[str]:
     """Return the parameters that a formula depends on."""
     return list(dict.fromkeys(step for step in program if isinstance(step, str)))
+
+
+def names_in(text: str) -> list[str]:
+    """Return the names in a formula's text, which is quicker than parsing it."""
+    return list(dict.fromkeys(name.strip("{}") for _, _, name, _ in _TOKEN.findall(text) if name))
 
 
 def quoted(name: str) -> str:
@@ -177,11 +183,10 @@ class _Parser:
     def call(self, token: _Token, depth: int) -> Whole:
         name = token.text.rpartition(":")[2].lower()
         name = _SYNONYMS.get(name, name)
-        if name not in FUNCTIONS and name not in FUNCTIONS_OF_TWO:
-            known = ", ".join([*FUNCTIONS_OF_TWO, *FUNCTIONS])
-            self.fail(token, f"{token.text} is not one of {known}")
+        if name not in FUNCTIONS:
+            self.fail(token, f"{token.text} is not one of {', '.join(FUNCTIONS)}")
         arguments = []
-        for symbol in "(," if name in FUNCTIONS_OF_TWO else "(":
+        for symbol in "(" + "," * (FUNCTIONS[name].arguments - 1):
             self.expect(symbol)
             arguments.append(self.sum(depth + 1))
         self.expect(")")

@@ -70,7 +70,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
     """
     uses: dict[str, list[Use]] = {}
     pooled: dict[str, Use] = {}
-    formulas: dict[str, Use] = {}
+    formulas: dict[object, Use] = {}
     custom: list[Use] = []
     seen: set[tuple[type, str]] = set()
     # pyhf numbers the bins of a staterror in the alphabetical order of the channels.
@@ -83,7 +83,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
                 if isinstance(modifier, MCStat):
                     pooled[channel.name] = use
                 elif isinstance(modifier, Formula):
-                    formulas[modifier.data] = use
+                    formulas[id(modifier) if modifier.per_bin else modifier.data] = use
                 elif isinstance(modifier, Custom):
                     custom.append(use)
                 else:
@@ -138,11 +138,15 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
 
 def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
     """Add the parameters of a channel's MC statistics, or those that only a function names."""
-    from hepfit.workspace import formulas, mcstats
+    from hepfit.workspace import editing, formulas, mcstats
 
     channel, _, modifier = use
     if isinstance(modifier, Formula):
-        for name in formulas.names(formulas.parse(modifier.data, place(*use))):
+        names = formulas.names(formulas.parse(modifier.data, place(*use)))
+        for name in modifier.per_bin:
+            if name not in names:
+                raise InputError(f"{place(*use)}: {name!r} is given for each bin, but is not used")
+        for name in editing.parameter_names(modifier):
             _declare_shared(Parameter(name, "formula"), use, groups)
         return
     if isinstance(modifier, Custom):
@@ -163,7 +167,10 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
 
 def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Parameter]]) -> None:
     """Add a parameter, unless another modifier has."""
-    first = groups.setdefault(parameter.name, [parameter])[0]
+    name = parameter.name
+    if (stem := name.rpartition("[")[0]) in groups and groups[stem][0].index is not None:
+        name = stem
+    first = groups.setdefault(name, [parameter])[0]
     if first.index is not None or first.channel is not None:
         raise InputError(f"{place(*use)} names {first.name!r}, which belongs to single bins")
 

@@ -135,10 +135,16 @@ class MCStat(_Modifier, frozen=True):
     data: Errors
 
 
-class Formula(_Modifier, frozen=True):
-    """A factor on a sample that is a formula of parameters."""
+class Formula(_Modifier, frozen=True, omit_defaults=True):
+    """A factor on a sample that is a formula of parameters. It may differ from bin to bin."""
 
     data: str
+    constants: dict[str, list[float]] = {}  # names that stand for a number in each bin
+    parameters: dict[str, list[str]] = {}  # names that stand for a parameter in each bin
+
+    @property
+    def per_bin(self) -> dict[str, list[float] | list[str]]:
+        return {**self.constants, **self.parameters}
 
 
 class Custom(_Modifier, frozen=True):

@@ -1,0 +1,1 @@
+"""Formulas of parameters, compiled once and evaluated as arrays."""

@@ -1,0 +1,115 @@
+"""The operators and functions of formulas. A new one is an entry of `FUNCTIONS`, and no more."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Numbers = Any  # a number, or an array of any shape
+
+# Added to a square root, this keeps its derivatives finite at 0.
+LEAST_ROOT = 1e-40
+
+
+class Function(NamedTuple):
+    """A function of arrays. Its derivatives are given its value f, and then its arguments."""
+
+    arguments: int
+    value: Callable[..., Numbers]
+    slopes: Callable[..., list[Numbers]]  # by each argument
+    # By each pair (i, j) of arguments with i ≤ j. Those that always vanish are left out.
+    curvatures: Callable[..., dict[tuple[int, int], Numbers]] = lambda *_: {}
+    monotonic: bool = False  # strictly, in each argument, between its poles
+
+
+def _of_one(
+    value: Callable[[Numbers], Numbers],
+    slope: Callable[[Numbers, Numbers], Numbers],
+    curvature: Callable[[Numbers, Numbers], Numbers],
+    monotonic: bool = True,
+) -> Function:
+    return Function(
+        1, value, lambda f, x: [slope(f, x)], lambda f, x: {(0, 0): curvature(f, x)}, monotonic
+    )
+
+
+def _chosen(f: Numbers, x: Numbers, _: Numbers) -> list[Numbers]:
+    first = np.where(f == x, 1.0, 0.0)
+    return [first, 1 - first]
+
+
+def _scaled_power(factor: Numbers, x: Numbers, y: Numbers) -> Numbers:
+    """Return factor × x^y, which is 0 where the factor is, even if the power is infinite."""
+    return factor * x ** (y if np.all(factor) else np.where(factor == 0, 0.0, y))
+
+
+def _log_base(x: Numbers) -> Numbers:
+    """0^y does not change with y."""
+    return np.log(np.where(x == 0, 1.0, x))
+
+
+def _erf(x: Numbers) -> Numbers:
+    from scipy.special import erf
+
+    return erf(x)
+
+
+def _erf_slope(_: Numbers, x: Numbers) -> Numbers:
+    return 2 / math.sqrt(math.pi) * np.exp(-x * x)
+
+
+# A power whose exponent depends on no parameter needs no logarithm.
+FIXED_POWER = Function(
+    2,
+    lambda x, y: x**y,
+    lambda _, x, y: [_scaled_power(y, x, y - 1), 0.0],
+    lambda _, x, y: {(0, 0): _scaled_power(y * (y - 1), x, y - 2)},
+)
+
+FUNCTIONS: dict[str, Function] = {
+    "pow": Function(
+        2,
+        lambda x, y: x**y,
+        lambda f, x, y: [_scaled_power(y, x, y - 1), f * _log_base(x)],
+        lambda f, x, y: {
+            (0, 0): _scaled_power(y * (y - 1), x, y - 2),
+            (0, 1): x ** (y - 1) * (1 + y * _log_base(x)),
+            (1, 1): f * _log_base(x) ** 2,
+        },
+    ),
+    "min": Function(2, np.minimum, _chosen),
+    "max": Function(2, np.maximum, _chosen),
+    "sqrt": _of_one(
+        np.sqrt, lambda f, _: 0.5 / (f + LEAST_ROOT), lambda f, _: -0.25 / (f + LEAST_ROOT) ** 3
+    ),
+    "exp": _of_one(np.exp, lambda f, _: f, lambda f, _: f),
+    "log": _of_one(np.log, lambda _, x: 1 / x, lambda _, x: -1 / x**2),
+    "log10": _of_one(
+        np.log10, lambda _, x: 1 / (math.log(10) * x), lambda _, x: -1 / (math.log(10) * x**2)
+    ),
+    "abs": Function(1, abs, lambda _, x: [np.sign(x)]),
+    "sin": _of_one(np.sin, lambda _, x: np.cos(x), lambda f, _: -f, monotonic=False),
+    "cos": _of_one(np.cos, lambda _, x: -np.sin(x), lambda f, _: -f, monotonic=False),
+    "tan": _of_one(
+        np.tan, lambda f, _: 1 + f * f, lambda f, _: 2 * f * (1 + f * f), monotonic=False
+    ),
+    "atan": _of_one(
+        np.arctan, lambda _, x: 1 / (1 + x * x), lambda _, x: -2 * x / (1 + x * x) ** 2
+    ),
+    "tanh": _of_one(np.tanh, lambda f, _: 1 - f * f, lambda f, _: -2 * f * (1 - f * f)),
+    "erf": _of_one(_erf, _erf_slope, lambda f, x: -2 * x * _erf_slope(f, x)),
+}
+
+OPERATIONS: dict[str, Function] = FUNCTIONS | {
+    "+": Function(2, np.add, lambda *_: [1.0, 1.0], monotonic=True),
+    "-": Function(2, np.subtract, lambda *_: [1.0, -1.0], monotonic=True),
+    "*": Function(2, np.multiply, lambda _, x, y: [y, x], lambda *_: {(0, 1): 1.0}, True),
+    "/": Function(
+        2,
+        np.divide,
+        lambda f, _, y: [1 / y, -f / y],
+        lambda f, _, y: {(0, 1): -1 / (y * y), (1, 1): 2 * f / (y * y)},
+        monotonic=True,
+    ),
+}
