@@ -32,6 +32,10 @@ class _TemplateMaker:
         return spec.Templates(up.tolist(), down.tolist())
 
 
+# A correlation may differ from its mirror image by this much, as after rounding in a table.
+SYMMETRY = 1e-6
+
+
 class Builder:
     """Collects channels and parameters. `hepfit.load` takes it as it is.
 
@@ -44,6 +48,7 @@ class Builder:
         self._channels: list[ChannelBuilder] = []
         self._templates = _TemplateMaker()
         self._settings: dict[str, spec.Setting] = {}
+        self._constraints: list[spec.FormulaConstraint] = []
 
     def channel(
         self,
@@ -84,13 +89,60 @@ class Builder:
         self._settings[name] = setting
         return self
 
+    def constraint(
+        self,
+        formula: str,
+        sigma: float,
+        value: float = 0.0,
+        *,
+        measured: bool = False,
+        name: str | None = None,
+    ) -> Self:
+        """Add ((formula − value)/sigma)² to −2 ln L, as in "r0 - 2*r1 + r2".
+
+        It is a penalty, the same for any data. If `value` is `measured`, it is auxiliary data:
+        toys draw it again, and Asimov data have the formula's true value.
+        """
+        name = name or f"constraint_{len(self._constraints) + 1}"
+        formulas.parse(formula, f"constraint {name!r}")
+        item = spec.FormulaConstraint(name, formula, float(sigma), float(value), bool(measured))
+        self._constraints.append(item)
+        return self
+
+    def correlated(
+        self, values: Mapping[str, float], covariance: Any, *, name: str | None = None
+    ) -> Self:
+        """Add a measurement of several parameters or formulas, with their `values` and covariance.
+
+        It becomes one measured constraint for each value, on sums that are independent.
+        """
+        name = name or f"constraint_{len(self._constraints) + 1}"
+        matrix, where = np.asarray(covariance, dtype=float), f"the covariance of {name!r}"
+        if matrix.shape != (len(values),) * 2 or not np.isfinite(matrix).all():
+            raise InputError(f"{where} must be {len(values)} by {len(values)} finite numbers")
+        scale = np.sqrt(abs(np.outer(matrix.diagonal(), matrix.diagonal())))
+        if (abs(matrix - matrix.T) > SYMMETRY * scale).any():
+            raise InputError(f"{where} is not symmetric")
+        try:
+            whitening = np.linalg.inv(np.linalg.cholesky(matrix))
+        except np.linalg.LinAlgError:
+            raise InputError(f"{where} is not positive definite") from None
+        for formula in values:
+            formulas.parse(formula, f"constraint {name!r}")
+        centres = whitening @ np.array(list(values.values()), dtype=float)
+        for index, row in enumerate(np.tril(whitening).tolist()):
+            terms = (f"{x!r}*({formula})" for x, formula in zip(row, values, strict=True) if x)
+            label = f"{name}_{index + 1}"
+            self.constraint(" + ".join(terms), 1.0, centres[index], measured=True, name=label)
+        return self
+
     @property
     def workspace(self) -> spec.Workspace:
         """What has been built so far."""
         config = spec.Config.of(self._pois, list(self._settings.values()))
         workspace = spec.Workspace(
             [item.built() for item in self._channels],
-            [spec.Measurement("measurement", config)],
+            [spec.Measurement("measurement", config, list(self._constraints))],
             [item.observation for item in self._channels if item.observation],
             spec.NATIVE,
         )

@@ -16,6 +16,8 @@ def active_parameters(fitter: Fitter) -> Bools:
     acting = _acting(fitter)
     if fitter.model.poi:
         acting[fitter.index] = True
+    if joint := fitter.model.likelihood.joint:
+        acting[joint.columns] = True
     return np.asarray(acting & (fitter.bounds[0] < fitter.bounds[1])[:, 0])
 
 

@@ -103,8 +103,10 @@ class BestFit:
         return self.free_directions - self._rank(free & ~held) + int((held & ~free).sum())
 
     def _rank(self, chosen: Bools) -> int:
-        rates = self.curvature.point.rates
-        return rates.jacobian.rank(chosen, 1 / (rates.total + 1))
+        point = self.curvature.point
+        weight = point.row_weights(1 / (point.rates.total + 1))
+        # A constraint on a formula takes a direction away again.
+        return point.jacobian.rank(chosen, weight) - (len(weight) - len(point.counts))
 
     @cached_property
     def emptied(self) -> int | None:
@@ -155,6 +157,14 @@ class BestFit:
 
 def constrained(model: Model) -> Bools:
     return np.array([bool(parameter.constraint) for parameter in model.parameters], dtype=bool)
+
+
+def measured(model: Model) -> Bools:
+    """Return the parameters that have a constraint, or are in a formula that was measured."""
+    result = constrained(model)
+    if joint := model.likelihood.joint:
+        result[joint.measured_columns] = True
+    return result
 
 
 def prior_widths(model: Model) -> Floats:

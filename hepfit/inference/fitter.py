@@ -74,7 +74,7 @@ class Fitter:
     @property
     def turning(self) -> bool:
         """Whether μ acts through a formula, so that the rates need not rise with it."""
-        return self.index in self.model.likelihood.kernel.non_monotonic
+        return self.index in self.model.likelihood.turns
 
     def about(self, index: int) -> Self:
         """Return the same fitter with another parameter singled out."""
@@ -235,7 +235,8 @@ def keeps_bounds(model: Model, index: int) -> bool:
     # The range of a mass, a fraction or a phase is where its formula holds.
     lower, upper = parameter.bounds
     is_strength = lower <= 0 and model.declared[index].init == 1 < upper
-    return index in model.likelihood.kernel.non_monotonic and not is_strength
+    turn = model.likelihood.turns.get(index)
+    return turn is not None and (turn.periodic or not is_strength)
 
 
 def poi_range(model: Model, index: int, *, signed: bool = False) -> tuple[float, float]:
@@ -249,7 +250,7 @@ def poi_range(model: Model, index: int, *, signed: bool = False) -> tuple[float,
         return lower, upper
     settings = model.measurement.config.parameters
     written = any(item.name == parameter.name and item.bounds for item in settings)
-    if signed and not written and index not in model.likelihood.kernel.non_monotonic:
+    if signed and not written and index not in model.likelihood.turns:
         return -math.inf, math.inf
     return lower, math.inf
 

@@ -31,7 +31,7 @@ def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
     curvature = np.where(held, np.inf, curvature + LEAST_CURVATURE)
     # One more event, shared between the bins, gives a model with no background a scale too.
     weight = 1 / (point.positive_rates + 1 / len(point.positive_rates))
-    jacobian = point.rates.jacobian
+    jacobian, weight = point.jacobian, point.row_weights(weight)
     variance = jacobian.solve_normal(weight, curvature, unit)[fitter.index, 0]
     if not 0 < variance < NO_INFORMATION:  # rounding may be to blame, so hold the others
         variance = 1 / ((weight * jacobian.push_forward(unit) ** 2).sum() + LEAST_CURVATURE)

@@ -26,7 +26,7 @@ def adapt(state: State, point: Point, weight: Floats) -> tuple[Floats, Floats]:
     A constrained parameter's move counts in units of its constraint. A free factor's counts in
     units of itself, or of its own uncertainty if that is larger, so that it can leave 0.
     """
-    information = point.rates.jacobian.information_diagonal(weight)
+    information = point.jacobian.information_diagonal(point.row_weights(weight))
     of_free_factor = information / (1 + information * point.theta**2)
     metric = np.where(point.penalty_curvature > 0, point.penalty_curvature, of_free_factor)
     # This λ would have made the last step as short as the line search did.

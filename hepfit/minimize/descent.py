@@ -24,7 +24,7 @@ def descend(
 
     The restart of a fit also ends once it is clear that it will not beat the `known` minimum.
     """
-    pairs = PAIRS if rule is gauss_newton and not likelihood.kernel.is_multilinear else 0
+    pairs = PAIRS if rule is gauss_newton and not likelihood.is_multilinear else 0
     # Only so many rows are in flight at once. That affects the speed, and no row's path.
     capacity, waiting = likelihood.kernel.batch_size, np.arange(len(fits))
     state, waiting = State.begin(fits, waiting[:capacity], pairs), waiting[capacity:]

@@ -44,8 +44,9 @@ def revise(state: State, trial: Point, rise: Floats, rejected: Bools) -> None:
     promised = state.length * state.decrement
     shrink = (promised / (2 * (rise + promised))).clip(*SHRINK_RANGE)
     shrink[~np.isfinite(rise)] = SHRINK_OUTSIDE
-    rate_error = trial.rates.total - state.rates + state.length * state.rate_drop
-    nonlinearity = column_dot(state.dual / state.rates * rate_error, rate_error) / 2
+    rate_error = _departures(state, trial)
+    weight = trial.row_weights(state.dual / state.rates)
+    nonlinearity = column_dot(weight * rate_error, rate_error) / 2
     strayed = nonlinearity > promised / 2
     shrink[strayed] = SHRINK_STRAYED
     shrink[state.value == np.inf] = 0.0  # the start itself is outside the domain
@@ -62,10 +63,21 @@ def revise(state: State, trial: Point, rise: Floats, rejected: Bools) -> None:
     state.length[shortened] *= shrink[shortened]
 
 
+def _departures(state: State, trial: Point) -> Floats:
+    """Return how far the rates, and then the constraints' formulas, have left their tangents."""
+    of_rates = trial.rates.total - state.rates + state.length * state.rate_drop
+    if not (trial.joint and (joint := trial.likelihood.joint)):
+        return of_rates
+    before = joint.at(state.theta, state.auxiliary)
+    drop = state.length * before.push_forward(state.step)
+    return np.concatenate([of_rates, trial.joint.residual - before.residual + drop])
+
+
 def _correction(state: State, trial: Point, rate_error: Floats) -> tuple[Floats, Bools]:
     """Return the shortest move that undoes `rate_error`, and whether it is short enough."""
     on_bound = (trial.theta <= state.lower) | (trial.theta >= state.upper)
-    metric, jacobian, weight = natural_metric(trial), trial.rates.jacobian, state.dual / state.rates
+    metric, jacobian = natural_metric(trial), trial.jacobian
+    weight = trial.row_weights(state.dual / state.rates)
     correction = jacobian.solve_normal(
         weight, np.where(on_bound, np.inf, metric), jacobian.pull_back(weight * rate_error)
     )

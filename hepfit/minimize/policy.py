@@ -37,11 +37,13 @@ class Policy:
     persistent: bool = True
     # So many parameters are tried on their other side, the most promising first.
     flips: int = 0
-    # So many α are tried where they would bring back a factor that has vanished.
+    # So many values of single α are tried that would bring back a factor which has vanished.
     revivals: int = 0
     # Whether to restart from the mirror image of the pulls, and from the model's own start.
     distant_starts: bool = False
     random_starts: RandomStarts | None = None
+    # Whether to scan along a parameter of a quadratic too, whose other dip can be estimated.
+    full_scans: bool = False
 
     def without_search(self) -> "Policy":
         """Return the policy that ends at the nearest minimum."""
@@ -49,7 +51,9 @@ class Policy:
 
 
 # A fit that stands behind a reported number.
-REPORTED = Policy(1e-9, flips=6, revivals=4, distant_starts=True, random_starts=RandomStarts())
+REPORTED = Policy(
+    1e-9, flips=6, revivals=12, distant_starts=True, random_starts=RandomStarts(), full_scans=True
+)
 # One of many fits near the best one, as for impacts: it ends within 3e-4 σ of its minimum.
 REFIT = Policy(1e-7, flips=2)
 # One of thousands of toys, whose sampling noise is far larger than this tolerance.

@@ -31,7 +31,7 @@ def settling_higher(state: State, known: Minima) -> Bools:
 def returning(likelihood: Likelihood, trials: Minima, known: Minima) -> Bools:
     """Return the restarts that are on their way back to the known minimum."""
     kernel = likelihood.kernel
-    if kernel.non_monotonic:  # minima of about the same depth may differ in no α at all
+    if likelihood.turns:  # minima of about the same depth may differ in no α at all
         return np.zeros(len(trials), dtype=bool)
     excess = trials.value - known.value
     near = known.converged & (excess > 0) & (excess < RETURNED)

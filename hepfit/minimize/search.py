@@ -45,7 +45,7 @@ class Search:
         if not (len(rows) and (self.policy.flips or self.policy.distant_starts or random)):
             return
         distant = []
-        if self.policy.distant_starts and not self.ladder.likelihood.kernel.is_multilinear:
+        if self.policy.distant_starts and not self.ladder.likelihood.is_multilinear:
             distant = self._distant(rows if spared is None else rows[~spared[rows]], cold)
         if random is None:
             self._flip(rows, distant)
@@ -94,14 +94,14 @@ class Search:
     def _promising(self, rows: Ints) -> list[Starts]:
         """Return the starts that cheap scans around each minimum suggest."""
         likelihood, minima, policy = self.ladder.likelihood, self.minima, self.policy
-        if likelihood.kernel.is_multilinear:
+        if likelihood.is_multilinear:
             return []
         starts, size = [], likelihood.kernel.batch_size
         with np.errstate(all="ignore"):  # a scan may leave the domain
             for part in np.split(rows, range(size, len(rows), size)):
                 if policy.flips:
                     starts.append(flipped_starts(likelihood, minima, part, policy.flips))
-                    starts.extend(dip_starts(likelihood, minima, part))
+                    starts.extend(dip_starts(likelihood, minima, part, policy.full_scans))
                 if policy.revivals:
                     owners, fits = revealing_fits(likelihood, minima, part, policy.revivals)
                     if len(owners):

@@ -22,7 +22,7 @@ SHARED_BOUND_SHARE = 0.01
 
 def gauss_newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:
     """Use the rates' first derivatives, and their second ones on the diagonal only."""
-    return point.rates.jacobian.solve_normal(weight, _diagonal(point, weight) + added, gradient)
+    return point.solve_normal(weight, _diagonal(point, weight) + added, gradient)
 
 
 def _diagonal(point: Point, weight: Floats) -> Floats:

@@ -48,11 +48,6 @@ class BlockKernel:
         return slice(self.scales.stop, self.shared)
 
     @cached_property
-    def non_monotonic(self) -> tuple[int, ...]:
-        found = {int(x.columns[index]) for x in self.blocks for index in x.kernel.non_monotonic}
-        return tuple(sorted(found))
-
-    @cached_property
     def is_multilinear(self) -> bool:
         return all(block.kernel.is_multilinear for block in self.blocks)
 

@@ -45,7 +45,6 @@ class DenseKernel:
     bin_factors: tuple[Factor, ...] = ()  # these differ from bin to bin
     bin_shifts: BinShifts | None = None
     mask: Ints | None = None
-    non_monotonic: tuple[int, ...] = ()
     luminosity: float = 1.0
 
     @property

@@ -38,10 +38,6 @@ class Kernel(Protocol):
         """The shared parameters that count standard deviations of a systematic."""
 
     @property
-    def non_monotonic(self) -> tuple[int, ...]:
-        """The `scales` with which a rate may both rise and fall."""
-
-    @property
     def is_multilinear(self) -> bool:
         """Whether the rates are only sums of products of the parameters."""
 

@@ -5,12 +5,12 @@ from __future__ import annotations  # naming np.random would import it
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Batch, Floats, Ints
-from hepfit.model.kernel import Hessian, Kernel, Rates
+from hepfit.model.kernel import Hessian, Jacobian, Kernel, Rates
 from hepfit.workspace.constraints import Constraint
 from hepfit.workspace.poisson import (
     SMALLEST_RATE,
@@ -18,6 +18,9 @@ from hepfit.workspace.poisson import (
     poisson_counts,
     poisson_deviance,
 )
+
+if TYPE_CHECKING:
+    from hepfit.model.formulas.constraints import FormulaConstraints
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Turn(NamedTuple):
     unless_positive: tuple[int, ...] | None
     quadratic: bool  # whether they are polynomials in it, of second order at most
     flat_at_zero: bool  # whether their slope may vanish at 0, where a fit would then stay
+    periodic: bool  # whether it is an angle, whose range its bounds must give
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,12 @@ class Likelihood:
     kernel: Kernel
     constraints: tuple[Constraint, ...]
     turns: Mapping[int, Turn] = field(default_factory=dict)  # by the parameter's position
+    joint: FormulaConstraints | None = None  # the constraints on formulas
+
+    @property
+    def is_multilinear(self) -> bool:
+        """Whether the rates are sums of products of the parameters, and no constraint curves."""
+        return self.kernel.is_multilinear and not self.turns
 
     def at(self, theta: Floats, data: Data) -> Point:
         return Point(self, theta, data.counts, data.auxiliary)
@@ -57,6 +67,8 @@ class Likelihood:
         auxiliary = np.zeros(theta.shape)
         for constraint in self.constraints:
             auxiliary[constraint.columns] = constraint.expected(theta[constraint.columns])
+        if self.joint:
+            auxiliary[self.joint.data] = self.joint.expected(theta)
         rates = self.rates(theta).total
         return Data(np.where(abs(rates) > NEGLIGIBLE, rates, 0.0), auxiliary)
 
@@ -69,21 +81,25 @@ class Likelihood:
         for constraint in self.constraints:
             own = constraint.columns
             auxiliary[own] = constraint.draw_auxiliary(theta[own], generator)
+        if self.joint:
+            auxiliary[self.joint.data] = self.joint.draw(theta, count, generator)
         return Data(counts, auxiliary)
 
     def constant(self, data: Data) -> float:
         """Return what turns `Point.value` into −ln L, for one data set."""
-        return poisson_constant(data.counts[:, 0]) + sum(
+        constant = poisson_constant(data.counts[:, 0]) + sum(
             constraint.constant(data.auxiliary[constraint.columns, 0])
             for constraint in self.constraints
         )
+        return constant + self.joint.constant if self.joint else constant
 
 
 class Point:
     """−ln L less its saturated value (half the deviance), at a batch of parameter points.
 
-    The `penalty` is the constraints' part of that. Each acts on one parameter, so its slope and
-    curvature are (parameters, R). That curvature is never negative, even in a heavy tail.
+    The `penalty` is the constraints' part of that. Its slope and curvature, as (parameters, R), are
+    those of the constraints on single parameters. That curvature is never negative, even in a heavy
+    tail. The `joint` constraints are rows of the `jacobian` instead.
     """
 
     def __init__(
@@ -100,6 +116,9 @@ class Point:
                 theta[own], auxiliary[own]
             )
             self.penalty += value
+        self.joint = likelihood.joint.at(theta, auxiliary) if likelihood.joint else None
+        if self.joint:
+            self.penalty += self.joint.value
 
     def value_for(self, counts: Floats) -> Floats:
         """Return the value if the bins held these counts."""
@@ -122,7 +141,24 @@ class Point:
     def gradient(self) -> Floats:
         gradient = self.rates.jacobian.pull_back(1 - self.ratio)
         gradient += self.penalty_slope
+        if self.joint:
+            gradient[self.joint.columns] += self.joint.gradient()
         return gradient
+
+    @cached_property
+    def jacobian(self) -> Jacobian:
+        """The derivatives of the rates, and after them those of the constraints' formulas."""
+        if not self.joint:
+            return self.rates.jacobian
+        return self.rates.jacobian.with_rows(self.joint.columns, self.joint.slopes)
+
+    def row_weights(self, weight: Floats) -> Floats:
+        """Return a weight for each row of the `jacobian`, given those of the bins."""
+        return np.concatenate([weight, self.joint.weight]) if self.joint else weight
+
+    def solve_normal(self, weight: Floats, curvature: Floats, vector: Floats) -> Floats:
+        """Solve the `jacobian`'s normal equations, given the weights of the bins."""
+        return self.jacobian.solve_normal(self.row_weights(weight), curvature, vector)
 
     def hessian(self, weight: Floats | None = None) -> Hessian:
         """Return the exact Hessian in a batch of one row. `weight` replaces the bins' n/ν²."""
@@ -134,13 +170,13 @@ class Point:
             curvature[own] -= constraint.excess_curvature(self.theta[own], self.auxiliary[own])
         hessian = self.rates.hessian(1 - self.ratio, weight)
         hessian.add_to_diagonal(curvature[:, 0])
-        return hessian
+        return hessian.plus(self.joint.columns, self.joint.hessian()) if self.joint else hessian
 
     def information(self, weight: Floats) -> Hessian:
         """Return the Hessian without the rates' second derivatives. It is never negative."""
         hessian = self.rates.hessian(np.zeros_like(weight), weight)
         hessian.add_to_diagonal(self.penalty_curvature[:, 0])
-        return hessian
+        return hessian.plus(self.joint.columns, self.joint.information()) if self.joint else hessian
 
     def take(self, rows: Ints | list[int]) -> Point:
         """Return the point of some rows, given in rising order."""

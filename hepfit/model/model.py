@@ -60,10 +60,12 @@ class Model:
         likelihood, declared = compile_likelihood(
             workspace.channels, declare(workspace, measurement)
         )
-        if likelihood.kernel.has_functions:
+        if likelihood.kernel.has_functions or measurement.constraints:
             from hepfit.model.formulas.compiler import with_formulas
 
-            likelihood = with_formulas(likelihood, workspace.channels, declared)
+            likelihood = with_formulas(
+                likelihood, workspace.channels, measurement.constraints, declared
+            )
         auxiliary = _column(parameter.auxdata for parameter in declared)
         observed = None if counts is None else Data(counts, auxiliary)
         return cls(workspace, options, likelihood, tuple(declared), observed, filler=filler)
@@ -283,6 +285,13 @@ class Model:
             if undefined.any():
                 raise InputError(
                     f"{self.bin_name(int(undefined.argmax()))}: a formula has no finite value "
+                    "where the fit starts; give its parameters other initial values"
+                )
+        if joint := self.unmasked.joint:
+            undefined = ~np.isfinite(joint.table.at(start).value)
+            if undefined.any():
+                raise InputError(
+                    f"the constraint {joint.names[int(undefined.argmax())]!r} has no finite value "
                     "where the fit starts; give its parameters other initial values"
                 )
 

@@ -1,5 +1,6 @@
 """The small changes to a workspace that readers, writers and preparations share."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 
@@ -13,6 +14,7 @@ from hepfit.workspace.spec import (
     Config,
     Custom,
     Formula,
+    FormulaConstraint,
     MCStat,
     Modifier,
     Sample,
@@ -46,9 +48,18 @@ def parameter_names(modifier: Modifier) -> list[str]:
 
 
 def formula_parameters(workspace: Workspace) -> set[str]:
-    """Return the names that the formulas and users' own modifiers use."""
+    """Return the names that formulas, their constraints and users' own modifiers use."""
     functions = (item for *_, item in uses(workspace) if isinstance(item, Formula | Custom))
-    return {name for item in functions for name in parameter_names(item)}
+    names = {name for item in functions for name in parameter_names(item)}
+    for measurement in workspace.measurements:
+        for item in measurement.constraints:
+            names.update(_name_of(label) for label in formulas.names_in(item.formula))
+    return names
+
+
+def _name_of(label: str) -> str:
+    """Return a parameter's name, without the index of its bin."""
+    return re.sub(r"\[\d+\]$", "", label)
 
 
 def map_samples(workspace: Workspace, change: Callable[[Channel, Sample], Sample]) -> Workspace:
@@ -135,7 +146,20 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
     def renamed(names: list[str]) -> list[str]:
         return [new.get(name, name) for name in names]
 
-    workspace = map_modifiers(workspace, changed)
+    def constraint(item: FormulaConstraint) -> FormulaConstraint:
+        labels = {
+            label: new[name] + label.removeprefix(name)
+            for label in formulas.names_in(item.formula)
+            if (name := label if label in new else _name_of(label)) in new
+        }
+        formula = formulas.renamed(item.formula, labels)
+        return replace(item, name=new.get(item.name, item.name), formula=formula)
+
+    measurements = [
+        replace(item, constraints=list(map(constraint, item.constraints)))
+        for item in workspace.measurements
+    ]
+    workspace = map_modifiers(replace(workspace, measurements=measurements), changed)
     workspace = map_settings(
         workspace, lambda item: replace(item, name=new.get(item.name, item.name))
     )

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError
+from hepfit.errors import InputError, unknown
 from hepfit.workspace.checks import LARGEST, check_unique
 from hepfit.workspace.settings import Parameter as Parameter
 from hepfit.workspace.settings import apply_setting
@@ -39,6 +39,8 @@ from hepfit.workspace.spec import (
 REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
 # The kinds of the parameters that are free between −1 and 1.
 UNIFORM_KINDS = ("lnU", "shapeU", "lnU+shapeU")
+# The kind of the fixed parameter whose auxiliary datum is the result of measuring a formula.
+DATUM = "datum"
 MCSTAT_BOUNDS = (-7.0, 7.0)
 # pyhf stops these at 10. Nobody wrote that bound, so it must not shape a result.
 GAMMA_BOUNDS = (1e-10, math.inf)
@@ -53,6 +55,8 @@ def declare(workspace: Workspace, measurement: Measurement) -> list[Parameter]:
     groups = {name: list(_defaults(name, own)) for name, own in uses.items()}
     for use in indirect:
         _declare_indirect(use, groups)
+    if measurement.constraints:
+        _declare_constrained(measurement, groups)
     settings = [item for item in measurement.config.parameters if item.name in groups]
     check_unique(f"measurement {measurement.name!r}", "setting", (item.name for item in settings))
     by_name = {item.name: item for item in settings}
@@ -173,6 +177,39 @@ def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Param
     first = groups.setdefault(name, [parameter])[0]
     if first.index is not None or first.channel is not None:
         raise InputError(f"{place(*use)} names {first.name!r}, which belongs to single bins")
+
+
+def _declare_constrained(measurement: Measurement, groups: dict[str, list[Parameter]]) -> None:
+    """Check the constraints on formulas, and add the parameters that only they have."""
+    from hepfit.workspace import formulas
+
+    names = (item.name for item in measurement.constraints)
+    check_unique(f"measurement {measurement.name!r}", "constraint", names)
+    owners = {item.label: name for name, group in groups.items() for item in group}
+    declared = {item.name for item in measurement.config.parameters} - groups.keys()
+    for item in measurement.constraints:
+        where = f"measurement {measurement.name!r}, constraint {item.name!r}"
+        if not (1 / LARGEST < item.sigma < LARGEST and abs(item.value) < LARGEST):
+            raise InputError(f"{where}: sigma must be positive and finite, and the value finite")
+        if not (labels := formulas.names(formulas.parse(item.formula, where))):
+            raise InputError(f"{where}: the formula depends on no parameter")
+        for label in labels:
+            if label in declared:
+                groups[label] = [Parameter(label, "formula")]
+            elif label not in owners:  # as a free parameter, a misspelt name would undo it
+                raise InputError(f"{where}: {unknown('parameter', label, sorted(owners))}")
+            elif (first := groups[owners[label]][0]).channel is not None:
+                if first.kind != "shapefactor":
+                    raise InputError(f"{where}: {label!r} is a {first.kind} of a single bin")
+                groups[first.name] = [replace(x, channel=None) for x in groups[first.name]]
+    for item in measurement.constraints:
+        if item.measured:
+            if item.name in groups or item.name in owners or item.name in declared:
+                raise InputError(f"the constraint {item.name!r} has the name of a parameter")
+            datum = Parameter(item.name, DATUM, None, None, item.value, item.value, fixed=True)
+            groups[item.name] = [
+                replace(datum, bounds=(-math.inf, math.inf), auxdata=item.value, idle=True)
+            ]
 
 
 def _unit_gaussian(parameter: Parameter) -> Parameter:

@@ -231,9 +231,20 @@ class Config(_Record, frozen=True, omit_defaults=True):
         return [self.poi, *self.other_pois] if self.poi else []
 
 
-class Measurement(_Record, frozen=True):
+class FormulaConstraint(_Record, frozen=True, omit_defaults=True):
+    """A Gaussian term of the likelihood, which holds a formula of parameters near `value`."""
+
+    name: str
+    formula: str
+    sigma: float
+    value: float = 0.0
+    measured: bool = False  # whether `value` is data, which toys and Asimov data replace
+
+
+class Measurement(_Record, frozen=True, omit_defaults=True):
     name: str
     config: Config
+    constraints: list[FormulaConstraint] = []
 
 
 class Reading(_Record, frozen=True):

@@ -99,13 +99,20 @@ class FreeParameters:
     def _formula(self, line: Line) -> str:
         arguments = line.word(5, "the formula's arguments, as in a,b").split(",")
         text = formulas.with_arguments(line.words[4], arguments, line.where(4))
+        self.use(arguments, line, 5)
+        return text
+
+    def use(self, arguments: list[str], line: Line, index: int) -> None:
+        """Check the arguments of a formula, which are the word `index` of a line."""
         self.arguments.update(arguments)
         for argument in arguments:
             if argument in self.card.renamed:
-                raise line.error(5, f"{argument!r} cannot be renamed, since a formula uses it")
+                raise line.error(index, f"{argument!r} cannot be renamed, since a formula uses it")
             if argument not in self.known:
-                raise line.error(5, str(unknown("parameter", argument, sorted(self.known))))
-        return text
+                raise line.error(index, str(unknown("parameter", argument, sorted(self.known))))
+
+    def is_constant(self, name: str) -> bool:
+        return self.card.settings[name].fixed or name in self.card.frozen
 
 
 def _start(line: Line) -> int:

@@ -14,6 +14,7 @@ from hepfit.formats.datacard.constraints import add_constraints
 from hepfit.formats.datacard.edits import apply_edit
 from hepfit.formats.datacard.lines import Line, split
 from hepfit.formats.datacard.parameters import FreeParameters
+from hepfit.formats.datacard.penalties import read_penalty
 from hepfit.formats.datacard.rows import ARGUMENTS, Row, has_entries, read_row
 from hepfit.formats.datacard.shapes import Shapes
 from hepfit.formats.datacard.table import Table
@@ -22,6 +23,7 @@ from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import (
     NATIVE,
     Config,
+    FormulaConstraint,
     Measurement,
     NormFactor,
     Reading,
@@ -30,8 +32,9 @@ from hepfit.workspace.spec import (
 )
 
 _FREE = ("rateParam", "extArg", "flatParam")
-_UNREAD = ("discrete", "constr", "dFD", "dFD2", "shapeL")
-_KINDS = (*ARGUMENTS, "shape", "shapeN", "shapeU", "param", *_FREE, "group", "autoMCStats", "edit")
+_UNREAD = ("discrete", "dFD", "dFD2", "shapeL")
+_LATER = ("group", "autoMCStats", "constr")  # these name what other lines define
+_KINDS = (*ARGUMENTS, "shape", "shapeN", "shapeU", "param", *_FREE, *_LATER, "edit")
 
 
 def read_datacard(
@@ -51,10 +54,11 @@ def read_datacard(
         for line in table.body:
             _declare(card, line)
         if not table.lines("edit"):
-            table.check_count("kmax", len(card.rows), "nuisance parameters")
+            count = len(card.rows) + len(table.lines("constr"))
+            table.check_count("kmax", count, "nuisance parameters")
         channels.add_processes(card)
         strengths = _add_strengths(card, per_signal)
-        _add_parameters(card, [*strengths, *mapped], mass)
+        penalties = _add_parameters(card, [*strengths, *mapped], mass)
         mcstats.add_errors(card)
         built = channels.channels(card)
         shown = [channel for channel in built if not (blind and blind.hides(channel.name))]
@@ -62,7 +66,7 @@ def read_datacard(
     config = Config.of(strengths, list(card.settings.values()))
     return Workspace(
         built,
-        [Measurement("datacard", config)],
+        [Measurement("datacard", config, penalties)],
         [item for item in observed if item],
         NATIVE,
         card.groups,
@@ -83,7 +87,7 @@ def _declare(card: Card, line: Line) -> None:
         raise line.error(1, str(unknown("type", kind[:40], _KINDS)))
     if kind == "edit":
         apply_edit(card, line)
-    elif kind not in ("group", "autoMCStats"):
+    elif kind not in _LATER:
         name = line.words[0] = _parameter_name(name)
         if kind in _FREE:
             card.free[name] = line
@@ -108,13 +112,16 @@ def _add_strengths(card: Card, per_signal: bool) -> list[str]:
     return strengths
 
 
-def _add_parameters(card: Card, strengths: list[str], mass: float | None) -> None:
-    """Give the processes their modifiers, and the parameters their settings and groups."""
+def _add_parameters(
+    card: Card, strengths: list[str], mass: float | None
+) -> list[FormulaConstraint]:
+    """Give processes their modifiers, and parameters their settings. Return the penalties."""
     nuisances.add_modifiers(card)
     if mass is not None:
         card.settings["MH"] = Setting("MH", [mass], fixed=True)
     rows = nuisances.effective_rows(card)
     free = FreeParameters(card, rows, {*strengths, *card.settings})
+    penalties = [read_penalty(line, free) for line in card.table.lines("constr")]
     add_constraints(card, rows, free.arguments)
     free.attach()
     for name, line in card.frozen.items():
@@ -126,6 +133,7 @@ def _add_parameters(card: Card, strengths: list[str], mass: float | None) -> Non
     known = {*free.known, *card.free, *(row.name for row in card.rows)}
     for line in card.table.lines("group"):
         _add_group(card, line, known)
+    return penalties
 
 
 def _add_group(card: Card, line: Line, known: set[str]) -> None:

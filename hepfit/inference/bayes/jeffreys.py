@@ -73,6 +73,6 @@ def _log_root_information(fitter: Fitter, mu: Floats) -> Floats:
         curvature = np.where(held, np.inf, point.penalty_curvature + LEAST_CURVATURE)
         weight = np.where(point.rates.total > 0, 1 / point.positive_rates, 0.0)
         unit = fitter.with_mu(np.zeros_like(theta), 1.0)
-        variance = point.rates.jacobian.solve_normal(weight, curvature, unit)[fitter.index]
+        variance = point.solve_normal(weight, curvature, unit)[fitter.index]
         values[valid] = -np.log(np.where(variance > 0, variance, np.nan)) / 2
     return values

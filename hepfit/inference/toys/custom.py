@@ -25,6 +25,7 @@ from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.toys import ToyDistribution
+from hepfit.workspace.parameters import DATUM
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -58,7 +59,9 @@ class ToyData:
         self._fitter, self._sampler, self._truth, self._data = fitter, sampler, truth, data
         self.counts = _by_channel(fitter.model, data.counts)
         pairs = zip(fitter.model.parameters, data.auxiliary, strict=True)
-        self.auxiliary = {item.label: row.copy() for item, row in pairs if item.constraint}
+        self.auxiliary = {
+            item.label: row.copy() for item, row in pairs if item.constraint or item.kind == DATUM
+        }
 
     def __len__(self) -> int:
         return len(self._data)

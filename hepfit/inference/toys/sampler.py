@@ -67,6 +67,7 @@ class Sampler:
             prior = NuisancePrior.of(fitter, measured & ~is_poi)
             measured &= is_poi
         kinds = {model.parameters[index].constraint for index in measured.nonzero()[0]}
+        joint = model.likelihood.joint
         numbers = int((~model.masked).sum() + active.sum())
         size = 2 ** round(math.log2(NUMBERS_IN_BLOCK / numbers))
         return cls(
@@ -76,7 +77,7 @@ class Sampler:
             measured=measured,
             auxiliary=model.data.auxiliary,
             block_size=min(max(size, SMALLEST_BLOCK), LARGEST_BLOCK),
-            discrete=kinds <= {"poisson", "gamma"},
+            discrete=kinds <= {"poisson", "gamma"} and not (joint and joint.measured.any()),
             prior=prior,
         )
 
@@ -104,6 +105,8 @@ class Sampler:
         for constraint in self.likelihood.constraints:
             own = constraint.columns
             auxiliary[own] = constraint.draw_auxiliary(theta[own], random)
+        if joint := self.likelihood.joint:
+            auxiliary[joint.data] = joint.draw(self._with(theta, nuisances), count, random)
         return Data(counts, auxiliary)
 
     def log_probabilities(
@@ -121,14 +124,19 @@ class Sampler:
             for constraint in self.likelihood.constraints:
                 own = constraint.columns
                 log -= constraint.terms(theta[own], toys.auxiliary[own])[0]
+            if joint := self.likelihood.joint:
+                log += joint.log_probability(self._with(theta, nuisances), toys.auxiliary)
             # The deviance puts a floor under the rates, which would leave such a toy some weight.
             log[((rates == 0) & (toys.counts > 0)).any(axis=0) | np.isinf(log)] = IMPOSSIBLE
         return logs
 
-    def _rates(self, theta: Floats, nuisances: Floats | None) -> Floats:
+    def _with(self, theta: Floats, nuisances: Floats | None) -> Floats:
         if self.prior and nuisances is not None:
-            theta = np.where(self.prior.varied, nuisances, theta)
-        return self.likelihood.asimov(theta).counts
+            return np.where(self.prior.varied, nuisances, theta)
+        return theta
+
+    def _rates(self, theta: Floats, nuisances: Floats | None) -> Floats:
+        return self.likelihood.asimov(self._with(theta, nuisances)).counts
 
     def noise(self, theta: Floats, toys: Data) -> Floats:
         """Return how far the auxiliary data of toys lie from what `theta` expects."""

@@ -1,23 +1,29 @@
-"""Add to a likelihood what it needs to know of its formulas, beyond their values."""
+"""Give a likelihood its constraints on formulas, and what it must know of its formulas' turns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hepfit.model.formulas.turns import turns
+from hepfit.model.formulas.constraints import FormulaConstraints
+from hepfit.model.formulas.turns import dependences, turns
 from hepfit.model.likelihood import Likelihood
 from hepfit.workspace.parameters import UNIFORM_KINDS, Parameter
-from hepfit.workspace.spec import Channel
+from hepfit.workspace.spec import Channel, FormulaConstraint
 
 
 def with_formulas(
-    likelihood: Likelihood, channels: Sequence[Channel], parameters: Sequence[Parameter]
+    likelihood: Likelihood,
+    channels: Sequence[Channel],
+    constraints: Sequence[FormulaConstraint],
+    parameters: Sequence[Parameter],
 ) -> Likelihood:
     """Return the whole likelihood, given the parameters in its order."""
     columns = {item.label: index for index, item in enumerate(parameters)}
+    joint = FormulaConstraints(constraints, columns) if constraints else None
+    of_constraints = [dependences(steps) for steps in joint.steps] if joint else []
     free = {
         # An lnU acts through an exponential as well.
         index: turn._replace(quadratic=False) if parameters[index].kind in UNIFORM_KINDS else turn
-        for index, turn in turns(channels, [], columns).items()
+        for index, turn in turns(channels, of_constraints, columns).items()
         if index < likelihood.kernel.scales.stop
     }
-    return replace(likelihood, turns=free)
+    return replace(likelihood, turns=free, joint=joint)

@@ -9,6 +9,7 @@ from hepfit.arrays import Floats, Ints
 from hepfit.model.formulas.forms import bound
 from hepfit.model.formulas.table import FormulaTable, TableAt, Use
 from hepfit.model.modifiers import SmoothFactorAt, nonzero
+from hepfit.model.segments import Segments
 from hepfit.workspace.spec import Formula
 
 
@@ -43,6 +44,11 @@ class FormulaFactorsAt(SmoothFactorAt):
     @cached_property
     def log_slopes(self) -> Floats:
         return self.formulas.slopes(1 / self.value)
+
+    def jacobian(self, cells: Floats, segments: Segments) -> Floats:
+        if not len(self.theta):  # the formulas are constants
+            return np.zeros((len(cells), cells.shape[-1], 0))
+        return super().jacobian(cells, segments)
 
     def curvature(self, weight: Floats) -> Floats:
         return self.formulas.curvature(weight / self.value)

@@ -19,6 +19,7 @@ from hepfit.workspace.spec import Channel, Custom, Formula, Lumi, NormFactor, Sa
 
 # These keep positive arguments positive.
 _POSITIVE = ("+", "*", "/", "pow", "sqrt", "min", "max")
+_PERIODIC = ("sin", "cos", "tan")
 
 
 class Dependence(NamedTuple):
@@ -30,6 +31,7 @@ class Dependence(NamedTuple):
     monotonic: bool = True
     signs: frozenset[int] | None = frozenset()  # as `Turn.unless_positive`
     plain: bool = True  # x is one factor or divisor, of a formula that has no other operations
+    periodic: bool = False
 
     @property
     def is_affine(self) -> bool:
@@ -48,7 +50,9 @@ ANYHOW = Dependence(math.inf, math.inf, None, False, None, False)
 
 
 def turns(
-    channels: Sequence[Channel], constraints: Sequence[Sequence[Step]], columns: Mapping[str, int]
+    channels: Sequence[Channel],
+    constraints: Sequence[Mapping[int, Dependence]],
+    columns: Mapping[str, int],
 ) -> dict[int, Turn]:
     """Return how the rates follow each parameter that is not a plain factor wherever it acts."""
     found: dict[int, list[Dependence]] = defaultdict(list)
@@ -65,8 +69,8 @@ def turns(
             if len(own) > 1 and not alike:
                 own = [item._replace(monotonic=False, plain=False) for item in own]
             found[column] += own
-    for steps in constraints:
-        for column, item in dependences(steps).items():
+    for constraint in constraints:
+        for column, item in constraint.items():
             if not item.is_affine:
                 found[column].append(item._replace(plain=False, above=math.inf))
     return {
@@ -81,7 +85,8 @@ def _turn(own: Sequence[Dependence]) -> Turn:
     signs = None
     if all(item.monotonic and item.signs is not None for item in own):
         signs = tuple(sorted({column for item in own for column in item.signs or ()}))
-    return Turn(signs, quadratic, flat_at_zero=any(item.above > 1 for item in own))
+    flat_at_zero = any(item.above > 1 for item in own)
+    return Turn(signs, quadratic, flat_at_zero, any(item.periodic for item in own))
 
 
 def _of_sample(
@@ -166,7 +171,7 @@ def _joined(
     is_ratio_of_lines = max(above, below) <= 1
     monotonic = is_ratio_of_lines or power is not None or (y is _ABSENT and x.monotonic)
     signs = None if x.signs is None or y.signs is None else x.signs | y.signs
-    return Dependence(above, below, power, monotonic, signs, plain=False)
+    return Dependence(above, below, power, monotonic, signs, False, x.periodic or y.periodic)
 
 
 def _raised(base: _Part, exponent: float) -> dict[int, Dependence]:
@@ -182,7 +187,7 @@ def _raised(base: _Part, exponent: float) -> dict[int, Dependence]:
         # A root has no value beyond a change of sign, and a divisor's own sign is that of a yield.
         if not (0 < exponent <= 1 or (exponent == -1 and item.plain)):
             signs = _keeping_sign(base, column)
-        result[column] = Dependence(above, below, power, item.monotonic, signs, item.plain)
+        result[column] = item._replace(above=above, below=below, power=power, signs=signs)
     return result
 
 
@@ -201,5 +206,8 @@ def _through_function(name: str, parts: list[_Part]) -> dict[int, Dependence]:
             is_base = name == "pow" and position == 0
             signs = _keeping_sign(part, column) if is_base else item.signs
             rises = (name == "pow" or OPERATIONS[name].monotonic) and column not in result
-            result[column] = ANYHOW._replace(monotonic=rises and item.monotonic, signs=signs)
+            periodic = name in _PERIODIC or item.periodic or result.get(column, _ABSENT).periodic
+            result[column] = ANYHOW._replace(
+                monotonic=rises and item.monotonic, signs=signs, periodic=periodic
+            )
     return result

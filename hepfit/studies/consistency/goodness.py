@@ -204,6 +204,8 @@ def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:
         cause = f"{few.sum()} of {len(rates)} bins expect under {FEW_EVENTS} events"
     elif rates.min() < 1:
         cause = "a bin expects under 1 event"
+    elif (joint := best.model.likelihood.joint) and not joint.measured.all():
+        cause = f"the penalty {joint.names[joint.measured.argmin()]} does not vary as data do"
     elif (pinned := best.curvature.at_bound & ~constrained(best.model)).any():
         cause = f"{best.model.labels[pinned.argmax()]} is on a bound"
     else:

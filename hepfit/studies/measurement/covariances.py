@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit, measured
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _nuisances(best: BestFit) -> Bools:
 
 
 def _systematic(best: BestFit) -> Bools:
-    return _nuisances(best) & constrained(best.model)
+    return _nuisances(best) & measured(best.model)
 
 
 def _propagated(best: BestFit, indices: Ints, slopes: Floats) -> Floats:

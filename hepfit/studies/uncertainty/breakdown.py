@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit, constrained, measured
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import find_ranges
 from hepfit.inference.uncertainties import Width
@@ -13,6 +13,7 @@ from hepfit.minimize import REFIT
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
 from hepfit.studies.uncertainty.shifts import agrees
+from hepfit.workspace.parameters import DATUM
 
 
 def breakdown(
@@ -24,8 +25,11 @@ def breakdown(
     """
     model, indices = best.model, np.arange(len(best.theta))
     nuisance = ~best.curvature.fixed & (indices != best.fitter.index)
-    systematic = nuisance & constrained(model)
-    masks = {name: nuisance & np.isin(indices, own) for name, own in groups.items()}
+    # The measurement of a formula shifts the POI through its datum, and freezes by its parameters.
+    data = np.array([parameter.kind == DATUM for parameter in model.parameters])
+    systematic = (nuisance & measured(model)) | data
+    shifting = (nuisance & constrained(model)) | data
+    masks = {name: (nuisance | data) & np.isin(indices, own) for name, own in groups.items()}
     rest = systematic & ~np.isin(indices, [index for own in groups.values() for index in own])
     per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
     defaults = {"MC statistics": rest & per_bin, "other systematics": rest & ~per_bin}
@@ -35,7 +39,7 @@ def breakdown(
 
     # All shares are of the total variance.
     frozen_share = _frozen_share(best, total, systematic)
-    global_shares = np.where(systematic, shifts / total.sigma, 0.0) ** 2
+    global_shares = np.where(shifting, shifts / total.sigma, 0.0) ** 2
     # Finite shifts need not add up in quadrature. They cannot claim what freezing leaves behind.
     most = 1.0 if math.isnan(frozen_share) else frozen_share
     if not agrees(math.sqrt(min(global_shares.sum(), most)), math.sqrt(global_shares.sum()), 1.0):
@@ -46,11 +50,11 @@ def breakdown(
         return optional(total.sigma * math.sqrt(np.clip(share, 0.0, 1.0)))
 
     def part(name: str, mask: Bools) -> Part:
-        only_free = mask.any() and not systematic[mask].any()
+        only_free = mask.any() and not shifting[mask].any()
         same = (mask == systematic).all()
         return Part(
             name=name,
-            parameters=int(mask.sum()),
+            parameters=int((mask & nuisance).sum()),
             global_impact=None if only_free else size(global_shares[mask].sum()),
             frozen=size(frozen_share if same else _frozen_share(best, total, mask)),
         )

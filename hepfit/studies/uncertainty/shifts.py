@@ -26,6 +26,8 @@ def agrees(local: Floats | float, finite: Floats | float, total: float) -> Bools
 def global_impacts(best: BestFit, total: float, postfit: Floats, pool: Pool) -> Floats:
     """Return cov(μ, θ)/σ₀ of each constrained parameter, and NaN for the others.
 
+    The measurement of a formula g has cov(μ, g)/σ₀, in the place of its datum.
+
     `postfit` has the sizes of the post-fit impacts, or NaN. Where they cast doubt on the
     covariance, the fit is repeated with the auxiliary measurement at ±σ₀. If the mean size of those
     two moves disagrees, it is given instead.
@@ -34,6 +36,10 @@ def global_impacts(best: BestFit, total: float, postfit: Floats, pool: Pool) -> 
     precision = np.sqrt(abs(best.curvature.point.penalty_curvature[:, 0]))
     exists = constrained(best.model) & best.determined[poi]
     shifts = np.where(exists, best.covariances([poi])[:, 0] * precision, np.nan)
+    if (joint := best.model.likelihood.joint) and best.determined[poi]:
+        at_best = joint.at(best.minimum.theta, best.minimum.auxiliary)
+        of_formulas = at_best.push_forward(best.covariances([poi])) / joint.width
+        shifts[joint.data] = of_formulas[joint.measured, 0]
     # A parameter that the fit has widened would move by more than the post-fit refits have tried.
     widened = best.sigma * precision > 1 + AGREEMENT
     unproven = widened | ~agrees(linear_impacts(best), postfit, total)
