@@ -64,6 +64,8 @@ def to_pyhf(workspace: Workspace) -> Translation:
     obstacles = list(dict.fromkeys(translator.obstacles))
     if disputed := _disputed(workspace):
         obstacles.append(f"its measurements constrain {listed(disputed)} in different ways")
+    if joint := [own.name for item in workspace.measurements for own in item.constraints]:
+        obstacles.append(f"it has constraints on formulas: {listed(joint)}")
     if not workspace.observations:
         obstacles.append("it has no observations")
     elif blinded := unobserved(workspace):

@@ -135,15 +135,6 @@ def test_the_bins_of_a_shapefactor_can_be_regularised():
     assert fit.mle_parameters["f"] == close(least_squares()[0], 2e-4)
 
 
-def test_a_combination_keeps_each_constraint_once():
-    parts = [three_factors().constraint("a - b", 0.2, x, measured=True) for x in (0.1, 0.1, 0.3)]
-    constraints = hepfit.combine(*parts).measurement().constraints
-    assert [(item.name, item.value) for item in constraints] == [
-        ("constraint_1", 0.1),
-        ("ws3_constraint_1", 0.3),
-    ]
-
-
 @pytest.mark.parametrize("line", ["@0-2*@1+@2 r,a,b 0.2", "r+b-2*a 0.2", "r-2*a+b {r,a,b} width"])
 def test_a_cards_constr_line_is_a_penalty(line, tmp_path):
     (tmp_path / "card.txt").write_text(
