@@ -238,7 +238,7 @@ def test_how_a_card_is_saved_changes_nothing(content):
             "pdfindex discrete",
             "line 16.*'pdfindex' needs discrete profiling",
         ),
-        ("kmax *", "shapes * * w.root w:$PROCESS", "line 3, column 19: 'w:.*RooWorkspace"),
+        ("kmax *", "shapes * * w.root w:$PROCESS", "line 3, column 12: there is no file w.root"),
         ("kmax *", "shapes * * gone.root $PROCESS", "line 3, column 12: there is no file gone"),
         ("rate ", "rat ", "line 11, column 1"),
     ],

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from hepfit.errors import unknown
 from hepfit.formats.datacard.lines import Line
+from hepfit.formats.datacard.pdfs import Pdf
 from hepfit.formats.datacard.rows import Row
 from hepfit.formats.datacard.shapes import Shapes, Variations
 from hepfit.formats.datacard.table import Column, Table
@@ -31,6 +32,7 @@ class Process:
     scale: float
     statistics: AutoMCStats | None = None
     variations: Variations | None = None
+    pdf: Pdf | None = None  # if its shape is a density of a RooWorkspace
     counted: bool = False  # whether it has a gmN
     # A name has at most one of each role: a "factor", an "area", a "shape" and the "errors".
     modifiers: dict[tuple[str, str], Modifier] = field(default_factory=dict)

@@ -4,6 +4,8 @@ import numpy as np
 
 from hepfit.formats.datacard.card import Card, Process
 from hepfit.formats.datacard.mcstats import read_choices
+from hepfit.formats.datacard.pdfs import Pdf
+from hepfit.formats.histograms import Histogram
 from hepfit.workspace.spec import Channel, Observation, Sample
 
 # Combine lets a rate or an observation differ this much from the sum of its histogram.
@@ -19,11 +21,20 @@ def add_processes(card: Card) -> None:
     counted = {column for row in card.rows if row.kind == "gmN" for column in row.entries}
     for position, column in enumerate(card.table.columns):
         rate = TOKEN_RATE if position in counted and not column.rate else column.rate
-        histogram = card.shapes.nominal(column.channel, column.process) if rate else None
-        process = Process(column, histogram, rate, rate)
-        if histogram:
-            process.statistics = choices.get(column.channel)
-            _normalise(card, position, process, float(histogram.values.sum()))
+        shape = card.shapes.nominal(column.channel, column.process) if rate else None
+        process = Process(column, None, rate, rate)
+        if shape and (choice := choices.get(column.channel)):
+            if column.channel in card.shapes.objects.axes:
+                raise choice.line.error(1, "Combine has it only for TH1, not for a RooWorkspace")
+            process.statistics = choice
+        if isinstance(shape, Pdf) and rate > 0:
+            process.histogram, process.pdf = shape.histogram, shape
+        elif isinstance(shape, Histogram):
+            process.histogram = shape
+            _normalise(card, position, process, float(shape.values.sum()))
+        elif shape:
+            cause = "the rate of a density must be positive; write 1 to take its _norm as it is"
+            raise card.table.rates.error(position + 1, cause)
         elif rate == -1:
             cause = "a rate of -1 needs a histogram in `shapes`"
             raise card.table.rates.error(position + 1, cause)
@@ -93,7 +104,7 @@ def _yields(card: Card, process: Process, bins: int) -> list[float]:
 
 
 def observation(card: Card, channel: Channel) -> Observation | None:
-    histogram = card.shapes.nominal(channel.name, "data_obs")
+    histogram = card.shapes.data(channel.name)
     if channel.name not in card.table.observations:
         return Observation(channel.name, histogram.values.tolist()) if histogram else None
     line, index = card.table.observations[channel.name]

@@ -1,13 +1,18 @@
 """What each entry of a nuisance line does to its process."""
 
+from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from msgspec import UNSET, UnsetType
 
 from hepfit.formats.datacard.card import Card, Process
+from hepfit.formats.datacard.factors import add_morph
 from hepfit.formats.datacard.rows import LINEAR, LOGARITHMIC, Entry, Row
+from hepfit.formats.datacard.shapes import is_in_workspace
+from hepfit.formats.histograms import Histogram
 from hepfit.workspace import formulas
-from hepfit.workspace.morphs import compounded
+from hepfit.workspace.morphs import NEGLIGIBLE_AREA, compounded
 from hepfit.workspace.spec import (
     Factors,
     Formula,
@@ -96,6 +101,9 @@ def _add_shape(card: Card, row: Row, column: int, entry: Entry) -> None:
         raise entry.error("the histograms exist, so this must be the scale of the shape")
     down = _template(card, process, stem + "Down", entry, optional=False)
     assert down is not None
+    if process.pdf and process.pdf.bins:
+        _add_parametric_shape(card, process, row, entry, [up, down])
+        return
     kind = ShapeN if row.kind.startswith("shapeN") else ShapeU if row.kind == "shapeU" else Shape
     morph = Morph(up, down, entry.value, _hist_mode(card, process, kind))
     if isinstance(earlier := process.modifiers.get((row.name, "shape")), Shape | ShapeN):
@@ -105,6 +113,17 @@ def _add_shape(card: Card, row: Row, column: int, entry: Entry) -> None:
         assert process.histogram
         morph = compounded(earlier.data, morph, (process.histogram.values * process.scale).tolist())
     process.modifiers[row.name, "shape"] = kind(row.name, morph)
+
+
+def _add_parametric_shape(
+    card: Card, process: Process, row: Row, entry: Entry, templates: list[list[float]]
+) -> None:
+    assert process.pdf
+    if entry.value != 1 or row.name in process.pdf.morphs:
+        raise entry.error("a shape acts on a RooParametricHist once, and with a scale of 1")
+    areas = add_morph(card, process.pdf, row.name, *np.divide(templates, process.scale))
+    if max(abs(areas.hi - 1), abs(areas.lo - 1)) >= NEGLIGIBLE_AREA:
+        _add_area(process, LogNormal, row, entry._replace(value=areas.hi, down=areas.lo))
 
 
 def _hist_mode(card: Card, process: Process, kind: type) -> Literal[1, 2] | UnsetType:
@@ -117,6 +136,14 @@ def _hist_mode(card: Card, process: Process, kind: type) -> Literal[1, 2] | Unse
     return choice.hist_mode
 
 
+def _variation(card: Card, process: Process, path: Path, key: str, where: str) -> Histogram | None:
+    if not is_in_workspace(key):
+        return card.shapes.files.find(path, key, where, values_only=True)
+    is_density = bool(process.pdf and not process.pdf.bins)
+    values = card.shapes.objects.variation(process.column.channel, path, key, where, is_density)
+    return None if values is None else Histogram(values)
+
+
 def _template(
     card: Card, process: Process, name: str, entry: Entry, optional: bool
 ) -> list[float] | None:
@@ -126,8 +153,7 @@ def _template(
             return None
         raise entry.error(f"no `shapes` line names variations of {process.column.process!r}")
     path, key = process.variations.address(name)
-    histogram = card.shapes.files.find(path, key, entry.line.place, values_only=True)
-    if histogram is None:
+    if (histogram := _variation(card, process, path, key, entry.line.place)) is None:
         if optional:
             return None
         raise entry.error(f"the file {path} has no histogram {key!r}")

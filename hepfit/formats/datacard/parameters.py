@@ -3,11 +3,14 @@
 import math
 from collections.abc import Collection
 from itertools import product
+from pathlib import Path
 
 from hepfit.errors import unknown
+from hepfit.files import first_file
 from hepfit.formats.datacard.card import Card, matching
 from hepfit.formats.datacard.lines import Line, is_number
 from hepfit.formats.datacard.rows import Row
+from hepfit.formats.root.files import refusing_damage
 from hepfit.workspace import formulas
 from hepfit.workspace.spec import Formula, NormFactor, Setting
 
@@ -19,9 +22,10 @@ class FreeParameters:
     """A name keeps its first definition: as a POI or a nuisance, an extArg, a value, a formula."""
 
     def __init__(self, card: Card, rows: dict[str, list[Row]], given: Collection[str]) -> None:
-        """`given` holds the names of the signal strengths and the mass."""
+        """`given` holds the names of the signal strengths, the mass and the variables of norms."""
         self.card, self.rows, self.given = card, rows, given
         self.known = {*rows, *given, *(self._name(line) for line in self._lines())}
+        self.known.update(card.shapes.workspaces.variables)
         self.targets = {line.number: self._targets(line) for line in card.table.lines("rateParam")}
         self.first: dict[str, Line] = {}
         self.formulas: dict[str, str] = {}
@@ -73,15 +77,13 @@ class FreeParameters:
 
     def _is_formula(self, line: Line) -> bool:
         value, following = line.word(4, "a value or a formula"), "".join(line.words[5:6])
-        if following.startswith("["):
+        if following.startswith("[") or _is_imported(line):
             return False
         is_prose = following.isalpha() and following not in self.known
         return not is_number(value) or not (is_prose or not following)
 
     def _define(self, line: Line) -> None:
         name, start = self._name(line), _start(line)
-        if ".root:" in line.word(start, "a value or a formula"):
-            raise line.error(start, f"{name!r} is in a RooWorkspace, which is not read")
         is_formula = line.words[1] == "rateParam" and self._is_formula(line)
         if name in self.rows or name in self.given:
             if is_formula or "".join(line.words[start + 1 :]).startswith("["):
@@ -91,10 +93,31 @@ class FreeParameters:
         elif (first := self.first.setdefault(name, line)) is not line:
             if first.words[_start(first) :] != line.words[start:]:
                 self.card.note(line, f"{name!r} keeps its definition of line {first.number}")
+        elif _is_imported(line):
+            self._import(name, line)
         elif is_formula:
             self.formulas[name] = self._formula(line)
         else:
             self.card.settings[name] = _free(name, line)
+
+    def _import(self, name: str, line: Line) -> None:
+        """Take the variable or the function of a line's name from `FILE:WORKSPACE`."""
+        shapes, index = self.card.shapes, _start(line)
+        file, workspace = line.words[index].split(":")[:2]
+        # Combine seeks this file from the current folder alone, so its path is often stale.
+        is_stale = not first_file([shapes.folder / file, Path(file)])
+        if is_stale and first_file([shapes.folder / Path(file).name]):
+            self.card.notes.append(f"there is no {file}, so the one beside the card was read")
+            file = Path(file).name
+        path, where = shapes.path(file, line, index), line.where(index)
+        with refusing_damage(f"{where}: cannot read {workspace!r} in {path}"):
+            source = shapes.workspaces.source(path, workspace)
+            if (node := source.workspace.nodes.get(line.words[0])) is None:
+                raise line.error(0, str(unknown("object", line.words[0], source.workspace.nodes)))
+            text = shapes.workspaces.formula(source, node, where)
+        self.known.update(formulas.names_in(text))
+        if node.classname != "RooRealVar":
+            self.formulas[name] = formulas.renamed(text, self.card.renamed)
 
     def _formula(self, line: Line) -> str:
         arguments = line.word(5, "the formula's arguments, as in a,b").split(",")
@@ -117,6 +140,10 @@ class FreeParameters:
 
 def _start(line: Line) -> int:
     return 4 if line.words[1] == "rateParam" else 2
+
+
+def _is_imported(line: Line) -> bool:
+    return ".root:" in line.word(_start(line), "a value or a formula")
 
 
 def _free(name: str, line: Line) -> Setting:

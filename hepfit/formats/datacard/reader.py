@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hepfit.errors import InputError, unknown
 from hepfit.files import PathLike, describe
-from hepfit.formats.datacard import channels, mcstats, nuisances
+from hepfit.formats.datacard import channels, factors, mcstats, nuisances
 from hepfit.formats.datacard.card import Card
 from hepfit.formats.datacard.constraints import add_constraints
 from hepfit.formats.datacard.edits import apply_edit
@@ -120,9 +120,14 @@ def _add_parameters(
     if mass is not None:
         card.settings["MH"] = Setting("MH", [mass], fixed=True)
     rows = nuisances.effective_rows(card)
-    free = FreeParameters(card, rows, {*strengths, *card.settings})
+    workspaces = card.shapes.workspaces
+    free = FreeParameters(card, rows, {*strengths, *card.settings, *workspaces.early})
     penalties = [read_penalty(line, free) for line in card.table.lines("constr")]
-    add_constraints(card, rows, free.arguments)
+    morphing = {name for item in card.processes if item.pdf for name in item.pdf.morphs}
+    add_constraints(card, rows, {*free.arguments, *workspaces.variables, *morphing})
+    factors.add_factors(card, free.formulas)
+    factors.add_variables(card, {*strengths, *rows, *free.formulas})
+    card.notes += workspaces.notes
     free.attach()
     for name, line in card.frozen.items():
         if name in free.formulas:

@@ -1,4 +1,4 @@
-"""The `shapes` lines of a datacard, and the histograms that they point to."""
+"""The `shapes` lines of a datacard, and the histograms and densities that they point to."""
 
 import filecmp
 from pathlib import Path
@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from hepfit.files import first_file
 from hepfit.formats.datacard.lines import Line
+from hepfit.formats.datacard.pdfs import Objects, Pdf
 from hepfit.formats.datacard.table import Column
+from hepfit.formats.datacard.workspaces import Workspaces
 from hepfit.formats.histograms import Histogram, RootFiles
 
 
@@ -15,6 +17,8 @@ class Shapes:
         self, lines: list[Line], files: RootFiles, folder: Path, mass: float | None
     ) -> None:
         self.files, self.folder, self.mass = files, folder, mass
+        self.workspaces = Workspaces(files)
+        self.objects = Objects(self.workspaces)
         self.rules: dict[tuple[str, str], tuple[Line, str]] = {}
         self.paths: dict[str, Path] = {}
         for line in lines:
@@ -32,13 +36,31 @@ class Shapes:
                 return None if self.rules[key][0].words[3] == "FAKE" else self.rules[key]
         return None
 
-    def nominal(self, channel: str, process: str) -> Histogram | None:
+    def nominal(self, channel: str, process: str) -> Histogram | Pdf | None:
+        if not (address := self._address(channel, process)):
+            return None
+        if is_in_workspace(address[1]):
+            return self.objects.shape(channel, *address)
+        return self.files.get(*address)
+
+    def data(self, channel: str) -> Histogram | None:
+        if not (address := self._address(channel, "data_obs")):
+            return None
+        if is_in_workspace(address[1]):
+            return self.objects.data(channel, *address)
+        return self.files.get(*address)
+
+    def _address(self, channel: str, process: str) -> tuple[Path, str, str] | None:
+        """Return the file and the key of a nominal shape, and the place that names them."""
         if not (rule := self.rule(channel, process)):
             return None
         line, where = rule
         file, key = self._filled(line, 4, channel, process)
-        path = self.path(file.replace("$SYSTEMATIC", ""), line)
-        return self.files.get(path, key.replace("$SYSTEMATIC", ""), where)
+        return (
+            self.path(file.replace("$SYSTEMATIC", ""), line),
+            key.replace("$SYSTEMATIC", ""),
+            where,
+        )
 
     def variations(self, column: Column) -> "Variations | None":
         """Return where a process's variations are, if the card gives them a pattern."""
@@ -49,12 +71,6 @@ class Shapes:
 
     def _filled(self, line: Line, index: int, channel: str, process: str) -> tuple[str, str]:
         """Return the file and a key of a line, with every keyword put in but $SYSTEMATIC."""
-        if ":" in line.words[index]:
-            raise line.error(
-                index,
-                f"{line.words[index]!r} is in a RooWorkspace or a tree, and only TH1 shapes "
-                "make a binned model",
-            )
         mass = repr(float(self.mass or 0)).removesuffix(".0")
 
         def filled(place: int) -> str:
@@ -66,16 +82,22 @@ class Shapes:
 
         return filled(3), filled(index)
 
-    def path(self, name: str, line: Line) -> Path:
+    def path(self, name: str, line: Line, index: int = 3) -> Path:
         if name not in self.paths:
             if not (found := first_file([self.folder / name, Path(name)])):
-                raise line.error(3, f"there is no file {self.folder / name}")
+                raise line.error(index, f"there is no file {self.folder / name}")
             here = first_file([Path(name)]) or found
             if not here.samefile(found) and not filecmp.cmp(here, found, shallow=False):
                 cause = "which Combine would take, differs from the one beside the card"
-                raise line.error(3, f"{name} in the current folder, {cause}; run from elsewhere")
+                raise line.error(
+                    index, f"{name} in the current folder, {cause}; run from elsewhere"
+                )
             self.paths[name] = found
         return self.paths[name]
+
+
+def is_in_workspace(key: str) -> bool:
+    return ":" in key
 
 
 class Variations(NamedTuple):

@@ -70,3 +70,9 @@ def term(item: schema.Value) -> str:
 def polynomial(x: str, coefficients: list[str]) -> str:
     """Write c₀ + c₁x + c₂x² + … by Horner's rule."""
     return f"+{x}*(".join(coefficients) + ")" * (len(coefficients) - 1)
+
+
+def smooth_step(x: str) -> str:
+    """Write Combine's (3x⁵ − 10x³ + 15x)/8, which is ±1 beyond x = ±1."""
+    inside = f"min(max({x},-1.0),1.0)"
+    return f"({inside}*({inside}^2*(3*{inside}^2-10)+15)/8)"

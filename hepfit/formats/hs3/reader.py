@@ -1,7 +1,7 @@
 """From an HS3 document to the workspace of one of its analyses."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -39,7 +39,7 @@ def read_hs3(content: dict[str, Any], measurement: str | None, blind: Blinding |
 def to_workspace(
     document: schema.Document,
     analysis: schema.Analysis,
-    blind: Blinding | Literal[True] | None,
+    blind: Blinding | None,
     others: list[str],
     changes: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Workspace:
@@ -58,7 +58,7 @@ def to_workspace(
             continue
         node = _histfactory(constraints, name)
         channels.append(channel := reader.channel(node))
-        if blind is True or (blind and blind.hides(channel.name)):
+        if blind and blind.hides(channel.name):
             continue
         if isinstance(data, str):
             observed = counts(sets.get(data, schema.Data), node, channel.bins)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,19 @@ class Binned(NamedTuple):
 
     def on(self, axes: Axes, where: str) -> "Binned":
         """Return the bins in the order of the same axes, listed in any order."""
-        if self.axes.keys() != axes.keys():
-            own, wanted = ", ".join(self.axes), ", ".join(axes)
-            raise InputError(f"{where} is a function of {own}, but its channel of {wanted}")
-        for name, edges in axes.items():
-            if not same_edges(self.axes[name], edges):
-                raise InputError(f"{where} has other bins in {name} than the rest of its channel")
-        shape = [len(edges) - 1 for edges in self.axes.values()]
-        order = [list(self.axes).index(name) for name in axes]
-        return Binned(axes, *(row.reshape(shape).transpose(order).ravel() for row in self[1:]))
+        return Binned(axes, *(in_order(row, self.axes, axes, where) for row in self[1:]))
+
+
+def in_order(bins: Any, own: Axes, axes: Axes, where: str) -> Any:
+    """Rearrange an array over the bins of some axes for the same axes in another order."""
+    if own.keys() != axes.keys():
+        names, wanted = ", ".join(own), ", ".join(axes)
+        raise InputError(f"{where} is a function of {names}, but its channel of {wanted}")
+    for name, edges in axes.items():
+        if not same_edges(own[name], edges):
+            raise InputError(f"{where} has other bins in {name} than the rest of its channel")
+    shape = [len(edges) - 1 for edges in own.values()]
+    return bins.reshape(shape).transpose([list(own).index(name) for name in axes]).ravel()
 
 
 def same_edges(first: list[float], second: list[float]) -> bool:

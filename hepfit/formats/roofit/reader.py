@@ -15,18 +15,19 @@ from hepfit.formats.roofit.variables import read_states
 from hepfit.formats.roofit.workspace import members, refusal, target
 from hepfit.formats.root.files import RootFile, refusing_damage
 from hepfit.formats.root.objects import Object
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import Workspace
 
 MOST_FACTORS = 1_000_000  # of a channel's density, where products that are shared count each time
 _SIMULTANEOUS = ("RooSimultaneous", "RooSimultaneousOpt")
 
 
-def read_roofit(path: Path, measurement: str | None, blind: bool) -> Workspace:
+def read_roofit(path: Path, measurement: str | None, blind: Blinding | None) -> Workspace:
     """Read the model that `measurement` names, as WORKSPACE:CONFIG:DATA or any of those parts."""
     damaged = refusing_damage(f"cannot read {path}, which may be damaged")
     with damaged, closing(RootFile(path)) as file:
         choice, others, notes = choose(file, measurement)
-        blind = blind or not choice.data
+        blind = blind if choice.data else Blinding()
         model = _Model(choice, blind)
         document, analysis = model.document(measurement or choice.name)
     try:
@@ -38,10 +39,11 @@ def read_roofit(path: Path, measurement: str | None, blind: bool) -> Workspace:
 
 
 class _Model:
-    def __init__(self, choice: Choice, blind: bool) -> None:
+    def __init__(self, choice: Choice, blind: Blinding | None) -> None:
         self.workspace, self.where = choice.workspace, choice.workspace.where
         self.config = self.workspace.configs[choice.config]
-        self.data = None if blind else self.workspace.data[choice.data]
+        self.data = None if blind == Blinding() else self.workspace.data[choice.data]
+        self.blind = blind
         self.records = Records()
         self.terms = Terms(self.records, self.workspace.nodes)
         self.channels: list[Record] = []
@@ -96,7 +98,7 @@ class _Model:
             raise refusal(pdf, where)
         record, axes = read_channel(pdf, name, self.records, self.terms, where)
         self.channels.append(record)
-        if events:
+        if events and not (self.blind and self.blind.hides(name)):
             counts = events.counts(axes, f"{where}: the data set").tolist()
             self.observations.append({"name": record["name"], "type": "binned", "contents": counts})
 

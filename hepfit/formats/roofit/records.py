@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hepfit.errors import InputError
-from hepfit.formats.hs3.functions import term
+from hepfit.formats.hs3.functions import smooth_step, term
 from hepfit.formats.hs3.schema import Value
 from hepfit.formats.roofit import splines
 from hepfit.formats.roofit.variables import Variable, read_variable
@@ -55,15 +55,19 @@ class Records:
             pending += [(item, f"{where}, in {own.name!r}") for item in reversed(inputs.used)]
         return _value(node)
 
-    def variables_of(self, *names: Value) -> list[str]:
-        """Return the variables on which some nodes depend."""
-        found = {name: None for name in names if isinstance(name, str)}
+    def variables_of(self, node: Value) -> list[str]:
+        """Return the variables on which a node depends."""
+        return [name for name in self.below(node) if name in self.variables]
+
+    def below(self, node: Value) -> list[str]:
+        """Return a node and all that it depends on."""
+        found = dict.fromkeys([node] if isinstance(node, str) else [])
         pending = list(found)
         while pending:
             new = [name for name in self.inputs.get(pending.pop(), ()) if name not in found]
             found |= dict.fromkeys(new)
             pending += new
-        return [name for name in found if name in self.variables]
+        return list(found)
 
 
 def _value(node: Object) -> Value:
@@ -142,16 +146,11 @@ def _recursive_fraction(inputs: _Inputs) -> Record:
     return _function("*".join([first, *(f"(1-{other})" for other in others)]))
 
 
-def _asymmetric_power(theta: str, log_low: str, log_high: str) -> str:
-    """Combine's asymmetric lnN: a quintic step in 2θ leads from 1/κ₋ to κ₊."""
-    step = f"min(max(2*{theta},-1.0),1.0)"
-    smooth = f"{step}*({step}^2*(3*{step}^2-10)+15)/8"
-    return f"exp({theta}*(({log_high}-{log_low})+{smooth}*({log_high}+{log_low}))/2)"
-
-
-def _asym_pow(inputs: _Inputs) -> Record:
+def _asymmetric_power(inputs: _Inputs) -> Record:
+    """Combine's asymmetric lnN, in which a smooth step in 2θ leads from 1/κ₋ to κ₊."""
     low, high = (f"log({term(inputs[member])})" for member in ("kappaLow_", "kappaHigh_"))
-    return _function(_asymmetric_power(term(inputs["theta_"]), low, high))
+    theta = term(inputs["theta_"])
+    return _function(f"exp({theta}*({high}-{low}+{smooth_step(f'2*{theta}')}*({high}+{low}))/2)")
 
 
 def _spline(inputs: _Inputs) -> Record:
@@ -172,7 +171,7 @@ def _poisson(inputs: _Inputs) -> Record:
 
 
 _OTHERS: dict[str, Callable[[_Inputs], Record]] = {
-    "AsymPow": _asym_pow,
+    "AsymPow": _asymmetric_power,
     "RooFormulaVar": lambda inputs: _function(_expression(inputs)),
     "RooLinearVar": _linear,
     "RooPoisson": _poisson,

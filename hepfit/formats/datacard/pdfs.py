@@ -1,0 +1,142 @@
+"""The shapes of a datacard that are objects of a RooWorkspace.
+
+A RooDataHist is a histogram like any other. The rest are densities: they give the share of each
+bin, and the yield is the card's rate times the workspace's NAME_norm, if there is one.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError, unknown
+from hepfit.formats.datacard.workspaces import Source, Workspaces
+from hepfit.formats.histograms import Histogram
+from hepfit.formats.roofit import parametric
+from hepfit.formats.roofit.datasets import Axes, Binned, read_binned, read_events, read_template
+from hepfit.formats.roofit.workspace import members, refusal
+from hepfit.formats.root.files import refusing_damage
+from hepfit.formats.root.objects import Object
+
+
+@dataclass
+class Pdf:
+    """A density. Its `histogram` has the shares of the bins, or 1 where formulas give them."""
+
+    name: str
+    where: str
+    histogram: Histogram
+    norm: str | None  # a formula
+    bins: list[str] = field(default_factory=list)  # the formulas of a RooParametricHist
+    is_summed: bool = False  # whether the norm is just their sum
+    morphs: dict[str, list[str]] = field(default_factory=dict)  # each shape's shifts of the bins
+
+
+class _Found(NamedTuple):
+    source: Source
+    item: Object
+    where: str
+
+
+class Objects:
+    """Reads `WORKSPACE:OBJECT` in the bins of its channel, which the first object sets."""
+
+    def __init__(self, workspaces: Workspaces) -> None:
+        self.workspaces = workspaces
+        self.axes: dict[str, Axes] = {}
+        self.volumes: dict[str, bytes] = {}  # of the bins of a channel with one axis, as stored
+
+    def shape(self, channel: str, path: Path, key: str, where: str) -> Histogram | Pdf:
+        with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
+            found = self._get(path, key, where)
+            kind = found.item.classname
+            if kind == "RooDataHist":
+                return self._histogram(channel, read_binned(found.item), found)
+            norm = found.source.workspace.nodes.get(f"{found.item.name}_norm")
+            pdf = self._pdf(channel, found, norm)
+            if norm and not pdf.is_summed:
+                pdf.norm = self.workspaces.norm(found.source, norm, found.where)
+            return pdf
+
+    def data(self, channel: str, path: Path, key: str, where: str) -> Histogram:
+        """Count the events in the bins of the shapes, which changes no likelihood ratio."""
+        with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
+            found = self._get(path, key, where)
+            if found.item.classname == "RooDataHist":
+                return self._histogram(channel, read_binned(found.item), found)
+            if channel not in self.axes:
+                raise refusal(found.item, found.where, "which needs shapes from a workspace too")
+            events = read_events(found.item, found.source.workspace.where)
+            return Histogram(events.counts(self.axes[channel], found.where))
+
+    def variation(
+        self, channel: str, path: Path, key: str, where: str, is_density: bool
+    ) -> Floats | None:
+        """Return the bins of a variation, or None if there is no such object."""
+        with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
+            if (found := self._find(path, key, where)) is None:
+                return None
+            item, wanted = found.item, "RooHistPdf" if is_density else "RooDataHist"
+            if item.classname != wanted:
+                raise refusal(item, where, f"but the nominal shape needs a {wanted}")
+            if is_density:
+                return self._shares(channel, found).values
+            # There are thousands of these, and their axes take longer to read than their bins.
+            if len(item["_idxMult"]) == 1 and item["_binv"].tobytes() == self.volumes.get(channel):
+                values: Floats = item["_wgt"].astype(float)
+                return values
+            return self._histogram(channel, read_binned(item), found).values
+
+    def _find(self, path: Path, key: str, where: str) -> _Found | None:
+        name, _, own = key.partition(":")
+        source = self.workspaces.source(path, name)
+        item = source.workspace.data.get(own) or source.workspace.nodes.get(own)
+        return _Found(source, item, f"{where}: {key!r} in {path}") if item else None
+
+    def _get(self, path: Path, key: str, where: str) -> _Found:
+        if found := self._find(path, key, where):
+            return found
+        name, _, own = key.partition(":")
+        workspace = self.workspaces.source(path, name).workspace
+        missing = unknown("object", own, [*workspace.data, *workspace.nodes])
+        raise InputError(f"{where}: in {workspace.where}, {missing}")
+
+    def _histogram(self, channel: str, binned: Binned, found: _Found) -> Histogram:
+        axes = self.axes.setdefault(channel, binned.axes)
+        binned = binned.on(axes, found.where)
+        if found.item.classname == "RooDataHist" and len(axes) == 1:
+            self.volumes.setdefault(channel, found.item["_binv"].tobytes())
+        return _with_axes(Histogram(binned.values, binned.variances), axes)
+
+    def _shares(self, channel: str, found: _Found) -> Histogram:
+        histogram = self._histogram(channel, read_template(found.item, found.where), found)
+        if not (total := histogram.values.sum()) > 0:
+            raise refusal(found.item, found.where, "whose sum is not positive")
+        return histogram._replace(values=histogram.values / total)
+
+    def _pdf(self, channel: str, found: _Found, norm: Object | None) -> Pdf:
+        source, item, where = found
+        if item.classname == "RooHistPdf":
+            return Pdf(item.name, where, self._shares(channel, found), None)
+        if item.classname not in parametric.CLASSES:
+            raise refusal(item, where, "which is not read as a shape")
+        # The last listed runs fastest, and data sets usually list x first.
+        own = dict(reversed(list(parametric.parametric_axes(item).items())))
+        axes = self.axes.setdefault(channel, own)
+        nodes = parametric.parametric_bins(item, axes, where)
+        pdf = Pdf(item.name, where, _with_axes(Histogram(np.ones(len(nodes))), axes), None)
+        if norm and norm.classname == "RooAddition":
+            summed = sorted(node.name for node in members(norm["_set"]))
+            pdf.is_summed = summed == sorted(node.name for node in nodes)
+        write = self.workspaces.norm if pdf.is_summed else self.workspaces.formula
+        pdf.bins = [write(source, node, where) for node in nodes]
+        return pdf
+
+
+def _with_axes(histogram: Histogram, axes: Axes) -> Histogram:
+    if len(axes) > 1:
+        return histogram._replace(shape=tuple(len(edges) - 1 for edges in axes.values()))
+    ((name, edges),) = axes.items()
+    return histogram._replace(edges=edges, label=name)
