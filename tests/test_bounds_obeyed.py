@@ -138,3 +138,39 @@ def test_store_does_not_give_back_a_limit_from_under_the_bound_of_ten():
     old, (entry,) = limit(bounded, "store"), Path("store/entries").iterdir()
     entry.rename(entry.with_stem(fingerprint(hepfit.load(spec, mass=1))))
     assert limit(spec, "store") == limit(spec, None) < old / 2
+
+
+@pytest.mark.parametrize(("lower", "upper", "named"), [(0.97, 1.03, True), (0, 5, False)])
+def test_bound_that_holds_the_fits_of_toys_is_named(lower, upper, named):
+    model = hepfit.load(bounded_background(lower, upper, signal=30))
+    assert names_bound(hepfit.gof(model, toys=20), "k") == named
+
+
+def test_second_poi_that_rests_on_zero_is_named():
+    samples = [
+        sample("first", [10, 0], modifier("mu")),
+        sample("second", [10, 10], modifier("other")),
+        sample("background", [100, 100]),
+    ]
+    model = hepfit.load(workspace({"SR": (samples, [150, 60])}), poi=["mu", "other"])
+    assert names_bound(hepfit.interval(model, method="wilks"), "other")
+
+
+@pytest.mark.parametrize("test", [hepfit.limit, hepfit.significance, hepfit.power])
+def test_mass_is_not_tested_outside_its_bounds(test):
+    builder = hepfit.Builder(poi="m").parameter("m", 172.5, bounds=(165, 180))
+    channel = builder.channel("SR", [510])
+    channel.sample("top", [400]).formula("(m/172.5)^2")
+    channel.sample("background", [100])
+    with pytest.raises(hepfit.ComputationError, match="keeps it above 165"):
+        test(hepfit.load(builder))
+
+
+@pytest.mark.parametrize("events", [1, 4, 149, 400])
+def test_poisson_factor_of_automcstats_has_combines_range(events):
+    errors = {"errors": [events**-0.5], "threshold": 1000, "weight": 1}
+    spec = counting(1, 1, 1, modifier("prop", "mcstat", errors)) | {"version": "hepfit-1"}
+    (factor,) = (item for item in hepfit.load(spec).parameters if item.kind == "mcstat")
+    tail = stats.norm.sf(7)
+    want = stats.gamma.ppf(tail, events) / events, stats.gamma.isf(tail, events + 1) / events
+    assert factor.bounds == close(want, 1e-3)

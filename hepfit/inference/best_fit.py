@@ -135,7 +135,8 @@ class BestFit:
         model = self.model
         notes = fit_notes(self.fitter, np.hstack([self.reported_fits(), *refits]))
         lower, upper = model.bounds[..., 0]
-        beyond = (lower < upper) & ((self.theta < lower) | (self.theta > upper))
+        margin = ON_BOUND * np.nan_to_num(self.sigma)
+        beyond = (lower < upper) & ((self.theta < lower - margin) | (self.theta > upper + margin))
         if names := [model.labels[index] for index in beyond.nonzero()[0]]:
             text = (
                 f"{listed(names)} lies beyond the workspace's bound, which is lifted here "

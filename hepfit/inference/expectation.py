@@ -44,6 +44,11 @@ class Experiment:
             )
         self.model, self.inject = model, float(inject)
         self.fitter = Fitter.for_tests(model, minimizer)
+        if self.fitter.turning and (lowest := model.parameters[self.fitter.index].bounds[0]) > 1:
+            raise ComputationError(
+                f"a test compares {model.poi} with 0, but its bound keeps it above {lowest:g}. "
+                "For a measurement use `hepfit interval`"
+            )
         self._asimov_profiles: list[Profile] = []
 
     @cached_property

@@ -28,6 +28,8 @@ from hepfit.workspace.parameters import UNIFORM_KINDS
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
 RUNAWAY = 100.0
+# A strength under a square root is often kept off 0, by no more than this.
+NEAR_ZERO = 0.1
 
 
 class Fitter:
@@ -234,7 +236,7 @@ def keeps_bounds(model: Model, index: int) -> bool:
     # A strength with interference, or a coupling modifier, runs from 0 through its start at 1.
     # The range of a mass, a fraction or a phase is where its formula holds.
     lower, upper = parameter.bounds
-    is_strength = lower <= 0 and model.declared[index].init == 1 < upper
+    is_strength = lower <= NEAR_ZERO and model.declared[index].init == 1 < upper
     turn = model.likelihood.turns.get(index)
     return turn is not None and (turn.periodic or not is_strength)
 

@@ -91,7 +91,7 @@ def with_gamma_priors(fitter: Fitter) -> tuple[Fitter, GammaPriors]:
         is_factor = (item.kind, item.constraint) == ("mcstat", "poisson")
         if is_factor and not bounded_by_user(model, index):
             parameters[index] = edited(item, bounds=GAMMA_BOUNDS)
-    for index in np.flatnonzero(~active):
+    for index in np.flatnonzero(~active).tolist():
         parameters[index] = edited(parameters[index], fixed=True)
     span = fitter.lowest, fitter.highest
     derived = Fitter(_with_parameters(model, parameters), fitter.minimizer.name, fitter.index, span)

@@ -82,7 +82,7 @@ def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
 
 
 def _ends_at_zero(fitter: Fitter, index: int) -> bool:
-    """Whether 0 is where a parameter's meaning ends: a signal strength, or a count in one bin."""
+    """Whether 0 is where a parameter's meaning ends: the first POI, or a count in one bin."""
     parameter = fitter.model.parameters[index]
     per_bin = parameter.index is not None or parameter.channel is not None
-    return per_bin or parameter.constraint == "poisson" or index in fitter.model.poi_indices
+    return per_bin or parameter.constraint == "poisson" or index in fitter.model.poi_indices[:1]

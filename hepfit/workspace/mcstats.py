@@ -10,7 +10,7 @@ from hepfit.workspace.spec import Channel, Errors, MCStat, Sample, ShapeN
 # Combine lets each parameter go this many standard deviations, and so leaves this tail outside.
 REACH = 7.0
 TAIL = math.erfc(REACH / math.sqrt(2)) / 2
-# From this many events on, Wilson and Hilferty's cube gives a factor's bounds to 0.2%.
+# From this many events on, Wilson and Hilferty's cube gives a factor's bounds to 0.3%.
 MANY_EVENTS = 150
 
 

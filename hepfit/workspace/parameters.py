@@ -41,7 +41,6 @@ REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
 UNIFORM_KINDS = ("lnU", "shapeU", "lnU+shapeU")
 # The kind of the fixed parameter whose auxiliary datum is the result of measuring a formula.
 DATUM = "datum"
-MCSTAT_BOUNDS = (-7.0, 7.0)
 # pyhf stops these at 10. Nobody wrote that bound, so it must not shape a result.
 GAMMA_BOUNDS = (1e-10, math.inf)
 SHAPEFACTOR_BOUNDS = (0.0, math.inf)
@@ -161,12 +160,13 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
     for term in mcstats.terms(channel):
         if term.name in groups:
             raise InputError(f"{place(*use)} needs the name {term.name!r}, which is taken")
-        parameter = Parameter(term.name, "mcstat", None, channel.name, bounds=MCSTAT_BOUNDS)
-        groups[term.name] = [
-            _gamma(parameter, "poisson", term.events, math.sqrt(term.events))
-            if term.events
-            else _unit_gaussian(parameter)
-        ]
+        parameter = Parameter(term.name, "mcstat", None, channel.name)
+        if term.events:
+            factor = _gamma(parameter, "poisson", term.events, math.sqrt(term.events))
+            groups[term.name] = [replace(factor, bounds=mcstats.factor_bounds(term.events))]
+        else:
+            bounds = -mcstats.REACH, mcstats.REACH
+            groups[term.name] = [_unit_gaussian(replace(parameter, bounds=bounds))]
 
 
 def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Parameter]]) -> None:

@@ -12,6 +12,7 @@ from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.settings import MinimizerName, Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
+from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize.problems import Minima
@@ -111,6 +112,8 @@ def gof(
         for row, (name, bins) in enumerate(_fitted_bins(model).items(), 1)
     ]
     notes = [Note(objection, "few-events")] if objection else []
+    if toys:
+        notes += toy_bound_notes(best.fitter, [best.minimum.theta])
     if count < toys:
         text = f"the fits of {toys - count} toys failed, and those are left out"
         notes.append(Note(text, "convergence"))
