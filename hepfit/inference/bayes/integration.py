@@ -201,8 +201,9 @@ class Integrator:
         return settings | {"diagnostics": diagnostics} | record(self.source, notes)
 
     def blind_notes(self) -> list[Note]:
-        """Return the note of a result that describes the data, if the model has none."""
-        return [BLIND] if self.source.model.options.blind else []
+        """Return the note of a result that describes the data, if some of them are hidden."""
+        model = self.source.model
+        return [BLIND] if (model.blinded & ~model.masked).any() else []
 
     def _cut_poi(self, density: Density) -> list[str]:
         fitter = self.fitter

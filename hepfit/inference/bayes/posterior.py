@@ -160,9 +160,7 @@ def _predictive(model: Model, thetas: Floats, random: np.random.Generator) -> li
     rates = np.hstack([model.unmasked.asimov(chunk).counts for chunk in chunks])
     rates = np.nan_to_num(rates).clip(0)  # nothing keeps the rate of a masked bin positive
     bands = np.quantile(poisson_counts(rates, random), ndtr(BANDS), axis=1, method="inverted_cdf")
-    hidden = model.masked | model.options.blind
-    counts = model.data.counts[:, 0].tolist()
-    observed = [None if skip else count for count, skip in zip(counts, hidden, strict=True)]
+    observed = [None if np.isnan(count) else count for count in model.known_counts.tolist()]
     channels, first = [], 0
     for channel in model.workspace.channels:
         own = slice(first, first + channel.bins)
