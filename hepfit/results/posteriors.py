@@ -40,7 +40,7 @@ class BayesLimit(Limit, frozen=True, kw_only=True):
     """Bayesian upper limits. `curve` is the posterior probability above each μ."""
 
     observed_error: float | None
-    expected_error: list[float]  # like `expected`, it is empty if the bands were left out
+    expected_error: list[float | None]  # like `expected`, it is empty without the bands
     prior: str
     toys: int
     failed_toys: int

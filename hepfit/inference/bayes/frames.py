@@ -38,7 +38,7 @@ class Root:
 
     @property
     def split(self) -> int:
-        return self.dense.shape[1]
+        return int(self.dense.shape[1])
 
     def times(self, z: Floats) -> Floats:
         x = self.dense @ z[: self.split]

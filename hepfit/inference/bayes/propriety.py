@@ -117,4 +117,4 @@ def absorber(laplace: Laplace) -> str | None:
         return None
     largest = laplace.known[laplace.fitter.index].max()
     small, large = (laplace.peak(share * largest).precision.diagonal() for share in SMALL_AND_LARGE)
-    return laplace.labels((large / small).argmax(keepdims=True))[0]
+    return laplace.labels(np.array([(large / small).argmax()]))[0]

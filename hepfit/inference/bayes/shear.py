@@ -46,8 +46,8 @@ class Shear:
         is_alpha = np.isin(nuisances, np.arange(len(peak.theta))[likelihood.kernel.alphas])
         is_factor = laplace.flat & ~is_alpha & (clear & (values > DETERMINED * widths))[:, 0]
         factors, alphas = np.flatnonzero(is_factor), np.flatnonzero(is_alpha & is_factor.any())
-        slopes = np.zeros((len(factors), len(alphas)))
-        bends = np.zeros((len(factors), len(NODES), len(alphas)))
+        slopes: Floats = np.zeros((len(factors), len(alphas)))
+        bends: Floats = np.zeros((len(factors), len(NODES), len(alphas)))
         if slopes.size:
             slopes = _yield_slopes(laplace, peak, factors, alphas)
             at_nodes = _bends(laplace, peak, factors, alphas, slopes)
@@ -59,7 +59,8 @@ class Shear:
         """Return c, as (factors, points). Only the α of `theta` matter."""
         offsets = theta[self.alphas] - self.centre
         basis = _basis(offsets / self.width)[0]
-        return self.slopes @ offsets + self.bends @ np.vstack(list(basis))
+        result: Floats = self.slopes @ offsets + self.bends @ np.vstack(list(basis))
+        return result
 
     def factored(self, products: Floats) -> tuple[Floats, Floats]:
         """Return the parameters that have these products, and ln of the map's determinant."""
