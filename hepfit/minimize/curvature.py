@@ -150,12 +150,6 @@ class Curvature:
         sigma[self.undetermined] = np.nan
         return sigma
 
-    def covariance(self, local: bool) -> Floats:
-        """Return the covariance of the shared parameters, and of the local ones if asked."""
-        hessian, scale, *_ = self.determined
-        size = len(scale) if local else self.point.likelihood.kernel.shared
-        return (hessian.solve(np.diag(scale)[:, :size]) * scale[:, None])[:size]
-
 
 def _on_bound(minimum: Minima, hessian: Hessian) -> Bools:
     """Return the parameters that lie on a bound, or as near as a fit that presses on it gets."""

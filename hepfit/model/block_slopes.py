@@ -156,6 +156,14 @@ class BlockSlopes:
             step[clique.own] = width * (pull - forces @ own)
         return step
 
+    def _normal_times(self, weight: Floats, vectors: Floats) -> Floats:
+        """Return JᵀWJ vectors. Each block is used twice while it is in the cache."""
+        result = np.zeros(vectors.shape)
+        for bins, columns, slopes in self.blocks:
+            change = slopes.times(vectors.take(columns, axis=0))
+            result[columns] += slopes.transposed_times(weight.take(bins, axis=0) * change)
+        return result
+
     def _iterated(
         self, added: Floats, weight: Floats, target: Floats, preconditioner: Floats
     ) -> tuple[Floats, Bools]:
@@ -170,7 +178,7 @@ class BlockSlopes:
         for _ in range(self.layout.iterations):
             if not (going := size > goal).any():
                 break
-            image = added * direction + self.transposed_times(weight * self.times(direction))
+            image = added * direction + self._normal_times(weight, direction)
             length = np.divide(size, column_dot(direction, image), np.zeros(len(size)), where=going)
             step += length * direction
             residual -= length * image

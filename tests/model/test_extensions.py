@@ -136,6 +136,9 @@ def test_gamma_constraint_is_a_poisson_count():
     pair = native(counting(5, 10, 12, shifts, settings=[setting])), hepfit.counting(5, 10, 12, 2.5)
     got, want = (hepfit.limit(hepfit.load(item)) for item in pair)
     assert limits(got) == close(limits(want), 1e-5)
+    # A shapesys has a prior of its own, but a counted factor keeps its constraint for one.
+    counted = {"name": "k", "constraint": "poisson", "auxdata": [16], "factors": [16]}
+    pair = pair[0], native(counting(5, 10, 12, modifier("k"), settings=[counted]))
     got, want = (hepfit.limit(hepfit.load(item), method="bayes", bands=False) for item in pair)
     assert got.observed == close(want.observed, 1e-3)
 
