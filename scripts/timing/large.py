@@ -1,0 +1,130 @@
+"""Time generated models that are large in one way or another, each job in a process of its own.
+
+python scripts/benchmark.py --large [JOB ...] [--against CHECKOUT]
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+SCRIPTS = Path(__file__).parents[1]
+# The precision fit: slices of a detector, the bins of each, and the events in all.
+SLICES, SLICE_BINS, EVENTS = 48, 60, 1e8
+
+
+def precision(count: int = 4800) -> Any:
+    """Return a measurement in which a tenth of the systematics act on all bins, and the others on
+    one slice each."""
+    import hepfit
+
+    rng = np.random.default_rng(0)
+    place, x = np.divmod(np.arange(SLICES * SLICE_BINS), SLICE_BINS)
+    x, y = x / SLICE_BINS, place / SLICES
+    shapes = np.array([np.exp(-(((x - 0.4) / 0.3) ** 2)), 1 - x / 2, np.exp(-4 * x), 1 + y])
+    yields = EVENTS * np.array([[0.85], [0.07], [0.05], [0.03]]) * shapes
+    yields /= shapes.sum(axis=1, keepdims=True)
+    builder = hepfit.Builder()
+    channel = builder.channel("all", rng.poisson(yields.sum(axis=0)))
+    samples = [channel.sample(f"process{i}", own, variances=own / 4) for i, own in enumerate(yields)]
+    samples[0].normfactor("mu")
+    for number in range(count):
+        along, across = rng.uniform(0, 8, 2)
+        shift = 1e-3 * np.cos(along * x + across * y + rng.uniform(0, 6))
+        if number % 10:
+            shift = np.where(place == number % SLICES, shift, 0.0)
+        for index in rng.permutation(4)[:3]:
+            samples[index].histosys(f"alpha{number}", yields[index] * (1 + shift))
+    return builder
+
+
+def unfolding(count: int = 500) -> Any:
+    """Return a free factor for each of `count` true bins, which each spill into a few others."""
+    import hepfit
+
+    rng, x = np.random.default_rng(0), np.arange(2 * count)
+    distance = x - 2 * np.arange(count)[:, None] - 0.5
+    response = np.where(abs(distance) < 5, 300 * np.exp(-(distance**2) / 3), 0.0)
+    builder = hepfit.Builder(poi="factor0")
+    channel = builder.channel("all", rng.poisson(response.sum(axis=0) + 50))
+    channel.sample("background", np.full(len(x), 50.0)).normsys("background", 1.1)
+    for number, own in enumerate(response):
+        channel.sample(f"bin{number}", own).normfactor(f"factor{number}").normsys("lumi", 1.02)
+    return builder
+
+
+def channels(bins: int, shared: int, density: float) -> Any:
+    from make_large import large
+
+    return large(bins, shared, density)
+
+
+MODELS: dict[str, Callable[[], Any]] = {
+    "precision": precision,
+    "sparse": lambda: channels(10_000, 5000, 0.013),
+    "sparse-few-bins": lambda: channels(1000, 5000, 0.013),
+    "factors": unfolding,
+    "bins": lambda: channels(100_000, 10, 1.0),
+}
+# Each is timed from the description of the model on, and gives a number to compare.
+TASKS: dict[str, Callable[[Any, Any], float]] = {
+    "fit": lambda hepfit, model: hepfit.fit(model).twice_nll,
+    "yields": lambda hepfit, model: float(len(hepfit.yields(model).channels)),
+    "impacts": lambda hepfit, model: hepfit.impacts(model, refit=0, workers=1).uncertainty,
+    "toys": lambda hepfit, model: hepfit.cls(model, method="toys", toys=128, workers=1).CLs_obs,
+}
+JOBS = [
+    *(f"precision:{task}" for task in ("fit", "yields", "impacts")),
+    *(
+        f"{model}:{task}"
+        for model in ("sparse", "sparse-few-bins", "factors")
+        for task in ("fit", "yields", "toys")
+    ),
+    "bins:toys",
+]
+
+
+def measure(job: str) -> dict[str, float]:
+    """Do a job in this process."""
+    import hepfit
+
+    model, task = job.split(":")
+    start = time.perf_counter()
+    answer = TASKS[task](hepfit, hepfit.load(MODELS[model]()))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return {"seconds": time.perf_counter() - start, "GB": peak, "answer": answer}
+
+
+def _cell(job: str, checkout: Path, timeout: float) -> str:
+    paths = os.pathsep.join(map(str, (checkout.resolve(), SCRIPTS)))
+    environment = os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-P", "-m", "timing.large", job]
+    try:
+        done = subprocess.run(
+            command, env=environment, capture_output=True, timeout=timeout, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return f"over {timeout:g} s"
+    if done.returncode:
+        return f"failed with status {done.returncode}"
+    return "{seconds:.1f} s, {GB:.2f} GB, gives {answer:.8g}".format(**json.loads(done.stdout))
+
+
+def compare(jobs: Sequence[str], against: Path | None, timeout: float) -> None:
+    """Print a Markdown table of this checkout's times, and those of another."""
+    checkouts = [SCRIPTS.parent, *([against] if against else [])]
+    print("| Job |", *(f"{path.name} |" for path in checkouts))
+    print("|---|" + "---|" * len(checkouts))
+    for job in jobs or JOBS:
+        print(f"| {job} |", *(f"{_cell(job, path, timeout)} |" for path in checkouts), flush=True)
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1])))
