@@ -16,6 +16,10 @@ Jobs:
   xml         For a workspace that is HistFactory XML: `hepfit limit`, against `hist2workspace`
               and RooStats.
 
+--large times generated models, from their description to the answer, as MODEL:TASK. The models are
+precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
+factors (500 free ones) and bins (100,000). The tasks are fit, yields, impacts and toys.
+
 One process runs at a time, on one core unless the job says two. Work is repeated for --seconds
 and the median is reported, so slow work runs once. Memory is the peak resident size of the
 largest process.
@@ -42,6 +46,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from timing import large
 from timing.answers import Answer
 from timing.bench import Bench
 from timing.jobs import JOBS, TOOLS
@@ -54,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("workspaces", nargs="+", type=Path, help="pyhf JSON, gzipped or not, or HistFactory XML")
+    add("workspaces", nargs="*", type=Path, help="pyhf JSON, gzipped or not, or HistFactory XML")
     add("--job", action="append", choices=JOBS, help="repeatable (default: all that apply)")
     add("--tool", action="append", choices=TOOLS, help="repeatable (default: all installed)")
     add("--grid", nargs=2, metavar=("BKG", "PATCHSET"), help="the files of the grid job")
@@ -64,7 +69,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--keep", type=Path, metavar="DIR", help="reuse the peers' measurements in later runs")
     add("--peer-python", type=Path, default=sys.executable, help="the Python that has the peers")
     add("--root-python", type=Path, default=sys.executable, help="the Python that has ROOT")
+    add("--large", nargs="*", choices=large.JOBS, metavar="JOB", help="time the generated models")
+    add("--against", type=Path, metavar="CHECKOUT", help="another hepfit to time them with")
     options = parser.parse_args()
+    if not options.workspaces and options.large is None:
+        parser.error("give workspaces, or --large")
     if "grid" in (options.job or ()) and not options.grid:
         parser.error("the grid job needs --grid")
     options.pythons = dict.fromkeys(TOOLS, options.peer_python)
@@ -108,5 +117,7 @@ def run(options: argparse.Namespace, folder: Path) -> None:
 
 if __name__ == "__main__":
     arguments = parse_arguments()
+    if arguments.large is not None:
+        large.compare(arguments.large, arguments.against, arguments.timeout)
     with TemporaryDirectory() as scratch:
         run(arguments, (arguments.keep or Path(scratch)).resolve())

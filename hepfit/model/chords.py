@@ -14,8 +14,11 @@ from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, padded
 from hepfit.model.arrow import Arrow
 from hepfit.model.block_hessian import BlockHessian, Part
 from hepfit.model.blocks import Block, BlockKernel
-from hepfit.model.dense import DenseKernel
+from hepfit.model.dense import DenseKernel, DenseRates
 from hepfit.model.kernel import Hessian, Kernel
+
+# A change below this share of a yield may be a rounding error.
+ROUNDING = 1e-12
 
 
 class _BlockChords(NamedTuple):
@@ -25,6 +28,7 @@ class _BlockChords(NamedTuple):
     shared: Floats  # (B, S, P): the slopes
     local: Floats  # (B, S, G): the same; yields are straight lines in a local parameter
     even: Floats  # (B, S, P)
+    yields: Floats  # (B, S)
 
     def split(self, values: Floats) -> tuple[Floats, Floats]:
         """Return values of all the parameters as those of `shared` (P, …) and `local` (B, G, …)."""
@@ -118,13 +122,14 @@ class Chords:
         for part in self._parts:
             even, odd = (np.einsum("bsp,bsp->sp", x, x) for x in (part.even, part.shared))
             own = part.block.shared
-            result[own] |= (even > odd * (share * steps[own]) ** 2).any(axis=0)
+            noise = ((ROUNDING * part.yields) ** 2).sum(axis=0)[:, None]
+            result[own] |= (even > odd * (share * steps[own]) ** 2 + noise).any(axis=0)
         return result
 
     def information(self, weight: Floats) -> Hessian:
         """Return JᵀWJ for the slopes J of the bins' totals, given a `weight` (B,)."""
         parts = []
-        for block, shared, local, _ in self._parts:
+        for block, shared, local, *_ in self._parts:
             shared, local, own = shared.sum(axis=1), local.sum(axis=1), weight[block.bins, None]
             weighted = (own * local)[..., None]
             arrow = Arrow(
@@ -199,19 +204,21 @@ def _variances(hessian: Hessian, index: int, rows: Ints, shared: Floats, local: 
 def _chords(block: Block, theta: Floats, above: Floats, below: Floats) -> _BlockChords:
     kernel = block.kernel
     count, slots = kernel.shared, kernel.local.slots.T
-    up, down = (_changes(kernel, theta, ends) for ends in (theta + above, theta - below))
+    rates = kernel.at(theta[:, None])
+    up, down = (_changes(rates, ends) for ends in (theta + above, theta - below))
     spans = np.where(above + below > 0, above + below, 1.0)
     shared = (up[..., :count] - down[..., :count]) / spans[:count]
     local = (up[..., count:] - down[..., count:]) / padded(spans[count:], 1.0)[slots][:, None]
-    return _BlockChords(block, shared, local, up[..., :count] - shared * above[:count])
+    even = up[..., :count] - shared * above[:count]
+    return _BlockChords(block, shared, local, even, rates.cells[..., 0])
 
 
-def _changes(kernel: DenseKernel, theta: Floats, ends: Floats) -> Floats:
+def _changes(rates: DenseRates, ends: Floats) -> Floats:
     """Return how the cells change as each shared parameter goes to its end, then each slot.
 
     A local parameter touches one bin, so those of all the bins can move at once.
     """
-    count, rates = kernel.shared, kernel.at(theta[:, None])
+    kernel, theta, count = rates.kernel, rates.theta[:, 0], rates.kernel.shared
     groups = [[index] for index in range(count)] + [x[x >= 0] + count for x in kernel.local.slots]
     changes = np.zeros((*rates.cells.shape[:2], len(groups)))
     known, moves = rates.lone_shifts(ends[:, None])

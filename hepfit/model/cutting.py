@@ -78,12 +78,14 @@ class Cutter:
                 self.nominal[index, unshifted & (self.nominal[index] < 0)] = 0.0
         self.filled[0, ~self.filled.any(axis=0)] = True
 
-    def like_bins(self) -> Iterator[tuple[Ints, int, list[int]]]:
-        """Yield groups of bins, with how many samples they have and the shared parameters."""
+    def like_bins(self) -> Iterator[tuple[Ints, int, float, list[int]]]:
+        """Yield groups of bins, each as the fields of an `Atom` after its channel."""
         groups = self._groups()
         group_of = _numbered(groups, self.channel.bins)
         parameters: list[set[int]] = [set() for _ in groups]
-        samples = np.zeros(len(groups), dtype=int)
+        filling = np.array([np.bincount(group_of[x], minlength=len(groups)) for x in self.filled])
+        samples = (filling > 0).sum(axis=0).tolist()
+        shares = (filling / np.maximum(filling.sum(axis=1, keepdims=True), 1)).sum(axis=0).tolist()
         by_bin, first = set(), self.names.first
         everywhere: set[int] = set()
         for filled, variations, others in zip(
@@ -92,7 +94,6 @@ class Cutter:
             by_bin |= {first[x.name] for x in others if self.names.is_shared_shapefactor(x)}
             own = [first[item.name] for item in others]
             for group in set(group_of[filled].tolist()):
-                samples[group] += 1
                 parameters[group].update(own)
             for item in variations:
                 if len(item.bins) == len(filled):
@@ -100,9 +101,9 @@ class Cutter:
                     continue
                 for group in set(group_of[item.bins].tolist()):
                     parameters[group].add(first[item.name])
-        for bins, count, shared in zip(groups, samples.tolist(), parameters, strict=True):
+        for bins, count, share, shared in zip(groups, samples, shares, parameters, strict=True):
             of_bins = [start + number for start in by_bin for number in bins.tolist()]
-            yield bins, count, [*(shared - by_bin), *everywhere, *of_bins]
+            yield bins, count, share, [*(shared - by_bin), *everywhere, *of_bins]
 
     def _groups(self) -> list[Ints]:
         """Sort the bins by where the narrowest thing that acts on them begins."""

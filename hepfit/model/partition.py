@@ -20,6 +20,7 @@ from hepfit.workspace.spec import Channel
 BLOCK = 100_000  # the Python calls, shared among a few rows
 CELL = 10
 CELL_SHIFT = 1.5  # a cell and a parameter with templates
+CELL_SLOPE = 0.3  # a cell and any parameter
 SAMPLE_FACTOR = 6  # a sample of a channel and a parameter with factors on whole samples
 BIN_SLOPE = 8  # a bin and a parameter
 PAIR = 0.3  # two parameters
@@ -33,14 +34,18 @@ MOST_ATOMS = 2000
 class Atom(NamedTuple):
     channel: int
     bins: Ints
-    samples: int
+    samples: int  # that are filled in these bins
+    share: float  # of a cut channel's samples, each counted by the part of its bins that is here
     parameters: Sequence[int]
 
 
 def cost(sizes: Floats, samples: Floats) -> Floats:
     """Estimate the time for blocks, given their bins, channels and parameters of three kinds."""
     bins, channels, parameters, shifting, scaling = sizes
-    per_sample = bins * (CELL + CELL_SHIFT * shifting) + SAMPLE_FACTOR * np.ceil(channels) * scaling
+    per_sample = (
+        bins * (CELL + CELL_SHIFT * shifting + CELL_SLOPE * parameters)
+        + SAMPLE_FACTOR * np.ceil(channels) * scaling
+    )
     result: Floats = (
         BLOCK + samples * per_sample + parameters * (BIN_SLOPE * bins + PAIR * parameters)
     )
@@ -66,7 +71,7 @@ def partition(
             cutters[index] = Cutter(channel, names)
             atoms += [Atom(index, *group) for group in cutters[index].like_bins()]
         else:
-            atoms.append(Atom(index, np.arange(channel.bins), len(channel.samples), own))
+            atoms.append(Atom(index, np.arange(channel.bins), len(channel.samples), 0.0, own))
     blocks, total = _grown(atoms, channels, kinds)
     if total > WORTHWHILE_SHARE * limit:
         return single
@@ -116,6 +121,7 @@ def _grown(
             sizes[:2, index] += len(atom.bins), len(atom.bins) / channels[atom.channel].bins
         sizes[2:, index] = kinds[acts[:, index]].sum(axis=0)
     samples = np.array([max(atom.samples for atom in group) for group in groups], dtype=float)
+    shares = np.array([sum(atom.share for atom in group) for group in groups])
     alone, waiting = cost(sizes, samples), np.ones(len(groups), dtype=bool)
 
     blocks, total = [], 0.0
@@ -123,7 +129,7 @@ def _grown(
         block, index = [], int(waiting.argmax())
         # `merged` has the sizes that the block would have with each atom added.
         merged, widest, inside = sizes.copy(), samples, np.zeros(len(kinds), dtype=bool)
-        costs = alone
+        costs, share = alone, 0.0
         while True:
             block += groups[index]
             waiting[index], own = False, float(costs[index])
@@ -131,7 +137,8 @@ def _grown(
             inside |= added
             merged[:2] += sizes[:2, [index]]
             merged[2:] += kinds[added].T @ ~acts[added]
-            widest = np.maximum(widest, samples[index])
+            share += shares[index]
+            widest = np.maximum(np.maximum(widest, samples[index]), share + shares)
             costs = cost(merged, widest)
             saving = np.where(waiting, own + alone - costs, 0.0)
             if not saving[index := int(saving.argmax())] > 0:

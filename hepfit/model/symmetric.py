@@ -1,13 +1,23 @@
 """Solve dense symmetric matrices, which are usually positive definite."""
 
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from hepfit.arrays import Floats
+from hepfit.threads import one_blas_thread
 
 # From this size on, SciPy's use of a Cholesky factor saves more time than its import takes.
 LARGE = 1000
+
+
+@cache
+def _scipy() -> Any:
+    import scipy.linalg
+
+    one_blas_thread.renew()
+    return scipy.linalg
 
 
 class Symmetric:
@@ -26,9 +36,7 @@ class Symmetric:
             if self.is_small:
                 factor: Floats = np.linalg.cholesky(self.matrix)
             else:
-                from scipy.linalg import cholesky
-
-                factor = cholesky(self.matrix.T, lower=True, check_finite=False)
+                factor = _scipy().cholesky(self.matrix.T, lower=True, check_finite=False)
         except np.linalg.LinAlgError:
             return None
         # A NaN anywhere reaches the diagonal.
@@ -41,17 +49,13 @@ class Symmetric:
     def solve(self, vectors: Floats) -> Floats:
         if self.is_small or self._factor is None:
             return np.linalg.solve(self.matrix, vectors).astype(float, copy=False)
-        from scipy.linalg import cho_solve
-
-        return np.asarray(cho_solve((self._factor, True), vectors, check_finite=False))
+        return np.asarray(_scipy().cho_solve((self._factor, True), vectors, check_finite=False))
 
     @cached_property
     def inverse(self) -> Floats:
         if self.is_small or self._factor is None:
             return np.linalg.inv(self.matrix)
-        from scipy.linalg.lapack import dpotri
-
-        triangle: Floats = dpotri(self._factor, lower=True)[0].T
+        triangle: Floats = _scipy().lapack.dpotri(self._factor, lower=True)[0].T
         triangle += np.triu(triangle, 1).T
         return triangle
 
@@ -61,9 +65,7 @@ class Symmetric:
             raise np.linalg.LinAlgError("the matrix is not positive definite")
         if self.is_small:
             return np.linalg.inv(self._factor)
-        from scipy.linalg.lapack import dtrtri
-
-        return np.asarray(dtrtri(self._factor, lower=True)[0])
+        return np.asarray(_scipy().lapack.dtrtri(self._factor, lower=True)[0])
 
     def lowest_direction(self) -> Floats:
         """Return the eigenvector of the lowest eigenvalue."""

@@ -21,8 +21,7 @@ SLICES, SLICE_BINS, EVENTS = 48, 60, 1e8
 
 
 def precision(count: int = 4800) -> Any:
-    """Return a measurement in which a tenth of the systematics act on all bins, and the others on
-    one slice each."""
+    """Return a measurement whose systematics act on one slice each, but a tenth on all bins."""
     import hepfit
 
     rng = np.random.default_rng(0)
@@ -33,7 +32,9 @@ def precision(count: int = 4800) -> Any:
     yields /= shapes.sum(axis=1, keepdims=True)
     builder = hepfit.Builder()
     channel = builder.channel("all", rng.poisson(yields.sum(axis=0)))
-    samples = [channel.sample(f"process{i}", own, variances=own / 4) for i, own in enumerate(yields)]
+    samples = [
+        channel.sample(f"process{i}", own, variances=own / 4) for i, own in enumerate(yields)
+    ]
     samples[0].normfactor("mu")
     for number in range(count):
         along, across = rng.uniform(0, 8, 2)
