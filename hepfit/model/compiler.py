@@ -41,7 +41,6 @@ def compile_likelihood(
         if len(entries) == 1
         else _block_kernel(channels, list(zip(pieces, entries, strict=True)), parameters, ranks)
     )
-    kernel.local.columns = slice(kernel.shared, kernel.size)  # type: ignore
     return Likelihood(kernel, compile_constraints(ordered)), ordered
 
 
