@@ -1,31 +1,47 @@
 """Results as CSV, and as a HEPData submission."""
 
 import io
+import json
 import os
 import re
 import tarfile
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from hepfit.errors import InputError, check_choice, require
+from hepfit.errors import InputError, check_choice, check_count, check_loaded, require
 from hepfit.files import PathLike, check_not_input, check_writable, write_file
+from hepfit.model.model import Model
+from hepfit.preparation.patch_sets import Likelihoods, Point, split
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Limits, Row, bounds_column, limit_columns
+from hepfit.results.regions import BackgroundFit
 from hepfit.results.sheets import Column, Sheet
 from hepfit.results.tables import printable
 from hepfit.results.yields import ChannelYields, Yields
+from hepfit.studies.grids.signals import Signals
 
 # HEPData's limit on a table's name.
 LONGEST_NAME = 64
+# pyhf's patch sets must name an INSPIRE record. This stands for one that does not exist yet.
+NO_RECORD = 0
+BACKGROUND, PATCHSET = "BkgOnly.json", "patchset.json"
 
 
-def export(results: Several, path: PathLike, *, table: str | None = None) -> None:
+def export(
+    results: Several,
+    path: PathLike,
+    *,
+    table: str | None = None,
+    models: Signals | Model | None = None,
+    comment: str = "",
+    inspire: int | None = None,
+) -> list[str]:
     """Write results as a HEPData submission (.tar.gz), or one of their tables as CSV (.csv).
 
     Parameters
@@ -37,23 +53,37 @@ def export(results: Several, path: PathLike, *, table: str | None = None) -> Non
         The file to write.
     table
         The one table to write. A CSV file gets the first by default.
+    models
+        What `load_grid` or `load` returns. The submission then holds the likelihoods too, as
+        pyhf's background-only workspace and patch set.
+    comment
+        What HEPData shows above all the tables, such as the abstract.
+    inspire
+        The number of the paper's INSPIRE record.
 
     Returns
     -------
-    None
+    list of str
+        Notes on the likelihoods, such as what they leave out.
 
     Raises
     ------
     InputError
-        If a result has no table to export, or the file cannot be written.
+        If a result has no table to export, the models differ in more than their signal or do not
+        fit pyhf's format, or the file cannot be written.
 
     Examples
     --------
     >>> hepfit.export(hepfit.yields(hepfit.load("workspaces/two_bin.json")), "yields.csv")
+    []
     """
     is_csv = os.fspath(path).lower().endswith(".csv")
     if not (is_csv or os.fspath(path).lower().endswith((".tar.gz", ".tgz"))):
         raise InputError(f"cannot write {path}: its name must end in .csv, or .tar.gz for HEPData")
+    if is_csv and (models or comment or inspire is not None):
+        raise InputError("a CSV file holds only a table; the rest needs a submission, in .tar.gz")
+    if inspire is not None:
+        inspire = check_count("the INSPIRE record", inspire, 1, 9_999_999)
     check_not_input(path, paths_of(results))
     check_writable(path)
     named = by_name(results)
@@ -66,11 +96,27 @@ def export(results: Several, path: PathLike, *, table: str | None = None) -> Non
             f"a CSV file holds one table; choose from {', '.join(sheets)} with --table"
         )
     if not is_csv:
-        write_file(path, _submission(sheets))
-        return
+        likelihoods = _likelihoods(models, comment, inspire) if models else None
+        write_file(path, _submission(sheets, likelihoods, comment, inspire))
+        return likelihoods.notes if likelihoods else []
     whole = next(iter(named.values())) if table is None else None
     shown = whole if isinstance(whole, Yields) else next(iter(sheets.values()))
     write_file(path, shown.csv() + "\n")
+    return []
+
+
+def _likelihoods(models: Signals | Model, comment: str, inspire: int | None) -> Likelihoods:
+    points: Iterable[Point]
+    if isinstance(models, Model):
+        labels, points = ["model"], [Point("signal", ["signal"], models)]
+    else:
+        check_loaded(models, Signals, "load_grid")
+        labels, points = models.labels, (Point(x.name, x.values, x.model()) for x in models.points)
+    about = comment or f"The signal models, as patches to {BACKGROUND}"
+    found = split(points, labels, about, f"ins{inspire or NO_RECORD:07}")
+    if inspire is None:
+        found.notes.append(f"{PATCHSET} names the record ins{NO_RECORD:07}; --inspire sets it")
+    return found
 
 
 def _all_sheets(results: Mapping[str, Outcome]) -> dict[str, Sheet]:
@@ -89,7 +135,8 @@ def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
     if isinstance(result, Limits | Elsewhere):
         return result.sheets()
     if isinstance(result, Yields):
-        return [_yields(result, channel) for channel in result.channels]
+        summary = [result.sheet()] if isinstance(result, BackgroundFit) else []
+        return [*summary, *(_yields(result, channel) for channel in result.channels)]
     if isinstance(result, Limit):
         rows = [Row.of(result.poi, result)]
         columns = [*limit_columns(rows), bounds_column(rows)]
@@ -117,13 +164,16 @@ def _yields(result: Yields, channel: ChannelYields) -> Sheet:
     return Sheet(f"yields_{channel.name}", f"Events in {channel.label}", [bins], columns)
 
 
-def _submission(sheets: Mapping[str, Sheet]) -> bytes:
+def _submission(
+    sheets: Mapping[str, Sheet], likelihoods: Likelihoods | None, comment: str, inspire: int | None
+) -> bytes:
     """Return a tar archive for HEPData."""
     require("hepdata_lib", "hepdata")
     import hepdata_lib
 
     # `Submission.create_files` would also write submission.tar.gz into the working folder.
     with tempfile.TemporaryDirectory() as folder:
+        _write_header(Path(folder), likelihoods, comment, inspire)
         for name, sheet in sheets.items():
             table = hepdata_lib.Table(name)
             table.description, table.location = _text(sheet.description), "Made with hepfit"
@@ -136,6 +186,28 @@ def _submission(sheets: Mapping[str, Sheet]) -> bytes:
             for file in sorted(Path(folder).iterdir()):
                 archive.add(file, file.name, filter=_anonymous)
     return content.getvalue()
+
+
+def _write_header(
+    folder: Path, likelihoods: Likelihoods | None, comment: str, inspire: int | None
+) -> None:
+    """Begin submission.yaml with what belongs to no table, and write the files that it names."""
+    import yaml
+
+    header: dict[str, Any] = {"comment": _text(comment)}
+    if inspire is not None:
+        header["record_ids"] = [{"id": inspire, "type": "inspire"}]
+    if likelihoods:
+        files = {
+            BACKGROUND: (likelihoods.background, "The background-only workspace, in pyhf's JSON"),
+            PATCHSET: (likelihoods.patchset, f"The signal models, as a patch set for {BACKGROUND}"),
+        }
+        header["additional_resources"] = []
+        for name, (document, description) in files.items():
+            (folder / name).write_text(json.dumps(document, allow_nan=False) + "\n", "utf-8")
+            resource = {"location": name, "description": description, "type": "HistFactory"}
+            header["additional_resources"].append(resource)
+    (folder / "submission.yaml").write_text(yaml.safe_dump(header, explicit_start=True), "utf-8")
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:

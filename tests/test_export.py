@@ -1,14 +1,16 @@
 """CSV tables and HEPData submissions."""
 
 import csv
+import json
 import tarfile
 from pathlib import Path
 
+import pyhf
 import pytest
 import yaml
 from grid_support import counting_grid, example, example_grid
 from hepdata_validator.full_submission_validator import FullSubmissionValidator
-from support import EXAMPLES, close, counting, limits, run
+from support import EXAMPLES, close, counting, limits, modifier, on_off, read, run, write
 
 import hepfit
 
@@ -110,3 +112,63 @@ def test_refusals():
         with pytest.raises(hepfit.InputError, match=message):
             hepfit.export(*arguments)
     assert [path.name for path in Path().iterdir()] == ["saved.csv"]
+
+
+def likelihoods(path="hepdata.tar.gz"):
+    """Validate a submission, and return its background and its patch set as pyhf verifies them."""
+    validator = FullSubmissionValidator(autoload_remote_schemas=False)
+    assert validator.validate(archive=path), validator.get_messages()
+    with tarfile.open(path) as archive:
+        documents = [json.load(archive.extractfile(x)) for x in ("BkgOnly.json", "patchset.json")]
+    background, patchset = pyhf.Workspace(documents[0]), pyhf.PatchSet(documents[1])
+    patchset.verify(background)
+    return background, patchset, documents
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_patch_set_gives_each_signal_model_back():
+    models = {2.5: on_off(5, 20, 3, 25, 66), 400: on_off(9, 20, 3, 25, 66)}
+    models[400]["channels"][0]["samples"][0]["modifiers"].append(modifier("é", "shapesys", [1.0]))
+    models[400]["channels"][0]["samples"].reverse()
+    models[400]["measurements"][0]["config"]["parameters"] = [{"name": "mu", "bounds": [[0, 7]]}]
+    signals = hepfit.load_grid(models, labels="m(Z')")
+    grid = hepfit.grid(signals, method="asymptotic", workers=1)
+    assert hepfit.export(grid, "hepdata.tar.gz", models=signals, inspire=1234567) == []
+    background, patchset, documents = likelihoods()
+    assert background.samples == ["background"]
+    assert (patchset.labels, [patch.name for patch in patchset]) == (["m_Z_"], ["2p5", "400"])
+    for mass, model in models.items():
+        assert dict(patchset.apply(background, (mass,))) == model
+    again = hepfit.grid(hepfit.load_grid(*documents), method="asymptotic", workers=1)
+    assert [x.limits for x in again.points] == [x.limits for x in grid.points]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_command_publishes_a_model_without_its_validation_region():
+    source = EXAMPLES / "search.json"
+    model = hepfit.load(source, validation="w_control", signal_region="signal_region")
+    hepfit.yields(model, background_only=True).save("fit.json")
+    done = run("export", "fit.json", "-o", "a.tgz", "--model", source, "--validation", "w_control")
+    assert "left out: w_control" in done.stderr
+    background, patchset, _ = likelihoods("a.tgz")
+    whole = patchset.apply(background, "signal")
+    assert whole["channels"] == [x for x in read(source)["channels"] if x["name"] != "w_control"]
+    hepfit.export("fit.json", "regions.csv", table="regions")
+    assert Path("regions.csv").read_text().startswith("region,role,data,prediction,")
+
+
+@pytest.mark.parametrize(
+    ("second", "options", "message"),
+    [
+        (counting(5, 21, 25), {}, "model 2: in SR, it has other background"),
+        (counting(5, 20, 26), {}, "other data"),
+        (counting(6, 20, 25), {"blind": True}, "option blind"),
+        (counting(6, 20, 25), {"fix": "mu"}, "option fix"),
+        (EXAMPLES / "datacard.txt", {}, "accept-changes"),
+    ],
+)
+def test_models_that_a_patch_set_would_misstate_are_refused(second, options, message):
+    signals = hepfit.load_grid({1: write("first.json", counting(5, 20, 25)), 2: second}, **options)
+    with pytest.raises(hepfit.InputError, match=message):
+        hepfit.export(hepfit.yields(hepfit.counting(5, 20, 25)), "out.tar.gz", models=signals)
+    assert not Path("out.tar.gz").exists()

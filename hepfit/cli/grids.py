@@ -45,7 +45,7 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
     @functools.wraps(function)
     def command(sources: Sequence[str], **options: Any) -> None:
         loading = shaping(options) | {key: options.pop(key) for key in ("labels", "units")}
-        signals = _load(sources, given(loading))
+        signals = load_signals(sources, given(loading))
         tables = filter(None, [options.get("cross_sections"), loading["layout"]])
         deliver = delivery(options, [*sources, *signals.files, *loading["patches"], *tables])
         deliver(result := function(signals, **given(options)))
@@ -72,7 +72,8 @@ def check_complete(result: Outcome) -> None:
         raise ComputationError(f"{count} {failed[0].name}: {failed[0].cause}")
 
 
-def _load(sources: Sequence[str], options: dict[str, Any]) -> "Signals":
+def load_signals(sources: Sequence[str], options: dict[str, Any]) -> "Signals":
+    """Read a background and its patch set, workspaces with their masses, or a list of those."""
     points = list(filter(None, map(_point, sources)))
     if len(points) == len(sources):
         if len(dict(points)) < len(points):

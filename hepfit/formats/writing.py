@@ -67,7 +67,7 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
             workspace, notes = translation.workspace, translation.notes
     if others := workspace.reading.other_measurements:
         notes = [*notes, f"not written, as their channels or data differ: {', '.join(others)}"]
-    content = json.dumps(_document(workspace, native), allow_nan=False) + "\n"
+    content = json.dumps(as_document(workspace, native), allow_nan=False) + "\n"
     if path == "-":
         print(content, end="", flush=True)
     else:
@@ -95,7 +95,9 @@ def checked(workspace: Workspace) -> Workspace:
     return workspace
 
 
-def _document(workspace: Workspace, native: bool) -> dict[str, Any]:
+def as_document(workspace: Workspace, native: bool) -> dict[str, Any]:
+    """Return the plain values of a workspace's file."""
+
     def finite(setting: Setting) -> Setting:
         bounds = [(max(lo, -LARGEST), min(hi, LARGEST)) for lo, hi in setting.bounds or ()]
         return replace(setting, bounds=bounds or None)
