@@ -34,12 +34,17 @@ from .model.likelihood import Data as Data
 from .model.model import Model as Model
 from .plotting.figures import plot as plot
 from .preparation.conversion import convert as convert
+from .preparation.correlating import decorrelate as decorrelate
+from .preparation.correlating import rename as rename
 from .preparation.edits import combine as combine
 from .preparation.edits import prune as prune
 from .preparation.edits import rebin as rebin
 from .preparation.edits import rescale as rescale
 from .preparation.edits import symmetrize as symmetrize
 from .preparation.extending import extend as extend
+from .preparation.mixing import correlate as correlate
+from .preparation.repairs import repair as repair
+from .preparation.smoothing import smooth as smooth
 from .results.base import Outcome as Outcome
 from .results.base import Result as Result
 from .results.belts import Belt as Belt

@@ -16,7 +16,7 @@ SECTIONS = {
     ),
     "Searches and papers": "grid exclusion elsewhere visible plot export",
     "Further methods": "posterior evidence power coverage belt merge",
-    "Models": "examples convert combine rebin symmetrize prune rescale",
+    "Models": "examples convert combine edit rebin symmetrize prune rescale",
 }
 _WORKSPACE = (
     "A WORKSPACE is a file of pyhf JSON, HS3 or HistFactory XML, a Combine datacard, or - for "

@@ -118,7 +118,7 @@ def shaping(options: dict[str, Any]) -> dict[str, Any]:
 def inputs_of(model: hepfit.Model) -> list[str]:
     """Return the files that the running command reads, with "-" for standard input."""
     named = click.get_current_context().params
-    paths = [named["workspace"], *named["patches"], named.get("layout")]
+    paths = [named["workspace"], *named["patches"], named["layout"], named.get("original")]
     return [*filter(None, paths), *model.workspace.reading.files]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+import hepfit
 from hepfit.cli.options import Decorator
 
 
@@ -28,3 +29,19 @@ def group_option(members: str) -> Decorator:
         callback=_parse_groups,
         help=f"Join the {members} that match (* and ?). May be repeated.",
     )
+
+
+ORIGINAL = click.option(
+    "--original",
+    metavar="FILE",
+    help="The workspace before an edit such as smoothing, for the pictures of the variations.",
+)
+
+
+def load_original(path: str | None) -> hepfit.Model | None:
+    """Read the templates of --original, with the running command's options for reading."""
+    if path is None:
+        return None
+    named = click.get_current_context().params
+    options = {key: named[key] for key in ("mass", "per_signal", "map")}
+    return hepfit.load(path, poi="", blind=True, **options)

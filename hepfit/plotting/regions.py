@@ -12,10 +12,11 @@ from hepfit.plotting import rows
 from hepfit.plotting.columns import sample_looks
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.stacks import BAND, dots, garwood
-from hepfit.plotting.style import BLUE, GREY, PLAIN, literal, shortened, steps
+from hepfit.plotting.style import GREY, PLAIN, literal, shortened, steps
 from hepfit.results.regions import BackgroundFit, RegionYield
 
 ROLES = {"control": "CR", "validation": "VR", "signal": "SR"}
+FITTED, PREDICTED = "#c4c4c4", "#44505c"
 LEGEND_COLUMNS = 4
 # Shares of the axes' height: a row of the legend, and the names of the roles with a gap.
 LEGEND_ROW, HEADING = 0.065, 0.2
@@ -92,9 +93,9 @@ def _event_axis(ax: Axes, values: Floats, tops: Floats, log: bool | None, free: 
 
 
 def _significances(ax: Axes, regions: list[RegionYield]) -> None:
-    """The bars of fitted regions are grey, since their predictions follow their data."""
+    """The bars of fitted regions are pale, since their predictions follow their data."""
     values = np.nan_to_num(rows.numbers(item.significance for item in regions))
-    colours = ["#bbbbbb" if item.fitted else BLUE for item in regions]
+    colours = [FITTED if item.fitted else PREDICTED for item in regions]
     ax.bar(range(len(regions)), values, width=1.0, color=colours, edgecolor="white", lw=0.5)
     ax.axhline(0, color="black", linewidth=1)
     for level in (-2, 2):

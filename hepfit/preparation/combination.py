@@ -3,31 +3,42 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, listed
-from hepfit.workspace.editing import map_modifiers, map_settings, rename_parameters, uses
-from hepfit.workspace.parameters import REACH, Parameter, declare
+from hepfit.errors import InputError, listed, matches, matching
+from hepfit.preparation.sharing import are_alike, by_name, renamed
+from hepfit.workspace.editing import (
+    parameter_names,
+    rename_parameters,
+    uses,
+)
+from hepfit.workspace.parameters import DATUM, UNIFORM_KINDS, Parameter, declare
 from hepfit.workspace.spec import (
     NATIVE,
     Config,
-    Lumi,
+    FormulaConstraint,
     MCStat,
     Measurement,
-    NormFactor,
     Reading,
     Setting,
     Workspace,
 )
 
-_UNIT_GAUSSIAN = {str(kind.__struct_config__.tag) for kind in REACH}
-
 Bounds = list[tuple[float, float]]  # of each parameter of one name
 
 
-def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
+class Sharing(NamedTuple):
+    """What the user says of the parameters, beyond what their names say."""
+
+    together: dict[str, list[str]]  # a name with its other names, or a pattern with none
+    separate: list[str]
+
+
+def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing) -> Workspace:
     """Join the first measurements. The POIs become one, and equal names are one parameter."""
+    _check_names(workspaces, sharing)
     poi = poi or workspaces[0].measurement().config.poi
     counts = Counter(channel.name for item in workspaces for channel in item.channels)
     known: dict[str, Parameter] = {}
@@ -40,10 +51,11 @@ def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
                 f"channel names clash, so those of workspace {number} start with ws{number}_"
             )
         workspace = _with_poi(workspace, poi, number, notes)
-        workspace = _kept_apart(workspace, known, number, notes)
-        own = {item.name: item for item in declare(workspace, workspace.measurement())}
+        workspace = _with_shared_names(workspace, sharing, number, notes)
+        workspace = _kept_apart(workspace, known, sharing, number, notes)
+        own = by_name(workspace)
         if shared := sorted(own.keys() & known.keys() - {poi}):
-            notes.append(f"workspace {number} shares {listed(shared)} with those before it")
+            notes.append(f"workspace {number} shares with those before it: {', '.join(shared)}")
         known = own | known
         parts.append(workspace)
     others = [name for part in parts for name in part.measurement().config.other_pois]
@@ -52,7 +64,11 @@ def combined(workspaces: Sequence[Workspace], poi: str | None) -> Workspace:
         groups[name] = list(dict.fromkeys([*groups.get(name, ()), *members]))
     return Workspace(
         [channel for part in parts for channel in part.channels],
-        [Measurement("combination", Config.of([poi, *others], _settings(parts)))],
+        [
+            Measurement(
+                "combination", Config.of([poi, *others], _settings(parts)), _constraints(parts)
+            )
+        ],
         [o for p in parts for o in p.observations if o.name in {c.name for c in p.channels}],
         NATIVE,
         groups,
@@ -80,48 +96,84 @@ def _with_poi(workspace: Workspace, poi: str, number: int, notes: list[str]) -> 
     return rename_parameters(workspace, {own: poi})
 
 
-def _kept_apart(
-    workspace: Workspace, known: dict[str, Parameter], number: int, notes: list[str]
+def _check_names(workspaces: Sequence[Workspace], sharing: Sharing) -> None:
+    owners = [by_name(workspace) for workspace in workspaces]
+    names = sorted({name for own in owners for name in own})
+    for pattern in sharing.separate:
+        matching("parameter", pattern, names)
+    for new, olds in sharing.together.items():
+        found = {name for old in olds or [new] for name in matching("parameter", old, names)}
+        if sum(not (found | {new}).isdisjoint(own) for own in owners) < 2:
+            raise InputError(f"cannot share {new!r}: only one of the workspaces has it")
+
+
+def _with_shared_names(
+    workspace: Workspace, sharing: Sharing, number: int, notes: list[str]
 ) -> Workspace:
-    """Rename the parameters that have an earlier one's name, but cannot be the same."""
+    names, new = by_name(workspace), {}
+    for name, olds in sharing.together.items():
+        own = [x for x in names if olds and (x == name or any(matches(x, old) for old in olds))]
+        if len(own) > 1:
+            raise InputError(
+                f"{name!r} would stand for {listed(own)} in workspace {number}; to make those one, "
+                "use `hepfit edit --rename`"
+            )
+        new |= {old: name for old in own if old != name}
+    notes += [f"{old!r} of workspace {number} is now {name!r}" for old, name in new.items()]
+    return renamed(workspace, new)
+
+
+def _kept_apart(
+    workspace: Workspace,
+    known: dict[str, Parameter],
+    sharing: Sharing,
+    number: int,
+    notes: list[str],
+) -> Workspace:
+    """Rename the parameters that have an earlier one's name, but are not to be the same."""
+    prefix, free = f"ws{number}_", _background_factors(workspace)
     new = {
-        item.name: f"ws{number}_{item.name}"
+        item.name: prefix + item.name
         for *_, item in uses(workspace)
         if type(item) is MCStat and number > 1
     }
-    for item in declare(workspace, workspace.measurement()):
-        if item.name in known and item.kind != "mcstat" and not _are_alike(item, known[item.name]):
-            new[item.name] = f"ws{number}_{item.name}"
-            if item.kind not in ("staterror", "shapesys"):
-                notes.append(
-                    f"{item.name!r} of workspace {number} has another type or constraint than "
-                    f"before, so it stays independent, as {new[item.name]!r}"
-                )
-    workspace = rename_parameters(workspace, new)
-    if "lumi" not in new or not any(type(item) is Lumi for *_, item in uses(workspace)):
-        return workspace
-    # pyhf allows a lumi no other name, so it becomes a factor with the same constraint.
-    workspace = map_modifiers(workspace, lambda _, m: NormFactor(m.name) if type(m) is Lumi else m)
-    return map_settings(
-        workspace,
-        lambda item: (
-            replace(item, constraint="gaussian", auxdata=item.auxdata or [1.0])
-            if item.name == new["lumi"]
-            else item
-        ),
-    )
+    for name, item in by_name(workspace).items():
+        if name not in known or item.kind == "mcstat":
+            continue
+        is_wanted = any(matches(name, pattern) for pattern in sharing.together)
+        if name not in workspace.measurement().config.pois and any(
+            matches(name, pattern) for pattern in sharing.separate
+        ):
+            reason = "is to be separate"
+        elif not are_alike(item, known[name]):
+            reason = "has another type or constraint than before"
+            if name in sharing.together:
+                raise InputError(f"cannot share {name!r}: in workspace {number} it {reason}")
+        elif name in free and not (is_wanted or (item.fixed and known[name].fixed)):
+            reason = "is a free background factor, which only --share makes common"
+        else:
+            continue
+        new[name] = prefix + name
+        if item.kind not in ("staterror", "shapesys"):
+            notes.append(
+                f"{name!r} of workspace {number} {reason}, so it stays independent, "
+                f"as {new[name]!r}"
+            )
+    return renamed(workspace, new)
 
 
-def _are_alike(first: Parameter, second: Parameter) -> bool:
-    if "staterror" in (first.kind, second.kind) or "shapesys" in (first.kind, second.kind):
-        return False
-    kinds = {*first.kind.split("+"), *second.kind.split("+")}
-    return (
-        len(kinds) == 1 or kinds <= _UNIT_GAUSSIAN or kinds == {"normfactor", "formula"}
-    ) and all(
-        getattr(first, key) == getattr(second, key)
-        for key in ("constraint", "auxdata", "width", "width_below", "spread")
-    )
+def _background_factors(workspace: Workspace) -> set[str]:
+    """Return the parameters without a constraint that act on a sample which is no signal."""
+    pois, names = set(workspace.measurement().config.pois), set()
+    for sample in (item for channel in workspace.channels for item in channel.samples):
+        own = {name for item in sample.modifiers for name in parameter_names(item)}
+        if not (sample.signal or own & pois):
+            names |= own
+    return names & {
+        name
+        for name, item in by_name(workspace).items()
+        if not item.constraint and item.kind not in UNIFORM_KINDS
+    }
 
 
 def _settings(parts: Sequence[Workspace]) -> list[Setting]:
@@ -133,7 +185,7 @@ def _settings(parts: Sequence[Workspace]) -> list[Setting]:
     settings: dict[str, Setting | None] = {}
     held: dict[str, float | None] = {}
     for part in parts:
-        parameters = declare(part, part.measurement())
+        parameters = [item for item in declare(part, part.measurement()) if item.kind != DATUM]
         for item in parameters:
             state = item.nominal if item.fixed else None
             if (
@@ -160,3 +212,14 @@ def _overlap(name: str, first: Bounds, second: Bounds) -> Bounds:
     if any(lower > upper for lower, upper in common):
         raise InputError(f"the workspaces give {name!r} bounds that have no value in common")
     return common
+
+
+def _constraints(parts: Sequence[Workspace]) -> list[FormulaConstraint]:
+    """A constraint that several workspaces have alike counts once, as a shared parameter's does."""
+    found: dict[str, FormulaConstraint] = {}
+    for number, part in enumerate(parts, 1):
+        for item in part.measurement().constraints:
+            if found.setdefault(item.name, item) != item:
+                name = f"ws{number}_{item.name}"
+                found[name] = replace(item, name=name)
+    return list(found.values())

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hepfit.errors import ComputationError
+from hepfit.errors import ComputationError, HepfitError
 from hepfit.inference.api import interval, limit
 from hepfit.inference.control import compile_model
 from hepfit.model.model import Model
@@ -18,14 +18,30 @@ from hepfit.workspace.spec import Workspace
 
 
 def blind_model(workspace: Workspace) -> Model:
-    """Compile without data. A background-only workspace gets its POI by a patch, so may lack it."""
+    """Compile as --blind does. A background-only workspace may lack its POI."""
     first = workspace.measurement()
     names = {name for item in declare(workspace, first) for name in (item.name, item.label)}
     if first.config.poi not in names:
         first = replace(first, config=replace(first.config, poi=""))
-    return Model.compile(
-        replace(workspace, measurements=[first], observations=[]), Options(blind=True)
-    )
+    return compile_model(replace(workspace, measurements=[first]), Options(blind=True))
+
+
+def reported(before: Workspace, after: Workspace, change: str) -> Workspace:
+    """Note a change with its effect on the expected result.
+
+    The observed one is left out, so that it cannot sway the choice of a model.
+    """
+    try:
+        models = [blind_model(item) for item in (before, after)]
+        if not models[1].poi:
+            return after.noting(change)
+        if is_searched_for(models[1]):
+            effect = movement(*(limit(model, method="asymptotic") for model in models))
+        else:
+            effect = movement(*(interval(model, method="wilks") for model in models))
+    except HepfitError as error:
+        effect = f"the results before and after cannot be compared ({error})"
+    return after.noting(f"{change}; {effect}")
 
 
 def compared(before: Workspace, after: Workspace) -> list[Limit] | list[Interval]:

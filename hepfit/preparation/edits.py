@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, as_list
+from hepfit.errors import InputError, as_list, matching
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
-from hepfit.preparation.combination import combined
-from hepfit.preparation.comparison import blind_model, compared, movement
+from hepfit.preparation.binning import automatic_edges
+from hepfit.preparation.combination import Sharing, combined
+from hepfit.preparation.comparison import blind_model, compared, movement, reported
 from hepfit.preparation.rebinning import Binning, rebinned, refit_settings
 from hepfit.preparation.variations import pruned, symmetrized
 from hepfit.results.hypotheses import Limit
@@ -39,7 +40,12 @@ class Pruned:
         return f"removed {self.removed} modifiers; {movement(self.before, self.after)}"
 
 
-def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
+def rebin(
+    source: Source,
+    bins: Binning | str | Mapping[str, Binning | str],
+    *,
+    mc_error: float | None = None,
+) -> Workspace:
     """Merge bins. Yields and templates add up, and the errors of single bins in quadrature.
 
     Parameters
@@ -47,12 +53,18 @@ def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
     source
         A workspace in any form that `load` takes.
     bins
-        How many bins to merge at a time, or the edges to keep, or a mapping from patterns of
-        channels to either. The edges of a channel that has none of its own are 0, 1, 2 …
+        How many bins to merge at a time, or the edges to keep, or a rule; or a mapping from
+        patterns of channels to any of these. The edges of a channel that has none are 0, 1, 2 …
+        The rules are TRExFitter's transformations, as "D:4,4" and "F:4,4" with z_s and z_b, and
+        "best" or "best:8" for the lowest expected limit with at most 10, or 8, bins.
+    mc_error
+        For a rule, the largest relative MC error of a bin's background. By default it is 0.1 for F
+        and 0.2 for best, and D has none.
 
     Returns
     -------
     Workspace
+        Its `reading.notes` give the edges that a rule chose, and how far the expected result moved.
 
     Raises
     ------
@@ -64,9 +76,22 @@ def rebin(source: Source, bins: Binning | Mapping[str, Binning]) -> Workspace:
     >>> hepfit.rebin("workspaces/search.json", {"signal_region": 4}).channels[2].bins
     2
     """
-    return checked(
-        rebinned(checked(read(source)), bins if isinstance(bins, Mapping) else {"*": bins})
-    )
+    workspace = checked(read(source))
+    names = [channel.name for channel in workspace.channels]
+    patterns = bins if isinstance(bins, Mapping) else {"*": bins}
+    wanted = {
+        name: own for key, own in patterns.items() for name in matching("channel", key, names)
+    }
+    rules = {name: own for name, own in wanted.items() if isinstance(own, str)}
+    if mc_error is not None and not (rules and mc_error > 0):
+        raise InputError("the cap on the MC error must be above 0, and needs a rule such as best")
+    chosen = {name: own for name, own in wanted.items() if not isinstance(own, str)}
+    changes = []
+    for name, rule in rules.items():
+        chosen[name] = edges = automatic_edges(rebinned(workspace, chosen), name, rule, mc_error)
+        changes.append(f"{name} has the edges {','.join(f'{edge:g}' for edge in edges)}")
+    result = checked(rebinned(workspace, chosen))
+    return reported(workspace, result, "; ".join(changes)) if rules else result
 
 
 def symmetrize(source: Source, only: str | Sequence[str] = "*") -> Workspace:
@@ -205,8 +230,13 @@ def _expected_counts(model: Model) -> list[float]:
     return list(np.where(counts > NEGLIGIBLE, counts, 0.0).tolist())
 
 
-def combine(*sources: Source, poi: str | None = None) -> Workspace:
-    """Join workspaces. Parameters of the same name are shared, if their constraints allow.
+def combine(
+    *sources: Source,
+    poi: str | None = None,
+    share: str | Sequence[str] | Mapping[str, str | Sequence[str]] = (),
+    separate: str | Sequence[str] = (),
+) -> Workspace:
+    """Join workspaces. Parameters of the same name are shared, but for free background factors.
 
     Parameters
     ----------
@@ -214,16 +244,21 @@ def combine(*sources: Source, poi: str | None = None) -> Workspace:
         Workspaces in any forms that `load` takes. The first measurement of each is used.
     poi
         The name of the one POI that theirs become; by default the first's.
+    share
+        Patterns of free factors to share too; or a mapping from the name of each shared parameter
+        to the names that it has in the workspaces.
+    separate
+        Patterns of parameters to keep independent, although they have one name.
 
     Returns
     -------
     Workspace
-        Its `reading.notes` say what was shared, and what renamed.
+        Its `reading.notes` list all that was shared, and what renamed.
 
     Raises
     ------
     InputError
-        If there are fewer than two, or their POIs cannot be one.
+        If there are fewer than two, or their POIs, or what `share` names, cannot be one.
 
     Examples
     --------
@@ -232,4 +267,6 @@ def combine(*sources: Source, poi: str | None = None) -> Workspace:
     """
     if len(sources) < 2:
         raise InputError("a combination needs at least two workspaces")
-    return checked(combined([checked(read(source)) for source in sources], poi))
+    groups = share if isinstance(share, Mapping) else dict.fromkeys(as_list(share), ())
+    sharing = Sharing({name: as_list(own) for name, own in groups.items()}, as_list(separate))
+    return checked(combined([checked(read(source)) for source in sources], poi, sharing))

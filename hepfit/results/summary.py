@@ -51,6 +51,25 @@ class BareBin(Record, frozen=True, kw_only=True):
     observed: float | None
 
 
+class Templates(Record, frozen=True, kw_only=True):
+    nominal: list[float]
+    up: list[float]
+    down: list[float]
+
+
+class Variation(Record, frozen=True, kw_only=True):
+    """What one parameter does to one sample, in shape and normalisation together."""
+
+    parameter: str
+    channel: str
+    sample: str
+    templates: Templates
+    original: Templates | None = None  # before an edit such as smoothing, if that changed them
+    errors: list[float]  # the MC errors of the nominal yields
+    has_shape: bool
+    weight: float  # the larger side's shifts over √(each bin's total), in quadrature
+
+
 class Summary(Result, frozen=True, kw_only=True):
     """What a workspace holds, and its suspect templates."""
 
@@ -59,6 +78,7 @@ class Summary(Result, frozen=True, kw_only=True):
     parameters: list[ParameterSummary]
     suspects: list[Suspect]
     without_background: list[BareBin] = field(default_factory=list)  # the largest signal first
+    variations: list[Variation] = field(default_factory=list)  # the largest weight first
 
     def tables(self) -> list[Table]:
         sizes, floating = Counter[str](), Counter[str]()

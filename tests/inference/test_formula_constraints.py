@@ -170,3 +170,12 @@ def test_a_wrong_constraint_is_refused(arguments, message):
 def test_a_wrong_covariance_is_refused(matrix, message):
     with pytest.raises(hepfit.InputError, match=message):
         three_factors().correlated({"a": 1, "b": 1}, matrix)
+
+
+def test_a_combination_keeps_each_constraint_once():
+    parts = [three_factors().constraint("a - b", 0.2, x, measured=True) for x in (0.1, 0.1, 0.3)]
+    constraints = hepfit.combine(*parts, share="*").measurement().constraints
+    assert [(item.name, item.value) for item in constraints] == [
+        ("constraint_1", 0.1),
+        ("ws3_constraint_1", 0.3),
+    ]

@@ -1,14 +1,14 @@
 """Summarise a model, and point out bins and templates that may be mistakes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
 import numpy as np
 from msgspec import UNSET
 
-from hepfit.errors import check_loaded, listed
+from hepfit.errors import as_list, check_loaded, listed
 from hepfit.inference.records import input_notes, origin
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
@@ -18,19 +18,26 @@ from hepfit.results.base import optional
 from hepfit.results.notes import Note
 from hepfit.results.summary import BareBin, ChannelSummary, ParameterSummary, Summary, Suspect
 from hepfit.studies.channels import channel_bins
+from hepfit.studies.predictions.variations import variations_of
 from hepfit.workspace.spec import Channel, HistoSys, Modifier, Normalising, Sample, Templated
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
 LEAST_SHIFT = 0.005
 
 
-def inspect(model: Model) -> Summary:
+def inspect(
+    model: Model, *, variations: str | Sequence[str] = (), original: Model | None = None
+) -> Summary:
     """Summarise a model without fitting it, and point out what may be a mistake.
 
     Parameters
     ----------
     model
         What `load` returns.
+    variations
+        Patterns of the parameters whose up and down templates the result is to hold, for `plot`.
+    original
+        The model before an edit such as `smooth`. Its templates are then drawn too.
 
     Returns
     -------
@@ -50,6 +57,8 @@ def inspect(model: Model) -> Summary:
     [(1, 1.0)]
     """
     check_loaded(model, Model)
+    if original is not None:
+        check_loaded(original, Model)
     channels = model.workspace.channels
     edges = [bins.start for bins in channel_bins(model).values()]
     expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
@@ -95,6 +104,7 @@ def inspect(model: Model) -> Summary:
         ],
         suspects=sorted(suspects, key=lambda item: -item.weight),
         without_background=bare,
+        variations=variations_of(model, as_list(variations), original) if variations else [],
     )
 
 
