@@ -165,8 +165,8 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
             factor = _gamma(parameter, "poisson", term.events, math.sqrt(term.events))
             groups[term.name] = [replace(factor, bounds=mcstats.factor_bounds(term.events))]
         else:
-            bounds = -mcstats.REACH, mcstats.REACH
-            groups[term.name] = [_unit_gaussian(replace(parameter, bounds=bounds))]
+            reach = -mcstats.REACH, mcstats.REACH
+            groups[term.name] = [_unit_gaussian(replace(parameter, bounds=reach))]
 
 
 def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Parameter]]) -> None:
