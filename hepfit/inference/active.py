@@ -17,7 +17,7 @@ def active_parameters(fitter: Fitter) -> Bools:
     if fitter.model.poi:
         acting[fitter.index] = True
     if joint := fitter.model.likelihood.joint:
-        acting[joint.columns] = True
+        acting[joint.used_columns] = True
     return np.asarray(acting & (fitter.bounds[0] < fitter.bounds[1])[:, 0])
 
 

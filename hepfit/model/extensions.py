@@ -39,9 +39,9 @@ def extended(
     bin_factors: list[Factor] = [*_custom_factors(others, columns, kernel.nominal.size)]
     on_samples, on_bins = _formulas(others)
     if on_samples:
-        factors.append(FormulaFactors(on_samples, columns, len(kernel.linear.pattern)))
+        factors.append(FormulaFactors(on_samples, columns, len(kernel.segments), entries.width))
     if on_bins:
-        bin_factors.append(FormulaFactors(on_bins, columns, kernel.nominal.size))
+        bin_factors.append(FormulaFactors(on_bins, columns, kernel.bins, entries.width))
     shifts = list(kernel.shifts)
     if shapes := [entry for entry in others if isinstance(entry[0], Shape | ShapeN)]:
         shifts.append(_morphs(kernel, entries.channels, shapes, columns))

@@ -1,13 +1,12 @@
 """The value of a parsed formula, with its exact first and second derivatives."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from hepfit.workspace.functions import FIXED_POWER, OPERATIONS, Numbers
-
-Key = TypeVar("Key")
 
 # A sum this much smaller than its terms is only their rounding error.
 CANCELLED = 1e-14
@@ -73,16 +72,22 @@ def _chain(operation: str, inner: list[Jet], mixed: bool) -> Jet:
     result = Jet(function.value(*arguments), {}, {})
     for jet, factor in zip(inner, function.slopes(result.value, *arguments), strict=True):
         for name, slope in jet.slopes.items():
-            _add(result.slopes, name, _times(factor, slope))
+            term = _times(factor, slope)
+            result.slopes[name] = result.slopes[name] + term if name in result.slopes else term
         for pair, curvature in jet.curvatures.items():
             _add(result.curvatures, pair, _times(factor, curvature))
     for (first, second), factor in function.curvatures(result.value, *arguments).items():
-        for left, right in sorted({(first, second), (second, first)}):
-            others = inner[right].slopes
-            for name, slope in inner[left].slopes.items():
-                for other in others if mixed else others.keys() & {name}:
-                    term = _times(_times(factor, slope), others[other])
-                    _add(result.curvatures, (name, other), term)
+        left, right = inner[first].slopes, inner[second].slopes
+        pairs = product(left, right) if mixed else ((name, name) for name in left if name in right)
+        for name, other in pairs:
+            term = _times(_times(factor, left[name]), right[other])
+            if first == second:
+                _add(result.curvatures, (name, other), term)
+            elif name == other:
+                _add(result.curvatures, (name, name), 2 * term)
+            else:
+                _add(result.curvatures, (name, other), term)
+                _add(result.curvatures, (other, name), term)
     return result
 
 
@@ -93,7 +98,7 @@ def _times(x: Numbers, y: Numbers) -> Numbers:
     return x if type(y) is float and y == 1 else x * y
 
 
-def _add(sums: dict[Key, Numbers], key: Key, term: Numbers) -> None:
+def _add(sums: dict[tuple[str, str], Numbers], key: tuple[str, str], term: Numbers) -> None:
     if key not in sums:
         sums[key] = term
         return

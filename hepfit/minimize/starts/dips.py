@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints, column_dot
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.starts import Starts
 from hepfit.model.likelihood import Likelihood, Point, Turn
@@ -42,22 +42,24 @@ def dip_starts(
     """
     if not likelihood.turns:
         return
-    minima, point = minima.take(rows), None
-    for index, turn in likelihood.turns.items():
-        if not len(moving := _may_turn(minima, index, turn).nonzero()[0]):
-            continue
-        if turn.quadratic and not thorough:
-            point = point or minima.point(likelihood)
-            values = _other_dip(point, index).clip(minima.lower[index], minima.upper[index])
-            found = moving[np.isfinite(values[moving])]
-            found = found[~np.isclose(values[found], minima.theta[index, found], *SAME_PLACE)]
-            values = values[found]
-        else:
-            which, values = _scanned_dips(likelihood, minima.take(moving), index)
-            found = moving[which]
+    minima = minima.take(rows)
+    moving = {index: _may_turn(minima, index, turn) for index, turn in likelihood.turns.items()}
+    indices = [index for index, own in moving.items() if own.any()]
+    estimated = [index for index in indices if likelihood.turns[index].quadratic and not thorough]
+    if estimated:
+        values = _other_dips(minima.point(likelihood), estimated)
+        values = values.clip(minima.lower[estimated], minima.upper[estimated])
+        is_other = ~np.isclose(values, minima.theta[estimated], *SAME_PLACE) & np.isfinite(values)
+        which, found = (is_other & [moving[index] for index in estimated]).nonzero()
         theta = minima.theta[:, found]
-        theta[index] = values
+        theta[np.array(estimated)[which], np.arange(len(found))] = values[which, found]
         yield Starts(rows[found], theta)
+    for index in sorted({*indices} - {*estimated}):
+        own = moving[index].nonzero()[0]
+        found, values = _scanned_dips(likelihood, minima.take(own), index)
+        theta = minima.theta[:, own[found]]
+        theta[index] = values
+        yield Starts(rows[own[found]], theta)
 
 
 def _may_turn(minima: Minima, index: int, turn: Turn) -> Bools:
@@ -71,23 +73,27 @@ def _may_turn(minima: Minima, index: int, turn: Turn) -> Bools:
     return np.asarray(floating & suspect)
 
 
-def _other_dip(point: Point, index: int) -> Floats:
-    """Return where a parameter's other dip is, or NaN, if the rates are ν + ν₁t + ν₂t² along it.
+def _other_dips(point: Point, indices: list[int]) -> Floats:
+    """Return where each parameter's other dip is, or NaN, if the rates are ν + ν₁t + ν₂t² along it.
 
     With Gaussian bins −ln L rises by at² + bt³ + ct⁴, whose slope has two roots besides t = 0.
     """
-    step = np.zeros(point.theta.shape)
-    size = step[index] = np.maximum(abs(point.theta[index]), 1.0)  # the unit of t
-    first = point.rates.jacobian.push_forward(step)
-    second = point.likelihood.rates(point.theta + step).total - point.rates.total - first
+    now, likelihood = point.theta[indices], point.likelihood
+    size = np.maximum(abs(now), 1.0)  # the unit of t
+    steps = np.zeros((len(indices), *point.theta.shape))
+    steps[np.arange(len(indices)), indices] = size
+    first = np.array([point.rates.jacobian.push_forward(step) for step in steps])
+    moved, batch = np.hstack(point.theta + steps), likelihood.kernel.batch_size
+    parts = np.split(moved, range(batch, moved.shape[1], batch), axis=1)
+    rates = np.hstack([likelihood.rates(part).total for part in parts])
+    second = np.array(np.split(rates, len(indices), axis=1)) - point.rates.total - first
     weight = 1 / np.maximum(point.positive_rates, LEAST_VARIANCE)
-    a = column_dot(1 - point.ratio, second) + column_dot(weight * first, first) / 2
-    a += point.penalty_curvature[index] * size**2 / 2
-    b, c = column_dot(weight * first, second), column_dot(weight * second, second) / 2
+    a = ((1 - point.ratio) * second + weight * first**2 / 2).sum(axis=1)
+    a += point.penalty_curvature[indices] * size**2 / 2
+    b, c = (weight * first * second).sum(axis=1), (weight * second**2).sum(axis=1) / 2
     # Where the slope is 0 by symmetry, a bound may leave only the upper side.
     side = np.where(b > 0, -1.0, 1.0)
-    further = (side * np.sqrt(9 * b**2 - 32 * a * c) - 3 * b) / (8 * c)
-    result: Floats = point.theta[index] + size * further
+    result: Floats = now + size * (side * np.sqrt(9 * b**2 - 32 * a * c) - 3 * b) / (8 * c)
     return result
 
 

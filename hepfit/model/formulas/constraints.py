@@ -34,8 +34,9 @@ class FormulaConstraints:
         self.measured: Bools = np.array([item.measured for item in items])
         # Where the measurements' results lie among the auxiliary data.
         self.data = np.array([columns[item.name] for item in items if item.measured], np.intp)
-        used = (name for item in items if item.measured for name in names_in(item.formula))
-        self.measured_columns = sorted({columns[name] for name in used})
+        used = [(columns[name], item.measured) for item in items for name in names_in(item.formula)]
+        self.used_columns = sorted({column for column, _ in used})  # `columns` may have others
+        self.measured_columns = sorted({column for column, measured in used if measured})
 
     def at(self, theta: Floats, auxiliary: Floats) -> FormulaConstraintsAt:
         formulas = self.table.at(theta)

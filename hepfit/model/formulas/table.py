@@ -40,7 +40,7 @@ class FormulaTable:
     def __init__(self, uses: Sequence[Use], size: int) -> None:
         self.size = size
         variables = (step for use in uses for step in use.steps if isinstance(step, Variable))
-        self.columns = np.array(sorted({x for item in variables for x in item.columns}), np.intp)
+        self.columns = _filled(sorted({column for item in variables for column in item.columns}))
         formulas = [reduced(use.steps, quadratics=True) for use in uses]
         sums = [x.terms for own in formulas for x in own.variables.values() if type(x) is Quadratic]
         if sum(map(count, sums)) * len(curved_columns(sums)) ** 2 > MOST_COEFFICIENTS:
@@ -51,6 +51,12 @@ class FormulaTable:
         for formula, use in zip(formulas, uses, strict=True):
             groups.setdefault(formula.form, []).append(self._form(formula, use.targets, rows))
         self.forms = [_joined(group) for group in groups.values()]
+
+    def entries(self) -> tuple[Ints, Ints]:
+        """Return the target and the parameter of each derivative that is not through a sum."""
+        pairs = [(form.targets, own) for form in self.forms for own in form.parameters.values()]
+        targets, parameters = np.hstack([np.zeros((2, 0), np.intp), *pairs])
+        return targets, parameters
 
     def _form(self, formula: Reduced, targets: Ints, rows: Iterator[Ints]) -> Form:
         # A formula over bins may serve several samples, whose targets follow one another.
@@ -67,6 +73,13 @@ class FormulaTable:
     def at(self, theta: Floats) -> "TableAt":
         """Evaluate it, given all the parameters."""
         return TableAt(self, theta[self.columns])
+
+
+def _filled(columns: list[int]) -> Ints:
+    """Fill small gaps, since a slice of a Jacobian is far quicker to add to than some columns."""
+    if columns and columns[-1] - columns[0] < 2 * len(columns):
+        return np.arange(columns[0], columns[-1] + 1)
+    return np.array(columns, np.intp)
 
 
 def _joined(forms: Sequence[Form]) -> Form:
@@ -114,6 +127,14 @@ class TableAt:
     def _sum_slopes(self) -> Floats:
         assert self.table.quadratics
         return self.table.quadratics.slopes(self.theta)
+
+    def entries(self, weight: Floats) -> Floats:
+        """Return weight × ∂f/∂θ for each of the table's `entries`, as (entries, R)."""
+        parts = [weight[:0]]
+        for form, jet in self._unmixed:
+            own = weight[form.targets]
+            parts += [own * jet.slopes[name] for name in form.parameters]
+        return np.concatenate(parts)
 
     def slopes(self, weight: Floats) -> Floats:
         """Return weight × ∂f/∂θ, as (R, K, P)."""
