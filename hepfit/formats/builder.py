@@ -49,6 +49,7 @@ class Builder:
         self._templates = _TemplateMaker()
         self._settings: dict[str, spec.Setting] = {}
         self._constraints: list[spec.FormulaConstraint] = []
+        self._measured: dict[str, float] = {}  # the results of correlated measurements
 
     def channel(
         self,
@@ -114,7 +115,8 @@ class Builder:
     ) -> Self:
         """Add a measurement of several parameters or formulas, with their `values` and covariance.
 
-        It becomes one measured constraint for each value, on sums that are independent.
+        It becomes one measured constraint for each value, on sums that are independent. A
+        parameter starts at its value, unless it is given another.
         """
         name = name or f"constraint_{len(self._constraints) + 1}"
         matrix, where = np.asarray(covariance, dtype=float), f"the covariance of {name!r}"
@@ -130,6 +132,7 @@ class Builder:
         for formula in values:
             formulas.parse(formula, f"constraint {name!r}")
         centres = whitening @ np.array(list(values.values()), dtype=float)
+        self._measured |= {text.strip("{} "): float(value) for text, value in values.items()}
         for index, row in enumerate(np.tril(whitening).tolist()):
             terms = (f"{x!r}*({formula})" for x, formula in zip(row, values, strict=True) if x)
             label = f"{name}_{index + 1}"
@@ -139,17 +142,23 @@ class Builder:
     @property
     def workspace(self) -> spec.Workspace:
         """What has been built so far."""
-        config = spec.Config.of(self._pois, list(self._settings.values()))
         workspace = spec.Workspace(
             [item.built() for item in self._channels],
-            [spec.Measurement("measurement", config, list(self._constraints))],
+            [],
             [item.observation for item in self._channels if item.observation],
             spec.NATIVE,
         )
         known = formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
-        for name in sorted(self._settings.keys() - known):
+        settings = dict(self._settings)
+        for name, value in self._measured.items():
+            if name in known and not (own := settings.get(name, spec.Setting(name))).inits:
+                settings[name] = replace(own, inits=[value])
+        known.update(*(formulas.names_in(item.formula) for item in self._constraints))
+        for name in sorted(settings.keys() - known):
             raise unknown("parameter", name, sorted(known))
-        return workspace
+        config = spec.Config.of(self._pois, list(settings.values()))
+        measurement = spec.Measurement("measurement", config, list(self._constraints))
+        return replace(workspace, measurements=[measurement])
 
     def save(self, path: PathLike, *, native: bool = False) -> None:
         """Write the workspace as `hepfit.write` does."""

@@ -246,12 +246,13 @@ class Model:
         for pattern, bounds in options.bounds.items():
             for index in self.select(pattern):
                 parameters[index] = edited(parameters[index], bounds=bounds)
+        measured = set(self.unmasked.joint.measured_columns if self.unmasked.joint else ())
         for index, item in enumerate(parameters):
             lower, upper = item.bounds
             if not (item.fixed or (lower <= item.init <= upper and lower <= item.nominal <= upper)):
                 init, nominal = (min(max(x, lower), upper) for x in (item.init, item.nominal))
                 parameters[index] = item = edited(item, init=init, nominal=nominal)
-            if options.stat_only and item.constraint and index not in pois:
+            if options.stat_only and (item.constraint or index in measured) and index not in pois:
                 parameters[index] = edited(item, fixed=True)
         for index, value in self._held.items():
             nominal = parameters[index].nominal if value is None else value

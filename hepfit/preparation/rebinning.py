@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from hepfit.errors import InputError, matching
 from hepfit.workspace.editing import Transform, map_settings, transformed, uses
+from hepfit.workspace.formulas import names_in
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import (
     Channel,
@@ -33,6 +34,7 @@ def rebinned(workspace: Workspace, bins: Mapping[str, Binning]) -> Workspace:
         found = matching("channel", pattern, channels)
         cuts |= {name: _cuts(channels[name], binning) for name in found}
     _check_shared(workspace, cuts)
+    _check_constraints(workspace, cuts)
     result = replace(
         workspace,
         channels=[
@@ -88,6 +90,23 @@ def _check_shared(workspace: Workspace, cuts: Mapping[str, list[int]]) -> None:
                 raise InputError(
                     f"{place(other)} and {place(channel)} share the shapefactor {item.name!r}, "
                     "so their bins must be merged alike"
+                )
+
+
+def _check_constraints(workspace: Workspace, cuts: Mapping[str, list[int]]) -> None:
+    """Refuse to renumber the bins of a shapefactor that a constraint names."""
+    users = {
+        label: item.name
+        for measurement in workspace.measurements
+        for item in measurement.constraints
+        for label in names_in(item.formula)
+    }
+    for channel, _, item in uses(workspace) if users else ():
+        if channel.name in cuts and len(cuts[channel.name]) <= channel.bins:
+            for label in users.keys() & {f"{item.name}[{index}]" for index in range(channel.bins)}:
+                raise InputError(
+                    f"the constraint {users[label]!r} names {label!r}, so the bins of "
+                    f"{place(channel)} cannot be merged; build the model with the wider bins"
                 )
 
 

@@ -8,6 +8,7 @@ from support import close
 import hepfit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.sampler import Hypothesis, Sampler
+from hepfit.model import partition
 
 # With so many events the bins are Gaussian, and measure mu, a and b with an error of 0.1 each.
 EVENTS, ERROR = 1e10, 0.1
@@ -55,6 +56,32 @@ def test_a_correlated_measurement(tmp_path):
     best, errors = least_squares(np.array([[0, 1, 0], [-1, 0, 1]]), [1.0, 0.2], covariance)
     want = np.array([best, errors.diagonal() ** 0.5])
     assert fitted(hepfit.load(tmp_path / "model.json")) == close(want, 2e-4)
+
+
+def test_correlated_parameters_start_at_their_results_and_are_systematic():
+    builder = three_factors().parameter("a", bounds=(0, 5)).parameter("b", bounds=(0, 5))
+    builder.correlated({"a": 0.7, "b": 1.2}, np.eye(2))
+    fit = hepfit.fit(hepfit.load(builder, stat_only=True))
+    assert [fit.values[name] for name in NAMES] == close([1.1, 0.7, 1.2], 1e-4)
+
+
+def test_a_model_in_blocks_has_the_same_fit(monkeypatch):
+    monkeypatch.setattr(partition, "BLOCK", 100)
+    monkeypatch.setattr(partition, "WORTH_CUTTING", 0)
+    builder, count = hepfit.Builder(poi="k0"), 40
+    seen = 1 + 0.1 * np.sin(np.arange(count))
+    for index, value in enumerate(seen):
+        channel = builder.channel(f"c{index}", [EVENTS + 1e6 * value] * 2)
+        channel.sample("background", [EVENTS] * 2)
+        channel.sample("signal", [1e6] * 2).formula(f"x*k{index}", constants={"x": [1, 1]})
+        if index:
+            builder.constraint(f"k{index} - k{index - 1}", 0.1)
+    model = hepfit.load(builder)
+    assert len(model.likelihood.kernel.blocks) > 1
+    differences = np.diff(np.eye(count), axis=0)
+    want = np.linalg.solve(2 * np.eye(count) + differences.T @ differences, 2 * seen)
+    values = hepfit.fit(model).values
+    assert [values[f"k{index}"] for index in range(count)] == close(want, 1e-4)
 
 
 @pytest.mark.parametrize("measured", [False, True])
@@ -133,6 +160,8 @@ def test_the_bins_of_a_shapefactor_can_be_regularised():
     channel.sample("signal", [scale] * 3).shapefactor("f")
     fit = hepfit.fit(hepfit.load(builder.constraint("{f[0]} - 2*{f[1]} + {f[2]}", 0.2, 0.1)))
     assert fit.mle_parameters["f"] == close(least_squares()[0], 2e-4)
+    with pytest.raises(hepfit.InputError, match="constraint 'constraint_1' names 'f"):
+        hepfit.rebin(builder, 2)
 
 
 @pytest.mark.parametrize("line", ["@0-2*@1+@2 r,a,b 0.2", "r+b-2*a 0.2", "r-2*a+b {r,a,b} width"])
