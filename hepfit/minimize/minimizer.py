@@ -11,9 +11,9 @@ from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import Ladder, MinimizerName
-from hepfit.minimize.policy import DISTINCT, REPORTED, Policy
+from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
 from hepfit.minimize.problems import Fits, Minima
-from hepfit.minimize.search import Search
+from hepfit.minimize.search import DISPROOF, Search
 from hepfit.minimize.starts import Starts
 from hepfit.model.likelihood import Likelihood
 
@@ -73,9 +73,11 @@ class Minimizer:
             if self.name == "migrad":
                 return minimum, curvature
             polished = minuit.polish(self.likelihood, minimum, curvature, REPORTED.tolerance)
-            if polished.value[0] > minimum.value[0] - DISTINCT:
+            fall = minimum.value[0] - polished.value[0]
+            if fall < DISTINCT:
                 return polished, curvature
-            minimum = self.minimize(polished, REPORTED)
+            # A little further down the same valley, another search would only repeat the last.
+            minimum = self.minimize(polished, REPORTED if fall > DISPROOF else TIGHT)
         minimum.converged[:] = False
         return minimum, curvature
 

@@ -27,7 +27,7 @@ def gauss_newton(point: Point, weight: Floats, added: Floats, gradient: Floats) 
 
 def _diagonal(point: Point, weight: Floats) -> Floats:
     """Return what the constraints and the rates' second derivatives add to the diagonal of JᵀWJ."""
-    of_constraints = point.penalty_curvature
+    of_constraints: Floats = point.penalty_curvature
     if point.likelihood.kernel.is_multilinear:
         return of_constraints
     # The weight knows n/ν on the floor of a valley, which the point itself may lie beside.
