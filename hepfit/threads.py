@@ -4,6 +4,7 @@ Most products here are too small for threads to help, and on busy cores their wa
 makes a fit several times slower. More cores are used through workers.
 """
 
+import os
 import sys
 import threading
 from contextlib import ContextDecorator, ExitStack
@@ -36,6 +37,12 @@ class _OneBlasThread(ContextDecorator):
             self.users -= 1
             if not self.users:
                 self.limits.close()
+
+    def hold_from_the_start(self) -> None:
+        """Set a process up before it imports NumPy, which is quicker than to limit it later."""
+        if "numpy" not in sys.modules:
+            os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+            self.users += 1
 
     def renew(self) -> None:
         """Hold a library that was loaded since, too. SciPy brings its own."""

@@ -6,12 +6,11 @@ import os
 import sys
 
 from hepfit.errors import HepfitError, InputError
+from hepfit.threads import one_blas_thread
 
 
 def main() -> None:
-    # The matrices are too small for threads to help, and starting them delays NumPy's import.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    one_blas_thread.hold_from_the_start()
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):

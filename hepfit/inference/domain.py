@@ -11,7 +11,6 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.scale import rough_uncertainty
 from hepfit.minimize import LOOSE
 from hepfit.model.likelihood import Data
-from hepfit.model.rates import Rates
 
 Found = TypeVar("Found")
 
@@ -26,7 +25,7 @@ def edge(fitter: Fitter, data: Data, theta: Floats, outside: float) -> float:
 
     def valid(mu: float) -> bool:
         with np.errstate(all="ignore"):
-            if Rates(fitter.model.likelihood.kernel, fitter.with_mu(theta, mu)).total.min() >= 0:
+            if fitter.model.likelihood.rates(fitter.with_mu(theta, mu)).total.min() >= 0:
                 return True
         return bool(np.isfinite(fitter.nearest(fitter.fits(data, theta, mu), LOOSE).value[0]))
 

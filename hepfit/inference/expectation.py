@@ -17,7 +17,6 @@ from hepfit.inference.settings import AsimovKind as AsimovKind
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
-from hepfit.model.rates import Rates
 from hepfit.results.notes import Note
 
 # Below this many events, asymptotic p-values are off by tens of percent.
@@ -140,7 +139,7 @@ class Experiment:
         The count is that of a single bin whose score has the same skewness as the model's.
         """
         theta = np.hstack([self.fitter.with_mu(self.truth(null), value) for value in (0.0, mu)])
-        background, total = np.maximum(Rates(self.model.likelihood.kernel, theta).total.T, 1e-30)
+        background, total = np.maximum(self.model.likelihood.rates(theta).total.T, 1e-30)
         purity = abs(total - background) / np.maximum(total, background)
         rate = background + share * (total - background)
         if (

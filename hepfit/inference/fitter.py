@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import NEGLIGIBLE, Floats, Ints
 from hepfit.errors import ComputationError, InputError, listed
 from hepfit.minimize import (
     DISTINCT,
@@ -22,8 +22,6 @@ from hepfit.minimize import (
 )
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.rates import Rates
 from hepfit.workspace.parameters import UNIFORM_KINDS
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
@@ -156,7 +154,7 @@ class Fitter:
         """Return the error that says why a fit did not converge."""
         held = failed.lower[self.index] == failed.upper[self.index]
         which = f"the fit at {self.name} = {self.mu(failed):.4g}" if held else "the free fit"
-        rates = Rates(self.model.likelihood.kernel, failed.theta).total
+        rates = self.model.likelihood.rates(failed.theta).total
         if rates.min() < -NEGLIGIBLE:
             return ComputationError(
                 f"{which} finds no parameter values that keep the rate of "
@@ -183,7 +181,7 @@ class Fitter:
 
     def impossible_bin(self, theta: Floats, data: Data) -> str | None:
         """Name a bin that makes the likelihood 0: it has events, but a factor of 0 empties it."""
-        rates = Rates(self.model.likelihood.kernel, theta).total
+        rates = self.model.likelihood.rates(theta).total
         impossible = (rates < NEGLIGIBLE) & (data.counts > 0)
         return self.model.bin_name(int(impossible.argmax())) if impossible.any() else None
 

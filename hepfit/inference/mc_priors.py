@@ -19,9 +19,9 @@ from hepfit.arrays import Floats, Ints
 from hepfit.inference.active import active_parameters
 from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.inference.scale import rough_uncertainty
-from hepfit.model.compiler import compile_constraints
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.workspace.constraints import compile_constraints
 from hepfit.workspace.parameters import GAMMA_BOUNDS, Parameter
 
 # A shapefactor with a constraint stands for a shapesys or a staterror that pyhf's cannot express.

@@ -8,9 +8,8 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import trial_values
-from hepfit.model.jacobian import LEAST_CURVATURE
+from hepfit.model.kernel import LEAST_CURVATURE
 from hepfit.model.likelihood import Data
-from hepfit.model.rates import Rates
 
 # A variance beyond this is that of the least curvature, which stands for no information at all.
 NO_INFORMATION = 0.01 / LEAST_CURVATURE
@@ -64,7 +63,7 @@ def moved_alone(fitter: Fitter, theta: Floats) -> tuple[Floats, Floats]:
     points = theta[:, None].repeat(len(values), axis=1)
     points[fitter.index] = values
     with np.errstate(all="ignore"):
-        return values, Rates(fitter.model.likelihood.kernel, points).total
+        return values, fitter.model.likelihood.rates(points).total
 
 
 def _finite_step(fitter: Fitter, theta: Floats) -> float:
@@ -80,6 +79,6 @@ def _finite_step(fitter: Fitter, theta: Floats) -> float:
 def _distances(fitter: Fitter, theta: Floats, rates: Floats) -> Floats:
     """Return how far rates lie from those at `theta`, in Poisson widths: 2√ν has a width of 1."""
     with np.errstate(all="ignore"):
-        rates = np.hstack([Rates(fitter.model.likelihood.kernel, theta[:, None]).total, rates])
+        rates = np.hstack([fitter.model.likelihood.rates(theta[:, None]).total, rates])
         roots = 2 * np.sign(rates) * np.sqrt(abs(rates))
         return np.asarray(np.linalg.norm(roots[:, 1:] - roots[:, :1], axis=0))

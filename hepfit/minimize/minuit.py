@@ -14,7 +14,7 @@ from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.state import FIRST_BARRIER
 from hepfit.minimize.steps import gauss_newton
 from hepfit.minimize.walls import enter_domain, with_barrier
-from hepfit.model.jacobian import LEAST_CURVATURE
+from hepfit.model.kernel import LEAST_CURVATURE
 from hepfit.model.likelihood import Likelihood, Point
 
 # iminuit's bookkeeping grows with the square of this, and soon outweighs a whole fit.

@@ -8,12 +8,11 @@ and n shrinks as the fit converges.
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import NEGLIGIBLE, Bools, Floats
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.state import FIRST_BARRIER, State
 from hepfit.minimize.steps import bound_curvature
 from hepfit.model.likelihood import Likelihood, Point
-from hepfit.model.modifiers import NEGLIGIBLE
 
 # The barrier shrinks by this factor or more, once the decrement is below CENTRED times its count.
 BARRIER_SHRINK = 0.05

@@ -12,7 +12,6 @@ from scipy import stats
 from support import close, counting, limits, modifier, sample, workspace
 
 import hepfit
-from hepfit.model.rates import Rates
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -81,7 +80,7 @@ def test_a_batch_equals_its_rows_and_cells_sum_to_the_rates():
         assert batch.gradient[:, row] == pytest.approx(single.gradient[:, 0], rel=1e-10)
     assert batch.rates.by_sample.sum(axis=1) == pytest.approx(batch.rates.total)
     assert not batch.rates.total[1].any()
-    doubled = Rates(model.derive(luminosity=2).likelihood.kernel, theta).total
+    doubled = model.derive(luminosity=2).likelihood.rates(theta).total
     assert doubled == pytest.approx(2 * batch.rates.total)
 
 

@@ -9,7 +9,6 @@ from support import CASES, close, counting, modifier, sample, workspace
 
 import hepfit
 from hepfit.model.arrow import Arrow
-from hepfit.model.rates import Rates
 from hepfit.model.sparse import SparseNormSys
 
 
@@ -136,10 +135,10 @@ def test_sparse_finite_changes_are_those_of_the_rates():
     model, rng = hepfit.load(combination(2)), np.random.default_rng(3)
     kernel = model.likelihood.kernel
     theta = model.start + rng.normal(size=(len(model.start), 2)) * (model.start == 0)
-    weight, rates = rng.normal(size=(kernel.bins, 2)), Rates(kernel, theta)
+    weight, rates = rng.normal(size=(kernel.bins, 2)), kernel.at(theta)
     for name, value in (("shared", -3.0), ("a_3", -0.4), ("b_10", 2.0)):
         moved, index = theta.copy(), model.labels.index(name)
         moved[index] = value
-        want = (weight * (Rates(kernel, moved).total - rates.total)).sum(axis=0)
+        want = (weight * (kernel.at(moved).total - rates.total)).sum(axis=0)
         changes = rates.finite_changes(weight, np.array([value]))
         assert changes[index - kernel.alphas.start, 0] == close(want, 1e-9)

@@ -12,7 +12,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.scale import rough_uncertainty
-from hepfit.model.jacobian import LEAST_CURVATURE
+from hepfit.model.kernel import LEAST_CURVATURE
 
 # The table begins with eight points a decade, in widths of the likelihood from μ's lower bound.
 FIRST_DISTANCES = np.geomspace(1e-10, 1e8, 145)

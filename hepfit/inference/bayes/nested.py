@@ -10,9 +10,8 @@ from hepfit.errors import ComputationError
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.nuisance_priors import prior_quantile
-from hepfit.model.constraints import poisson_constant, poisson_deviance
-from hepfit.model.rates import Rates
 from hepfit.results.evidence import LogEvidence
+from hepfit.workspace.poisson import poisson_constant, poisson_deviance
 
 # These give ln Z an error of about 0.05. A run ends when its live points can add at most REMAINDER.
 LIVE_POINTS, REMAINDER = 500, 0.1
@@ -40,7 +39,7 @@ def log_evidence(
         theta = held.repeat(cube.shape[1], axis=1)
         for (index, quantile), levels in zip(quantiles.items(), cube, strict=True):
             theta[index] = quantile(levels)
-        rates = Rates(model.likelihood.kernel, theta).total
+        rates = model.likelihood.rates(theta).total
         value = poisson_deviance(np.broadcast_to(counts, rates.shape), rates) + constant
         if joint := model.likelihood.joint:  # no parameter's own prior holds these
             value += joint.at(theta, model.data.auxiliary).value + joint.constant

@@ -11,11 +11,11 @@ from hepfit.inference.bayes.nuisance_priors import prior_quantile
 from hepfit.inference.bayes.priors import Prior
 from hepfit.inference.settings import Integration, MinimizerName, PriorLike, Settings
 from hepfit.inference.toys.blocks import generator
-from hepfit.model.constraints import poisson_counts
 from hepfit.model.model import Model
 from hepfit.results.chains import Chains, Posterior, Predictive, Shape
 from hepfit.results.hypotheses import BANDS
 from hepfit.results.notes import Note
+from hepfit.workspace.poisson import poisson_counts
 
 # Longer chains are thinned to this many numbers in the result, which is 21 MB of JSON.
 MOST_NUMBERS = 4_000_000

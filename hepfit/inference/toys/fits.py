@@ -8,7 +8,6 @@ from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import TOY, Minima
 from hepfit.model.likelihood import Data
-from hepfit.model.rates import Rates
 
 # Statistics this close are equal but for the minimiser's noise.
 TIE = 5 * TOY.tolerance
@@ -59,6 +58,6 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     # Huge variations of a tiny sample have no slope here, yet together they can swamp a bin.
     for first in range(0, starts.shape[1], size := likelihood.kernel.batch_size):
         part = starts[:, first : first + size]
-        rates = Rates(likelihood.kernel, part).total
+        rates = likelihood.rates(part).total
         part[:, (rates > 3 * point.positive_rates + 10).any(axis=0)] = start
     return starts

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import NEGLIGIBLE, Bools, Floats
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.starts.vanished import vanished
 from hepfit.model.likelihood import Likelihood, Point
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.rates import Rates
 
 
 class Spread(NamedTuple):
@@ -86,9 +84,7 @@ def _bring_back(
     wanted = generator.lognormal(*LOG_EFFECT, lost.shape)
     factors[lost] = 1.0
     for _ in range(RESIZINGS):
-        information = Rates(likelihood.kernel, theta).jacobian.information_diagonal(
-            1 / (counts + 1)
-        )
+        information = likelihood.rates(theta).jacobian.information_diagonal(1 / (counts + 1))
         effect = abs(factors) * np.sqrt(information[scales])
         acting = lost & (effect > NEGLIGIBLE)
         factors[acting] *= np.sqrt(wanted[acting] / effect[acting])

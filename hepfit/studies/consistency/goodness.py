@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import NEGLIGIBLE, Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit, constrained
@@ -16,13 +16,12 @@ from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize.problems import Minima
-from hepfit.model.constraints import poisson_deviance
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic
 from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins
+from hepfit.workspace.poisson import poisson_deviance
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 from msgspec.structs import asdict
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import NEGLIGIBLE, Bools, Floats
 from hepfit.errors import InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import CONTROL_SHARE
@@ -15,7 +15,6 @@ from hepfit.inference.fitter import Fitter, bounded_by_user
 from hepfit.inference.records import input_notes, origin
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells, strengths
 from hepfit.results.base import optional
 from hepfit.results.layout import ChannelLayout, Layout, LayoutSource, SampleLayout

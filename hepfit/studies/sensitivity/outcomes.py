@@ -12,8 +12,8 @@ from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement
 from hepfit.inference.toys.fits import minima
-from hepfit.model.constraints import poisson_deviance
 from hepfit.results.power import Cut
+from hepfit.workspace.poisson import poisson_deviance
 
 # Outcomes are listed one by one if that takes at most this many numbers.
 MOST_LISTED = 3_000_000
