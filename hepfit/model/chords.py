@@ -12,8 +12,8 @@ import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, padded
 from hepfit.model.arrow import Arrow
-from hepfit.model.block_hessian import BlockHessian, Part
-from hepfit.model.blocks import Block, BlockKernel
+from hepfit.model.blocks.hessian import BlockHessian, Part
+from hepfit.model.blocks.kernel import Block, BlockKernel
 from hepfit.model.dense import DenseKernel, DenseRates
 from hepfit.model.kernel import Hessian, Kernel
 

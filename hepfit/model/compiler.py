@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
+from hepfit.model.blocks.partition import partition
 from hepfit.model.dense import DenseKernel
 from hepfit.model.entries import Entries, Names, Piece
 from hepfit.model.factors import Gammas, LinearFactors
@@ -13,7 +14,6 @@ from hepfit.model.floors import FlooredShifts
 from hepfit.model.kernel import Kernel
 from hepfit.model.likelihood import Likelihood
 from hepfit.model.normsys import NormSysFactors
-from hepfit.model.partition import partition
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
@@ -50,7 +50,7 @@ def _block_kernel(
     parameters: Sequence[Parameter],
     ranks: Ints,
 ) -> Kernel:
-    from hepfit.model.blocks import Block, BlockKernel
+    from hepfit.model.blocks.kernel import Block, BlockKernel
 
     order = ranks.argsort(kind="stable")
     column, acting = order.argsort(), [entries.parameters() for _, entries in parts]

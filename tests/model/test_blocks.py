@@ -9,8 +9,9 @@ from support import EXAMPLES, close
 import hepfit
 from hepfit.formats import builder as building
 from hepfit.formats import writing
-from hepfit.model import block_slopes, cutting, partition, symmetric
-from hepfit.model.blocks import BlockKernel
+from hepfit.model import symmetric
+from hepfit.model.blocks import cutting, partition, slopes
+from hepfit.model.blocks.kernel import BlockKernel
 
 
 def sliced(seed=0):
@@ -92,10 +93,10 @@ def test_rates_and_derivatives_are_the_dense_ones(in_blocks, source):
     ("iterations", "dense_cost"), [(0, 0.0), (0, np.inf), (500, np.inf), (2, 0.0), (2, np.inf)]
 )
 def test_each_way_to_solve_the_normal_equations(in_blocks, monkeypatch, iterations, dense_cost):
-    monkeypatch.setattr(block_slopes.Layout, "iterations", iterations)
-    monkeypatch.setattr(block_slopes.Layout, "dense_cost", dense_cost)
-    monkeypatch.setattr(block_slopes, "FEWEST_ITERATIONS", 1)
-    monkeypatch.setattr(block_slopes, "RESIDUAL", 1e-10)
+    monkeypatch.setattr(slopes.Layout, "iterations", iterations)
+    monkeypatch.setattr(slopes.Layout, "dense_cost", dense_cost)
+    monkeypatch.setattr(slopes, "FEWEST_ITERATIONS", 1)
+    monkeypatch.setattr(slopes, "RESIDUAL", 1e-10)
     point, dense = points([in_blocks(sliced()), hepfit.load(sliced())], 2)
     rng = np.random.default_rng(3)
     columns, rows = np.array([7, 2, 4]), rng.normal(size=(2, 2, 3))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints, column_dot
-from hepfit.model.cliques import Pattern
+from hepfit.model.blocks.cliques import Pattern
 from hepfit.model.jacobian import HUGE_CURVATURE, DenseSlopes
 from hepfit.model.kernel import RIDGE
 from hepfit.model.symmetric import Symmetric

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.model.arrow import Arrow
-from hepfit.model.cliques import CliqueSum, Pattern
+from hepfit.model.blocks.cliques import CliqueSum, Pattern
 
 
 class Part(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.model.cutting import Cutter, can_cut
+from hepfit.model.blocks.cutting import Cutter, can_cut
 from hepfit.model.entries import Names, Piece, whole
 from hepfit.workspace.settings import Parameter
 from hepfit.workspace.spec import Channel

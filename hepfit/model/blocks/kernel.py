@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.model.block_hessian import BlockHessian, Part
-from hepfit.model.block_slopes import BlockSlopes, Layout
+from hepfit.model.blocks.hessian import BlockHessian, Part
+from hepfit.model.blocks.slopes import BlockSlopes, Layout
 from hepfit.model.dense import MOST_NUMBERS, DenseKernel
 from hepfit.model.factors import LocalBins
 from hepfit.model.jacobian import SplitJacobian

@@ -1,0 +1,1 @@
+"""A large, sparse model as blocks of bins, each a dense kernel of few of the parameters."""
