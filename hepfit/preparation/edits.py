@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from hepfit.arrays import NEGLIGIBLE
 from hepfit.errors import InputError, as_list, matching
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells
 from hepfit.preparation.binning import automatic_edges
 from hepfit.preparation.combination import Sharing, combined

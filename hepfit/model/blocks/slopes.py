@@ -135,7 +135,7 @@ class BlockSlopes:
         A block's own parameters are folded into the covariance of its bins, as local ones are into
         their variances. What remains is one matrix over the border.
         """
-        pattern, step, folded = self.layout.pattern, np.empty(self.count), []
+        pattern, step, folded, spanning = self.layout.pattern, np.empty(self.count), [], []
         matrix, force = np.diag(added[pattern.border]), target[pattern.border]
         for array, bins, clique in zip(self.arrays, self.layout.bins, pattern.cliques, strict=True):
             slopes = array[0].take(clique.order, axis=1) * np.sqrt(weight[bins, None])
@@ -146,9 +146,15 @@ class BlockSlopes:
             own, pull = own * width, target[clique.own] * width
             whitening = Symmetric(np.eye(len(own)) + own @ own.T, self.count).whitening()
             rest, offset = whitening @ rest, whitening @ (own @ pull)
-            pattern.add_to_border(matrix, clique, rest.T @ rest)
+            if len(clique.places) == len(matrix):  # these share one product
+                spanning.append(rest)
+            else:
+                pattern.add_to_border(matrix, clique, rest.T @ rest)
             force[clique.places] -= offset @ rest
             folded.append((own, width, pull, whitening, rest, offset))
+        if spanning:
+            stacked = np.concatenate(spanning)
+            matrix += stacked.T @ stacked
         step[pattern.border] = border = Symmetric(matrix, self.count).solve(force)
         for clique, parts in zip(pattern.cliques, folded, strict=True):
             own, width, pull, whitening, rest, offset = parts

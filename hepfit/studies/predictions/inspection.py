@@ -8,11 +8,10 @@ from itertools import groupby
 import numpy as np
 from msgspec import UNSET
 
+from hepfit.arrays import NEGLIGIBLE
 from hepfit.errors import as_list, check_loaded, listed
 from hepfit.inference.records import input_notes, origin
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
-from hepfit.model.rates import Rates
 from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
 from hepfit.results.base import optional
 from hepfit.results.notes import Note
@@ -61,7 +60,7 @@ def inspect(
         check_loaded(original, Model)
     channels = model.workspace.channels
     edges = [bins.start for bins in channel_bins(model).values()]
-    expected = np.add.reduceat(Rates(model.unmasked.kernel, model.nominal).total[:, 0], edges)
+    expected = np.add.reduceat(model.unmasked.rates(model.nominal).total[:, 0], edges)
     observed = np.add.reduceat(model.known_counts, edges)
     ordered = (model.parameters[index] for index in model.listing)
     groups = [list(group) for _, group in groupby(ordered, lambda item: item.name)]
