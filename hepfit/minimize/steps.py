@@ -32,7 +32,10 @@ def _diagonal(point: Point, weight: Floats) -> Floats:
         return of_constraints
     # The weight knows n/ν on the floor of a valley, which the point itself may lie beside.
     of_rates = point.rates.curvature(1 - weight * point.positive_rates)
-    return np.maximum(of_constraints + of_rates, of_constraints * LEAST_SHARE_OF_CONSTRAINT)
+    total: Floats = np.maximum(
+        of_constraints + of_rates, of_constraints * LEAST_SHARE_OF_CONSTRAINT
+    )
+    return total
 
 
 def newton(point: Point, weight: Floats, added: Floats, gradient: Floats) -> Floats:
