@@ -10,6 +10,12 @@ from support import close
 import hepfit
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import REPORTED, TOY
+from hepfit.model.formulas.forms import bound
+from hepfit.model.formulas.table import FormulaTable, Use
+from hepfit.model.formulas.turns import dependences
+from hepfit.workspace.calculus import value_of
+from hepfit.workspace.formulas import parse
+from hepfit.workspace.spec import Formula
 
 X = np.array([0.0, 0.4, 1.0, 2.0])
 POINT = {"mu": 0.7, "a": 1.3, "b": 0.6, "c": 0.9, "t0": 1.1, "t1": 0.8, "t2": 1.4, "alpha": 0.3}
@@ -170,3 +176,34 @@ def test_toys_of_a_polynomial_find_the_lowest_minimum():
     quick, thorough = (fitter.nearest(fitter.fits(toys, far), x) for x in (TOY, REPORTED))
     assert (thorough.theta[model.poi_index] > -1).mean() > 0.5
     assert quick.value == pytest.approx(thorough.value, abs=1e-3)
+
+
+def random_formula(random, depth):
+    if depth == 0 or random.random() < 0.15:
+        return random.choice(["a", "a", "b", "c", "2", "0.5", "-1.5"])
+    left, right = (random_formula(random, depth - 1) for _ in range(2))
+    pattern = random.choice(
+        ["L + R"] * 4
+        + ["L - R", "(L)*(R)", "(L)*(R)", "(L)/(R)", "(L)^2", "(L)^-1", "sqrt(L)", "tanh(L)"]
+    )
+    return pattern.replace("L", left).replace("R", right)
+
+
+def test_random_formulas_keep_their_values_and_what_is_claimed_of_them():
+    random, claims = np.random.default_rng(0), 0
+    for _ in range(300):
+        text = random_formula(random, 4)
+        steps = bound([Formula("f", text)], {"a": 0, "b": 1, "c": 2})
+        theta = random.uniform(0.2, 2, (3, 1)).repeat(40, axis=1)
+        theta[0] = np.geomspace(0.05, 5, 40)
+        want = value_of(parse(text, "f"), dict(zip("abc", theta, strict=True))) * np.ones(40)
+        if not (abs(want) < 1e6).all():
+            continue
+        with np.errstate(all="ignore"):
+            got = FormulaTable([Use(steps, np.array([0]))], 1).at(theta).value[0]
+        assert got == pytest.approx(want, rel=1e-7, abs=1e-7), text
+        claim = dependences(steps).get(0)
+        if claim and claim.monotonic and claim.signs is not None:
+            changes, claims = np.diff(want), claims + 1
+            assert (changes > -1e-9).all() or (changes < 1e-9).all(), text
+    assert claims > 40

@@ -7,6 +7,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.starts import Starts
+from hepfit.minimize.starts.parabolas import Parabolas
 from hepfit.model.likelihood import Likelihood, Point, Turn
 
 # Such a parameter has no natural scale. It is scanned at five values a decade, at distances from
@@ -20,8 +21,6 @@ MOST_DIPS = 3
 LEVEL = 1e-9
 # A dip this close to the minimum, relatively or absolutely, is the minimum itself.
 SAME_PLACE = 1e-4, 1e-7
-# A bin that is nearly empty is no more telling than one with a single event.
-LEAST_VARIANCE = 1.0
 
 
 def trial_values(now: Floats, lower: Floats, upper: Floats) -> Floats:
@@ -45,21 +44,32 @@ def dip_starts(
     minima = minima.take(rows)
     moving = {index: _may_turn(minima, index, turn) for index, turn in likelihood.turns.items()}
     indices = [index for index, own in moving.items() if own.any()]
-    estimated = [index for index in indices if likelihood.turns[index].quadratic and not thorough]
-    if estimated:
-        values = _other_dips(minima.point(likelihood), estimated)
-        values = values.clip(minima.lower[estimated], minima.upper[estimated])
-        is_other = ~np.isclose(values, minima.theta[estimated], *SAME_PLACE) & np.isfinite(values)
-        which, found = (is_other & [moving[index] for index in estimated]).nonzero()
-        theta = minima.theta[:, found]
-        theta[np.array(estimated)[which], np.arange(len(found))] = values[which, found]
-        yield Starts(rows[found], theta)
-    for index in sorted({*indices} - {*estimated}):
-        own = moving[index].nonzero()[0]
-        found, values = _scanned_dips(likelihood, minima.take(own), index)
-        theta = minima.theta[:, own[found]]
-        theta[index] = values
-        yield Starts(rows[own[found]], theta)
+    quadratic = [index for index in indices if likelihood.turns[index].quadratic]
+    if quadratic:
+        parabolas = Parabolas(minima.point(likelihood), quadratic)
+    if quadratic and not thorough:
+        values = parabolas.other_dips().clip(minima.lower[quadratic], minima.upper[quadratic])
+        is_other = ~np.isclose(values, minima.theta[quadratic], *SAME_PLACE) & np.isfinite(values)
+        which, found = (is_other & [moving[index] for index in quadratic]).nonzero()
+        yield _moved(minima, rows, found, np.array(quadratic)[which], values[which, found])
+        indices = [index for index in indices if index not in quadratic]
+    for index in indices:
+        trials = trial_values(minima.theta[index], minima.lower[index], minima.upper[index])
+        if index in quadratic:
+            values = parabolas.values(quadratic.index(index), trials)
+        else:
+            values, own = np.full(trials.shape, np.inf), moving[index].nonzero()[0]
+            values[:, own] = _scan(likelihood, minima.take(own), index, trials[:, own])
+        values[np.isnan(values) | ~moving[index]] = np.inf
+        trial, found = _dips(values, np.isclose(trials, minima.theta[index], *SAME_PLACE))
+        yield _moved(minima, rows, found, index, trials[trial, found])
+
+
+def _moved(minima: Minima, rows: Ints, found: Ints, index: Ints | int, values: Floats) -> Starts:
+    """Return starts at the minima `found`, each with one parameter at another value."""
+    theta = minima.theta[:, found]
+    theta[index, np.arange(len(found))] = values
+    return Starts(rows[found], theta)
 
 
 def _may_turn(minima: Minima, index: int, turn: Turn) -> Bools:
@@ -73,45 +83,18 @@ def _may_turn(minima: Minima, index: int, turn: Turn) -> Bools:
     return np.asarray(floating & suspect)
 
 
-def _other_dips(point: Point, indices: list[int]) -> Floats:
-    """Return where each parameter's other dip is, or NaN, if the rates are ν + ν₁t + ν₂t² along it.
-
-    With Gaussian bins −ln L rises by at² + bt³ + ct⁴, whose slope has two roots besides t = 0.
-    """
-    now, likelihood = point.theta[indices], point.likelihood
-    size = np.maximum(abs(now), 1.0)  # the unit of t
-    steps = np.zeros((len(indices), *point.theta.shape))
-    steps[np.arange(len(indices)), indices] = size
-    first = np.array([point.rates.jacobian.push_forward(step) for step in steps])
-    moved, batch = np.hstack(point.theta + steps), likelihood.kernel.batch_size
-    parts = np.split(moved, range(batch, moved.shape[1], batch), axis=1)
-    rates = np.hstack([likelihood.rates(part).total for part in parts])
-    second = np.array(np.split(rates, len(indices), axis=1)) - point.rates.total - first
-    weight = 1 / np.maximum(point.positive_rates, LEAST_VARIANCE)
-    a = ((1 - point.ratio) * second + weight * first**2 / 2).sum(axis=1)
-    a += point.penalty_curvature[indices] * size**2 / 2
-    b, c = (weight * first * second).sum(axis=1), (weight * second**2).sum(axis=1) / 2
-    # Where the slope is 0 by symmetry, a bound may leave only the upper side.
-    side = np.where(b > 0, -1.0, 1.0)
-    result: Floats = now + size * (side * np.sqrt(9 * b**2 - 32 * a * c) - 3 * b) / (8 * c)
-    return result
-
-
-def _scanned_dips(likelihood: Likelihood, minima: Minima, index: int) -> tuple[Ints, Floats]:
-    """Return the row of each dip, and the parameter's value there."""
-    now = minima.theta[index]
-    trials = trial_values(now, minima.lower[index], minima.upper[index])
-    values = _scan(likelihood, minima, index, trials)
+def _dips(values: Floats, known: Bools) -> tuple[Ints, Ints]:
+    """Return the places (trial, row) of the deepest dips of scans, but for the `known` minima."""
     beside = np.pad(values, [(1, 1), (0, 0)], constant_values=np.inf)
     is_dip = (values < beside[:-2] - LEVEL) & (values <= beside[2:] + LEVEL)
-    depths = np.where(is_dip & ~np.isclose(trials, now, *SAME_PLACE), values, np.inf)
+    depths = np.where(is_dip & ~known, values, np.inf)
     deepest = depths.argsort(axis=0)[:MOST_DIPS]
     rank, row = np.isfinite(np.take_along_axis(depths, deepest, axis=0)).nonzero()
-    return row, trials[deepest[rank, row], row]
+    return deepest[rank, row], row
 
 
 def _scan(likelihood: Likelihood, minima: Minima, index: int, trials: Floats) -> Floats:
-    """Return −ln L with one parameter moved to each of `trials`, or ∞ where it has no value."""
+    """Return −ln L with one parameter moved to each of `trials`."""
     values, places = np.empty(trials.shape), np.argwhere(np.ones(trials.shape, dtype=bool))
     for first in range(0, len(places), size := likelihood.kernel.batch_size):
         trial, row = places[first : first + size].T
@@ -119,4 +102,4 @@ def _scan(likelihood: Likelihood, minima: Minima, index: int, trials: Floats) ->
         theta[index] = trials[trial, row]
         point = Point(likelihood, theta, minima.barrier[:, row], minima.auxiliary[:, row])
         values[trial, row] = point.value
-    return np.where(np.isnan(values), np.inf, values)
+    return values

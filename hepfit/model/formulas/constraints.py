@@ -51,7 +51,8 @@ class FormulaConstraints:
     def draw(self, theta: Floats, count: int, generator: np.random.Generator) -> Floats:
         """Repeat the measurements, at one point or at one point each."""
         noise = generator.standard_normal((len(self.data), count))
-        return self.expected(theta) + self.width[self.measured] * noise
+        results: Floats = self.expected(theta) + self.width[self.measured] * noise
+        return results
 
     def log_probability(self, theta: Floats, auxiliary: Floats) -> Floats:
         """Return ln p of the measurements in each data set, less a constant."""
@@ -80,7 +81,8 @@ class FormulaConstraintsAt:
 
     def gradient(self) -> Floats:
         """Return that of `value`, as (P, R)."""
-        return (self.force.T[:, None] @ self.slopes)[:, 0].T
+        gradient: Floats = (self.force.T[:, None] @ self.slopes)[:, 0].T
+        return gradient
 
     def push_forward(self, step: Floats) -> Floats:
         """Return how a step in all the parameters changes the formulas to first order: (n, R)."""

@@ -35,8 +35,8 @@ class FormulaFactors:
         contiguous = own and own[-1] - own[0] == len(own) - 1
         self.places = slice(own[0], own[-1] + 1) if contiguous else self.columns
         # Where each target is one cell, most of the Jacobian is 0. These entries are not.
-        targets, parameters = self.table.entries()
-        pairs, owners = np.unique(targets // width * len(own) + parameters, return_inverse=True)
+        cells, parameters = self.table.entries()
+        pairs, owners = np.unique(cells // width * len(own) + parameters, return_inverse=True)
         self.filled = np.divmod(pairs, max(len(own), 1))  # their bins and parameters
         self.terms = ragged(owners, np.arange(len(owners)), len(pairs))
 

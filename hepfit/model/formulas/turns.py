@@ -141,7 +141,9 @@ def _applied(name: str, parts: list[_Part]) -> _Part:
         own = left.by_column
         for column, item in (_raised(right, -1.0) if name == "/" else right.by_column).items():
             own[column] = _product(own.get(column, _ABSENT), item, column)
-    elif name == "sqrt" or (name == "pow" and np.size(right.constant) == 1 and not right.by_column):
+    elif name == "sqrt" or (
+        name == "pow" and right.constant is not None and right.constant.size == 1
+    ):
         own = _raised(left, 0.5 if name == "sqrt" else np.asarray(right.constant).item())
     else:
         own = _through_function(name, parts)
