@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from closed_forms import solve
 from iminuit import Minuit
 from scipy.stats import chi2
 from support import close, counting, limits, modifier, run_json, sample, workspace, write
@@ -50,6 +51,7 @@ def test_high_counts_give_generalised_least_squares():
         assert np.array(matrix) == pytest.approx(want, abs=tolerance)
     slopes = np.array([[1, 1, 1], [2 / 9, -1 / 9, -1 / 9]])
     assert np.array(got.derived_covariance) == close(slopes @ covariance @ slopes.T, 5e-3)
+    assert got["sum"].upper - got["sum"].value == close(np.sqrt(covariance.sum()), 2e-3)
     statistic = (values - 1) @ np.linalg.solve(covariance, values - 1)
     assert (got.dof, got.p_value) == (3, close(chi2.sf(statistic, 3), 5e-3))
     assert got.notes == []
@@ -73,6 +75,27 @@ def test_intervals_are_those_of_minos():
         want = minuit.merrors[item.name]
         ends = [want.min + want.lower, want.min + want.upper]
         assert [item.lower, item.upper] == pytest.approx(ends, abs=2e-3)
+
+
+@pytest.mark.parametrize("counts", [(30, 12), (5, 40), (400, 9)])
+def test_interval_of_a_ratio_is_the_binomial_one(counts):
+    samples = [sample("a", [10, 0], modifier("mu")), sample("b", [0, 20], modifier("nu"))]
+    model = hepfit.load(workspace({"SR": (samples, [1, 1])}), poi=["mu", "nu"], blind=True)
+    got = hepfit.measure(model.derive(data={"SR": counts}), 0.9, derive={"ratio": "mu / nu"})
+
+    def t(ratio):
+        shares = np.array([ratio, 2]) / (ratio + 2)
+        return 2 * np.dot(counts, np.log(counts / shares / sum(counts)))
+
+    best, level = 2 * counts[0] / counts[1], chi2.ppf(0.9, 1)
+    want = [solve(t, level, 1e-3, best), solve(t, level, best, 1e4)]
+    assert [got["ratio"].lower, got["ratio"].upper] == close(want, 1e-3)
+
+
+def test_a_ratio_whose_denominator_may_vanish_has_no_end():
+    model = hepfit.load(few_events((14, 6, 3)), poi=["mu", "nu"], bounds={"nu": (0, 9)})
+    ratio = hepfit.measure(model, derive={"ratio": "mu / nu"})["ratio"]
+    assert (ratio.lower < ratio.value, ratio.upper) == (True, None)
 
 
 def test_only_a_written_bound_stops_a_strength():

@@ -1,7 +1,5 @@
 """Whether the channels agree on the POI: a fit with one for each, against one for all."""
 
-from dataclasses import replace
-
 import numpy as np
 from msgspec.structs import replace as edited
 
@@ -15,7 +13,6 @@ from hepfit.inference.toys.fits import TIE, minima
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.inference.uncertainties import interval_ends
 from hepfit.minimize import MinimizerName
-from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.signal import is_strength
 from hepfit.results.base import optional
@@ -23,9 +20,10 @@ from hepfit.results.channels import Compatibility, Strength
 from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins, fitted_groups, sensitivity
 from hepfit.studies.consistency.goodness import FEW_EVENTS, chi2_tail
+from hepfit.studies.counterparts import Counterpart, counterpart
 from hepfit.studies.groups import Groups
 from hepfit.workspace.editing import map_samples
-from hepfit.workspace.spec import Channel, Observation, Sample
+from hepfit.workspace.spec import Channel, Sample
 
 # A channel with less than this share of the best one's sensitivity is a control region. A POI of
 # its own would measure nothing, and only stop it from controlling the background.
@@ -88,7 +86,7 @@ def compatibility(
     index = Fitter.for_tests(model, minimizer).index
     divided = _sensitive(model, groups)
     common = BestFit.unpinned(model, minimizer)
-    separate, indices, source = _separate_fit(common, list(divided.values()))
+    separate, indices, split = _separate_fit(common, list(divided.values()))
     if (dof := separate.free_directions - common.free_directions) < 1:
         raise ComputationError(
             f"free factors can absorb any difference in {model.poi} between the channels; "
@@ -105,7 +103,7 @@ def compatibility(
     p_value, toys = chi2_tail(statistic, dof), 0
     few = _has_few_events(common, divided)
     if few or _is_near_bound(common, strengths):
-        drawn = _toy_statistics(common, separate, source, seed)
+        drawn = _toy_statistics(common, separate, split, seed)
         toys, reached = len(drawn), int((drawn >= statistic - TIE).sum())
         # Counting the data among the toys keeps a p-value valid, and above 0.
         counted = (reached + 1) / (toys + 1)
@@ -151,10 +149,12 @@ def _sensitive(model: Model, groups: Groups | None) -> dict[str, list[str]]:
     }
 
 
-def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, list[int], list[int]]:
+def _separate_fit(
+    common: BestFit, groups: list[list[str]]
+) -> tuple[BestFit, list[int], Counterpart]:
     """Fit a model in which each group has a copy of the POI.
 
-    Also returns where the copies lie, and each parameter's counterpart in the common model.
+    Also returns where the copies lie, and how that model stands to the common one.
     """
     model, poi = common.model, common.fitter.index
     names = [f"{model.poi} in {', '.join(channels)}" for channels in groups]
@@ -166,31 +166,13 @@ def _separate_fit(common: BestFit, groups: list[list[str]]) -> tuple[BestFit, li
         own = [edited(m, name=name) if m.name == model.poi else m for m in sample.modifiers]
         return edited(sample, modifiers=own)
 
-    options = replace(
-        model.options, poi=tuple(names[:1]), fix={}, bounds={}, stat_only=False, blind=False
+    split = counterpart(common.fitter, map_samples(model.workspace, renamed), names[0], poi)
+    held = {elsewhere: float(common.theta[poi])} if elsewhere in split.model.labels else {}
+    fitter = Fitter(
+        split.model.derive(fix=held), common.fitter.minimizer.name, split.model.poi_index
     )
-    empty = [Observation(item.name, [0.0] * item.bins) for item in model.workspace.channels]
-    split = Model.compile(
-        edited(map_samples(model.workspace, renamed), observations=empty), options
-    )
-    # Every parameter takes its settings and its data from its counterpart.
-    places = {label: index for index, label in enumerate(model.labels)}
-    source = [places.get(label, poi) for label in split.labels]
-    span = common.fitter.lowest, common.fitter.highest
-    declared = tuple(
-        edited(model.parameters[poi], name=label, bounds=span, fixed=False)
-        if index == poi
-        else model.parameters[index]
-        for label, index in zip(split.labels, source, strict=True)
-    )
-    split = replace(split, declared=declared).derive(
-        data=_counterpart(model.data, source),
-        luminosity=model.likelihood.kernel.luminosity,
-        fix={elsewhere: float(common.theta[poi])} if elsewhere in split.labels else (),
-    )
-    fitter = Fitter(split, common.fitter.minimizer.name, split.poi_index)
-    copies = [split.labels.index(name) for name in names]
-    return BestFit(fitter, common.minimum.theta[source]), copies, source
+    copies = [split.model.labels.index(name) for name in names]
+    return BestFit(fitter, split.theta(common.minimum.theta)), copies, split
 
 
 def _has_few_events(common: BestFit, groups: dict[str, list[str]]) -> bool:
@@ -209,13 +191,13 @@ def _is_near_bound(common: BestFit, strengths: list[Strength]) -> bool:
     return bool(room < NEAR_SIGMAS * max(sides, default=0.0))
 
 
-def _toy_statistics(common: BestFit, separate: BestFit, source: list[int], seed: int) -> Floats:
+def _toy_statistics(common: BestFit, separate: BestFit, split: Counterpart, seed: int) -> Floats:
     """Draw toys at the common fit, and return the statistic of each whose fits converge."""
     theta, sampler, found = common.minimum.theta, Sampler.of(common.fitter), []
     for block, first in enumerate(range(0, TOYS, sampler.block_size)):
         data = sampler.draw(theta, min(sampler.block_size, TOYS - first), generator(seed, block))
         one = minima(common.fitter, data, theta)
-        each = minima(separate.fitter, _counterpart(data, source), one.theta[source])
+        each = minima(separate.fitter, split.data(data), split.theta(one.theta))
         found.append(2 * (one.value - each.value)[one.converged & each.converged])
     statistics = np.concatenate(found)
     if len(statistics) < (1 - MOST_FAILURES) * TOYS:
@@ -224,11 +206,6 @@ def _toy_statistics(common: BestFit, separate: BestFit, source: list[int], seed:
             "--group joins channels"
         )
     return statistics
-
-
-def _counterpart(data: Data, source: list[int]) -> Data:
-    """Return the data for the model with copies of the POI."""
-    return Data(data.counts, data.auxiliary[source])
 
 
 def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:

@@ -1,15 +1,25 @@
 """Quantities that are formulas of a model's parameters."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import ComputationError, InputError, check_choice
+from hepfit.inference.best_fit import BestFit
+from hepfit.inference.fitter import Fitter
 from hepfit.model.model import Model
+from hepfit.studies.counterparts import counterpart
 from hepfit.workspace import formulas
 from hepfit.workspace.calculus import evaluate
+from hepfit.workspace.spec import FormulaConstraint, Setting
+
+# A quantity's parameter may stray from its formula by this share of its uncertainty. That adds in
+# quadrature, and so lengthens its interval by 5e-5.
+TIE = 0.01
 
 
 class Linearised(NamedTuple):
@@ -53,6 +63,32 @@ def linearised(model: Model, texts: Mapping[str, str], theta: Floats) -> Lineari
         np.array([places[label] for label in used]),
         np.array([[float(slopes.get(label, 0.0)) for _, slopes in found] for label in used]),
     )
+
+
+def as_parameters(
+    best: BestFit, texts: Mapping[str, str], values: Floats, sigmas: Floats
+) -> tuple[BestFit, list[int]]:
+    """Return the fit of a model in which each quantity is a parameter, and where those lie.
+
+    A tight constraint ties the parameter to its formula, so its profile is the quantity's own.
+    """
+    model, measurement = best.model, best.model.measurement
+    names = [f"derived {number}" for number in range(len(texts))]
+    settings = [
+        Setting(name, [value], [(-math.inf, math.inf)])
+        for name, value in zip(names, values.tolist(), strict=True)
+    ]
+    ties = [
+        FormulaConstraint(name, f"({text}) - {formulas.quoted(name)}", TIE * sigma)
+        for name, text, sigma in zip(names, texts.values(), sigmas.tolist(), strict=True)
+    ]
+    config = replace(measurement.config, parameters=[*measurement.config.parameters, *settings])
+    measurement = replace(measurement, config=config, constraints=[*measurement.constraints, *ties])
+    workspace = replace(model.workspace, measurements=[measurement])
+    tied = counterpart(best.fitter, workspace, best.fitter.name)
+    fitter = Fitter(tied.model, best.fitter.minimizer.name, tied.model.poi_index)
+    indices = [tied.model.labels.index(name) for name in names]
+    return BestFit(fitter, tied.theta(best.minimum.theta), known=True), indices
 
 
 def _where(name: str) -> str:

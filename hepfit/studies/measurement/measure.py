@@ -10,10 +10,10 @@ from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
 from hepfit.inference.profile import Profile
-from hepfit.inference.ranges import Range
+from hepfit.inference.ranges import Range, find_ranges
 from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import profiles_of, ranges_about
-from hepfit.minimize import DISTINCT, REFIT, REPORTED, Minima
+from hepfit.minimize import DISTINCT, REFIT, REPORTED, Minima, Policy
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.measurements import Expectation, Matrix, Measurement, Quantity
@@ -21,7 +21,7 @@ from hepfit.results.notes import Note
 from hepfit.studies.consistency.goodness import chi2_tail
 from hepfit.studies.groups import Groups, parameter_groups
 from hepfit.studies.measurement.covariances import Covariances, systematic_groups
-from hepfit.studies.measurement.derived import linearised, written_out
+from hepfit.studies.measurement.derived import as_parameters, linearised, written_out
 
 # With more POIs than this, the fits at the ends of their intervals get no random restarts.
 FEW_POIS = 5
@@ -92,14 +92,15 @@ def measure(
     expected = _expectations(best, predicted, texts) if predicted else [None] * len(values)
     names = [*(model.labels[index] for index in model.poi_indices), *texts]
     ends = {profile.fitter.name: _ends(own) for profile, own in zip(profiles, ranges, strict=True)}
-    quantities = _quantities(names, derive or {}, values, ends, covariances, expected)
     own, rest = slice(len(model.poi_indices)), slice(len(model.poi_indices), None)
+    widths = covariances.sigmas(covariances.total)
+    ends |= _derived_ends(best, texts, values[rest], widths[rest], sigmas)
+    quantities = _quantities(names, derive or {}, values, ends, covariances, expected)
     dof = best.free_directions_of(model.poi_indices)
     statistic = None
     if predicted and dof:
         statistic = max(2 * float(predicted.value[0] - best.minimum.value[0]), 0.0)
     with np.errstate(invalid="ignore"):
-        widths = covariances.sigmas(covariances.total)
         correlations = covariances.total / np.outer(widths, widths)
     fits = [profile.reported_fits() for profile in profiles]
     return Measurement(
@@ -138,11 +139,31 @@ def _intervals(best: BestFit, sigmas: float) -> tuple[BestFit, list[Profile], li
     """Return the fit, and the profile and the ranges of each POI that it determines."""
     indices = [index for index in best.model.poi_indices if best.sigma[index] > 0]
     profiles = profiles_of(best, indices)
-    ranges = ranges_about(best, profiles, sigmas, REPORTED if len(indices) <= FEW_POIS else REFIT)
+    ranges = ranges_about(best, profiles, sigmas, _policy(indices))
     level = 2 * (best.minimum.value[0] - DISTINCT)
     if lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]:
         return _intervals(BestFit(best.fitter, *lower), sigmas)
     return best, profiles, ranges
+
+
+def _policy(indices: Sequence[int]) -> Policy:
+    return REPORTED if len(indices) <= FEW_POIS else REFIT
+
+
+def _derived_ends(
+    best: BestFit, texts: Mapping[str, str], values: Floats, widths: Floats, sigmas: float
+) -> dict[str, Ends]:
+    """Return the ranges of the derived quantities that the data determine."""
+    kept = {
+        name: text for (name, text), width in zip(texts.items(), widths, strict=True) if width > 0
+    }
+    if not kept:
+        return {}
+    tied, indices = as_parameters(best, kept, values[widths > 0], widths[widths > 0])
+    ranges = find_ranges(
+        profiles_of(tied, indices), sigmas, widths[widths > 0].tolist(), _policy(indices)
+    )
+    return dict(zip(kept, map(_ends, ranges), strict=True))
 
 
 def _ends(ranges: list[Range]) -> Ends:
