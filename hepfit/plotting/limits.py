@@ -68,6 +68,8 @@ def conditions(result: Limits | Limit) -> str:
     lines = [f"{level([result])} limit ({literal(result.method_name)})"]
     if settings.get("asimov") == "prefit":
         lines.append("Blind, pre-fit" if result.origin.blind else "Pre-fit expectation")
+    elif result.origin.control_fit:
+        lines.append("Blind, from the control regions")
     if inject := settings.get("inject"):
         lines.append(f"Signal of {inject:g} injected")
     return "\n".join(lines)

@@ -18,9 +18,9 @@ from hepfit.results.base import Result
 @click.option(
     "--background-only",
     is_flag=True,
-    help="Fit the control regions without signal, and compare every region with its prediction.",
+    help="Fit the control regions without signal; --plot then draws every region's significance.",
 )
-@together(MINIMIZER, pictures("postfit", "prefit", "regions"), CHANNEL)
+@together(MINIMIZER, pictures("postfit", "prefit"), CHANNEL)
 @on_model
 def yields(model: hepfit.Model, **options: Any) -> Result:
     """Give the pre-fit and post-fit yields, with uncertainties."""
