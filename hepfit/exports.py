@@ -192,8 +192,6 @@ def _write_header(
     folder: Path, likelihoods: Likelihoods | None, comment: str, inspire: int | None
 ) -> None:
     """Begin submission.yaml with what belongs to no table, and write the files that it names."""
-    import yaml
-
     header: dict[str, Any] = {"comment": _text(comment)}
     if inspire is not None:
         header["record_ids"] = [{"id": inspire, "type": "inspire"}]
@@ -207,7 +205,8 @@ def _write_header(
             (folder / name).write_text(json.dumps(document, allow_nan=False) + "\n", "utf-8")
             resource = {"location": name, "description": description, "type": "HistFactory"}
             header["additional_resources"].append(resource)
-    (folder / "submission.yaml").write_text(yaml.safe_dump(header, explicit_start=True), "utf-8")
+    content = json.dumps(header, indent=2, ensure_ascii=False)  # JSON is YAML too
+    (folder / "submission.yaml").write_text(f"---\n{content}\n", "utf-8")
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:

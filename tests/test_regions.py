@@ -175,6 +175,12 @@ def test_visible_takes_out_the_signal_of_every_poi():
     assert got.regions == want.regions
 
 
+def test_a_combination_opens_nothing_that_its_parts_would_hide():
+    both = hepfit.load(hepfit.combine(with_roles(), on_off(5, 20, 3, 25, 66)), blind=True)
+    shown = [item.name for item in hepfit.inspect(both).channels if item.observed is not None]
+    assert shown == ["CR", "VR"]
+
+
 def test_the_layout_names_the_pois():
     assert hepfit.load(analysis(), layout={"pois": ["k", "mu"]}).pois == ["k", "mu"]
     assert hepfit.load(analysis(), layout={"pois": ["k", "mu"]}, poi="mu").pois == ["mu"]

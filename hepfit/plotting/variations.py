@@ -96,7 +96,8 @@ def _change(templates: Templates, side: str) -> Floats:
 
 def _percent(values: list[float], nominal: list[float]) -> Floats:
     """Return NaN, which is not drawn, where the nominal yield is 0."""
-    return 100 * np.array(values) / np.where(np.array(nominal) == 0, np.nan, nominal)
+    percent: Floats = 100 * np.array(values) / np.where(np.array(nominal) == 0, np.nan, nominal)
+    return percent
 
 
 def _size(result: Summary, channel: str | None = None, top: int = ROWS) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from hepfit.workspace.editing import (
     rename_parameters,
     uses,
 )
+from hepfit.workspace.masks import channels_with, with_role
 from hepfit.workspace.parameters import DATUM, UNIFORM_KINDS, Parameter, declare
 from hepfit.workspace.spec import (
     NATIVE,
@@ -41,6 +42,7 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
     _check_names(workspaces, sharing)
     poi = poi or workspaces[0].measurement().config.poi
     counts = Counter(channel.name for item in workspaces for channel in item.channels)
+    has_roles = any(channels_with(item, "signal") for item in workspaces)
     known: dict[str, Parameter] = {}
     parts, notes = [], []
     for number, workspace in enumerate(workspaces, 1):
@@ -50,6 +52,8 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
             notes.append(
                 f"channel names clash, so those of workspace {number} start with ws{number}_"
             )
+        if has_roles and not channels_with(workspace, "signal"):
+            workspace = _all_signal(workspace, number, notes)
         workspace = _with_poi(workspace, poi, number, notes)
         workspace = _with_shared_names(workspace, sharing, number, notes)
         workspace = _kept_apart(workspace, known, sharing, number, notes)
@@ -84,6 +88,16 @@ def _with_prefix(workspace: Workspace, prefix: str) -> Workspace:
     )
 
 
+def _all_signal(workspace: Workspace, number: int, notes: list[str]) -> Workspace:
+    """Beside another's signal regions, a channel without a role would no longer be blinded."""
+    if names := [channel.name for channel in workspace.channels if channel.role is None]:
+        notes.append(
+            f"workspace {number} names no signal region, so {listed(names)} get that role, and "
+            "--blind still hides them"
+        )
+    return with_role(workspace, names, "signal")
+
+
 def _with_poi(workspace: Workspace, poi: str, number: int, notes: list[str]) -> Workspace:
     own = workspace.measurement().config.poi
     if own in ("", poi):
@@ -110,7 +124,8 @@ def _check_names(workspaces: Sequence[Workspace], sharing: Sharing) -> None:
 def _with_shared_names(
     workspace: Workspace, sharing: Sharing, number: int, notes: list[str]
 ) -> Workspace:
-    names, new = by_name(workspace), {}
+    names = by_name(workspace)
+    new: dict[str, str] = {}
     for name, olds in sharing.together.items():
         own = [x for x in names if olds and (x == name or any(matches(x, old) for old in olds))]
         if len(own) > 1:

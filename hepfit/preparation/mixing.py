@@ -121,7 +121,7 @@ def _root(names: list[str], correlations: Mapping[tuple[str, str], float]) -> Fl
 
 
 def _mixed(
-    old: list[Modifier], sample: Sample, names: list[str], weights: Floats
+    old: Sequence[Modifier], sample: Sample, names: list[str], weights: Floats
 ) -> list[Modifier]:
     """Return a modifier for each name from some of one kind, with `weights` as (old, names)."""
     up, down = np.array([_changes(item, sample) for item in old]).swapaxes(0, 1)

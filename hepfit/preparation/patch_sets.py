@@ -46,7 +46,7 @@ def split(points: Iterable[Point], labels: list[str], about: str, record: str) -
             operations += _other_changes(background, document)
         except InputError as error:
             raise InputError(f"cannot publish the model {point.name}: {error}") from None
-        metadata = {"name": _identifier(point.name, names), "values": point.values}
+        metadata: Document = {"name": _identifier(point.name, names), "values": point.values}
         patches.append({"metadata": metadata, "patch": operations})
         notes += own_notes
     content = json.dumps(background, sort_keys=True, ensure_ascii=False).encode()

@@ -67,7 +67,8 @@ def repair(source: Source, samples: str | Sequence[str] = "*") -> Workspace:
                 own[index] = new
                 clipped.append(f"{channel.name}/{new.name}")
         backgrounds = [i for i, x in enumerate(own) if not is_signal(model, x)]
-        empty = ~np.array([own[i].data for i in backgrounds]).reshape(-1, channel.bins).any(axis=0)
+        yields = np.array([own[i].data for i in backgrounds]).reshape(-1, channel.bins)
+        empty = np.count_nonzero(yields, axis=0) == 0
         if empty.any() and (able := [i for i in backgrounds if i in open_]):
             largest = max(able, key=lambda index: sum(own[index].data))
             own[largest] = _filled(own[largest], empty)

@@ -73,7 +73,7 @@ def edit(workspace: hepfit.Workspace, **options: Any) -> hepfit.Workspace:
     if options["repair"]:
         workspace = hepfit.repair(workspace, options["repair"])
     if options["smooth"]:
-        method = options["smoothing"] or "weighted"
+        method: Any = options["smoothing"] or "weighted"
         workspace = hepfit.smooth(workspace, options["smooth"], method=method)
     for item in options["decorrelate"]:
         pattern, equals, by = item.rpartition("=")

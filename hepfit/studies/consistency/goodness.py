@@ -9,6 +9,7 @@ from hepfit.arrays import NEGLIGIBLE, Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.control import control_regions
 from hepfit.inference.settings import MinimizerName, Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
@@ -64,7 +65,7 @@ def gof(
     Raises
     ------
     InputError
-        If the model is blind.
+        If every count is blinded. If only the signal regions are, the rest is tested.
     ComputationError
         If the fit to the data fails, or those of over a tenth of the toys.
 
@@ -75,7 +76,9 @@ def gof(
     (3.76, 1)
     """
     check_loaded(model, Model)
-    if model.options.blind:
+    if model.has_control_fit:
+        model = control_regions(model)
+    elif model.options.blind:
         raise InputError("the goodness of fit needs the observations, but the model is blind")
     toys, seed = check_toys(toys), check_seed(seed)
     best = BestFit.of(model, minimizer)
@@ -113,6 +116,8 @@ def gof(
     notes = [Note(objection, "few-events")] if objection else []
     if toys:
         notes += toy_bound_notes(best.fitter, [best.minimum.theta])
+    if model.options.blind:
+        notes.append(Note("the signal regions are blinded, so only the rest is tested", "blind"))
     if count < toys:
         text = f"the fits of {toys - count} toys failed, and those are left out"
         notes.append(Note(text, "convergence"))

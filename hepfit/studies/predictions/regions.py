@@ -30,11 +30,14 @@ def background_fit(model: Model, minimizer: MinimizerName) -> BestFit:
 
 
 def regions_of(
-    channel: ChannelYields, predict: Callable[[range], Prediction]
+    channel: ChannelYields, predict: Callable[[range], Prediction], by_bin: bool
 ) -> Iterator[RegionYield]:
-    """Yield a region for each run of bins with one role. `predict` adds such bins up."""
+    """Yield a region for each bin, or each run of bins with one role. `predict` adds bins up."""
     kinds = zip(channel.roles, channel.masked, (n is None for n in channel.data), strict=True)
-    for (role, masked, hidden), bins in runs(list(kinds)):
+    parts = list(runs(list(kinds)))
+    if by_bin:
+        parts = [(kind, range(index, index + 1)) for kind, bins in parts for index in bins]
+    for (role, masked, hidden), bins in parts:
         part = "" if len(bins) == len(channel.data) else bins_text(bins)
         prediction = predict(bins)
         total, error = prediction.total.sum, prediction.total.sum_uncertainty

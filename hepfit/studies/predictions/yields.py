@@ -55,6 +55,7 @@ def yields(
         data, the prediction and the significance of their difference in each.
     by_bin
         Whether the tables show each bin, or each channel's sum. The result always holds both.
+        For `background_only`, it makes each bin a region.
     minimizer
         As for `fit`.
 
@@ -104,7 +105,7 @@ def yields(
         stages = [predict(range(channel.bins)) for predict in predictors]
         channels.append(_channel(model, channel, own, settings, fitted[own], stages, signal[own]))
         if background_only:
-            regions += regions_of(channels[-1], predictors[-1])
+            regions += regions_of(channels[-1], predictors[-1], by_bin)
     if spreads[-1].loose.any():
         text = "a yield with ± ? depends on a parameter that the fit does not determine"
         notes.append(Note(text, "missing"))
