@@ -11,6 +11,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
 from hepfit.inference.ranges import Range, find_ranges
 from hepfit.minimize import LOOSE, REFIT, REPORTED, Policy
+from hepfit.model.chords import MANY_PARAMETERS, Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
@@ -103,7 +104,17 @@ def is_parabolic(best: BestFit, profile: Profile) -> bool:
 
 def poi_width(best: BestFit) -> Width:
     """Return the width of the POI, which the data must determine."""
-    return _widths(best, [best.fitter.index], REPORTED)[0]
+    index = best.fitter.index
+    if is_large(best) and (width := parabolic_width(best, profiles_of(best, [index])[0])):
+        return width
+    return _widths(best, [index], REPORTED)[0]
+
+
+def parabolic_width(best: BestFit, profile: Profile) -> Width | None:
+    """Return the Hessian's width, if no bound is near and two fits bear it out."""
+    middle, sigma = profile.best.mu, float(best.sigma[profile.fitter.index])
+    inside = sigma > 0 and _within(profile, middle - sigma) and _within(profile, middle + sigma)
+    return Width(sigma, sigma, sigma, sigma) if inside and is_parabolic(best, profile) else None
 
 
 def uncertainties(best: BestFit) -> Floats:
@@ -112,10 +123,25 @@ def uncertainties(best: BestFit) -> Floats:
     Those of single bins are not in doubt, since the rates are straight lines in them.
     """
     kernel, sigma = best.model.likelihood.kernel, best.sigma.copy()
-    shared = np.flatnonzero(best.sigma[: kernel.shared] > 0)
+    shared = np.flatnonzero((_suspect(best) & (best.sigma > 0))[: kernel.shared])
     if doubtful := shared[~_is_quadratic(best, shared)].tolist():
         sigma[doubtful] = [width.sigma for width in _widths(best, doubtful, REFIT)]
     return sigma
+
+
+def is_large(best: BestFit) -> bool:
+    """Say whether fits are so dear that a profile is followed only where there is cause."""
+    return best.model.likelihood.kernel.shared > MANY_PARAMETERS
+
+
+def _suspect(best: BestFit) -> Bools:
+    """Return the parameters to test: in a large model, the free, lopsided and bounded ones."""
+    if not is_large(best):
+        return np.ones(len(best.sigma), dtype=bool)
+    model, steps, bounds = best.model, np.nan_to_num(best.sigma), best.fitter.bounds[..., 0]
+    gaussian = np.array([item.constraint == "gaussian" for item in model.parameters])
+    lopsided = Chords.of(model.likelihood.kernel, best.theta, steps, bounds).uneven(steps)
+    return np.asarray(~gaussian | lopsided | (abs(bounds - best.theta).min(axis=0) < steps))
 
 
 def _widths(best: BestFit, indices: Sequence[int], policy: Policy) -> list[Width]:

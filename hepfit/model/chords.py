@@ -19,6 +19,9 @@ from hepfit.model.kernel import Hessian, Kernel
 
 # A change below this share of a yield may be a rounding error.
 ROUNDING = 1e-12
+# With more shared parameters than this, an even part counts only if it exceeds this share of the
+# odd one in some sample. What is done about each takes a time that grows with the model.
+MANY_PARAMETERS, LOPSIDED = 500, 0.2
 
 
 class _BlockChords(NamedTuple):
@@ -116,9 +119,10 @@ class Chords:
             result[part.block.shared] += weight[part.block.bins] @ part.even.sum(axis=1)
         return result
 
-    def lopsided(self, steps: Floats, share: float) -> Bools:
-        """Return the parameters whose even part in some sample exceeds a `share` of the odd one."""
+    def uneven(self, steps: Floats) -> Bools:
+        """Return the parameters whose even part counts, given the steps that made the chords."""
         result = np.zeros(self.size, dtype=bool)
+        share = LOPSIDED if self.shared > MANY_PARAMETERS else 0.0
         for part in self._parts:
             even, odd = (np.einsum("bsp,bsp->sp", x, x) for x in (part.even, part.shared))
             own = part.block.shared

@@ -22,6 +22,8 @@ from hepfit.store import Store
 MOST_TOYS = 10**8
 # Failed fits widen a result's uncertainty. Beyond this share, the rest describe another ensemble.
 MOST_FAILED = 0.1
+# The fits of a toy hold several times as many numbers as drawing it does.
+FIT_COPIES = 4
 
 
 class Job(Protocol):
@@ -63,7 +65,10 @@ class Measurement:
     def __call__(self, block: Block) -> Floats:
         toys, random = draw_block(self.sampler, self.truth, self.stream, block)
         data, positions = distinct(toys)
-        return self.measure(Drawn(data, np.bincount(positions), random))[:, positions]
+        copies, most = np.bincount(positions), max(self.sampler.most_at_once // FIT_COPIES, 1)
+        parts = np.split(np.arange(len(data)), range(most, len(data), most))
+        tables = [self.measure(Drawn(data.take(rows), copies[rows], random)) for rows in parts]
+        return np.hstack(tables)[:, positions]
 
 
 class _Entry(msgspec.Struct):

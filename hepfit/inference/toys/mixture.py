@@ -64,7 +64,12 @@ class Mixture:
 
     def __call__(self, block: Block) -> Floats:
         random = generator(block.seed, STREAM, block.number)
-        count = OVERSAMPLING * block.size
+        most = max(self.sampler.most_at_once // OVERSAMPLING, 1)
+        sizes = [min(most, block.size - first) for first in range(0, block.size, most)]
+        return _runs(np.hstack([self._table(size, random) for size in sizes]).round(DECIMALS))
+
+    def _table(self, size: int, random: np.random.Generator) -> Floats:
+        count = OVERSAMPLING * size
         sources = np.arange(len(self.shares)).repeat(random.multinomial(count, self.shares))
         nuisances = self.sampler.nuisances(self.targets[:, [0, -1]], count, random)
         toys = self._draw(sources, nuisances, random)
@@ -73,8 +78,7 @@ class Mixture:
         chosen = (high - low).argsort(kind="stable")[steps]
         toys, sources = toys.take(chosen), sources[chosen]
         nuisances = None if nuisances is None else nuisances[:, chosen]
-        table = np.vstack([self._roots(toys, sources), self._log_weights(toys, nuisances)])
-        return _runs(table.round(DECIMALS))
+        return np.vstack([self._roots(toys, sources), self._log_weights(toys, nuisances)])
 
     def _draw(self, sources: Ints, nuisances: Floats | None, random: np.random.Generator) -> Data:
         parts = []

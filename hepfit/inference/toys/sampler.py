@@ -25,6 +25,8 @@ IMPOSSIBLE = -1e12
 # few enough to share among workers. Stores count toys in blocks, so these numbers are their format.
 NUMBERS_IN_BLOCK = 2**15.5
 SMALLEST_BLOCK, LARGEST_BLOCK = 128, 8192
+# Toys with this many counts and auxiliary data in all take 128 MB.
+MOST_NUMBERS = 2**24
 
 
 class Hypothesis(NamedTuple):
@@ -80,6 +82,11 @@ class Sampler:
             discrete=kinds <= {"poisson", "gamma"} and not (joint and joint.measured.any()),
             prior=prior,
         )
+
+    @property
+    def most_at_once(self) -> int:
+        """The number of toys to hold together. Only a very large model's blocks exceed it."""
+        return MOST_NUMBERS // (self.likelihood.kernel.bins + self.likelihood.kernel.size)
 
     def draw(self, theta: Floats, count: int, random: np.random.Generator) -> Data:
         """Return `count` toys of the ensemble whose true parameters are `theta`."""

@@ -24,9 +24,6 @@ PROBE = 1e-3
 MOST_EXCESS = 1.1
 # Keeps a matrix with a diagonal of about 1 invertible, and is too small to show in a result.
 RIDGE = 1e-13
-# With more shared parameters than this, an even part counts only if it exceeds this share of the
-# odd one in some sample. Their cost grows with the cube of their number.
-MANY_PARAMETERS, LOPSIDED = 500, 0.2
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Spread:
         """Vary each parameter within its constraint. Free factors stay put."""
         widths = prior_widths(model)
         chords = Chords.of(model.unmasked.kernel, model.nominal[:, 0], widths, model.bounds[..., 0])
-        uneven = np.flatnonzero(_uneven(chords, widths))
+        uneven = np.flatnonzero(chords.uneven(widths))
         chords = chords.scaled(widths)
         odd, loose = chords.times(_units(chords, uneven)), np.zeros(chords.yields.shape, dtype=bool)
         return cls(chords, None, odd, chords.even_parts(uneven), loose)
@@ -66,9 +63,7 @@ class Spread:
 
         inward = np.where(on_bound & ~flat, np.minimum(steps, upper - lower), 0.0)
         shared = np.arange(chords.size) < chords.shared
-        uneven = np.flatnonzero(
-            (_uneven(chords, steps) & best.determined) | (shared & (inward > 0))
-        )
+        uneven = np.flatnonzero((chords.uneven(steps) & best.determined) | (shared & (inward > 0)))
         units = _units(chords, uneven)
         odd = even = chords.even_parts(uneven)
         if len(uneven):
@@ -141,11 +136,6 @@ class _ChordFit:
         # The symmetric root keeps each as near to its own parameter as can be.
         root = vectors / np.sqrt(1 + np.maximum(values, 0.0)) @ vectors.T
         return np.tensordot(left, root, axes=1)
-
-
-def _uneven(chords: Chords, steps: Floats) -> Bools:
-    """Return the parameters whose even part counts."""
-    return chords.lopsided(steps, LOPSIDED if chords.shared > MANY_PARAMETERS else 0.0)
 
 
 def _units(chords: Chords, indices: Ints) -> Floats:

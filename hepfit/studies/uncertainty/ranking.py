@@ -42,7 +42,9 @@ def linear_impacts(best: BestFit) -> Floats:
 def ranked(best: BestFit, most: int, pool: Pool) -> Ranking:
     """Refit for the `most` promising parameters. If that finds a better free fit, begin again."""
     candidates, sigma = nuisances(best), uncertainties(best)
-    chosen = candidates[(-_promise(best)[candidates]).argsort(kind="stable")[:most]]
+    chosen = candidates[:0]
+    if most:
+        chosen = candidates[(-_promise(best)[candidates]).argsort(kind="stable")[:most]]
     widths = np.array([sigma, prior_widths(best.model)]).repeat(2, axis=0)
     targets = np.where(widths > 0, best.theta + widths * [[1], [-1], [1], [-1]], np.nan)
     targets = targets.clip(*best.fitter.bounds[..., 0])
