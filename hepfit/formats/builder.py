@@ -19,6 +19,10 @@ from hepfit.workspace.templates import compact
 MOST_LISTED_BINS = 1_000_000
 
 
+# A density: one formula or family, or a sum of them with their fractions.
+Shape = str | Sequence[str | tuple[str | float, str]]
+
+
 class _TemplateMaker:
     """Makes a `Builder`'s templates: as in pyhf at first, and compactly once the model is large."""
 
@@ -211,6 +215,52 @@ class ChannelBuilder:
         self._samples.append(sample)
         return SampleBuilder(self, sample, where)
 
+    def density(
+        self,
+        name: str,
+        shape: Shape,
+        events: float = 1.0,
+        *,
+        centres: bool = False,
+        signal: bool = False,
+    ) -> "SampleBuilder":
+        """Add a sample of so many `events` between the channel's ends, spread as a density.
+
+        `shape` is a formula of x, or a family such as "gaussian(125, sigma)". A sum is a list of
+        pairs of a fraction and a shape, whose last may be a shape alone and takes the rest. Each
+        bin gets its integral or, with `centres`, the density at its centre times its width.
+        """
+        return self._spread(name, events, signal, _density(name, shape, centres))
+
+    def envelope(
+        self,
+        name: str,
+        shapes: Mapping[str, Shape],
+        events: float = 1.0,
+        *,
+        index: str | None = None,
+        penalties: Sequence[float] | None = None,
+        centres: bool = False,
+    ) -> "SampleBuilder":
+        """Add a sample that takes, in each fit, the best of some named `shapes` (see `density`).
+
+        Each adds its number of parameters to −2 ln L, unless `penalties` says otherwise. The
+        parameter `index`, by default CHANNEL_SAMPLE_index, is the number of the shape, from 0.
+        """
+        densities = [_density(label, shape, centres) for label, shape in shapes.items()]
+        given = None if penalties is None else [float(penalty) for penalty in penalties]
+        envelope = spec.Envelope(index or f"{self.name}_{name}_index", densities, given)
+        return self._spread(name, events, False, envelope)
+
+    def _spread(
+        self, name: str, events: float, signal: bool, modifier: spec.Density | spec.Envelope
+    ) -> "SampleBuilder":
+        if not (edges := self.built().edges):
+            raise InputError(f"channel {self.name!r} needs `edges` before the density {name!r}")
+        sample = self.sample(name, np.full(len(edges) - 1, float(events)), signal=signal)
+        self._samples[-1].modifiers.append(modifier)
+        return sample
+
     def histogram(self, item: Any, where: str) -> Histogram:
         """Read a histogram, which must have the bins of the channel's others."""
         histogram = as_histogram(item, where)
@@ -231,6 +281,18 @@ class ChannelBuilder:
         return spec.Channel(
             self.name, samples, self._edges or first.edges, self._label or first.label, self._role
         )
+
+
+def _density(name: str, shape: Shape, centres: bool) -> spec.Density:
+    terms = []
+    for item in [shape] if isinstance(shape, str) else shape:
+        if isinstance(item, str):
+            terms.append(spec.Term(item))
+        elif isinstance(item, Sequence) and len(item) == 2 and isinstance(item[1], str):
+            terms.append(spec.Term(item[1], str(item[0])))
+        else:
+            raise InputError(f"density {name!r}: {item!r} is no shape, nor a fraction and a shape")
+    return spec.Density(name, terms, centres=bool(centres))
 
 
 class SampleBuilder:

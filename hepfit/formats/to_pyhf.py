@@ -170,6 +170,8 @@ class _Translator:
         alone = len(self.places[name]) == 1
         if isinstance(item, spec.Formula):
             yield from self._formula(sample, item)
+        elif isinstance(item, spec.Density | spec.Envelope):
+            self.obstacles.append(f"{spec.place(channel, sample)} is a density, which pyhf lacks")
         elif not isinstance(item, spec.PyhfModifier):
             self.changed[item.kind].add(name)
             yield from _approximation(channel, sample, item)

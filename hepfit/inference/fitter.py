@@ -14,6 +14,7 @@ from hepfit.minimize import (
     REPORTED,
     TIGHT,
     Curvature,
+    EnvelopeMinimizer,
     Fits,
     Minima,
     Minimizer,
@@ -40,7 +41,8 @@ class Fitter:
         self, model: Model, minimizer: MinimizerName, index: int, span: Sequence[float] = ()
     ) -> None:
         self.model, self.index = model, index
-        self.minimizer = Minimizer(model.likelihood, minimizer, index)
+        kind = EnvelopeMinimizer if model.likelihood.choices else Minimizer
+        self.minimizer = kind(model.likelihood, minimizer, index)
         self.bounds = model.bounds.copy()
         if span:
             for other in model.poi_indices:

@@ -1,6 +1,7 @@
 """Minimise batches of fits. A `Minimizer` takes `Fits` and a `Policy`, and returns `Minima`."""
 
 from hepfit.minimize.curvature import Curvature
+from hepfit.minimize.envelope import EnvelopeMinimizer
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.minimizer import Minimizer
 from hepfit.minimize.minuit import minos_errors
@@ -18,6 +19,7 @@ __all__ = [
     "TIGHT",
     "TOY",
     "Curvature",
+    "EnvelopeMinimizer",
     "Fits",
     "Minima",
     "Minimizer",

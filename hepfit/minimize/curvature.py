@@ -7,7 +7,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.minimize.hessians import equilibrated, made_positive
-from hepfit.minimize.problems import Minima
+from hepfit.minimize.problems import Minima, with_choices_held
 from hepfit.minimize.steps import natural_metric
 from hepfit.model.kernel import LEAST_CURVATURE, Hessian
 from hepfit.model.likelihood import Likelihood
@@ -49,6 +49,7 @@ class Curvature:
     """The Hessian of one fit, over the parameters that are neither fixed nor on a bound."""
 
     def __init__(self, likelihood: Likelihood, minimum: Minima) -> None:
+        minimum = with_choices_held(likelihood, minimum)
         self.point = point = minimum.point(likelihood)
         walled = minimum.barrier > minimum.counts
         self.weight = np.where(walled, 0.0, point.ratio / point.positive_rates)

@@ -1,6 +1,9 @@
 """What a minimiser is given, and what it returns. A *row* is one fit of a batch of R."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
 
 from hepfit.arrays import Batch, Bools, Floats
 from hepfit.model.likelihood import Likelihood, Point
@@ -34,3 +37,16 @@ class Minima(Fits):
     def point(self, likelihood: Likelihood) -> Point:
         """Return the function that was minimised, which includes the barrier, at `theta`."""
         return Point(likelihood, self.theta, self.barrier, self.auxiliary)
+
+
+AnyFits = TypeVar("AnyFits", bound=Fits)
+
+
+def with_choices_held(likelihood: Likelihood, fits: AnyFits) -> AnyFits:
+    """Hold each envelope at its present alternative, and the others' parameters where they are."""
+    if not likelihood.choices:
+        return fits
+    held = likelihood.choices.unused(fits.theta)
+    held[[index.column for index in likelihood.choices.indices]] = True
+    lower, upper = (np.where(held, fits.theta, bound) for bound in (fits.lower, fits.upper))
+    return replace(fits, lower=lower, upper=upper)

@@ -18,12 +18,12 @@ from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
 from hepfit.workspace.constraints import compile_constraints as compile_constraints
-from hepfit.workspace.parameters import UNIFORM_KINDS, Parameter
+from hepfit.workspace.parameters import INDEX, UNIFORM_KINDS, Parameter
 from hepfit.workspace.spec import Channel
 
 # The order of the parameters, which gives each of HistFactory's modifiers a contiguous range.
 _LINEAR, _NORMSYS, _BOTH, _HISTOSYS, _OTHER_ALPHA, _LOCAL = range(6)
-_ANY_SCALE = ("normfactor", "lumi", "shapefactor", "formula", *UNIFORM_KINDS)
+_ANY_SCALE = ("normfactor", "lumi", "shapefactor", "formula", INDEX, *UNIFORM_KINDS)
 
 
 def compile_likelihood(

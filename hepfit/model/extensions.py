@@ -1,15 +1,17 @@
-"""Compile the modifiers that HistFactory lacks: Combine's, and formulas."""
+"""Compile the modifiers that HistFactory lacks: Combine's, formulas and densities."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.model.custom import CustomFactors, Use
 from hepfit.model.dense import DenseKernel
+from hepfit.model.densities.factors import DensityFactors
 from hepfit.model.entries import Entries, Entry
 from hepfit.model.formulas.factors import FormulaFactors
 from hepfit.model.lognormal import WIDTH, LogFactors
@@ -19,7 +21,16 @@ from hepfit.model.morphs import Morphs
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.workspace.morphs import area_factors, unit_templates
-from hepfit.workspace.spec import Channel, Custom, Formula, Normalising, Shape, ShapeN
+from hepfit.workspace.spec import (
+    Channel,
+    Custom,
+    Density,
+    Envelope,
+    Formula,
+    Normalising,
+    Shape,
+    ShapeN,
+)
 
 # A parameter's column, its targets, their shifts at θ = +1 and −1, and its width.
 Variation = tuple[int, range, Floats, float]
@@ -42,6 +53,8 @@ def extended(
         factors.append(FormulaFactors(on_samples, columns, len(kernel.segments), entries.width))
     if on_bins:
         bin_factors.append(FormulaFactors(on_bins, columns, kernel.bins, entries.width))
+    if densities := list(_densities(entries)):
+        bin_factors.append(DensityFactors(densities, columns, kernel.nominal.size))
     shifts = list(kernel.shifts)
     if shapes := [entry for entry in others if isinstance(entry[0], Shape | ShapeN)]:
         shifts.append(_morphs(kernel, entries.channels, shapes, columns))
@@ -64,6 +77,13 @@ def _formulas(entries: Sequence[Entry]) -> list[dict[range, list[Formula]]]:
         elif isinstance(modifier, Formula):
             on_samples.setdefault(wholes, []).append(modifier)
     return [on_samples, on_bins]
+
+
+def _densities(entries: Entries) -> Iterator[tuple[Density | Envelope, Channel, range]]:
+    ends = list(accumulate(channel.bins for channel in entries.channels))
+    for modifier, _, cells, _ in entries.others:
+        if isinstance(modifier, Density | Envelope):
+            yield modifier, entries.channels[bisect(ends, cells.start // entries.width)], cells
 
 
 def _custom_factors(

@@ -20,6 +20,7 @@ from hepfit.workspace.poisson import (
 )
 
 if TYPE_CHECKING:
+    from hepfit.model.envelope import Choices
     from hepfit.model.formulas.constraints import FormulaConstraints
 
 
@@ -49,6 +50,7 @@ class Likelihood:
     constraints: tuple[Constraint, ...]
     turns: Mapping[int, Turn] = field(default_factory=dict)  # by the parameter's position
     joint: FormulaConstraints | None = None  # the constraints on formulas
+    choices: Choices | None = None  # among the alternatives of envelopes
 
     @property
     def is_multilinear(self) -> bool:
@@ -91,6 +93,8 @@ class Likelihood:
             constraint.constant(data.auxiliary[constraint.columns, 0])
             for constraint in self.constraints
         )
+        if self.choices:
+            constant += self.choices.least_penalty
         return constant + self.joint.constant if self.joint else constant
 
 
@@ -119,6 +123,8 @@ class Point:
         self.joint = likelihood.joint.at(theta, auxiliary) if likelihood.joint else None
         if self.joint:
             self.penalty += self.joint.value
+        if likelihood.choices:
+            self.penalty += likelihood.choices.penalty(theta)
 
     def value_for(self, counts: Floats) -> Floats:
         """Return the value if the bins held these counts."""

@@ -13,12 +13,17 @@ from hepfit.workspace.formulas import names_in
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import (
     Channel,
+    Density,
+    Envelope,
     Formula,
+    MCStat,
+    Modifier,
     Observation,
     Setting,
     ShapeFactor,
     ShapeSys,
     StatError,
+    Templated,
     Workspace,
     place,
 )
@@ -145,9 +150,22 @@ def _merged(channel: Channel, cuts: list[int]) -> Channel:
             else item
             for item in sample.modifiers
         ]
-        samples.append(transformed(replace(sample, modifiers=modifiers), yields, errors))
+        merged = transformed(replace(sample, modifiers=modifiers), yields, errors)
+        if any(isinstance(item, Density | Envelope) for item in modifiers):
+            if len(set(sample.data)) > 1 or any(map(_differs_by_bin, modifiers)):
+                raise InputError(
+                    f"{place(channel, sample)} is a density times numbers that differ by bin, so "
+                    "its bins cannot be merged; build the model with the wider bins"
+                )
+            # Each bin holds the whole yield, of which the density gives it a share.
+            merged = replace(merged, data=sample.data[: len(cuts) - 1])
+        samples.append(merged)
     edges = [channel.edges[index] for index in cuts] if channel.edges else None
     return replace(channel, samples=samples, edges=edges)
+
+
+def _differs_by_bin(modifier: Modifier) -> bool:
+    return isinstance(modifier, Templated | StatError | ShapeSys | MCStat)
 
 
 def _merged_formula(formula: Formula, cuts: list[int], where: str) -> Formula:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class Operation(NamedTuple):
 
 
 Program = tuple[float | str | Operation, ...]
+# The highest derivatives that are wanted.
+Order = Literal[0, 1, 2]
 
 
 class Jet(NamedTuple):
@@ -45,6 +47,7 @@ def evaluate(
     values: Mapping[str, Numbers],
     constants: Mapping[str, Numbers] | None = None,
     mixed: bool = True,
+    order: Order = 2,
 ) -> Jet:
     """Return a formula's value, and its derivatives by the names in `values`.
 
@@ -54,7 +57,8 @@ def evaluate(
     with np.errstate(all="ignore"):
         for step in program:
             if isinstance(step, Operation):
-                stack[-step.arguments :] = [_chain(step.name, stack[-step.arguments :], mixed)]
+                inner = stack[-step.arguments :]
+                stack[-step.arguments :] = [chain(step.name, inner, order, mixed)]
             elif not isinstance(step, str):
                 stack.append(Jet(np.float64(step), {}, {}))
             elif constants and step in constants:
@@ -64,18 +68,22 @@ def evaluate(
     return stack[0]
 
 
-def _chain(operation: str, inner: list[Jet], mixed: bool) -> Jet:
+def chain(operation: str, inner: list[Jet], order: Order, mixed: bool = True) -> Jet:
     """Apply an operation, and the chain rule."""
     fixed_power = operation == "pow" and not inner[1].slopes
     function = FIXED_POWER if fixed_power else OPERATIONS[operation]
     arguments = [jet.value for jet in inner]
     result = Jet(function.value(*arguments), {}, {})
+    if order == 0:
+        return result
     for jet, factor in zip(inner, function.slopes(result.value, *arguments), strict=True):
         for name, slope in jet.slopes.items():
             term = _times(factor, slope)
             result.slopes[name] = result.slopes[name] + term if name in result.slopes else term
         for pair, curvature in jet.curvatures.items():
             _add(result.curvatures, pair, _times(factor, curvature))
+    if order == 1:
+        return result
     for (first, second), factor in function.curvatures(result.value, *arguments).items():
         left, right = inner[first].slopes, inner[second].slopes
         pairs = product(left, right) if mixed else ((name, name) for name in left if name in right)

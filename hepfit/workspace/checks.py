@@ -12,6 +12,8 @@ from hepfit.errors import InputError
 from hepfit.workspace.spec import (
     Channel,
     Custom,
+    Density,
+    Envelope,
     Formula,
     HistoSys,
     MCStat,
@@ -119,6 +121,27 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
         raise InputError(f"{place(channel, sample)} has more than one mcstat")
     for kind, group in groups.items():
         check_unique(place(channel, sample), kind, [item.name for item in group])
+    if densities := [*groups.get("density", ()), *groups.get("envelope", ())]:
+        if len(densities) > 1:
+            raise InputError(f"{place(channel, sample)} has more than one density or envelope")
+        _check_densities(channel, densities[0], place(channel, sample, densities[0]))
+
+
+def _check_densities(channel: Channel, modifier: Density | Envelope, where: str) -> None:
+    from hepfit.workspace.densities import check_density
+
+    if channel.edges is None:
+        raise InputError(f"{where}: the channel needs `edges`, for the density to have an axis")
+    if isinstance(modifier, Density):
+        check_density(modifier, where)
+        return
+    if not modifier.data:
+        raise InputError(f"{where} has no alternatives")
+    check_unique(where, "alternative", (item.name for item in modifier.data))
+    for density in modifier.data:
+        check_density(density, f"{where}, alternative {density.name!r}")
+    if modifier.penalties is not None and _fault(modifier.penalties, len(modifier.data)):
+        raise InputError(f"{where} needs a finite penalty for each alternative")
 
 
 def _faults(group: list[Any], yields: list[float]) -> Iterator[tuple[Modifier, str]]:

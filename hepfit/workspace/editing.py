@@ -8,11 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from hepfit.workspace import formulas
+from hepfit.workspace import densities, formulas
 from hepfit.workspace.spec import (
     Channel,
     Config,
     Custom,
+    Density,
+    Envelope,
     Formula,
     FormulaConstraint,
     MCStat,
@@ -44,12 +46,17 @@ def parameter_names(modifier: Modifier) -> list[str]:
         return list(dict.fromkeys(chain(plain, *modifier.parameters.values())))
     if isinstance(modifier, Custom):
         return modifier.parameters
+    if isinstance(modifier, Density):
+        return densities.names_of(modifier)
+    if isinstance(modifier, Envelope):
+        return list(dict.fromkeys(chain([modifier.name], *map(densities.names_of, modifier.data))))
     return [modifier.name]
 
 
 def formula_parameters(workspace: Workspace) -> set[str]:
-    """Return the names that formulas, their constraints and users' own modifiers use."""
-    functions = (item for *_, item in uses(workspace) if isinstance(item, Formula | Custom))
+    """Return the names that formulas, their constraints, densities and users' modifiers use."""
+    kinds = Formula, Density, Envelope, Custom
+    functions = (item for *_, item in uses(workspace) if isinstance(item, kinds))
     names = {name for item in functions for name in parameter_names(item)}
     for measurement in workspace.measurements:
         for item in measurement.constraints:
@@ -139,6 +146,10 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
     def changed(_: Sample, item: Modifier) -> Modifier:
         if isinstance(item, Formula):
             return _renamed_formula(item, new)
+        if isinstance(item, Density):
+            return densities.renamed(item, new)
+        if isinstance(item, Envelope):
+            item = replace(item, data=[densities.renamed(own, new) for own in item.data])
         if isinstance(item, Custom):
             return replace(item, parameters=[new.get(name, name) for name in item.parameters])
         return replace(item, name=new[item.name]) if item.name in new else item

@@ -10,6 +10,8 @@ Numbers = Any  # a number, or an array of any shape
 
 # Added to a square root, this keeps its derivatives finite at 0.
 LEAST_ROOT = 1e-40
+# Within this of 0, so many terms of a series give (e^x − 1)/x and its derivatives to 1e-13.
+SERIES_REACH, SERIES_TERMS = 0.1, 9
 
 
 class Function(NamedTuple):
@@ -59,6 +61,55 @@ def _erf_slope(_: Numbers, x: Numbers) -> Numbers:
     return 2 / math.sqrt(math.pi) * np.exp(-x * x)
 
 
+def _erfc(x: Numbers) -> Numbers:
+    from scipy.special import erfc
+
+    return erfc(x)
+
+
+def _exprel(x: Numbers, order: int = 0) -> Numbers:
+    """Return (e^x − 1)/x, or a derivative of it: the integral of t^order e^(xt) from 0 to 1."""
+    result = np.expm1(x) / x
+    for power in range(1, order + 1):
+        result = (np.exp(x) - power * result) / x
+    series = [1 / (math.factorial(k) * (k + order + 1)) for k in reversed(range(SERIES_TERMS))]
+    return np.where(abs(x) < SERIES_REACH, np.polyval(series, x), result)
+
+
+def _voigt(x: Numbers, sigma: Numbers, width: Numbers, highest: int = 0) -> list[Numbers]:
+    """Return the complex Voigt profile, and its derivatives by x up to the `highest`.
+
+    It is a function of x + i width/2, and obeys the heat equation ∂/∂σ = σ ∂²/∂x².
+    """
+    from scipy.special import wofz
+
+    scale = 1 / (sigma * math.sqrt(2))
+    z = (x + 0.5j * width) * scale
+    w = [wofz(z)]
+    for order in range(highest):
+        w.append(-2 * (z * w[-1] + (order * w[-2] if order else -1j / math.sqrt(math.pi))))
+    return [own * scale ** (order + 1) / math.sqrt(math.pi) for order, own in enumerate(w)]
+
+
+def _voigt_slopes(_: Numbers, x: Numbers, sigma: Numbers, width: Numbers) -> list[Numbers]:
+    _, first, second = _voigt(x, sigma, width, 2)
+    return [first.real, sigma * second.real, -first.imag / 2]
+
+
+def _voigt_curvatures(
+    _: Numbers, x: Numbers, sigma: Numbers, width: Numbers
+) -> dict[tuple[int, int], Numbers]:
+    second, third, fourth = _voigt(x, sigma, width, 4)[2:]
+    return {
+        (0, 0): second.real,
+        (0, 1): sigma * third.real,
+        (0, 2): -second.imag / 2,
+        (1, 1): second.real + sigma**2 * fourth.real,
+        (1, 2): -sigma * third.imag / 2,
+        (2, 2): -second.real / 4,
+    }
+
+
 # A power whose exponent depends on no parameter needs no logarithm.
 FIXED_POWER = Function(
     2,
@@ -99,6 +150,9 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "tanh": _of_one(np.tanh, lambda f, _: 1 - f * f, lambda f, _: -2 * f * (1 - f * f)),
     "erf": _of_one(_erf, _erf_slope, lambda f, x: -2 * x * _erf_slope(f, x)),
+    "erfc": _of_one(_erfc, lambda f, x: -_erf_slope(f, x), lambda f, x: 2 * x * _erf_slope(f, x)),
+    "exprel": _of_one(_exprel, lambda _, x: _exprel(x, 1), lambda _, x: _exprel(x, 2)),
+    "voigt": Function(3, lambda *x: _voigt(*x)[0].real, _voigt_slopes, _voigt_curvatures),
 }
 
 OPERATIONS: dict[str, Function] = FUNCTIONS | {

@@ -13,6 +13,8 @@ from hepfit.workspace.settings import apply_setting
 from hepfit.workspace.spec import (
     Channel,
     Custom,
+    Density,
+    Envelope,
     Formula,
     HistoSys,
     LogNormal,
@@ -41,6 +43,8 @@ REACH = {NormSys: 5.0, HistoSys: 5.0, LogNormal: 7.0, Shape: 4.0, ShapeN: 7.0}
 UNIFORM_KINDS = ("lnU", "shapeU", "lnU+shapeU")
 # The kind of the fixed parameter whose auxiliary datum is the result of measuring a formula.
 DATUM = "datum"
+# The kind of an envelope's parameter, whose value is the number of an alternative.
+INDEX = "index"
 # pyhf stops these at 10. Nobody wrote that bound, so it must not shape a result.
 GAMMA_BOUNDS = (1e-10, math.inf)
 SHAPEFACTOR_BOUNDS = (0.0, math.inf)
@@ -75,6 +79,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
     pooled: dict[str, Use] = {}
     formulas: dict[object, Use] = {}
     custom: list[Use] = []
+    shapes: list[Use] = []
     seen: set[tuple[type, str]] = set()
     # pyhf numbers the bins of a staterror in the alphabetical order of the channels.
     for channel in sorted(workspace.channels, key=lambda item: item.name):
@@ -89,6 +94,8 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
                     formulas[id(modifier) if modifier.per_bin else modifier.data] = use
                 elif isinstance(modifier, Custom):
                     custom.append(use)
+                elif isinstance(modifier, Density | Envelope):
+                    shapes.append(use)
                 else:
                     uses.setdefault(modifier.name, []).append(use)
                     if not isinstance(modifier, StatError | ShapeSys | ShapeFactor):
@@ -100,7 +107,7 @@ def _uses(workspace: Workspace) -> tuple[dict[str, list[Use]], list[Use]]:
                     f"{place(*other)} shares its name with {place(*first)}, but {reason}; "
                     "rename one of them"
                 )
-    return uses, [*pooled.values(), *custom, *formulas.values()]
+    return uses, [*pooled.values(), *custom, *formulas.values(), *shapes]
 
 
 def _conflict(first: Use, other: Use) -> str | None:
@@ -157,6 +164,9 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
             own = Parameter(name, "formula", None, None, start, start, (bounds[0], bounds[1]))
             _declare_shared(own, use, groups)
         return
+    if isinstance(modifier, Density | Envelope):
+        _declare_shapes(use, modifier, groups)
+        return
     for term in mcstats.terms(channel):
         if term.name in groups:
             raise InputError(f"{place(*use)} needs the name {term.name!r}, which is taken")
@@ -169,6 +179,27 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
             groups[term.name] = [_unit_gaussian(replace(parameter, bounds=reach))]
 
 
+def _declare_shapes(
+    use: Use, modifier: Density | Envelope, groups: dict[str, list[Parameter]]
+) -> None:
+    from hepfit.workspace import densities
+
+    if isinstance(modifier, Envelope):
+        # Between these bounds lie the alternatives' numbers, and none rests on one.
+        bounds = -0.5, len(modifier.data) - 0.5
+        index = Parameter(modifier.name, INDEX, None, None, 0.0, 0.0, bounds)
+        if groups.setdefault(modifier.name, [index]) != [index]:
+            raise InputError(
+                f"{place(*use)} shares its name with another parameter, or with an envelope that "
+                "has another number of alternatives"
+            )
+    for density in densities.alternatives(modifier):
+        for name, start, bounds in densities.defaults(density, use[0], place(*use)):
+            _declare_shared(
+                Parameter(name, "formula", None, None, start, start, bounds), use, groups
+            )
+
+
 def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Parameter]]) -> None:
     """Add a parameter, unless another modifier has."""
     name = parameter.name
@@ -177,6 +208,8 @@ def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Param
     first = groups.setdefault(name, [parameter])[0]
     if first.index is not None or first.channel is not None:
         raise InputError(f"{place(*use)} names {first.name!r}, which belongs to single bins")
+    if first.kind == INDEX:
+        raise InputError(f"{place(*use)} names {first.name!r}, which is an envelope's index")
 
 
 def _declare_constrained(measurement: Measurement, groups: dict[str, list[Parameter]]) -> None:

@@ -147,6 +147,29 @@ class Formula(_Modifier, frozen=True, omit_defaults=True):
         return {**self.constants, **self.parameters}
 
 
+class Term(_Record, frozen=True, omit_defaults=True):
+    """A part of a density, which is normalised alone."""
+
+    shape: str  # a formula of the variable, or one call of `workspace/families.py`
+    # One term may go without, and takes the rest. If all have one, each is divided by their sum.
+    fraction: str | None = None
+
+
+class Density(_Modifier, frozen=True, omit_defaults=True):
+    """A factor on each bin: its share of a density, normalised between the channel's ends."""
+
+    data: list[Term]
+    variable: str = "x"
+    centres: bool = False  # the density at a bin's centre times its width, in place of its integral
+
+
+class Envelope(_Modifier, frozen=True, omit_defaults=True):
+    """Alternative densities. Its parameter is the number of the one that a fit chooses."""
+
+    data: list[Density]
+    penalties: list[float] | None = None  # on −2 ln L; by default the number of their parameters
+
+
 class Custom(_Modifier, frozen=True):
     """A user's own factor on a sample. No file can hold it."""
 
@@ -155,9 +178,8 @@ class Custom(_Modifier, frozen=True):
 
 
 PyhfModifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor
-Modifier = (
-    PyhfModifier | LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat | Formula | Custom
-)
+CombineModifier = LogNormal | LogUniform | Shape | ShapeU | ShapeN | MCStat
+Modifier = PyhfModifier | CombineModifier | Formula | Density | Envelope | Custom
 # The modifiers whose data are Factors, and those with an up and a down template.
 Normalising = NormSys | LogNormal | LogUniform
 Templated = HistoSys | Shape | ShapeN

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hepfit.model.densities.turns import shape_parameters
+from hepfit.model.envelope import Choices
 from hepfit.model.formulas.constraints import FormulaConstraints
 from hepfit.model.formulas.turns import dependences, turns
-from hepfit.model.likelihood import Likelihood
+from hepfit.model.likelihood import Likelihood, Turn
 from hepfit.workspace.parameters import UNIFORM_KINDS, Parameter
 from hepfit.workspace.spec import Channel, FormulaConstraint
 
@@ -26,4 +28,10 @@ def with_formulas(
         for index, turn in turns(channels, of_constraints, columns).items()
         if index < likelihood.kernel.scales.stop
     }
-    return replace(likelihood, turns=free, joint=joint)
+    for name, moves_a_peak in shape_parameters(channels).items():
+        if (index := columns[name]) < likelihood.kernel.scales.stop:
+            turn = free.get(index, Turn((), False, False, False))._replace(quadratic=False)
+            is_searched = moves_a_peak and not parameters[index].constraint
+            free[index] = turn._replace(unless_positive=None) if is_searched else turn
+    choices = Choices.of(channels, constraints, parameters)
+    return replace(likelihood, turns=free, joint=joint, choices=choices)

@@ -1,0 +1,1 @@
+"""Samples that are densities over their channel's axis."""
