@@ -6,6 +6,8 @@ import math
 import numpy as np
 import pytest
 from cabinetry.smooth import smooth_353qh_twice
+from cards import RandomCard
+from generate import random_workspace
 from support import EXAMPLES, close, counting, modifier, on_off, run, sample, workspace, write
 
 import hepfit
@@ -187,6 +189,28 @@ def test_correlated_factors_multiply_to_the_same_logarithmic_covariance():
     assert logs @ logs.T == close(np.outer(sigmas, sigmas) * [[1, 0.6], [0.6, 1]], 1e-12)
 
 
+def test_correlated_shapes_of_a_datacard_have_that_covariance():
+    def shape(name, shift):
+        return modifier(
+            name,
+            "shape",
+            {
+                "hi_data": [50 + shift, 50 - shift],
+                "lo_data": [50 - shift, 50 + shift],
+                "scale": 0.5,
+            },
+        )
+
+    samples = [
+        sample("s", [1, 5], modifier("mu")),
+        sample("b", [50, 50], shape("a", 6), shape("b", 8)),
+    ]
+    source = workspace({"SR": (samples, [50, 50])}) | {"version": "hepfit-1"}
+    model = hepfit.load(hepfit.correlate(source, {("a", "b"): 0.5}))
+    errors = hepfit.yields(model, postfit=False)["SR"].prefit.total.uncertainties
+    assert errors == close([math.sqrt(3**2 + 4**2 + 3 * 4)] * 2, 1e-6)
+
+
 def test_combine_shares_a_free_background_factor_only_when_told():
     def analysis(name):
         source = on_off(5, 20, 3, 25, 66)
@@ -230,6 +254,33 @@ def test_combine_shares_a_free_background_factor_only_when_told():
 def test_wrong_edits(edit, arguments, message):
     with pytest.raises(hepfit.InputError, match=message):
         edit(two_channels(), *arguments)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("make", [random_workspace, lambda seed: RandomCard(seed).write()])
+def test_edits_of_any_model_keep_its_prefit_yields(make, seed):
+    def totals(source):
+        found = hepfit.yields(hepfit.load(source, blind=True), postfit=False)
+        return [item.prefit.total.sum for item in found.channels]
+
+    # Without a POI no limits are compared, which keeps this quick.
+    patch = [{"op": "replace", "path": "/measurements/0/config/poi", "value": ""}]
+    source = hepfit.read(make(seed), patches=[patch])
+    kinds = {"normsys", "histosys", "lnN", "shape"}
+    parameters = hepfit.load(source).parameters
+    plain = [x.name for x in parameters if set(x.kind.split("+")) <= kinds]
+    usual = [name for name in plain if name not in ("moved", "held", "xs")]
+    edits = [
+        *(hepfit.smooth(source, method=method) for method in ("weighted", "353qh")),
+        *(hepfit.decorrelate(source, "*", by) for by in ("channel", "sample", "shape")),
+        hepfit.rename(source, {name: f"new {name}" for name in plain}),
+        hepfit.correlate(source, dict.fromkeys(itertools.pairwise(usual), 0.3)),
+        hepfit.rebin(source, "D:0,2"),
+        hepfit.repair(source),
+    ]
+    for result in edits:
+        hepfit.write(result, "edited.json")
+        assert totals("edited.json") == close(totals(source), 1e-9)
 
 
 def test_command_edits_in_turn_and_the_picture_shows_the_original():

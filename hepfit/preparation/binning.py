@@ -14,8 +14,9 @@ from hepfit.inference.api import limit
 from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
 from hepfit.preparation.comparison import blind_model
 from hepfit.preparation.rebinning import rebinned
+from hepfit.workspace.editing import uses
 from hepfit.workspace.mc_errors import mc_errors
-from hepfit.workspace.spec import Channel, Workspace, place
+from hepfit.workspace.spec import Channel, ShapeFactor, Workspace, place
 
 # The largest relative MC error of a bin's background, unless the user gives one. Those of D and F
 # are TRExFitter's; at 20% a Gaussian constraint is still a fair stand-in for the Poisson one.
@@ -51,8 +52,10 @@ class Spectrum(NamedTuple):
         return cls(cells.sum(axis=1, where=flags), cells.sum(axis=1, where=~flags), variance)
 
 
-def automatic_edges(workspace: Workspace, name: str, rule: str, cap: float | None) -> list[float]:
-    """Return the edges that a rule such as D:4,4, F:4,4 or best:8 gives a channel."""
+def automatic_edges(
+    workspace: Workspace, name: str, rule: str, cap: float | None
+) -> dict[str, list[float]]:
+    """Return the edges that a rule such as D:4,4 gives a channel, and those tied to it."""
     channel = next(item for item in workspace.channels if item.name == name)
     spectrum = Spectrum.of(workspace, channel)
     if found := re.fullmatch(rf"([DF]):{_NUMBER},{_NUMBER}", rule):
@@ -68,11 +71,21 @@ def automatic_edges(workspace: Workspace, name: str, rule: str, cap: float | Non
         raise InputError(
             f"{rule!r} is no rule for bins; write it like D:4,4, F:4,4, best or best:8"
         )
-    return _edges(channel, cuts)
+    return _edges(workspace, channel, cuts)
 
 
-def _edges(channel: Channel, cuts: list[int]) -> list[float]:
-    return [channel.edges[index] if channel.edges else float(index) for index in cuts]
+def _edges(workspace: Workspace, channel: Channel, cuts: list[int]) -> dict[str, list[float]]:
+    """Channels that a shapefactor ties to this one, directly or not, are cut in the same places."""
+    links = {(c.name, m.name) for c, _, m in uses(workspace) if isinstance(m, ShapeFactor)}
+    tied = {channel.name}
+    for _ in links:
+        factors = {factor for name, factor in links if name in tied}
+        tied |= {name for name, factor in links if factor in factors}
+    return {
+        item.name: [item.edges[index] if item.edges else float(index) for index in cuts]
+        for item in workspace.channels
+        if item.name in tied
+    }
 
 
 def _shares(values: Floats) -> Floats:
@@ -149,7 +162,7 @@ def _best(
     for count in range(1, min(most, channel.bins) + 1):
         if (cuts := most_sensitive(spectrum, mu, count, cap)) is None:
             break
-        model = blind_model(rebinned(workspace, {channel.name: _edges(channel, cuts)}))
+        model = blind_model(rebinned(workspace, _edges(workspace, channel, cuts)))
         try:
             median = limit(model, method="asymptotic").expected[2]
         except ComputationError:  # too few bins to tell the signal from a free factor

@@ -88,8 +88,11 @@ def rebin(
     chosen = {name: own for name, own in wanted.items() if not isinstance(own, str)}
     changes = []
     for name, rule in rules.items():
-        chosen[name] = edges = automatic_edges(rebinned(workspace, chosen), name, rule, mc_error)
-        changes.append(f"{name} has the edges {','.join(f'{edge:g}' for edge in edges)}")
+        if name not in chosen:
+            found = automatic_edges(rebinned(workspace, chosen), name, rule, mc_error)
+            chosen |= found
+            for own, edges in found.items():
+                changes.append(f"{own} has the edges {','.join(f'{edge:.10g}' for edge in edges)}")
     result = checked(rebinned(workspace, chosen))
     return reported(workspace, result, "; ".join(changes)) if rules else result
 
