@@ -10,6 +10,7 @@ from support import close
 import hepfit
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import REPORTED, TOY
+from hepfit.minimize.starts import dips
 from hepfit.model.formulas.forms import bound
 from hepfit.model.formulas.table import FormulaTable, Use
 from hepfit.model.formulas.turns import dependences
@@ -157,7 +158,9 @@ def test_what_can_turn_the_rates(formulas, want):
         assert [model.labels[index] for index in turn.unless_positive] == want
 
 
-def test_toys_of_a_polynomial_find_the_lowest_minimum():
+@pytest.mark.parametrize("scanned", [0, 6])
+def test_toys_of_a_polynomial_find_the_lowest_minimum(scanned, monkeypatch):
+    monkeypatch.setattr(dips, "FEW_QUADRATIC", scanned)
     random, builder = np.random.default_rng(1), hepfit.Builder(poi="c0")
     amplitudes = np.vstack([np.ones(8), random.normal(0.5, 0.3, (2, 8))])
     names, terms, constants = ["1", "c0", "c1"], [], {}

@@ -17,6 +17,8 @@ RELATIVE_DISTANCES = np.logspace(-3, 0, 13)[:-1]
 SHARES_OF_RANGE = np.linspace(0, 1, 33)
 # A polynomial of an effective field theory has no more other dips than this.
 MOST_DIPS = 3
+# Toys scan along so many parameters of a quadratic. For more, that would outweigh their fits.
+FEW_QUADRATIC = 6
 # Values of −ln L that differ by less than this are level.
 LEVEL = 1e-9
 # A dip this close to the minimum, relatively or absolutely, is the minimum itself.
@@ -37,7 +39,7 @@ def dip_starts(
 ) -> Iterator[Starts]:
     """Yield starts in the deepest dips that each such parameter meets when it is moved alone.
 
-    Unless it is to be `thorough`, the dip of a quadratic is worked out rather than scanned for.
+    Unless it is to be `thorough`, those of a quadratic in many parameters are only estimated.
     """
     if not likelihood.turns:
         return
@@ -47,11 +49,11 @@ def dip_starts(
     quadratic = [index for index in indices if likelihood.turns[index].quadratic]
     if quadratic:
         parabolas = Parabolas(minima.point(likelihood), quadratic)
-    if quadratic and not thorough:
         values = parabolas.other_dips().clip(minima.lower[quadratic], minima.upper[quadratic])
         is_other = ~np.isclose(values, minima.theta[quadratic], *SAME_PLACE) & np.isfinite(values)
         which, found = (is_other & [moving[index] for index in quadratic]).nonzero()
         yield _moved(minima, rows, found, np.array(quadratic)[which], values[which, found])
+    if len(quadratic) > FEW_QUADRATIC and not thorough:
         indices = [index for index in indices if index not in quadratic]
     for index in indices:
         trials = trial_values(minima.theta[index], minima.lower[index], minima.upper[index])
@@ -61,8 +63,14 @@ def dip_starts(
             values, own = np.full(trials.shape, np.inf), moving[index].nonzero()[0]
             values[:, own] = _scan(likelihood, minima.take(own), index, trials[:, own])
         values[np.isnan(values) | ~moving[index]] = np.inf
-        trial, found = _dips(values, np.isclose(trials, minima.theta[index], *SAME_PLACE))
+        known = np.isclose(trials, minima.theta[index], *SAME_PLACE)
+        trial, found = _dips(values, known)
         yield _moved(minima, rows, found, index, trials[trial, found])
+        # From the end of its range a free parameter may lead the others to a minimum that no
+        # move of one alone shows.
+        is_free = index not in quadratic or parabolas.curvature[quadratic.index(index)] == 0
+        found = (is_free & np.isfinite(values[0]) & ~known[0]).nonzero()[0]
+        yield _moved(minima, rows, found, index, trials[0, found])
 
 
 def _moved(minima: Minima, rows: Ints, found: Ints, index: Ints | int, values: Floats) -> Starts:
@@ -85,9 +93,14 @@ def _may_turn(minima: Minima, index: int, turn: Turn) -> Bools:
 
 def _dips(values: Floats, known: Bools) -> tuple[Ints, Ints]:
     """Return the places (trial, row) of the deepest dips of scans, but for the `known` minima."""
-    beside = np.pad(values, [(1, 1), (0, 0)], constant_values=np.inf)
-    is_dip = (values < beside[:-2] - LEVEL) & (values <= beside[2:] + LEVEL)
-    depths = np.where(is_dip & ~known, values, np.inf)
+    rises = np.diff(np.pad(values, [(1, 1), (0, 0)], constant_values=np.inf), axis=0)
+    # A dip begins after a fall, and may stay level until the rise that ends it.
+    places = np.arange(len(values))[:, None]
+    changes = np.where(abs(rises[1:]) > LEVEL, places, len(values) - 1)
+    ends = np.minimum.accumulate(changes[::-1])[::-1]
+    is_dip = (rises[:-1] < -LEVEL) & (np.take_along_axis(rises[1:], ends, axis=0) > 0)
+    next_known = np.minimum.accumulate(np.where(known, places, len(values))[::-1])[::-1]
+    depths = np.where(is_dip & (next_known > ends), values, np.inf)
     deepest = depths.argsort(axis=0)[:MOST_DIPS]
     rank, row = np.isfinite(np.take_along_axis(depths, deepest, axis=0)).nonzero()
     return deepest[rank, row], row
