@@ -4,7 +4,7 @@ The *chord* through the yields at both ends of a step has a slope, and a height 
 its middle: the *even part*, which both steps have in common.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -174,7 +174,7 @@ class Chords:
             if len(rows := np.flatnonzero((bins.start <= own) & (own < bins.stop))):
                 yield index, part, rows
 
-    def _joined(self, values: list[Floats]) -> Floats:
+    def _joined(self, values: Sequence[Floats]) -> Floats:
         """Put together the values (B, S, K) of each block."""
         bins, width = self.yields.shape
         result = np.zeros((bins, width + 1, values[0].shape[-1]))

@@ -9,6 +9,7 @@ from support import EXAMPLES, close
 import hepfit
 from hepfit.formats import builder as building
 from hepfit.formats import writing
+from hepfit.inference.toys import sampler
 from hepfit.model import symmetric
 from hepfit.model.blocks import cutting, partition, slopes
 from hepfit.model.blocks.kernel import BlockKernel
@@ -163,6 +164,15 @@ def test_results_are_the_dense_ones(in_blocks, calculation):
     models = in_blocks(sliced(), **options), hepfit.load(sliced(), **options)
     own, want = (numbers(calculation(model.derive(luminosity=1.1))) for model in models)
     assert own == pytest.approx(want, rel=1e-3, abs=1e-3)
+
+
+def test_toys_that_are_drawn_in_parts_give_the_same_cls(monkeypatch):
+    model = hepfit.counting([10], [100], [105], [5])
+    want = hepfit.cls(model, method="toys", toys=2000, workers=1)
+    monkeypatch.setattr(sampler, "MOST_NUMBERS", 5000)
+    assert hepfit.cls(model, method="toys", toys=2000, workers=1).CLs_obs == close(
+        want.CLs_obs, 0.05
+    )
 
 
 def test_like_bins_share_a_block_wherever_they_lie():

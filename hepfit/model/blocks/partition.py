@@ -129,20 +129,20 @@ def _grown(
         block, index = [], int(waiting.argmax())
         # `merged` has the sizes that the block would have with each atom added.
         merged, widest, inside = sizes.copy(), samples, np.zeros(len(kinds), dtype=bool)
-        costs, share = alone, 0.0
+        costs, cut_share = alone, 0.0
         while True:
             block += groups[index]
-            waiting[index], own = False, float(costs[index])
+            waiting[index], block_cost = False, float(costs[index])
             added = acts[:, index] & ~inside
             inside |= added
             merged[:2] += sizes[:2, [index]]
             merged[2:] += kinds[added].T @ ~acts[added]
-            share += shares[index]
-            widest = np.maximum(np.maximum(widest, samples[index]), share + shares)
+            cut_share += shares[index]
+            widest = np.maximum(np.maximum(widest, samples[index]), cut_share + shares)
             costs = cost(merged, widest)
-            saving = np.where(waiting, own + alone - costs, 0.0)
+            saving = np.where(waiting, block_cost + alone - costs, 0.0)
             if not saving[index := int(saving.argmax())] > 0:
                 break
         blocks.append(block)
-        total += own
+        total += block_cost
     return blocks, total

@@ -112,7 +112,8 @@ class BlockSlopes:
             return self._dense().solve(curvature, variance, offset, vector)
         target, squares = vector - self.transposed_times(offset * weight), self.squares(weight)
         added = np.minimum(curvature, HUGE_CURVATURE) + RIDGE * squares
-        step, solved = np.empty(target.shape), np.zeros(target.shape[1], dtype=bool)
+        step: Floats = np.empty(target.shape)
+        solved = np.zeros(target.shape[1], dtype=bool)
         if iterate:
             step, solved = self._iterated(added, weight, target, 1 / (added + squares))
         for row in np.flatnonzero(~solved):

@@ -139,7 +139,7 @@ class _ChordFit:
 
 
 def _units(chords: Chords, indices: Ints) -> Floats:
-    return (np.arange(chords.size)[:, None] == indices).astype(float)
+    return np.where(np.arange(chords.size)[:, None] == indices, 1.0, 0.0)
 
 
 def _with_total(values: Floats) -> Floats:
