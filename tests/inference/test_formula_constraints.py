@@ -8,7 +8,7 @@ from support import close
 import hepfit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.sampler import Hypothesis, Sampler
-from hepfit.model import partition
+from hepfit.model.blocks import partition
 
 # With so many events the bins are Gaussian, and measure mu, a and b with an error of 0.1 each.
 EVENTS, ERROR = 1e10, 0.1

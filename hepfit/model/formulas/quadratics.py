@@ -31,8 +31,8 @@ class Quadratics:
                     self.linear[rows, places[key[0]]] = value
                 else:
                     self.constant[rows, 0] = value
-        self.pairs = self.hessians.any(axis=0).nonzero()
-        self.pair_coefficients = self.hessians[:, *self.pairs]
+        self.pairs = first, second = np.nonzero(self.hessians.any(axis=0))
+        self.pair_coefficients = self.hessians[:, first, second]
         self.hessians = self.hessians + self.hessians.transpose(0, 2, 1)
         self.curvatures = np.zeros(self.linear.shape)  # (U, P)
         self.curvatures[:, self.curved] = diagonal(self.hessians)
