@@ -2,9 +2,10 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,10 @@ from hepfit.workspace.spec import Workspace, savable
 
 
 def load_grid(
-    source: pyhf_json.Source | Mapping[Any, Source],
+    source: Source | Mapping[Any, Source],
     patchset: pyhf_json.Source | None = None,
     *,
+    scan: Mapping[str, Iterable[float]] | None = None,
     labels: str | Sequence[str] = (),
     units: str | Sequence[str] = (),
     measurement: str | None = None,
@@ -58,6 +60,9 @@ def load_grid(
         a tuple of masses, to each workspace; or the path of a CSV table of masses and files.
     patchset
         A pyhf patch set, or its path.
+    scan
+        The values at which to hold a parameter, such as the mass of a signal's density. `source`
+        is then one workspace. Several parameters give every combination.
     labels
         The names of the masses, in place of those in the file.
     units
@@ -88,7 +93,13 @@ def load_grid(
     options = Options.of(locals())
     own_units: list[str] = []
     rows: Sequence[tuple[Any, Any]] = []
-    if patchset is not None:
+    if scan:
+        if patchset is not None:
+            raise InputError("a scan takes one workspace, and no patch set")
+        workspace = read_with(source, patches, options)
+        own_labels, points = list(scan), _scanned(workspace, scan, options)
+        rows = [(None, path) for path in workspace.reading.files]
+    elif patchset is not None:
         own_labels, points = _patched(source, patchset, as_list(patches), options)
     else:
         if isinstance(source, Mapping):
@@ -131,12 +142,38 @@ def _listed(
         masses = key if isinstance(key, tuple | list) else [key]
         if not (masses and all(isinstance(mass, numbers.Real) for mass in masses)):
             raise InputError(f"{key!r} is not a mass; a background needs its patch set beside it")
-        values: list[Value] = [int(x) if float(x).is_integer() else float(x) for x in masses]
+        values = _values(masses)
         if isinstance(workspace, str | Path):  # a worker may be in another folder
             workspace = Path(workspace).absolute()
         model = partial(load_with, workspace, operations, replace(options, mass=float(masses[0])))
         points.append(Signal(",".join(map(shown, values)), values, model))
     return points
+
+
+def _values(masses: Iterable[Any]) -> list[Value]:
+    return [int(x) if float(x).is_integer() else float(x) for x in masses]
+
+
+def _scanned(
+    workspace: Workspace, scan: Mapping[str, Iterable[float]], options: Options
+) -> list[Signal]:
+    loader = _Loader(workspace, replace(options, per_signal=False, map=()))  # they are applied
+    model, axes = loader(), [list(values) for values in scan.values()]
+    for name, values in zip(scan, axes, strict=True):
+        if model.poi and model.poi_index in model.select(name):
+            raise InputError(f"{name!r} is the parameter of interest, which each point tests")
+        if not (values and all(isinstance(value, numbers.Real) for value in values)):
+            raise InputError(f"the scan of {name!r} needs a list of numbers")
+    points = []
+    for masses in product(*axes):
+        held, own = dict(zip(scan, masses, strict=True)), _values(masses)
+        points.append(Signal(",".join(map(shown, own)), own, partial(_holding, loader, held)))
+    return points
+
+
+def _holding(loader: Callable[[], Model], held: Mapping[str, float]) -> Model:
+    """A derived model has a digest of its own, so no store confuses two scans."""
+    return loader().derive(fix=held)
 
 
 def _check_points(points: Sequence[Signal], count: int) -> None:

@@ -8,15 +8,16 @@ import click
 
 import hepfit
 from hepfit.cli.models import MODEL, shaping
-from hepfit.cli.options import Command, given, together
+from hepfit.cli.options import Command, assignments, evenly, given, together
 from hepfit.cli.output import OUTPUT, delivery
 from hepfit.cli.studies import group_option
-from hepfit.errors import ComputationError
+from hepfit.errors import ComputationError, check_count
 from hepfit.results.base import Outcome
 
 if TYPE_CHECKING:
     from hepfit.studies.grids.signals import Signals
 
+MOST_POINTS = 10_000
 
 SPLIT = together(
     click.option(
@@ -45,6 +46,7 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
     @functools.wraps(function)
     def command(sources: Sequence[str], **options: Any) -> None:
         loading = shaping(options) | {key: options.pop(key) for key in ("labels", "units")}
+        loading["scan"] = {name: _values(x) for name, x in (options.pop("scan") or {}).items()}
         signals = load_signals(sources, given(loading))
         tables = filter(None, [options.get("cross_sections"), loading["layout"]])
         deliver = delivery(options, [*sources, *signals.files, *loading["patches"], *tables])
@@ -58,11 +60,30 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
             required=True,
             metavar="BKG PATCHSET | MASS=WORKSPACE... | LIST.csv",
         ),
+        click.option(
+            "--scan",
+            metavar="NAME=LO,HI,N",
+            multiple=True,
+            callback=assignments("mass=110,150,41"),
+            help="Hold a parameter of one workspace at N values in turn.",
+        ),
         click.option("--axis", "labels", metavar="NAME", multiple=True, help="Name each mass."),
         click.option("--unit", "units", metavar="UNIT", multiple=True, help="Its unit, as GeV."),
         MODEL,
         OUTPUT,
     )(command)
+
+
+def _values(text: str) -> list[float]:
+    try:
+        low, high, count = text.split(",")
+        span, points = (float(low), float(high)), int(count)
+    except ValueError:
+        raise click.UsageError(
+            f"--scan needs two ends and a number of points, not {text!r}"
+        ) from None
+    check_count("the number of points of a scan", points, 2, MOST_POINTS)
+    return [float(f"{value:.12g}") for value in evenly(span, points) or ()]
 
 
 def check_complete(result: Outcome) -> None:

@@ -10,9 +10,10 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, as_list, check_choice, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
+from hepfit.formats.transfer_factors import bernstein, from_0_to_1
 from hepfit.formats.writing import write
 from hepfit.workspace import formulas, spec
-from hepfit.workspace.editing import formula_parameters, uses
+from hepfit.workspace.editing import formula_parameters, parameter_names, uses
 from hepfit.workspace.templates import compact
 
 # After templates with this many bins in all, which take 64 MB as lists, the rest are kept compact.
@@ -143,6 +144,41 @@ class Builder:
             self.constraint(" + ".join(terms), 1.0, centres[index], measured=True, name=label)
         return self
 
+    def transfer(
+        self,
+        source: "SampleBuilder",
+        target: "ChannelBuilder",
+        order: int | Sequence[int] = 0,
+        *,
+        ratio: Any = 1.0,
+        variables: Sequence[Any] | None = None,
+        name: str | None = None,
+    ) -> "SampleBuilder":
+        """Make the bins of a sample free, and add it to another channel times a polynomial.
+
+        There it has the `source`'s free bins, times `ratio` (a number or a histogram), times a
+        Bernstein polynomial of the bins' centres. Its coefficients are NAME_0, NAME_1, ... and
+        start at 1; `name` is by default CHANNEL_SAMPLE_tf. For a histogram of several axes, give
+        the `variables`, each with a value for every bin, and an `order` for each.
+        """
+        free, sample = source.free_bins(), source.sample
+        where, yields = f"channel {target.name!r}, sample {sample.name!r}", np.array(sample.data)
+        target.histogram(yields, where)
+        factor = target.histogram(ratio, where).values if np.ndim(ratio) else float(ratio)
+        if variables is None:
+            edges = np.array(target.built().edges or range(len(yields) + 1), dtype=float)
+            scaled = [from_0_to_1((edges[1:] + edges[:-1]) / 2, edges[0], edges[-1])]
+        else:
+            values = [target.histogram(item, where).values for item in variables]
+            scaled = [from_0_to_1(item, item.min(), item.max()) for item in values]
+        orders = list(order) if isinstance(order, Sequence) else [order]
+        polynomial = bernstein(name or f"{target.name}_{sample.name}_tf", orders, scaled)
+        for label in parameter_names(polynomial):
+            self._settings.setdefault(label, spec.Setting(label, bounds=[(-np.inf, np.inf)]))
+        added = target.sample(sample.name, yields * factor).shapefactor(free)
+        added.sample.modifiers.append(polynomial)
+        return added
+
     @property
     def workspace(self) -> spec.Workspace:
         """What has been built so far."""
@@ -257,9 +293,9 @@ class ChannelBuilder:
     ) -> "SampleBuilder":
         if not (edges := self.built().edges):
             raise InputError(f"channel {self.name!r} needs `edges` before the density {name!r}")
-        sample = self.sample(name, np.full(len(edges) - 1, float(events)), signal=signal)
-        self._samples[-1].modifiers.append(modifier)
-        return sample
+        added = self.sample(name, np.full(len(edges) - 1, float(events)), signal=signal)
+        added.sample.modifiers.append(modifier)
+        return added
 
     def histogram(self, item: Any, where: str) -> Histogram:
         """Read a histogram, which must have the bins of the channel's others."""
@@ -299,11 +335,11 @@ class SampleBuilder:
     """A sample of a `Builder`. Each method adds a modifier and returns the sample."""
 
     def __init__(self, channel: ChannelBuilder, sample: spec.Sample, where: str) -> None:
-        self._channel, self._sample, self._where = channel, sample, where
+        self._channel, self.sample, self._where = channel, sample, where
         self._yields = np.array(sample.data)
 
     def _add(self, modifier: spec.Modifier) -> Self:
-        self._sample.modifiers.append(modifier)
+        self.sample.modifiers.append(modifier)
         return self
 
     def _values(self, item: Any, name: str) -> list[float]:
@@ -333,7 +369,7 @@ class SampleBuilder:
                 raise InputError(f"{self._where}: {name!r} needs a parameter's name for each bin")
             names[name] = [str(item) for item in own]
         # The same text may multiply a sample twice, with other constants.
-        same = sum(item.data == expression for item in self._sample.modifiers)
+        same = sum(item.data == expression for item in self.sample.modifiers)
         label = f"{expression} ({same + 1})" if same and (numbers or names) else expression
         return self._add(spec.Formula(label, expression, numbers, names))
 
@@ -358,3 +394,16 @@ class SampleBuilder:
     def shapefactor(self, name: str) -> Self:
         """Multiply each bin by a free factor."""
         return self._add(spec.ShapeFactor(name))
+
+    def free_bins(self) -> str:
+        """Return the name of the sample's shapefactor, which it gets if it has none."""
+        if not (self._yields > 0).all():
+            raise InputError(
+                f"{self._where}, bin {np.argmin(self._yields > 0)}: a free bin starts at its "
+                "yield, which must be positive; np.maximum(counts, 1) will do"
+            )
+        for item in self.sample.modifiers:
+            if isinstance(item, spec.ShapeFactor):
+                return item.name
+        self.shapefactor(name := f"{self._channel.name}_{self.sample.name}")
+        return name

@@ -18,6 +18,9 @@ def active_parameters(fitter: Fitter) -> Bools:
         acting[fitter.index] = True
     if joint := fitter.model.likelihood.joint:
         acting[joint.used_columns] = True
+    if choices := fitter.model.likelihood.choices:  # the probes do not meet every alternative
+        for index in choices.indices:
+            acting |= index.acting.any(axis=1)
     return np.asarray(acting & (fitter.bounds[0] < fitter.bounds[1])[:, 0])
 
 

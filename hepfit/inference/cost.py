@@ -41,6 +41,7 @@ class Cost:
 
     def __init__(self, model: Model, data: Data | Mapping[str, ArrayLike] | None = None) -> None:
         check_loaded(model, Model)
+        model.check_without_envelope("a cost function has continuous parameters alone")
         if data is not None:
             model = model.derive(data=data)
         lower, upper = model.bounds[..., 0]

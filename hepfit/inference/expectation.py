@@ -11,7 +11,7 @@ from hepfit.errors import ComputationError, InputError, check_choice
 from hepfit.inference.control import ControlFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
-from hepfit.inference.records import bound_notes, record
+from hepfit.inference.records import bound_notes, envelope_notes, record
 from hepfit.inference.scale import rough_uncertainty
 from hepfit.inference.settings import AsimovKind as AsimovKind
 from hepfit.inference.statistics import check_mu
@@ -129,6 +129,7 @@ class Experiment:
         fits += [item.reported_fits() for item in (self.observed, *self._asimov_profiles) if item]
         if self.observed and self.kind == "postfit":
             notes += self._measurement(self.observed, null)
+        notes += envelope_notes(self.model, np.hstack(fits))
         notes += bound_notes(self.fitter, np.hstack(fits))
         settings = {"method": method, "asimov": self.kind, "inject": self.inject}
         return record(self.fitter, notes) | settings

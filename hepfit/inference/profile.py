@@ -51,10 +51,16 @@ class Profile:
 
     @classmethod
     def asimov(cls, fitter: Fitter, theta: Floats) -> Self:
-        """Return the profile of the Asimov data of `theta`, which is their best fit."""
-        data = fitter.model.asimov(theta)
+        """Return the profile of the Asimov data of `theta`, which is their best fit.
+
+        That need not be so if it bears a penalty, of an envelope or of a constraint on a formula.
+        """
+        data, likelihood = fitter.model.asimov(theta), fitter.model.likelihood
+        point = likelihood.at(theta, data)
+        if (likelihood.choices or likelihood.joint) and point.penalty[0] > DISTINCT:
+            return cls.fitted(fitter, data, theta)
         # Signal in a bin with no background gives the likelihood a slope even at its maximum.
-        slope = 2 * float(fitter.model.likelihood.at(theta, data).gradient[fitter.index, 0])
+        slope = 2 * float(point.gradient[fitter.index, 0])
         return cls(fitter, data, Knot(float(theta[fitter.index, 0]), 0.0, slope, theta[:, 0]))
 
     def ratio(self, mu: float) -> float:

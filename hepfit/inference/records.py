@@ -59,7 +59,18 @@ def fit_notes(fitter: Fitter, theta: Floats) -> list[Note]:
     """Return the notes on a result that rests on fits to the model's data, (parameters, fits)."""
     model = fitter.model
     notes = [BLIND, *blinding_notes(model)] if (model.blinded & ~model.masked).any() else []
-    return notes + bound_notes(fitter, theta)
+    return notes + envelope_notes(model, theta) + bound_notes(fitter, theta)
+
+
+def envelope_notes(model: Model, theta: Floats) -> list[Note]:
+    """Name the alternatives that some fits have chosen."""
+    notes = []
+    for index in model.likelihood.choices.indices if model.likelihood.choices else ():
+        if not model.parameters[index.column].fixed:
+            numbers = sorted(set(index.chosen(theta).tolist()))
+            chosen = ", ".join(f"{index.names[number]} ({number})" for number in numbers)
+            notes.append(Note(f"of the alternatives of {index.name}, the fits take {chosen}"))
+    return notes
 
 
 def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
@@ -68,6 +79,8 @@ def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
     # A range that an inference gave the POI is part of the method, and no bound of the model's.
     own = (fitter.bounds == model.bounds) & (lower < upper)
     resting = own & (abs(theta - fitter.bounds) < ON_BOUND)
+    if choices := model.likelihood.choices:
+        resting &= ~choices.unused(theta)
     at_zero = abs(fitter.bounds[..., 0]) < ON_BOUND
     resting = resting.any(axis=-1)
     names = [

@@ -1,12 +1,15 @@
 """Discrete profiling (arXiv:1408.6865): parameters that each choose one of several densities."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Bools, Floats, Ints
+from hepfit.errors import InputError
 from hepfit.workspace.densities import names_of
 from hepfit.workspace.editing import parameter_names
 from hepfit.workspace.formulas import names_in
@@ -17,6 +20,7 @@ from hepfit.workspace.spec import Channel, Envelope, FormulaConstraint
 class Index(NamedTuple):
     """One such parameter. Its value is the number of the alternative, from 0."""
 
+    name: str
     column: int
     names: list[str]
     penalties: Floats  # on −ln L
@@ -24,6 +28,19 @@ class Index(NamedTuple):
 
     def chosen(self, theta: Floats) -> Ints:
         return theta[self.column].round().astype(np.intp).clip(0, len(self.names) - 1)
+
+    def checked(self, parameter: Parameter) -> Parameter:
+        """Return the index as the user has held or bounded it, with bounds between its values."""
+        lower, upper = (parameter.nominal,) * 2 if parameter.fixed else parameter.bounds
+        first, last = math.ceil(max(lower, 0)), math.floor(min(upper, len(self.names) - 1))
+        if first > last:
+            options = ", ".join(f"{number} for {name!r}" for number, name in enumerate(self.names))
+            raise InputError(f"{self.name!r} chooses an alternative, so it must be {options}")
+        init, nominal = (
+            min(max(round(x), first), last) for x in (parameter.init, parameter.nominal)
+        )
+        bounds = first - 0.5, last + 0.5
+        return replace(parameter, init=init, nominal=nominal, bounds=bounds, fixed=first == last)
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,17 @@ class Choices:
         indices = tuple(_index(own, parameters) for own in envelopes.values())
         free = np.array([not (item.constraint or item.name in always) for item in parameters])
         return cls(indices, free & np.hstack([index.acting for index in indices]).any(axis=1))
+
+    def settled(self, parameters: Sequence[Parameter]) -> list[Parameter]:
+        """Check the indices, and hold the parameters of the alternatives that they cannot reach."""
+        result, reached = list(parameters), np.zeros(len(parameters), dtype=bool)
+        for index in self.indices:
+            own = result[index.column] = index.checked(parameters[index.column])
+            first, stop = (math.ceil(bound) for bound in own.bounds)
+            reached |= index.acting[:, first:stop].any(axis=1)
+        for column in (self.optional & ~reached).nonzero()[0].tolist():
+            result[column] = replace(result[column], fixed=True)
+        return result
 
     @property
     def least_penalty(self) -> float:
@@ -86,4 +114,5 @@ def _index(envelopes: Sequence[Envelope], parameters: Sequence[Parameter]) -> In
     counted = acting([item for item in envelopes if item.penalties is None])[floating].sum(axis=0)
     given = np.sum([item.penalties for item in envelopes if item.penalties is not None], axis=0)
     column = [item.name for item in parameters].index(first.name)
-    return Index(column, [x.name for x in first.data], (counted + given) / 2, acting(envelopes))
+    names = [item.name for item in first.data]
+    return Index(first.name, column, names, (counted + given) / 2, acting(envelopes))

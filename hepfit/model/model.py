@@ -257,7 +257,20 @@ class Model:
         for index, value in self._held.items():
             nominal = parameters[index].nominal if value is None else value
             parameters[index] = edited(parameters[index], fixed=True, nominal=nominal)
+        if choices := self.unmasked.choices:
+            for name in (item.name for item in choices.indices if item.column in pois):
+                raise InputError(f"{name!r} chooses an alternative, so it cannot be a POI")
+            parameters = choices.settled(parameters)
         return tuple(parameters)
+
+    def check_without_envelope(self, reason: str) -> None:
+        """Refuse a model whose fits choose among alternatives, for a method that cannot."""
+        for index in self.unmasked.choices.indices if self.unmasked.choices else ():
+            if not self.parameters[index.column].fixed:
+                raise InputError(
+                    f"{index.name!r} chooses among the alternatives of an envelope, but {reason}; "
+                    f"take one with --fix {index.name}=0"
+                )
 
     @cached_property
     def _held(self) -> dict[int, float | None]:

@@ -107,13 +107,9 @@ def _power_law(axis: Axis, power: str) -> Curve:
     return Curve(f"exp({power}*log({axis.x}/{axis.middle!r}))")
 
 
-def bernstein_basis(u: str, order: int) -> list[str]:
-    """Return the Bernstein polynomials of a formula that runs from 0 to 1."""
-    return [f"({math.comb(order, k)}*{u}^{k}*(1 - {u})^{order - k})" for k in range(order + 1)]
-
-
 def _bernstein(axis: Axis, *coefficients: str) -> Curve:
-    basis = bernstein_basis(axis.share, len(coefficients) - 1)
+    u, order = axis.share, len(coefficients) - 1
+    basis = [f"({math.comb(order, k)}*{u}^{k}*(1 - {u})^{order - k})" for k in range(order + 1)]
     return Curve(" + ".join(map("*".join, zip(coefficients, basis, strict=True))))
 
 

@@ -187,3 +187,24 @@ def test_a_free_position_finds_the_highest_of_two_peaks():
 def test_a_wrong_density_is_refused(shape, message):
     with pytest.raises(hepfit.InputError, match=message):
         shares(built(shape, {}))
+
+
+def test_a_scan_of_the_mass_is_a_grid_of_separate_models():
+    edges = np.linspace(100, 160, 31)
+    counts = np.random.default_rng(2).poisson(200, 30)
+
+    def model(mass):
+        builder = hepfit.Builder()
+        channel = builder.channel("mass", counts, edges=edges)
+        channel.density("signal", f"gaussian({mass}, 2)", 50).normfactor("mu")
+        channel.density("continuum", "chebychev(a)", 6000).normfactor("n")
+        return builder
+
+    signals = hepfit.load_grid(model("m"), scan={"m": [110, 127.5]})
+    result = hepfit.grid(signals, method="asymptotic", workers=1)
+    want = [hepfit.limit(hepfit.load(model(m)), method="asymptotic") for m in (110, 127.5)]
+    assert result.labels == ["m"]
+    assert [x.observed for x in result.points] == pytest.approx([x.observed for x in want], 1e-4)
+    assert len({point.model().digest for point in signals.points}) == 2
+    with pytest.raises(hepfit.InputError, match="parameter of interest"):
+        hepfit.load_grid(model("m"), scan={"mu": [1, 2]})

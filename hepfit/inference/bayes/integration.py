@@ -261,6 +261,7 @@ def _modes(laplace: Laplace) -> tuple[float, ...]:
 
 def _fitter(model: Model, settings: Settings) -> Fitter:
     """Let μ range as for an interval. The prior of a plain free factor starts no lower than 0."""
+    model.check_without_envelope("its penalties are no priors, so it has no posterior")
     fitter = Fitter.for_intervals(model, settings.minimizer)
     if not (keeps_bounds(model, fitter.index) or fitter.turning):
         return Fitter.for_tests(model, settings.minimizer, max(fitter.lowest, 0.0))

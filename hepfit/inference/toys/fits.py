@@ -32,7 +32,9 @@ def profiled(fitter: Fitter, data: Data, held: Minima, side: int = 0) -> tuple[F
     """Return `signed_roots` given the fits with μ held, and μ̂ wherever it had to be found."""
     roots, best = np.where(held.converged, 0.0, np.nan), np.full(len(held), np.nan)
     slope = held.gradient[fitter.index]
-    if len(rows := (held.converged & (side * slope >= 0)).nonzero()[0]):
+    # Whatever the slope, another alternative of an envelope may have its minimum on the other side.
+    needed = (side * slope >= 0) | (fitter.model.likelihood.choices is not None)
+    if len(rows := (held.converged & needed).nonzero()[0]):
         held = held.take(rows)
         # From there the free fit can only go down, so the ratio is never negative.
         free = minima(fitter, data.take(rows), held.theta)

@@ -170,6 +170,8 @@ def _statistics(model: Model, sampler: Sampler, minima: Minima) -> Floats:
         channels.append([saturated, pearson, _kolmogorov(counts, rates)])
     table = np.array(channels).transpose(1, 0, 2)
     totals = table.sum(axis=1, keepdims=True) + 2 * point.penalty
+    if choices := model.likelihood.choices:  # an envelope's penalty is no misfit
+        totals -= 2 * choices.penalty(point.theta)
     result: Floats = np.maximum(np.concatenate([totals, table], axis=1), 0.0)
     return result
 
