@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from hepfit.minimize import (
     MinimizerName,
     Policy,
 )
+from hepfit.model.kernel import MANY_PARAMETERS
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.workspace.parameters import UNIFORM_KINDS
@@ -64,6 +66,11 @@ class Fitter:
     @property
     def name(self) -> str:
         return self.model.labels[self.index]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether fits are so dear that each precaution needs a cause."""
+        return self.model.likelihood.kernel.shared > MANY_PARAMETERS
 
     @property
     def lowest(self) -> float:
@@ -129,8 +136,17 @@ class Fitter:
         return self.lowest_of(self.fits(data, np.hstack([self.model.start, *starts]), mu))
 
     def free(self, data: Data, *starts: Floats) -> Minima:
-        """Fit with μ free. One start has no signal, so that the signal's scale cannot matter."""
+        """Fit with μ free. One start has no signal, so that the signal's scale cannot matter.
+
+        In a large model only the likelier of the two is followed, unless it leads nowhere.
+        """
         start = np.hstack([self.model.start, *(starts or [self.with_mu(self.model.start, 0.0)])])
+        if self.is_large and not starts:
+            start = start.clip(*self.bounds)
+            with np.errstate(all="ignore"):
+                values = self.model.likelihood.at(start, data.take([0, 0])).value
+            with suppress(ComputationError):
+                return self.lowest_of(self.fits(data, start[:, [int(values[1] < values[0])]]))
         return self.lowest_of(self.fits(data, start))
 
     def finish(self, minimum: Minima) -> tuple[Minima, Curvature]:

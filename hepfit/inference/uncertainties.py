@@ -11,7 +11,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
 from hepfit.inference.ranges import Range, find_ranges
 from hepfit.minimize import LOOSE, REFIT, REPORTED, Policy
-from hepfit.model.chords import MANY_PARAMETERS, Chords
+from hepfit.model.chords import Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
@@ -105,7 +105,7 @@ def is_parabolic(best: BestFit, profile: Profile) -> bool:
 def poi_width(best: BestFit) -> Width:
     """Return the width of the POI, which the data must determine."""
     index = best.fitter.index
-    if is_large(best) and (width := parabolic_width(best, profiles_of(best, [index])[0])):
+    if best.fitter.is_large and (width := parabolic_width(best, profiles_of(best, [index])[0])):
         return width
     return _widths(best, [index], REPORTED)[0]
 
@@ -129,14 +129,9 @@ def uncertainties(best: BestFit) -> Floats:
     return sigma
 
 
-def is_large(best: BestFit) -> bool:
-    """Say whether fits are so dear that a profile is followed only where there is cause."""
-    return best.model.likelihood.kernel.shared > MANY_PARAMETERS
-
-
 def _suspect(best: BestFit) -> Bools:
     """Return the parameters to test: in a large model, the free, lopsided and bounded ones."""
-    if not is_large(best):
+    if not best.fitter.is_large:
         return np.ones(len(best.sigma), dtype=bool)
     model, steps, bounds = best.model, np.nan_to_num(best.sigma), best.fitter.bounds[..., 0]
     gaussian = np.array([item.constraint == "gaussian" for item in model.parameters])

@@ -15,13 +15,12 @@ from hepfit.model.arrow import Arrow
 from hepfit.model.blocks.hessian import BlockHessian, Part
 from hepfit.model.blocks.kernel import Block, BlockKernel
 from hepfit.model.dense import DenseKernel, DenseRates
-from hepfit.model.kernel import Hessian, Kernel
+from hepfit.model.kernel import MANY_PARAMETERS, Hessian, Kernel
 
 # A change below this share of a yield may be a rounding error.
 ROUNDING = 1e-12
-# With more shared parameters than this, an even part counts only if it exceeds this share of the
-# odd one in some sample. What is done about each takes a time that grows with the model.
-MANY_PARAMETERS, LOPSIDED = 500, 0.2
+# In a large model, an even part counts only if it exceeds this share of the odd one in some sample.
+LOPSIDED = 0.2
 
 
 class _BlockChords(NamedTuple):

@@ -17,7 +17,7 @@ from hepfit.model.normsys import NormSysFactors
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 from hepfit.model.sparse import SparseNormSys
-from hepfit.workspace.constraints import compile_constraints as compile_constraints
+from hepfit.workspace.constraints import compile_constraints
 from hepfit.workspace.parameters import INDEX, UNIFORM_KINDS, Parameter
 from hepfit.workspace.spec import Channel
 

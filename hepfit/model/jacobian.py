@@ -7,8 +7,7 @@ import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, diagonal
 from hepfit.model.factors import LocalBins
-from hepfit.model.kernel import LEAST_CURVATURE as LEAST_CURVATURE
-from hepfit.model.kernel import RIDGE as RIDGE
+from hepfit.model.kernel import LEAST_CURVATURE, RIDGE
 from hepfit.model.symmetric import solve_each
 
 # What RIDGE is to a curvature, this is to a bin's variance, where two bins may respond alike: some

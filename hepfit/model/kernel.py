@@ -13,6 +13,9 @@ from hepfit.arrays import Bools, Floats, Ints
 LEAST_CURVATURE = 1e-30
 # This share of a parameter's own curvature is added, so that degenerate models can be solved.
 RIDGE = 1e-10
+# A model with more shared parameters than this is large. Work that takes a pass over the model for
+# each parameter is then kept for those that need it.
+MANY_PARAMETERS = 500
 
 
 class Kernel(Protocol):

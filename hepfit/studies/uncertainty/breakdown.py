@@ -8,7 +8,7 @@ from hepfit.arrays import Bools, Floats
 from hepfit.inference.best_fit import BestFit, constrained, measured
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import find_ranges
-from hepfit.inference.uncertainties import Width, is_large, parabolic_width
+from hepfit.inference.uncertainties import Width, parabolic_width
 from hepfit.minimize import REFIT
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
@@ -78,7 +78,7 @@ def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
     best.profiles.append(profile)
     # Against a rate of 0, the curvature can be far too large to say where to look.
     guess = parabola if best.emptied is None and parabola > 0 else total.sigma
-    width = parabolic_width(frozen, profile) if is_large(best) else None
+    width = parabolic_width(frozen, profile) if best.fitter.is_large else None
     width = width or Width.of(profile, find_ranges([profile], 1.0, [guess], REFIT)[0], parabola)
     local, finite = (
         float(np.clip(1 - ratio**2, 0.0, 1.0))
