@@ -39,8 +39,8 @@ def load(
     Parameters
     ----------
     workspace
-        A path ("-" for standard input) to pyhf JSON, HS3, HistFactory XML or a Combine datacard;
-        a dict or a `pyhf.Workspace`; a `Builder` or a `Workspace`.
+        A path ("-" for standard input) to pyhf JSON, HS3, HistFactory XML, a Combine datacard or a
+        ROOT file with a RooWorkspace; a dict or a `pyhf.Workspace`; a `Builder` or a `Workspace`.
     measurement
         The name of the measurement; the first by default.
     patches

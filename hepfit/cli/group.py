@@ -19,8 +19,8 @@ SECTIONS = {
     "Models": "examples convert combine edit rebin symmetrize prune rescale",
 }
 _WORKSPACE = (
-    "A WORKSPACE is a file of pyhf JSON, HS3 or HistFactory XML, a Combine datacard, or - for "
-    "standard input."
+    "A WORKSPACE is a file of pyhf JSON, HS3 or HistFactory XML, a Combine datacard, a ROOT file "
+    "with a RooWorkspace, or - for standard input."
 )
 
 

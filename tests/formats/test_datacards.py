@@ -236,7 +236,7 @@ def test_how_a_card_is_saved_changes_nothing(content):
         (
             "theory group = lumi",
             "pdfindex discrete",
-            "line 16.*'pdfindex' needs discrete profiling",
+            "line 16.*no index of a RooMultiPdf 'pdfindex'",
         ),
         ("kmax *", "shapes * * w.root w:$PROCESS", "line 3, column 12: there is no file w.root"),
         ("kmax *", "shapes * * gone.root $PROCESS", "line 3, column 12: there is no file gone"),

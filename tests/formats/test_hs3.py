@@ -308,7 +308,7 @@ def test_the_axes_of_data_are_matched_by_name():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"histfactory_dist"', '"mixture_dist"', "'model_SR' is a mixture_dist"),
+        ('"histfactory_dist"', '"landau_dist"', "'model_SR' is a landau_dist"),
         ('"gaussian_dist"', '"lognormal_dist"', "a lognormal_dist, is not a Gaussian"),
         ('"normsys"', '"normsys", "interpolation": 1', "modifier 'xs': the interpolation code 1"),
         (

@@ -59,8 +59,8 @@ def test_a_hist_pdf_varies_in_shape_alone_and_takes_its_norm():
     path = card("jes shape - 1", top="w:pdf_top", rate=2)
     assert background(path) == close([100, 60, 24], 1e-12)
     want = 2 * 50 * np.array([56, 31, 11]) / 98
-    assert background(path, jes=1, pdf_top_norm=50) == close(want.tolist(), 1e-9)
-    assert "pdf_top_norm" in hepfit.Cost(hepfit.load(path)).names
+    assert background(path, jes=1, shapeBkg_top_SR__norm=50) == close(want.tolist(), 1e-9)
+    assert "shapeBkg_top_SR__norm" in hepfit.Cost(hepfit.load(path)).names
 
 
 def test_a_parametric_hist_has_a_formula_for_each_bin():
@@ -120,6 +120,13 @@ def test_a_variable_keeps_its_range_unless_the_card_constrains_it():
 def test_refusals(lines, options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.read(card(*lines, **options))
+
+
+def test_a_mass_cannot_move_away_from_the_splines_that_were_taken_at_it():
+    path = card("relative rateParam SR top templates.root:w")
+    assert "only --mass can change it" in hepfit.read(path, mass=125).reading.notes[0]
+    with pytest.raises(hepfit.InputError, match="no parameter 'MH'"):
+        hepfit.load(path, mass=125, fix={"MH": 126})
 
 
 def test_a_mass_outside_a_spline_is_refused():

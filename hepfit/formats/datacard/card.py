@@ -34,7 +34,7 @@ class Process:
     variations: Variations | None = None
     pdf: Pdf | None = None  # if its shape is a density of a RooWorkspace
     counted: bool = False  # whether it has a gmN
-    # A name has at most one of each role: a "factor", an "area", a "shape" and the "errors".
+    # A name has at most one of each role: a "factor", "area", "shape", "density" and "errors".
     modifiers: dict[tuple[str, str], Modifier] = field(default_factory=dict)
 
     def multiply(self, factor: NormFactor | Formula) -> None:

@@ -6,6 +6,7 @@ from hepfit.formats.datacard.card import Card, Process
 from hepfit.formats.datacard.mcstats import read_choices
 from hepfit.formats.datacard.pdfs import Pdf
 from hepfit.formats.histograms import Histogram
+from hepfit.formats.unbinned import finely_binned
 from hepfit.workspace.spec import Channel, Observation, Sample
 
 # Combine lets a rate or an observation differ this much from the sum of its histogram.
@@ -21,10 +22,10 @@ def add_processes(card: Card) -> None:
     counted = {column for row in card.rows if row.kind == "gmN" for column in row.entries}
     for position, column in enumerate(card.table.columns):
         rate = TOKEN_RATE if position in counted and not column.rate else column.rate
-        shape = card.shapes.nominal(column.channel, column.process) if rate else None
+        shape = card.shapes.nominal(column) if rate else None
         process = Process(column, None, rate, rate)
         if shape and (choice := choices.get(column.channel)):
-            if column.channel in card.shapes.objects.axes:
+            if isinstance(shape, Pdf) or column.channel in card.shapes.objects.axes:
                 raise choice.line.error(1, "Combine has it only for TH1, not for a RooWorkspace")
             process.statistics = choice
         if isinstance(shape, Pdf) and rate > 0:
@@ -74,6 +75,8 @@ def channels(card: Card) -> list[Channel]:
 
 def _channel(card: Card, name: str, own: list[tuple[int, Process]]) -> Channel:
     first = next((process.histogram for _, process in own if process.histogram), None)
+    objects = card.shapes.objects
+    first = objects.frame(name, f"{card.table.rates.place}: a template of {name!r}") or first
     bins, samples = len(first.values) if first else 1, []
     for index, process in own:
         column = process.column
@@ -82,12 +85,20 @@ def _channel(card: Card, name: str, own: list[tuple[int, Process]]) -> Channel:
                 process.histogram.check_binning(
                     first, f"{card.table.rates.where(index)}: its histogram"
                 )
-        elif process.rate and bins > 1:
+        elif process.rate and not process.pdf and (bins > 1 or name in objects.analytic.frames):
             cause = f"{column.process!r} needs a filled histogram, as the rest of {name!r} has"
             raise card.table.rates.error(index, cause)
         yields, modifiers = _yields(card, process, bins), list(process.modifiers.values())
         samples.append(Sample(column.process, yields, modifiers, signal=column.signal))
-    return Channel(name, samples, first.edges, first.label) if first else Channel(name, samples)
+    if not first:
+        return Channel(name, samples)
+    channel = Channel(name, samples, first.edges, first.label)
+    if (frame := objects.analytic.frames.get(name)) and not frame.is_binned:
+        values = {item.name: item.inits[0] for item in card.settings.values() if item.inits}
+        channel, note = finely_binned(channel, values)
+        objects.axes[name] = {frame.observable: channel.edges or []}
+        card.notes.append(note)
+    return channel
 
 
 def _yields(card: Card, process: Process, bins: int) -> list[float]:

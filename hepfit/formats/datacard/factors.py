@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Mapping
 
+from msgspec.structs import replace
+
 from hepfit.arrays import Floats
-from hepfit.errors import InputError
+from hepfit.errors import InputError, unknown
 from hepfit.formats.datacard.card import Card, Process
 from hepfit.formats.datacard.pdfs import Pdf
-from hepfit.formats.hs3.functions import smooth_step, term
+from hepfit.formats.hs3.functions import as_factor, smooth_step, term
 from hepfit.formats.roofit.stacking import stacked
-from hepfit.workspace import formulas
+from hepfit.workspace import densities, formulas
 from hepfit.workspace.calculus import value_of
-from hepfit.workspace.spec import Factors, Formula, NormFactor
+from hepfit.workspace.spec import Envelope, Factors, Setting
 
 
 def add_morph(card: Card, pdf: Pdf, name: str, up: Floats, down: Floats) -> Factors:
@@ -55,10 +57,28 @@ def _add_to(
             total = "+".join(bins) if pdf.is_summed else norm or "1"
             norm = f"({total})/({'+'.join(varied)})"
     if norm:
-        text = final(norm)
-        name = text.strip("{}")
-        is_plain = formulas.parse(text, pdf.where) == (name,)
-        process.multiply(NormFactor(name) if is_plain else Formula(f"{pdf.name}_norm", text))
+        process.multiply(as_factor(f"{pdf.name}_norm", final(norm)))
+    if pdf.analytic:
+        own = [densities.renamed(x, renamed) for x in densities.alternatives(pdf.analytic)]
+        for name in defined.keys() & {name for x in own for name in densities.names_of(x)}:
+            raise InputError(f"{pdf.where}: the card makes its variable {name!r} a formula")
+        shape = replace(pdf.analytic, data=own) if isinstance(pdf.analytic, Envelope) else own[0]
+        process.modifiers[shape.name, "density"] = shape
+
+
+def add_indices(card: Card) -> None:
+    """Hold the index of each RooMultiPdf that no `discrete` line names."""
+    indices = card.shapes.objects.analytic.indices
+    discrete = {line.words[0]: line for line in card.table.lines("discrete")}
+    for name, line in discrete.items():
+        if name not in indices:
+            raise line.error(0, str(unknown("index of a RooMultiPdf", name, indices)))
+    for name, index in indices.items():
+        is_held = index.constant or name not in discrete
+        card.settings[name] = Setting(name, [float(index.state)], fixed=is_held)
+        if is_held:
+            cause = "is constant in its workspace" if name in discrete else "has no `discrete` line"
+            card.notes.append(f"{name!r} {cause}, so as in Combine it stays at {index.state}")
 
 
 def add_variables(card: Card, defined: Collection[str]) -> None:
@@ -69,4 +89,8 @@ def add_variables(card: Card, defined: Collection[str]) -> None:
     for name, variable in workspaces.variables.items():
         if name not in defined and name not in card.renamed:
             card.settings.setdefault(name, variable.setting)
+    for source in workspaces.sources.values():
+        for old, new in source.aliases.items():
+            if old in defined:
+                card.notes.append(f"as in Combine, {old!r} in the card is not the norm {new!r}")
     workspaces.check_splines({x.name: x.inits[0] for x in card.settings.values() if x.inits})

@@ -8,8 +8,8 @@ from msgspec import UNSET, UnsetType
 
 from hepfit.formats.datacard.card import Card, Process
 from hepfit.formats.datacard.factors import add_morph
+from hepfit.formats.datacard.pdfs import is_in_workspace
 from hepfit.formats.datacard.rows import LINEAR, LOGARITHMIC, Entry, Row
-from hepfit.formats.datacard.shapes import is_in_workspace
 from hepfit.formats.histograms import Histogram
 from hepfit.workspace import formulas
 from hepfit.workspace.morphs import NEGLIGIBLE_AREA, compounded
@@ -148,6 +148,10 @@ def _template(
     card: Card, process: Process, name: str, entry: Entry, optional: bool
 ) -> list[float] | None:
     """Return the yields of a variation, or None if an optional one does not exist."""
+    if process.pdf and process.pdf.analytic:
+        own = process.variations and process.variations.address(name)
+        if not optional or (own and card.shapes.objects.has(*own, entry.line.place)):
+            raise entry.error("shapes of an analytic density are not read; vary it with `param`")
     if not (process.variations and process.histogram):
         if optional:
             return None

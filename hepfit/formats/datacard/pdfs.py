@@ -4,6 +4,7 @@ A RooDataHist is a histogram like any other. The rest are densities: they give t
 bin, and the yield is the card's rate times the workspace's NAME_norm, if there is one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,26 +13,44 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, unknown
+from hepfit.formats.datacard.densities import Analytic
+from hepfit.formats.datacard.table import Column
 from hepfit.formats.datacard.workspaces import Source, Workspaces
 from hepfit.formats.histograms import Histogram
 from hepfit.formats.roofit import parametric
-from hepfit.formats.roofit.datasets import Axes, Binned, read_binned, read_events, read_template
+from hepfit.formats.roofit.datasets import (
+    Axes,
+    Binned,
+    in_order,
+    read_binned,
+    read_events,
+    read_template,
+)
 from hepfit.formats.roofit.workspace import members, refusal
 from hepfit.formats.root.files import refusing_damage
 from hepfit.formats.root.objects import Object
+from hepfit.workspace.spec import Density, Envelope
+
+# The file and the key of a shape, and the place that names them.
+Address = tuple[Path, str, str]
 
 
 @dataclass
 class Pdf:
-    """A density. Its `histogram` has the shares of the bins, or 1 where formulas give them."""
+    """A density. Its `histogram` has the shares of the bins, or 1 where `bins` give them."""
 
     name: str
     where: str
-    histogram: Histogram
-    norm: str | None  # a formula
+    histogram: Histogram | None
+    norm: str | None = None  # a formula
+    analytic: Density | Envelope | None = None  # in place of a histogram
     bins: list[str] = field(default_factory=list)  # the formulas of a RooParametricHist
     is_summed: bool = False  # whether the norm is just their sum
     morphs: dict[str, list[str]] = field(default_factory=dict)  # each shape's shifts of the bins
+
+
+def is_in_workspace(key: str) -> bool:
+    return ":" in key
 
 
 class _Found(NamedTuple):
@@ -45,18 +64,31 @@ class Objects:
 
     def __init__(self, workspaces: Workspaces) -> None:
         self.workspaces = workspaces
+        self.analytic = Analytic(workspaces)
         self.axes: dict[str, Axes] = {}
         self.volumes: dict[str, bytes] = {}  # of the bins of a channel with one axis, as stored
 
-    def shape(self, channel: str, path: Path, key: str, where: str) -> Histogram | Pdf:
+    def shape(
+        self, column: Column, address: Address, data: Callable[[], Address | None]
+    ) -> Histogram | Pdf:
+        """Read a process's shape. An analytic one needs the observable of the channel's `data`."""
+        (path, key, where), channel = address, column.channel
         with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
             found = self._get(path, key, where)
             kind = found.item.classname
             if kind == "RooDataHist":
                 return self._histogram(channel, read_binned(found.item), found)
             norm = found.source.workspace.nodes.get(f"{found.item.name}_norm")
-            pdf = self._pdf(channel, found, norm)
-            if norm and not pdf.is_summed:
+            if kind == "RooHistPdf":
+                pdf = Pdf(found.item.name, found.where, self._shares(channel, found))
+            elif kind in parametric.CLASSES:
+                pdf = self._parametric(channel, found, norm)
+            else:
+                pdf = self._analytic(channel, found, data())
+            if norm and norm.classname == "RooRealVar":
+                name = f"shape{'Sig' if column.signal else 'Bkg'}_{column.process}_{channel}__norm"
+                pdf.norm = self.workspaces.own_norm(found.source, norm, name)
+            elif norm and not pdf.is_summed:
                 pdf.norm = self.workspaces.norm(found.source, norm, found.where)
             return pdf
 
@@ -116,17 +148,33 @@ class Objects:
             raise refusal(found.item, found.where, "whose sum is not positive")
         return histogram._replace(values=histogram.values / total)
 
-    def _pdf(self, channel: str, found: _Found, norm: Object | None) -> Pdf:
+    def _analytic(self, channel: str, found: _Found, data: Address | None) -> Pdf:
         source, item, where = found
-        if item.classname == "RooHistPdf":
-            return Pdf(item.name, where, self._shares(channel, found), None)
-        if item.classname not in parametric.CLASSES:
-            raise refusal(item, where, "which is not read as a shape")
+        if not (data and is_in_workspace(data[1])):
+            raise refusal(item, where, "which needs data_obs from a workspace for its observable")
+        modifier = self.analytic.read(channel, source, item, self._get(*data).item, where)
+        return Pdf(item.name, where, None, analytic=modifier)
+
+    def frame(self, channel: str, where: str) -> Histogram | None:
+        """Return the bins of a channel with analytic shapes, before any are divided."""
+        if (frame := self.analytic.frames.get(channel)) is None:
+            return None
+        axes = self.axes.setdefault(channel, frame.axes)
+        ends = {name: [edges[0], edges[-1]] for name, edges in axes.items()}
+        in_order(np.zeros(1), ends, {frame.observable: frame.edges[:: len(frame.edges) - 1]}, where)
+        return _with_axes(Histogram(np.ones(len(axes[frame.observable]) - 1)), axes)
+
+    def has(self, path: Path, key: str, where: str) -> bool:
+        with refusing_damage(f"{where}: cannot read {key!r} in {path}"):
+            return is_in_workspace(key) and self._find(path, key, where) is not None
+
+    def _parametric(self, channel: str, found: _Found, norm: Object | None) -> Pdf:
+        source, item, where = found
         # The last listed runs fastest, and data sets usually list x first.
         own = dict(reversed(list(parametric.parametric_axes(item).items())))
         axes = self.axes.setdefault(channel, own)
         nodes = parametric.parametric_bins(item, axes, where)
-        pdf = Pdf(item.name, where, _with_axes(Histogram(np.ones(len(nodes))), axes), None)
+        pdf = Pdf(item.name, where, _with_axes(Histogram(np.ones(len(nodes))), axes))
         if norm and norm.classname == "RooAddition":
             summed = sorted(node.name for node in members(norm["_set"]))
             pdf.is_summed = summed == sorted(node.name for node in nodes)

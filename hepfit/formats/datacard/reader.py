@@ -20,6 +20,7 @@ from hepfit.formats.datacard.shapes import Shapes
 from hepfit.formats.datacard.table import Table
 from hepfit.formats.histograms import RootFiles
 from hepfit.workspace.blinding import Blinding
+from hepfit.workspace.editing import rename_parameters
 from hepfit.workspace.spec import (
     NATIVE,
     Config,
@@ -32,8 +33,8 @@ from hepfit.workspace.spec import (
 )
 
 _FREE = ("rateParam", "extArg", "flatParam")
-_UNREAD = ("discrete", "dFD", "dFD2", "shapeL")
-_LATER = ("group", "autoMCStats", "constr")  # these name what other lines define
+_UNREAD = ("dFD", "dFD2", "shapeL")
+_LATER = ("group", "autoMCStats", "constr", "discrete")  # these name what other lines define
 _KINDS = (*ARGUMENTS, "shape", "shapeN", "shapeU", "param", *_FREE, *_LATER, "edit")
 
 
@@ -64,7 +65,7 @@ def read_datacard(
         shown = [channel for channel in built if not (blind and blind.hides(channel.name))]
         observed = [channels.observation(card, channel) for channel in shown]
     config = Config.of(strengths, list(card.settings.values()))
-    return Workspace(
+    workspace = Workspace(
         built,
         [Measurement("datacard", config, penalties)],
         [item for item in observed if item],
@@ -72,6 +73,11 @@ def read_datacard(
         card.groups,
         Reading(files.paths, list(dict.fromkeys([*card.notes, *files.notes]))),
     )
+    if not card.shapes.workspaces.took_mass:
+        return workspace
+    # Under another name, nothing can move the mass and leave those splines behind.
+    note = f"long splines were taken at MH = {mass:g}, so only --mass can change it"
+    return rename_parameters(workspace, {"MH": "MH as given"}).noting(note)
 
 
 def _declare(card: Card, line: Line) -> None:
@@ -81,8 +87,7 @@ def _declare(card: Card, line: Line) -> None:
         return
     name, kind = line.words[:2]
     if kind in _UNREAD:
-        what = "discrete profiling" if kind == "discrete" else f"the type {kind}"
-        raise line.error(1, f"{name!r} needs {what}, which hepfit does not have")
+        raise line.error(1, f"{name!r} needs the type {kind}, which hepfit does not have")
     if kind not in _KINDS and not has_entries(kind):
         raise line.error(1, str(unknown("type", kind[:40], _KINDS)))
     if kind == "edit":
@@ -127,6 +132,7 @@ def _add_parameters(
     add_constraints(card, rows, {*free.arguments, *workspaces.variables, *morphing})
     factors.add_factors(card, free.formulas)
     factors.add_variables(card, {*strengths, *rows, *free.formulas})
+    factors.add_indices(card)
     card.notes += workspaces.notes
     free.attach()
     for name, line in card.frozen.items():
@@ -135,7 +141,7 @@ def _add_parameters(
         if any(row.kind == "gmN" for row in rows.get(name, ())):
             card.note(line, f"the gmN {name!r} is frozen at N + 1, as in Combine")
         card.settings[name] = replace(card.settings.get(name, Setting(name)), fixed=True)
-    known = {*free.known, *card.free, *(row.name for row in card.rows)}
+    known = {*free.known, *card.free, *card.settings, *(row.name for row in card.rows)}
     for line in card.table.lines("group"):
         _add_group(card, line, known)
     return penalties

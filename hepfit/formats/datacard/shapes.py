@@ -1,12 +1,13 @@
 """The `shapes` lines of a datacard, and the histograms and densities that they point to."""
 
 import filecmp
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from hepfit.files import first_file
 from hepfit.formats.datacard.lines import Line
-from hepfit.formats.datacard.pdfs import Objects, Pdf
+from hepfit.formats.datacard.pdfs import Address, Objects, Pdf, is_in_workspace
 from hepfit.formats.datacard.table import Column
 from hepfit.formats.datacard.workspaces import Workspaces
 from hepfit.formats.histograms import Histogram, RootFiles
@@ -17,7 +18,7 @@ class Shapes:
         self, lines: list[Line], files: RootFiles, folder: Path, mass: float | None
     ) -> None:
         self.files, self.folder, self.mass = files, folder, mass
-        self.workspaces = Workspaces(files)
+        self.workspaces = Workspaces(files, mass)
         self.objects = Objects(self.workspaces)
         self.rules: dict[tuple[str, str], tuple[Line, str]] = {}
         self.paths: dict[str, Path] = {}
@@ -36,11 +37,12 @@ class Shapes:
                 return None if self.rules[key][0].words[3] == "FAKE" else self.rules[key]
         return None
 
-    def nominal(self, channel: str, process: str) -> Histogram | Pdf | None:
-        if not (address := self._address(channel, process)):
+    def nominal(self, column: Column) -> Histogram | Pdf | None:
+        if not (address := self._address(column.channel, column.process)):
             return None
         if is_in_workspace(address[1]):
-            return self.objects.shape(channel, *address)
+            data = partial(self._address, column.channel, "data_obs")
+            return self.objects.shape(column, address, data)
         return self.files.get(*address)
 
     def data(self, channel: str) -> Histogram | None:
@@ -50,8 +52,7 @@ class Shapes:
             return self.objects.data(channel, *address)
         return self.files.get(*address)
 
-    def _address(self, channel: str, process: str) -> tuple[Path, str, str] | None:
-        """Return the file and the key of a nominal shape, and the place that names them."""
+    def _address(self, channel: str, process: str) -> Address | None:
         if not (rule := self.rule(channel, process)):
             return None
         line, where = rule
@@ -94,10 +95,6 @@ class Shapes:
                 )
             self.paths[name] = found
         return self.paths[name]
-
-
-def is_in_workspace(key: str) -> bool:
-    return ":" in key
 
 
 class Variations(NamedTuple):

@@ -25,13 +25,13 @@ def datum(data: schema.Data) -> float:
     raise InputError(f"the data {data.name!r} belong to a constraint, so they must be one number")
 
 
-def counts(data: schema.Data, node: schema.HistFactory, bins: int) -> list[float]:
+def counts(data: schema.Data, axes: list[schema.Axis], bins: int, name: str) -> list[float]:
     """Return a channel's counts. Axes are matched by name where they can be, or else in order."""
-    names, wanted = [axis.name for axis in data.axes], [axis.name for axis in node.axes]
+    names, wanted = [axis.name for axis in data.axes], [axis.name for axis in axes]
     order = list(range(len(wanted)))
     if sorted(names) == sorted(wanted):
-        order = [names.index(name) for name in wanted]
-    edges = [edges_of(axis, bins) or [] for axis in node.axes]
+        order = [names.index(own) for own in wanted]
+    edges = [edges_of(axis, bins) or [] for axis in axes]
     try:
         if data.type == "binned" and not (names and wanted):
             return data.contents
@@ -48,4 +48,4 @@ def counts(data: schema.Data, node: schema.HistFactory, bins: int) -> list[float
             return list(np.histogramdd(points, edges, weights=data.weights)[0].ravel().tolist())
     except ValueError:
         pass
-    raise InputError(f"the data {data.name!r} do not fit the bins of {node.name!r}")
+    raise InputError(f"the data {data.name!r} do not fit the bins of {name!r}")

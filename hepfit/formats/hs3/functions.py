@@ -1,14 +1,17 @@
 """The functions of HS3, written out as formulas of parameters."""
 
 import math
+import re
 from collections.abc import Collection
 from typing import Any
 
 from hepfit.errors import InputError
 from hepfit.formats.hs3 import schema
 from hepfit.workspace import formulas
+from hepfit.workspace.spec import Formula, NormFactor
 
 CONSTANTS = {"PI": math.pi, "EULER": math.e}
+_NUMBER = re.compile(r"-?\d{1,30}(\.\d{0,30})?(e[-+]?\d{1,2})?", re.ASCII)
 
 
 class Functions(schema.Nodes):
@@ -22,7 +25,7 @@ class Functions(schema.Nodes):
     def written_out(self, item: schema.Value, depth: int = 0) -> str:
         """Return a number, a parameter or a function as a formula that names no function."""
         if not isinstance(item, str) or item not in self:
-            return term(item)
+            return self._term(item)
         if item not in self.written:
             where = f"function {item!r}"
             if depth > formulas.DEEPEST:
@@ -35,17 +38,22 @@ class Functions(schema.Nodes):
             self.written[item] = formulas.expanded(text, texts, where)
         return self.written[item]
 
+    def _term(self, item: schema.Value) -> str:
+        """ROOT puts some numbers in quotes."""
+        is_name = item in self or item in self.variables
+        return term(item if is_name or not _NUMBER.fullmatch(str(item)) else float(item))
+
     def _text(self, name: str) -> str:
         match self.type_of(name):
             case "generic_function":
                 return self.expression(self.get(name, schema.Generic))
             case "product":
-                return "*".join(map(term, self.get(name, schema.Product).factors)) or "1"
+                return "*".join(map(self._term, self.get(name, schema.Product).factors)) or "1"
             case "sum":
-                return "+".join(map(term, self.get(name, schema.Sum).summands)) or "0"
+                return "+".join(map(self._term, self.get(name, schema.Sum).summands)) or "0"
             case "polynomial":
                 node = self.get(name, schema.Polynomial)
-                return polynomial(term(node.x), list(map(term, node.coefficients)))
+                return polynomial(term(node.x), list(map(self._term, node.coefficients)))
             case kind:
                 raise InputError(f"function {name!r} is a {kind}, which is not read")
 
@@ -65,6 +73,14 @@ class Functions(schema.Nodes):
 def term(item: schema.Value) -> str:
     """Write a name or a number so that it can stand anywhere in a formula."""
     return formulas.quoted(item) if isinstance(item, str) else f"({item!r})"
+
+
+def as_factor(name: str, text: str) -> NormFactor | Formula:
+    """Return the modifier that multiplies a sample by a formula."""
+    match formulas.parse(text, name):
+        case (str(parameter),):
+            return NormFactor(parameter)
+    return Formula(name, text)
 
 
 def polynomial(x: str, coefficients: list[str]) -> str:

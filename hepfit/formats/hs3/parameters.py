@@ -79,10 +79,14 @@ class Parameters:
     def formula(self, name: str, observables: Sequence[str]) -> str:
         """Write a function out in terms of parameters, and declare those."""
         text = self.functions.written_out(name)
-        for used in formulas.names(formulas.parse(text, name)):
-            if used in observables:
-                raise InputError(f"function {name!r} depends on the observable {used!r}")
-            if used not in self.values and used not in self.ranges:
-                raise InputError(f"function {name!r}: {used!r} has neither a value nor a domain")
-            self.declare(used)
+        self.declare_used(formulas.names_in(text), observables, f"function {name!r}")
         return text
+
+    def declare_used(self, names: Sequence[str], observables: Sequence[str], where: str) -> None:
+        """Declare the parameters of a formula."""
+        for name in names:
+            if name in observables:
+                raise InputError(f"{where} depends on the observable {name!r}")
+            if name not in self.values and name not in self.ranges:
+                raise InputError(f"{where}: {name!r} has neither a value nor a domain")
+            self.declare(name)

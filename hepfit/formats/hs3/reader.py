@@ -12,6 +12,7 @@ from hepfit.formats.hs3.channels import Channels
 from hepfit.formats.hs3.constraints import Constraints
 from hepfit.formats.hs3.data import counts, datum
 from hepfit.formats.hs3.parameters import Parameters, named
+from hepfit.formats.hs3.spectra import EXTENDED, read_spectrum
 from hepfit.formats.pyhf_json import converted
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import (
@@ -56,15 +57,20 @@ def to_workspace(
             value = datum(sets.get(data, schema.Data)) if isinstance(data, str) else data
             constraints.add(name, where, value)
             continue
-        node = _histfactory(constraints, name)
-        channels.append(channel := reader.channel(node))
-        if blind and blind.hides(channel.name):
-            continue
-        if isinstance(data, str):
-            observed = counts(sets.get(data, schema.Data), node, channel.bins)
-            observations.append(Observation(channel.name, observed))
-        else:
+        if not isinstance(data, str):
             raise InputError(f"{where}: the data of {name!r} must be the name of a data set")
+        main, distributions = _main_factor(constraints, name), constraints.distributions
+        if distributions.type_of(main) in EXTENDED:
+            own = sets.get(data, schema.Data)
+            channel, axis = read_spectrum(parameters, distributions, name, main, own)
+            axes = [axis]
+        else:
+            node = distributions.get(main, schema.HistFactory)
+            channel, axes = reader.channel(node), node.axes
+        channels.append(channel)
+        if not (blind and blind.hides(channel.name)):
+            observed = counts(sets.get(data, schema.Data), axes, channel.bins, main)
+            observations.append(Observation(channel.name, observed))
     for name in (*likelihood.aux_distributions, *analysis.aux_likelihood_terms):
         _add_factors(constraints, name, where)
     settings, per_bin = _settings(reader, changes or {})
@@ -111,18 +117,22 @@ def _add_factors(constraints: Constraints, name: str, where: str) -> None:
         constraints.add(factor, where)
 
 
-def _histfactory(constraints: Constraints, name: str) -> schema.HistFactory:
+def _main_factor(constraints: Constraints, name: str) -> str:
     """Return a channel's distribution. The other factors of a product are constraints."""
     distributions = constraints.distributions
     factors = _factors(distributions, name)
-    found = [item for item in factors if distributions.type_of(item) == "histfactory_dist"]
+    kinds = "histfactory_dist", *EXTENDED
+    found = [item for item in factors if distributions.type_of(item) in kinds]
     if len(found) != 1:
         kind = distributions.type_of(name)
-        raise InputError(f"distribution {name!r} is a {kind}; only histfactory_dist is read")
+        raise InputError(
+            f"distribution {name!r} is a {kind}; a channel must be a histfactory_dist, or an "
+            "extended mixture_dist"
+        )
     for factor in factors:
         if factor != found[0]:
             constraints.add(factor, f"distribution {name!r}")
-    return distributions.get(found[0], schema.HistFactory)
+    return found[0]
 
 
 def _settings(

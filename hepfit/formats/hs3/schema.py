@@ -1,4 +1,4 @@
-"""The parts of HS3 that describe a HistFactory model.
+"""The parts of HS3 that describe a HistFactory model, or a sum of densities.
 
 An unknown key is an error, since it might change the likelihood. Distributions, functions and
 data are checked only when an analysis uses them.
@@ -127,6 +127,25 @@ class Product(Node):
 
 class Sum(Node):
     summands: list[Value]
+
+
+class Mixture(Node):
+    summands: list[str]
+    coefficients: list[Value] = []
+    extended: bool | None = None
+
+
+class Extended(Node):
+    distribution: str
+    rate: Value
+
+
+class Bins(Contents):
+    axes: list[Axis] = []
+
+
+class Histogram(Node):
+    data: Bins
 
 
 class Polynomial(Node):

@@ -17,6 +17,8 @@ from hepfit.formats.root.objects import Object
 Axes = Mapping[str, list[float]]
 # Edges that differ by this share of the axis are the same, as after a pass through a float.
 SAME_EDGE = 1e-6
+_BRANCH_TYPES = {"D": ">f8", "I": ">i4"}  # of a variable, and of the state of a category
+_CONVERT = "which is not read; call convertToVectorStore() on it in ROOT"
 
 
 class Binned(NamedTuple):
@@ -106,7 +108,7 @@ def read_events(data: Object, where: str) -> Events:
     if data.classname not in ("RooDataSet", "RooDataHist"):
         raise refusal(data, where)
     events = _stored(data["_dstore"], f"{where}, data set {data.name!r}")
-    if data.classname == "RooDataHist" and data["_dstore"].classname == "RooVectorDataStore":
+    if data.classname == "RooDataHist" and data["_dstore"].classname != "RooCompositeDataStore":
         return events._replace(weights=data["_wgt"].astype(float))
     return events
 
@@ -114,13 +116,22 @@ def read_events(data: Object, where: str) -> Events:
 def _stored(store: Object, where: str) -> Events:
     if store.classname == "RooCompositeDataStore":
         return _joined(store, where)
-    return _vectors(store, where)
+    return _single(store, where)
 
 
-def _vectors(store: Object, where: str) -> Events:
-    if store.classname != "RooVectorDataStore":
-        cause = "which is not read; call convertToVectorStore() on it in ROOT"
-        raise InputError(f"{where} is kept in a {store.classname}, {cause}")
+def _single(store: Object, where: str) -> Events:
+    if store.classname == "RooVectorDataStore":
+        columns = _vectors(store)
+    elif store.classname == "RooTreeDataStore" and store.get("_tree"):
+        columns = _branches(store["_tree"], where)
+    else:
+        raise InputError(f"{where} is kept in a {store.classname}, {_CONVERT}")
+    if weight := store.get("_wgtVar"):
+        return Events(columns, columns[weight.name])
+    return Events(columns, np.ones(len(next(iter(columns.values()), []))))
+
+
+def _vectors(store: Object) -> dict[str, Floats]:
     columns = {
         vector["_nativeReal"].name: vector["_vec"].astype(float)
         for vector in (*store["_realStoreList"], *store["_realfStoreList"])
@@ -129,14 +140,25 @@ def _vectors(store: Object, where: str) -> Events:
         states = vector["_vec"]  # objects before ROOT 6.22, and numbers since
         states = states["_value"] if isinstance(states, dict) else states
         columns[vector["_cat"].name] = states.astype(float)
-    if weight := store["_wgtVar"]:
-        return Events(columns, columns[weight.name])
-    return Events(columns, np.ones(len(next(iter(columns.values()), []))))
+    return columns
+
+
+def _branches(tree: Object, where: str) -> dict[str, Floats]:
+    """Read a tree that was never written by itself, so that it holds all its baskets."""
+    columns = {}
+    for branch in tree["fBranches"]:
+        if dtype := _BRANCH_TYPES.get(branch["fTitle"].rpartition("/")[2]):
+            baskets = [item.basket(dtype) for item in branch["fBaskets"] if item]
+            name = branch.name.removesuffix("_idx") if dtype == ">i4" else branch.name
+            columns[name] = np.concatenate([np.empty(0), *baskets])
+            if len(columns[name]) != tree["fEntries"]:
+                raise InputError(f"{where} is kept in a tree of its own, {_CONVERT}")
+    return columns
 
 
 def _joined(store: Object, where: str) -> Events:
     """Read the stores of all the states of a category. Each may have its own observables."""
-    parts = {state: _vectors(own, where) for state, own in store["_dataMap"].items()}
+    parts = {state: _single(own, where) for state, own in store["_dataMap"].items()}
     for state, part in parts.items():
         states = {store["_indexCat"].name: np.full(len(part.weights), state)}
         parts[state] = part._replace(columns={**part.columns, **states})

@@ -11,7 +11,8 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.formats.roofit.datasets import Axes, Binned, read_template, volumes
-from hepfit.formats.roofit.records import Record, Records
+from hepfit.formats.roofit.inputs import Record
+from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.terms import Terms
 from hepfit.formats.roofit.workspace import members, refusal, target
 from hepfit.formats.root.objects import Object

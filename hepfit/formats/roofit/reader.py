@@ -6,10 +6,12 @@ from pathlib import Path
 from hepfit.errors import InputError
 from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.reader import to_workspace
+from hepfit.formats.hs3.spectra import CHANNEL
 from hepfit.formats.roofit.choice import Choice, choose
-from hepfit.formats.roofit.datasets import Events, read_events
+from hepfit.formats.roofit.datasets import Events, read_axes, read_events
 from hepfit.formats.roofit.histfactory import read_channel
-from hepfit.formats.roofit.records import Record, Records
+from hepfit.formats.roofit.inputs import Record
+from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.terms import Terms
 from hepfit.formats.roofit.variables import read_states
 from hepfit.formats.roofit.workspace import members, refusal, target
@@ -42,7 +44,7 @@ class _Model:
     def __init__(self, choice: Choice, blind: Blinding | None) -> None:
         self.workspace, self.where = choice.workspace, choice.workspace.where
         self.config = self.workspace.configs[choice.config]
-        self.data = None if blind == Blinding() else self.workspace.data[choice.data]
+        self.data = self.workspace.data.get(choice.data)
         self.blind = blind
         self.records = Records()
         self.terms = Terms(self.records, self.workspace.nodes)
@@ -50,7 +52,8 @@ class _Model:
         self.observations: list[Record] = []
         if (pdf := self.workspace.nodes.get(self.config["fPdfName"])) is None:
             raise InputError(f"{self.where}: {choice.config!r} names no density of the workspace")
-        self._add_model(pdf, read_events(self.data, self.where) if self.data else None)
+        is_read = blind != Blinding()
+        self._add_model(pdf, read_events(self.data, self.where) if self.data and is_read else None)
 
     def _named_set(self, member: str) -> list[Object]:
         return self.workspace.named_set(self.config.get(member))
@@ -94,13 +97,33 @@ class _Model:
 
     def _add_channel(self, pdf: Object, name: str, events: Events | None) -> None:
         where = f"{self.where}, channel {name!r}"
-        if pdf.classname != "RooRealSumPdf":
-            raise refusal(pdf, where)
-        record, axes = read_channel(pdf, name, self.records, self.terms, where)
+        shown = None if self.blind and self.blind.hides(name) else events
+        if pdf.classname == "RooRealSumPdf":
+            record, axes = read_channel(pdf, name, self.records, self.terms, where)
+            counts = shown.counts(axes, f"{where}: the data set").tolist() if shown else []
+            data = {"type": "binned", "contents": counts}
+        else:
+            # A product of one factor gives the channel its name, which RooFit's cannot have.
+            factors = [self.records.add(pdf, where)]
+            record = {"name": f"{CHANNEL}{name}", "type": "product_dist", "factors": factors}
+            data = self._spectrum(pdf, shown, where)
         self.channels.append(record)
-        if events and not (self.blind and self.blind.hides(name)):
-            counts = events.counts(axes, f"{where}: the data set").tolist()
-            self.observations.append({"name": record["name"], "type": "binned", "contents": counts})
+        self.observations.append({"name": record["name"], **data})
+
+    def _spectrum(self, pdf: Object, events: Events | None, where: str) -> Record:
+        """Return the data of a sum of densities. Without events, only their axis is read."""
+        variables = self.records.variables_of(pdf.name)
+        columns = members(self.data["_vars"]) if self.data else self._named_set("fObservablesName")
+        axes = read_axes([node for node in columns if node.name in variables])
+        if len(axes) != 1:
+            raise refusal(pdf, where, "which is read only as a density of one observable")
+        listed = [{"name": name, "edges": edges} for name, edges in axes.items()]
+        if self.data and self.data.classname == "RooDataHist":
+            counts = events.counts(axes, where).tolist() if events else []
+            return {"type": "binned", "axes": listed, "contents": counts}
+        entries = events.points(list(axes), where).tolist() if events else []
+        weights = events.weights.tolist() if events else []
+        return {"type": "unbinned", "axes": listed, "entries": entries, "weights": weights}
 
     def document(self, name: str) -> tuple[schema.Document, schema.Analysis]:
         records = self.records

@@ -51,6 +51,12 @@ def _binning(node: Object) -> Object:
     return binning
 
 
+def read_state(category: Object) -> int:
+    """Return the number of a category's current state."""
+    state = category.get("_currentIndex")
+    return int(category["_value"]["_value"] if state is None else state)
+
+
 def read_states(category: Object) -> dict[str, int]:
     """Return the number of each label. Before ROOT 6.22, each state is an object."""
     if (states := category.get("_stateNames")) is not None:

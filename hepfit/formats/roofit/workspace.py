@@ -30,7 +30,7 @@ class RooWorkspace:
     @cached_property
     def configs(self) -> dict[str, Object]:
         """The ModelConfigs. Objects that are not RooFit's own are kept in a wrapper."""
-        items = []
+        items: list[Object] = []
         for item in self.item["_genObjects"]:
             items += item["_list"] if item.classname == "RooTObjWrap" else [item]
         return {item.name: item for item in items if item.classname == "RooStats::ModelConfig"}

@@ -19,6 +19,9 @@ _SHORT, _WORD, _HEADER = struct.Struct(">H"), struct.Struct(">I"), struct.Struct
 _LENGTH, _CLASS, _NEW_CLASS, _MEMBERWISE = 0x40000000, 0x80000000, 0xFFFFFFFF, 0x4000
 _REFERENCED = 1 << 4  # a TObject with this bit has two more bytes
 _POINTER_OFFSET = 2  # a pointer is this much above its position, which leaves 0 and 1 free
+_KEY_LENGTH = 14  # bytes into a key
+# The end of a basket's key: its number of entries, and a flag that says what follows.
+_BASKET, _WITH_BUFFER = struct.Struct(">i4xB"), 12
 _DEEPEST_BASES = 40
 _LONGEST_NAME = 1000  # of a class
 # No object is read more than a few times, unless a damaged file makes them overlap.
@@ -88,6 +91,10 @@ class Object:
     def name(self) -> str:
         return str(self["fName"])
 
+    def basket(self, dtype: str) -> Any:
+        """Return the numbers of a TBasket that was written inside its tree."""
+        return self.buffer.basket(self.start, dtype)
+
 
 class Buffer:
     """The unpacked bytes of a key. Positions count from the start of the key's own record."""
@@ -117,6 +124,14 @@ class Buffer:
                 counts[member.name] = self._value(member, position, counts)
             position = self._after(member, position, counts)
         return _ABSENT
+
+    def basket(self, position: int, dtype: str) -> Any:
+        """A basket is a key, its counts, and a buffer that begins with room for the key again."""
+        (key_length,) = _SHORT.unpack_from(self.content, position + _KEY_LENGTH)
+        entries, flag = _BASKET.unpack_from(self.content, position + key_length - _BASKET.size)
+        if flag != _WITH_BUFFER:
+            return self._array(dtype, 0, position)
+        return self._array(dtype, entries, position + 2 * key_length)
 
     def _layout(self, classname: str, position: int) -> tuple[Sequence[Member], int]:
         """Return a class's members, and the position of the first."""

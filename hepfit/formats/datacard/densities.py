@@ -1,0 +1,117 @@
+"""The analytic shapes of a datacard, and the envelopes of several."""
+
+from typing import NamedTuple
+
+from hepfit.errors import InputError
+from hepfit.formats.datacard.workspaces import Source, Workspaces
+from hepfit.formats.hs3 import schema
+from hepfit.formats.hs3.densities import Densities
+from hepfit.formats.roofit.datasets import Axes, read_axes
+from hepfit.formats.roofit.variables import read_state
+from hepfit.formats.roofit.workspace import members, refusal, target
+from hepfit.formats.root.objects import Object
+from hepfit.workspace import densities, formulas
+from hepfit.workspace.calculus import value_of
+from hepfit.workspace.spec import Density, Envelope
+
+# Combine lets the coefficients of a RooAddPdf miss a sum of 1 by this much.
+SUM_TOLERANCE = 1e-4
+
+
+class Frame(NamedTuple):
+    """The axis that a channel's data give its densities."""
+
+    observable: str
+    edges: list[float]  # only the two ends, for unbinned data
+    is_binned: bool
+
+    @property
+    def axes(self) -> Axes:
+        return {self.observable: self.edges}
+
+
+class Index(NamedTuple):
+    """The category of a RooMultiPdf."""
+
+    state: int
+    constant: bool
+
+
+class Analytic:
+    """Reads densities over the observable of each channel's data."""
+
+    def __init__(self, workspaces: Workspaces) -> None:
+        self.workspaces = workspaces
+        self.frames: dict[str, Frame] = {}
+        self.indices: dict[str, Index] = {}
+
+    def read(
+        self, channel: str, source: Source, item: Object, data: Object, where: str
+    ) -> Density | Envelope:
+        if item.classname != "RooMultiPdf":
+            return self._density(channel, source, item, data, where)
+        category = target(item["x"])
+        index = Index(read_state(category), "Constant" in category["_boolAttrib"])
+        self.indices.setdefault(category.name, index)
+        own = [self._density(channel, source, pdf, data, where) for pdf in members(item["c"])]
+        # The file counts each one's parameters, and says what one of them adds to −ln L.
+        penalties = [2 * item["cFactor"] * count["_value"] for count in members(item["corr"])]
+        return Envelope(category.name, own, penalties)
+
+    def _density(
+        self, channel: str, source: Source, item: Object, data: Object, where: str
+    ) -> Density:
+        records = source.records
+        if item.classname == "RooExtendPdf":
+            raise refusal(item, where, "which Combine refuses; give its yield as NAME_norm")
+        if (name := str(records.add(item, where))) not in records.distributions:
+            raise refusal(item, where, "which is not read as a shape")
+        frame = self._frame(channel, data, records.variables_of(name), where)
+        distributions = schema.Nodes("distribution", [])
+        distributions.items = records.distributions
+        ends = frame.edges[0], frame.edges[-1]
+        try:
+            _check_sum(source, name)
+            writer = Densities(distributions, source.functions, frame.observable, ends)
+            # For binned data Combine takes a density at the centres, and does not integrate it.
+            density = writer.density(name, centres=frame.is_binned)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        density = densities.renamed(density, source.aliases)
+        self.workspaces.take(source, densities.names_of(density), where)
+        return density
+
+    def _frame(self, channel: str, data: Object, variables: list[str], where: str) -> Frame:
+        if data.classname not in ("RooDataSet", "RooDataHist"):
+            raise refusal(data, where, "where data are needed")
+        is_binned, columns = data.classname == "RooDataHist", members(data["_vars"])
+        used = [node for node in columns if node.name in variables]
+        if len(used) != 1 or (is_binned and len(columns) > 1):
+            raise InputError(
+                f"{where} is read only as a density of one variable of {data.name!r}, which has "
+                f"{', '.join(node.name for node in columns)}"
+            )
+        ((x, edges),) = read_axes(used).items()
+        frame = Frame(x, edges if is_binned else [edges[0], edges[-1]], is_binned)
+        if self.frames.setdefault(channel, frame) != frame:
+            raise InputError(f"{where} has another observable than the rest of its channel")
+        for other, (name, own, _) in self.frames.items():
+            if name == x and (own[0], own[-1]) != (edges[0], edges[-1]):
+                raise InputError(
+                    f"{where}: {x!r} has another range in {other!r}, and Combine would take that "
+                    "for both; rename it in one"
+                )
+        return frame
+
+
+def _check_sum(source: Source, name: str) -> None:
+    record = source.records.distributions[name]
+    if (
+        record["type"] != "mixture_dist"
+        or len(record["coefficients"]) == len(record["summands"]) - 1
+    ):
+        return
+    text = "+".join(f"({source.functions.written_out(x)})" for x in record["coefficients"]) or "0"
+    values = {item.name: item.value for item in source.records.variables.values()}
+    if not abs((total := value_of(formulas.parse(text, name), values)) - 1) <= SUM_TOLERANCE:
+        raise InputError(f"its coefficients add up to {total:g}, and Combine needs 1")

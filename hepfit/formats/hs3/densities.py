@@ -1,0 +1,203 @@
+"""The distributions of HS3 over one observable, as the terms of a density."""
+
+from string import Formatter
+from typing import Any
+
+from msgspec import defstruct
+
+from hepfit.errors import InputError
+from hepfit.formats.hs3 import schema
+from hepfit.formats.hs3.functions import Functions, polynomial
+from hepfit.workspace import formulas
+from hepfit.workspace.densities import curve_of
+from hepfit.workspace.families import MOST_COEFFICIENTS, Axis
+from hepfit.workspace.spec import Density, Term
+
+# In a generic density these stand for the ends of the axis. No name in RooFit has a space.
+LOWER, UPPER = "lower end", "upper end"
+MOST_TERMS = 200
+
+# The types that are a family of hepfit's: the key of the observable, and the call.
+_FAMILIES = {
+    "bernstein_poly_dist": ("x", "bernstein({coefficients})"),
+    "chebychev_dist": ("x", "chebychev({coefficients})"),
+    "crystalball_dist": ("m", "crystal_ball({m0},{sigma},{alpha},{n})"),
+    "crystalball_doublesided_dist": (
+        "m",
+        "double_crystal_ball({m0},{sigma_L},{sigma_R},{alpha_L},{n_L},{alpha_R},{n_R})",
+    ),
+    "exponential_dist": ("x", "exponential(-{c})"),
+    "gaussian_dist": ("x", "gaussian({mean},{sigma})"),
+    "normal_dist": ("x", "gaussian({mean},{sigma})"),
+    # HS3 has no words for these of RooFit's.
+    "rising_exponential_dist": ("x", "exponential({c})"),
+    "voigtian_dist": ("x", "voigtian({mean},{width},{sigma})"),
+}
+_FORMULAS = {
+    "ARGUS_dist": "{mass}*max(1-({mass}/{resonance})^2,0.0)^{power}"
+    "*exp(-{slope}*({mass}/{resonance})^2)",
+    "bifurkated_gaussian_dist": "exp(-((min({x}-{mean},0.0)/{sigmaL})^2"
+    "+(max({x}-{mean},0.0)/{sigmaR})^2)/2)",
+    "lognormal_dist": "exp(-((log({x})-{mu})/{sigma})^2/2)/{x}",
+}
+_LISTS = ("coefficients", "exponents")
+_ON_THE_RANGE = ("bernstein_poly_dist", "chebychev_dist")
+
+
+class Densities:
+    """Writes distributions out over one observable."""
+
+    def __init__(
+        self,
+        distributions: schema.Nodes,
+        functions: Functions,
+        observable: str,
+        ends: tuple[float, float],
+    ) -> None:
+        self.distributions, self.functions, self.observable = distributions, functions, observable
+        self.axis = Axis(formulas.quoted(observable), *ends)
+        self.written: dict[str, list[Term]] = {}
+
+    def density(self, name: str, centres: bool = False) -> Density:
+        *others, last = self._terms(name, 0)
+        return Density(name, [*others, Term(last.shape)], self.observable, centres)
+
+    def yields(self, name: str, depth: int = 0) -> list[tuple[str, str]]:
+        """Return the samples of an extended distribution: a distribution and its yield each."""
+        kind = self.distributions.type_of(name)
+        if kind == "rate_extended_dist":
+            extended = self.distributions.get(name, schema.Extended)
+            return [(extended.distribution, self.functions.written_out(extended.rate))]
+        if kind == "mixture_dist" and depth < formulas.DEEPEST:
+            node = self.distributions.get(name, schema.Mixture)
+            if len(node.coefficients) == len(node.summands) and node.extended is not False:
+                counts = map(self.functions.written_out, node.coefficients)
+                return list(zip(node.summands, counts, strict=True))
+            samples: list[tuple[str, str]] = []
+            for summand in [] if node.coefficients else node.summands:
+                samples += self.yields(summand, depth + 1)
+                _check_count(samples, name)
+            if samples:
+                return samples
+        raise InputError(f"distribution {name!r} is a {kind} with no yields, which is not read")
+
+    def _terms(self, name: str, depth: int) -> list[Term]:
+        """Return a distribution's terms, whose fractions add up to 1."""
+        if depth > formulas.DEEPEST:
+            cause = f"depends on itself, or lies over {formulas.DEEPEST} distributions deep"
+            raise InputError(f"distribution {name!r} {cause}")
+        if name not in self.written:
+            match self.distributions.type_of(name):
+                case "mixture_dist":
+                    terms = self._mixture(self.distributions.get(name, schema.Mixture), depth)
+                case "product_dist":
+                    terms = self._product(self.distributions.get(name, schema.Product), depth)
+                case "rate_extended_dist":
+                    inner = self.distributions.get(name, schema.Extended).distribution
+                    terms = self._terms(inner, depth + 1)
+                case "uniform_dist":
+                    terms = [Term("1")]
+                case kind:
+                    terms = [Term(self._shape(name, kind))]
+            _check_count(terms, name)
+            if any(len(x.shape) + len(x.fraction or "") > formulas.LONGEST for x in terms):
+                raise InputError(f"distribution {name!r} is too long when written out")
+            self.written[name] = terms
+        return self.written[name]
+
+    def _mixture(self, node: schema.Mixture, depth: int) -> list[Term]:
+        """With a coefficient too few, the last takes the rest. With all, they are relative."""
+        weights = list(map(self._value, node.coefficients))
+        _check_count(node.summands, node.name)
+        if not weights and len(node.summands) > 1:
+            counts = ([count for _, count in self.yields(own)] for own in node.summands)
+            weights = [f"({'+'.join(own)})" for own in counts]
+        if len(weights) == len(node.summands) - 1:
+            weights.append(f"({'-'.join(['1', *weights])})")
+        elif weights and len(weights) == len(node.summands):
+            weights = [f"{weight}/({'+'.join(weights)})" for weight in weights]
+        else:
+            raise InputError(f"distribution {node.name!r} needs a coefficient for each summand")
+        return [
+            Term(own.shape, f"{weight}*{own.fraction}" if own.fraction else weight)
+            for weight, summand in zip(weights, node.summands, strict=True)
+            for own in self._terms(summand, depth + 1)
+        ]
+
+    def _product(self, node: schema.Product, depth: int) -> list[Term]:
+        where = f"distribution {node.name!r}"
+        factors = [self._terms(str(factor), depth + 1) for factor in node.factors]
+        if len(factors) == 1:
+            return factors[0]
+        if not factors or max(map(len, factors)) > 1:
+            raise InputError(
+                f"{where} is a product with a sum among its factors, which is not read"
+            )
+        curves = (curve_of(own[0], self.axis, where) for own in factors)
+        return [Term("*".join(f"({curve.formula})" for curve in curves))]
+
+    def _shape(self, name: str, kind: str) -> str:
+        where = f"distribution {name!r}"
+        if kind in _FAMILIES:
+            return self._family(name, kind, where)
+        if kind in _FORMULAS:
+            text = _FORMULAS[kind].format(**self._keys(name, kind, _gaps(_FORMULAS[kind])))
+        elif kind == "generic_dist":
+            text = self.functions.expression(self.distributions.get(name, schema.Generic))
+            inner = {x: self._value(x) for x in formulas.names_in(text) if x in self.functions}
+            ends = {LOWER: repr(self.axis.low), UPPER: repr(self.axis.high)}
+            text = formulas.expanded(text, inner | ends, where)
+        elif kind == "polynomial_dist":
+            text = polynomial(**self._keys(name, kind, ["x", "coefficients"]))
+        elif kind == "power_sum_dist":
+            keys = self._keys(name, kind, ["x", *_LISTS])
+            if len(keys["coefficients"]) != len(keys["exponents"]):
+                raise InputError(f"{where} needs an exponent for each coefficient")
+            pairs = zip(keys["coefficients"], keys["exponents"], strict=True)
+            text = "+".join(f"{factor}*{keys['x']}^{power}" for factor, power in pairs)
+        else:
+            raise InputError(f"{where} is a {kind}, which is not read")
+        return self._of_the_observable(text, where)
+
+    def _family(self, name: str, kind: str, where: str) -> str:
+        """Return a call if the observable is where a family has it, and else a formula."""
+        variable, call = _FAMILIES[kind]
+        keys = self._keys(name, kind, [variable, *_gaps(call)])
+        x = keys.pop(variable)
+        call = call.format(**{k: ",".join(v) if k in _LISTS else v for k, v in keys.items()})
+        is_plain = x == f"({self.axis.x})"
+        if is_plain and self.observable not in formulas.names_in(call):
+            return call
+        if kind in _ON_THE_RANGE and not is_plain:
+            raise InputError(f"{where} is not a density of the observable {self.observable!r}")
+        text = curve_of(Term(call), self.axis._replace(x=x), where).formula
+        return self._of_the_observable(text, where)
+
+    def _of_the_observable(self, text: str, where: str) -> str:
+        if self.observable not in formulas.names_in(text):
+            raise InputError(f"{where} is not a density of the observable {self.observable!r}")
+        return text
+
+    def _keys(self, name: str, kind: str, keys: list[str]) -> dict[str, Any]:
+        """Return the formulas of a record, which must have these keys and no others."""
+        fields = [(key, list[schema.Value] if key in _LISTS else schema.Value) for key in keys]
+        node: Any = self.distributions.get(name, defstruct(kind, fields, bases=(schema.Node,)))
+        found: dict[str, Any] = {}
+        for key in keys:
+            item = getattr(node, key)
+            if key in _LISTS and not 0 < len(item) <= MOST_COEFFICIENTS:
+                raise InputError(f"distribution {name!r} needs 1 to {MOST_COEFFICIENTS} {key}")
+            found[key] = list(map(self._value, item)) if key in _LISTS else self._value(item)
+        return found
+
+    def _value(self, item: schema.Value) -> str:
+        return f"({self.functions.written_out(item)})"
+
+
+def _gaps(template: str) -> list[str]:
+    return list(dict.fromkeys(key for _, key, _, _ in Formatter().parse(template) if key))
+
+
+def _check_count(terms: list[Any], name: str) -> None:
+    if len(terms) > MOST_TERMS:
+        raise InputError(f"distribution {name!r} has more than {MOST_TERMS} terms")

@@ -1,0 +1,177 @@
+"""Densities of RooFit, Combine and HS3, against RooFit's own values."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import close, read
+
+import hepfit
+from hepfit.formats import unbinned
+
+FILES = Path(__file__).parent / "files/roofit"
+ANSWERS = read(FILES / "answers.json")["densities"]
+
+
+def card(*lines, shape="exponential", signal="gaussian", data="events", channels=("SR",)):
+    shutil.copy(FILES / "densities.root", ".")
+    count = len(channels)
+    head = [
+        f"shapes data_obs * densities.root w:{data}",
+        f"shapes signal * densities.root w:{signal}",
+        f"shapes other * densities.root w:{shape} w:{shape}_$SYSTEMATIC",
+        "bin " + " ".join(channels),
+        "observation" + " -1" * count,
+        "bin " + " ".join(f"{name} {name}" for name in channels),
+        *(
+            "process" + " signal other" * count,
+            "process" + " 0 1" * count,
+            "rate" + " 30 400" * count,
+        ),
+    ]
+    Path("card.txt").write_text("\n".join([*head, *lines]))
+    return "card.txt"
+
+
+def rates(model, **values):
+    theta, labels = model.start.copy(), [parameter.label for parameter in model.parameters]
+    for name, value in values.items():
+        theta[labels.index(name)] = value
+    return model.likelihood.rates(theta.reshape(-1, 1)).total[:, 0]
+
+
+def shares(model, **values):
+    """Return the shares of twelve equal bins."""
+    edges, own = np.array(model.workspace.channels[0].edges), rates(model, **values)
+    return (np.histogram(edges[:-1] + 1e-9, 12, (100, 160), weights=own)[0] / own.sum()).tolist()
+
+
+def in_hs3(name, data=None):
+    """Return ROOT's export, with a likelihood of one distribution."""
+    document = read(FILES / "densities.json")
+    extended = {"name": "all", "type": "rate_extended_dist", "distribution": name, "rate": "count"}
+    document["distributions"].append(extended)
+    document["data"] += [data] if data else []
+    own = {"distributions": ["all"], "data": ["bins"]} if data else {}
+    document["likelihoods"] = [{"name": "L", "distributions": [name], "data": ["events"], **own}]
+    poi = ["count" if data else "mu"]
+    document["analyses"] = [{"name": "A", "likelihood": "L", "parameters_of_interest": poi}]
+    return document
+
+
+@pytest.mark.parametrize("name", ANSWERS["shares"])
+def test_a_density_is_roofits(name, monkeypatch):
+    monkeypatch.setattr(unbinned, "FEWEST_BINS", 120)
+    monkeypatch.setattr(unbinned, "BINS_PER_WIDTH", 1e-3)
+    ours = shares(hepfit.load(card(shape=name)), r=0)
+    assert ours == pytest.approx(ANSWERS["shares"][name], rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "name", ["gaussian", "two_tails", "exponential", "polynomial", "dijet", "mixture", "argus"]
+)
+def test_a_density_of_hs3_is_roofits(name):
+    axis = {"name": "x", "min": 100, "max": 160, "nbins": 12}
+    data = {"name": "bins", "type": "binned", "axes": [axis], "contents": [0] * 12}
+    ours = shares(hepfit.load(in_hs3(name, data)))
+    assert ours == pytest.approx(ANSWERS["shares"][name], rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize("source", [FILES / "densities.root", in_hs3("model")], ids=["root", "hs3"])
+def test_fine_bins_give_the_unbinned_likelihood(source):
+    model = hepfit.load(source, measurement="events" if isinstance(source, Path) else None)
+    cost, gaps = hepfit.Cost(model), []
+    for point in ANSWERS["points"]:
+        assert sorted(point["at"]) == sorted(cost.names)
+        gaps.append(cost([point["at"][x] for x in cost.names]) * 0.5 / cost.errordef - point["nll"])
+    assert np.ptp(gaps) < 0.005
+    assert any("unbinned" in note for note in model.workspace.reading.notes)
+
+
+def test_halving_the_bins_moves_no_result(monkeypatch):
+    def results():
+        model = hepfit.load(
+            card("n rateParam SR other 1 [0,3]", "sigma param 3 0.3"), fix={"mean": 125}
+        )
+        limit = hepfit.limit(model, method="asymptotic")
+        significance = hepfit.significance(model, method="asymptotic")
+        return model.workspace.channels[0].bins, [limit.observed, significance.observed]
+
+    bins, before = results()
+    monkeypatch.setattr(unbinned, "BINS_PER_WIDTH", 2 * unbinned.BINS_PER_WIDTH)
+    more, after = results()
+    assert more == pytest.approx(2 * bins, abs=2)
+    assert after == close(before, 5e-3)
+
+
+def test_a_narrow_peak_gets_bins_of_its_own():
+    edges = np.array(hepfit.read(card("sigma param 0.02 0.001")).channels[0].edges)
+    widths = np.diff(edges)
+    assert widths[abs(edges[1:] - 125) < 0.06].max() < 0.02 / 60
+    assert len(widths) < 5000
+
+
+def test_a_card_takes_binned_data_at_the_centres():
+    model = hepfit.load(card(shape="gaussian", data="binned"))
+    heights = np.exp(-0.5 * ((np.arange(102.5, 160, 5) - 125) / 3) ** 2)
+    assert shares(model, r=0) == pytest.approx(heights / heights.sum(), rel=1e-9, abs=1e-12)
+
+
+def test_a_blind_card_has_the_same_bins():
+    path = card()
+    assert hepfit.read(path, blind=True).channels == hepfit.read(path).channels
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        ([], {"shape": "landau"}, "line 3.*'landau' is a RooLandau, which is not read"),
+        ([], {"shape": "yields"}, "add up to 430, and Combine needs 1"),
+        ([], {"shape": "model"}, "line 3.*'known' is not a density of the observable"),
+        (["jes shape - 1"], {}, "line 10.*analytic density"),
+        (["index discrete"], {}, "line 10.*no index of a RooMultiPdf 'index'"),
+    ],
+)
+def test_refusals(lines, options, message):
+    with pytest.raises(hepfit.InputError, match=message):
+        hepfit.read(card(*lines, **options))
+
+
+def test_an_unknown_type_or_key_of_hs3_is_refused():
+    text = json.dumps(in_hs3("model"))
+    with pytest.raises(hepfit.InputError, match="'exponential' is a landau_dist"):
+        hepfit.read(json.loads(text.replace("exponential_dist", "landau_dist")))
+    with pytest.raises(hepfit.InputError, match=r"'exponential'.*offset"):
+        hepfit.read(json.loads(text.replace('"c":', '"offset": 1, "c":')))
+
+
+def test_an_envelope_is_the_lowest_of_its_alternatives():
+    def minimum(*lines, **options):
+        path = card(*lines, data="binned", **options)
+        return hepfit.fit(hepfit.load(path, fix={"mean": 125, "sigma": 3})).twice_nll
+
+    free = "n rateParam SR other 1 [0,3]"
+    # RooMultiPdf counts the observable among the parameters.
+    counts = {"exponential": 2, "chebychev": 4, "dijet": 3}
+    alone = {name: minimum(free, shape=name) + count for name, count in counts.items()}
+    assert minimum("index discrete", shape="envelope") == close(min(alone.values()), 1e-7)
+    assert minimum(shape="envelope") == close(alone["chebychev"], 1e-7)
+    assert "no `discrete` line" in hepfit.read("card.txt").reading.notes[0]
+
+
+def test_each_process_has_a_norm_of_its_own():
+    path = card("index discrete", shape="envelope", data="binned", channels=("A", "B"))
+    names = {parameter.name for parameter in hepfit.load(path).parameters}
+    assert {"shapeBkg_other_A__norm", "shapeBkg_other_B__norm"} <= names
+
+
+def test_a_template_is_spread_over_the_fine_bins():
+    counts = hepfit.read(card(data="binned")).observations[0].data
+    want = close((np.array(counts) / sum(counts)).tolist(), 1e-9)
+    for model, poi in (
+        (hepfit.load(card(shape="template")), "r"),
+        (hepfit.load(FILES / "densities.root", measurement="TemplateConfig:events"), "mu"),
+    ):
+        assert shares(model, **{poi: 0}) == want
