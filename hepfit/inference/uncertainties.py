@@ -130,13 +130,17 @@ def uncertainties(best: BestFit) -> Floats:
 
 
 def _suspect(best: BestFit) -> Bools:
-    """Return the parameters to test: in a large model, the free, lopsided and bounded ones."""
+    """Return the parameters to test: in a large model, only those that give cause."""
     if not best.fitter.is_large:
         return np.ones(len(best.sigma), dtype=bool)
     model, steps, bounds = best.model, np.nan_to_num(best.sigma), best.fitter.bounds[..., 0]
     gaussian = np.array([item.constraint == "gaussian" for item in model.parameters])
     lopsided = Chords.of(model.likelihood.kernel, best.theta, steps, bounds).uneven(steps)
-    return np.asarray(~gaussian | lopsided | (abs(bounds - best.theta).min(axis=0) < steps))
+    # The rates' own curvature changes within a step, so it must be a small part of the Hessian.
+    point = best.curvature.point
+    curved = abs(point.rates.curvature(1 - point.ratio)[:, 0]) * steps**2 > AGREEMENT
+    bounded = abs(bounds - best.theta).min(axis=0) < steps
+    return np.asarray(~gaussian | lopsided | curved | bounded)
 
 
 def _widths(best: BestFit, indices: Sequence[int], policy: Policy) -> list[Width]:

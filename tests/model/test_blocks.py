@@ -9,8 +9,9 @@ from support import EXAMPLES, close
 import hepfit
 from hepfit.formats import builder as building
 from hepfit.formats import writing
+from hepfit.inference import fitter
 from hepfit.inference.toys import sampler
-from hepfit.model import symmetric
+from hepfit.model import chords, symmetric
 from hepfit.model.blocks import cutting, partition, slopes
 from hepfit.model.blocks.kernel import BlockKernel
 
@@ -164,6 +165,18 @@ def test_results_are_the_dense_ones(in_blocks, calculation):
     models = in_blocks(sliced(), **options), hepfit.load(sliced(), **options)
     own, want = (numbers(calculation(model.derive(luminosity=1.1))) for model in models)
     assert own == pytest.approx(want, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("calculation", "tolerance"),
+    [(hepfit.fit, 1e-3), (hepfit.yields, 0.02), (lambda x: hepfit.impacts(x, refit=3), 0.05)],
+)
+def test_the_savings_of_large_models_change_little(monkeypatch, calculation, tolerance):
+    model = hepfit.load(sliced())
+    want = numbers(calculation(model))
+    for module in (fitter, chords):
+        monkeypatch.setattr(module, "MANY_PARAMETERS", 0)
+    assert numbers(calculation(model)) == pytest.approx(want, rel=tolerance, abs=1e-3)
 
 
 def test_toys_that_are_drawn_in_parts_give_the_same_cls(monkeypatch):
