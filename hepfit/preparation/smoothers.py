@@ -12,7 +12,7 @@ MOST_SHIFT = 3.0
 
 
 def twice_353qh(values: Floats) -> Floats:
-    """Smooth by 353QH, and add the smoothed residuals (J. Friedman, CERN 74-23, p. 292)."""
+    """Smooth by 353QH, and add the smoothed residuals (Friedman, 1974 CERN computing school)."""
     smooth = _353qh(values)
     return smooth + _353qh(values - smooth)
 
