@@ -1,6 +1,8 @@
 """The one retry ladder: what is tried, in turn, until a fit has found its nearest minimum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.minimize import minuit
 from hepfit.minimize.descent import descend
+from hepfit.minimize.pieces import piece_by_piece
 from hepfit.minimize.policy import Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.steps import StepRule, gauss_newton, newton
@@ -55,7 +58,16 @@ class Ladder:
         """Minimise each row. Only those that fail on one rung go on to the next."""
         if self.name == "migrad":
             return minuit.migrad(self.likelihood, fits, policy.tolerance)
-        first, *others = LADDER if policy.persistent else [QUICK]
+        if not (policy.persistent and (kinks := self.likelihood.kinks)):
+            return self._climb(LADDER if policy.persistent else [QUICK], policy, fits)
+        minima = self._climb(LADDER[:1], policy, fits)
+        if len(rows := np.flatnonzero(~minima.converged & (minima.value < np.inf))):
+            smooth, stalled = partial(self._climb, LADDER, policy), minima.take(rows).restart()
+            minima.put(rows, piece_by_piece(kinks, stalled, smooth, policy.tolerance))
+        return minima
+
+    def _climb(self, rungs: Sequence[Rung], policy: Policy, fits: Fits) -> Minima:
+        first, *others = rungs
         minima = self._descend(first, fits, policy)
         for rung in others:
             # No rung helps a fit that found no valid rates.

@@ -51,6 +51,7 @@ class Likelihood:
     turns: Mapping[int, Turn] = field(default_factory=dict)  # by the parameter's position
     joint: FormulaConstraints | None = None  # the constraints on formulas
     choices: Choices | None = None  # among the alternatives of envelopes
+    kinks: Mapping[int, Floats] = field(default_factory=dict)  # where a formula's slope may jump
 
     @property
     def is_multilinear(self) -> bool:

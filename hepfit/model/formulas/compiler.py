@@ -6,10 +6,11 @@ from dataclasses import replace
 from hepfit.model.densities.turns import shape_parameters
 from hepfit.model.envelope import Choices
 from hepfit.model.formulas.constraints import FormulaConstraints
+from hepfit.model.formulas.kinks import kinks
 from hepfit.model.formulas.turns import dependences, turns
 from hepfit.model.likelihood import Likelihood, Turn
 from hepfit.workspace.parameters import UNIFORM_KINDS, Parameter
-from hepfit.workspace.spec import Channel, FormulaConstraint
+from hepfit.workspace.spec import Channel, Formula, FormulaConstraint
 
 
 def with_formulas(
@@ -34,4 +35,9 @@ def with_formulas(
             is_searched = moves_a_peak and not parameters[index].constraint
             free[index] = turn._replace(unless_positive=None) if is_searched else turn
     choices = Choices.of(channels, constraints, parameters)
-    return replace(likelihood, turns=free, joint=joint, choices=choices)
+    modifiers = (item for own in channels for sample in own.samples for item in sample.modifiers)
+    formulas = [item for item in modifiers if isinstance(item, Formula)]
+    formulas += [Formula(item.name, item.formula) for item in constraints]
+    return replace(
+        likelihood, turns=free, joint=joint, choices=choices, kinks=kinks(formulas, columns)
+    )
