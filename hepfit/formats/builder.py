@@ -1,6 +1,7 @@
 """Build a workspace in Python, from arrays and histograms."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -11,6 +12,9 @@ from hepfit.errors import InputError, as_list, check_choice, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
 from hepfit.formats.transfer_factors import bernstein, from_0_to_1
+from hepfit.formats.physics import morphing, sums, unfolding
+from hepfit.formats.physics.eft import Pair, eft_terms
+from hepfit.formats.physics.interference import read_scalings
 from hepfit.formats.writing import write
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.editing import formula_parameters, parameter_names, uses
@@ -37,6 +41,16 @@ class _TemplateMaker:
         return spec.Templates(up.tolist(), down.tolist())
 
 
+@dataclass
+class _Shared:
+    """What the channels of a `Builder` have in common."""
+
+    templates: _TemplateMaker = field(default_factory=_TemplateMaker)
+    # The starts and bounds that couplings and masses have unless `parameter` gives others.
+    defaults: dict[str, spec.Setting] = field(default_factory=dict)
+    pois: list[str] = field(default_factory=list)  # the strengths of spectra, and the couplings
+
+
 # A correlation may differ from its mirror image by this much, as after rounding in a table.
 SYMMETRY = 1e-6
 
@@ -46,12 +60,15 @@ class Builder:
 
     Wherever a histogram is asked for, it may be numbers, the result of `np.histogram`, a `hist`
     object, or a ROOT histogram that uproot has read.
+
+    The `poi` are by default "mu", the strengths of the spectra, and the couplings.
     """
 
-    def __init__(self, poi: str | Sequence[str] = "mu") -> None:
-        self._pois = as_list(poi)
+    def __init__(self, poi: str | Sequence[str] | None = None) -> None:
+        self._pois = None if poi is None else as_list(poi)
         self._channels: list[ChannelBuilder] = []
-        self._templates = _TemplateMaker()
+        self._shared = _Shared()
+        self._spectra: list[spec.Spectrum] = []
         self._settings: dict[str, spec.Setting] = {}
         self._constraints: list[spec.FormulaConstraint] = []
         self._measured: dict[str, float] = {}  # the results of correlated measurements
@@ -71,7 +88,7 @@ class Builder:
         """
         if role is not None:
             check_choice("role", role, get_args(spec.Role))
-        self._channels.append(ChannelBuilder(name, observed, edges, label, role, self._templates))
+        self._channels.append(ChannelBuilder(name, observed, edges, label, role, self._shared))
         return self._channels[-1]
 
     def parameter(
@@ -179,6 +196,47 @@ class Builder:
         added.sample.modifiers.append(polynomial)
         return added
 
+    def spectrum(
+        self,
+        name: str,
+        truth: Any,
+        *,
+        edges: Any = None,
+        luminosity: float = 1.0,
+        label: str | None = None,
+        title: str | None = None,
+    ) -> unfolding.Spectrum:
+        """Add a spectrum to unfold, given the predicted events in its true bins.
+
+        Each bin gets a strength: NAME_1, NAME_2 and so on. `measure` gives the events divided by
+        the `luminosity` and the bin's width. `title` names that quantity, and `label` the axis.
+        """
+        if any(item.name == name for item in self._spectra):
+            raise InputError(f"there is a spectrum {name!r} already")
+        spectrum = unfolding.new_spectrum(name, truth, edges, luminosity, label, title)
+        self._spectra.append(spectrum.record)
+        self._shared.pois += spectrum.parameters
+        return spectrum
+
+    def regularise(
+        self, spectrum: unfolding.Spectrum, tau: float, kind: unfolding.Regularisation = "curvature"
+    ) -> Self:
+        """Add τ² Σ (rᵢ₋₁ − 2rᵢ + rᵢ₊₁)² to −2 ln L, or for "tikhonov" τ² Σ (rᵢ − 1)²."""
+        self._constraints += unfolding.penalties(spectrum, tau, kind)
+        return self
+
+    def interference(self, scalings: PathLike | Sequence[Mapping[str, Any]]) -> Self:
+        """Scale samples as Combine's `interferenceModel` does, given its JSON file or content."""
+        channels, declared = {item.name: item for item in self._channels}, self._shared.defaults
+        for item in read_scalings(scalings):
+            check_choice("channel", item.channel, channels)
+            check_choice("sample", item.process, samples := channels[item.channel].builders)
+            text, constants = sums.factor(item.terms(declared))
+            samples[item.process].formula(text, constants=constants)
+            names = (name for name in formulas.names_in(text) if name in declared)
+            self._shared.pois += [name for name in names if not declared[name].fixed]
+        return self
+
     @property
     def workspace(self) -> spec.Workspace:
         """What has been built so far."""
@@ -190,14 +248,24 @@ class Builder:
         )
         known = formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
         settings = dict(self._settings)
+        for name, default in self._shared.defaults.items():
+            own = settings.get(name, default)
+            inits, bounds = own.inits or default.inits, own.bounds or default.bounds
+            settings[name] = replace(own, inits=inits, bounds=bounds)
         for name, value in self._measured.items():
             if name in known and not (own := settings.get(name, spec.Setting(name))).inits:
                 settings[name] = replace(own, inits=[value])
         known.update(*(formulas.names_in(item.formula) for item in self._constraints))
         for name in sorted(settings.keys() - known):
             raise unknown("parameter", name, sorted(known))
-        config = spec.Config.of(self._pois, list(settings.values()))
-        measurement = spec.Measurement("measurement", config, list(self._constraints))
+        pois = self._pois
+        if pois is None:
+            pois = self._shared.pois
+            if "mu" in known or not pois:
+                pois = ["mu", *pois]
+        config = spec.Config.of(pois, list(settings.values()))
+        constraints, spectra = list(self._constraints), list(self._spectra)
+        measurement = spec.Measurement("measurement", config, constraints, spectra)
         return replace(workspace, measurements=[measurement])
 
     def save(self, path: PathLike, *, native: bool = False) -> None:
@@ -215,9 +283,11 @@ class ChannelBuilder:
         edges: Any,
         label: str | None,
         role: spec.Role | None,
-        templates: _TemplateMaker,
+        shared: _Shared,
     ) -> None:
-        self.name, self._label, self.templates = name, label, templates
+        self.name, self._label, self.templates = name, label, shared.templates
+        self._shared = shared
+        self.builders: dict[str, SampleBuilder] = {}
         self._role = role
         self._edges = None if edges is None else np.asarray(edges, dtype=float).tolist()
         self._first: Histogram | None = None
@@ -249,7 +319,113 @@ class ChannelBuilder:
                 raise InputError(f"{where}: a variance is negative, or not a number")
             sample.modifiers.append(spec.StatError(f"staterror_{self.name}", np.sqrt(own).tolist()))
         self._samples.append(sample)
-        return SampleBuilder(self, sample, where)
+        self.builders[name] = SampleBuilder(self, sample, where)
+        return self.builders[name]
+
+    def unfold(
+        self,
+        spectrum: unfolding.Spectrum,
+        *,
+        events: Any = None,
+        response: Any = None,
+        migration: Any = None,
+        efficiency: Any = None,
+        acceptance: Any = None,
+        name: str | None = None,
+        mc_stat: bool = True,
+    ) -> unfolding.Unfolded:
+        """Add the signal of a `spectrum`, as the samples NAME_1, NAME_2 and so on.
+
+        Give one matrix, with a row for each reconstructed bin and a column for each true one: the
+        predicted `events`; the `response`, P(reconstructed bin | true bin); or the `migration` in
+        any normalisation, with each true bin's `efficiency`. The `acceptance` of a reconstructed
+        bin is the share of its signal that comes from the true bins.
+        """
+        name = name or spectrum.record.name
+        where = f"channel {self.name!r}, the signal {name!r}"
+        given = {"events": events, "response": response, "migration": migration}
+        given |= {"efficiency": efficiency, "acceptance": acceptance}
+        inputs = {key: item for key, item in given.items() if item is not None}
+        yields, variances = unfolding.folded(inputs, spectrum, where)
+        samples = [
+            self.sample(
+                f"{name}_{column + 1}",
+                yields[:, column],
+                variances=None if variances is None else variances[:, column],
+                mc_stat=mc_stat,
+            ).normfactor(strength)
+            for column, strength in enumerate(spectrum.parameters)
+        ]
+        return unfolding.Unfolded(samples, inputs, spectrum, where)
+
+    def eft(
+        self,
+        name: str,
+        standard: Any,
+        *,
+        linear: Mapping[str, Any] | None = None,
+        quadratic: Mapping[Pair, Any] | None = None,
+        mc_stat: bool = True,
+    ) -> "SampleBuilder":
+        """Add a sample with the yields `standard` + Σ cᵢ `linear`[cᵢ] + Σ cᵢcⱼ `quadratic`[cᵢ, cⱼ].
+
+        Each term is a histogram of events. A pair is given once, and a single name stands for its
+        square. The coefficients start at 0 and have no bounds.
+        """
+        where = f"channel {self.name!r}, sample {name!r}"
+        nominal = self.histogram(standard, where)
+        first, second = self._yields(linear or {}, where), self._yields(quadratic or {}, where)
+        terms, coefficients = eft_terms(nominal.values, first, second, where)
+        for own in coefficients:
+            self._shared.defaults.setdefault(own, spec.Setting(own, [0.0], [(-np.inf, np.inf)]))
+        self._shared.pois += coefficients
+        return self._sum(name, nominal, terms, mc_stat)
+
+    def morph(
+        self,
+        name: str,
+        parameter: str,
+        templates: Mapping[float, Any],
+        *,
+        nominal: float | None = None,
+        degree: int | None = None,
+        mc_stat: bool = True,
+    ) -> "SampleBuilder":
+        """Add a sample that follows its `templates`, given by their values of a `parameter`.
+
+        Each bin is piecewise linear, or the least-squares polynomial of some `degree`. The
+        parameter stays within the templates. It starts at the `nominal` one, by default the middle
+        one, to which the sample's variations belong.
+        """
+        where = f"channel {self.name!r}, sample {name!r}"
+        given = {float(value): item for value, item in templates.items()}
+        if len(values := sorted(given)) < 2 or not np.isfinite(values).all():
+            raise InputError(f"{where} needs templates at two or more finite values")
+        start = values[len(values) // 2] if nominal is None else float(nominal)
+        if start not in given:
+            raise InputError(f"{where} has no template at the nominal value {start:g}")
+        if degree is None:
+            terms = morphing.piecewise_linear(parameter, self._yields(given, where))
+        else:
+            terms = morphing.polynomial(parameter, self._yields(given, where), degree)
+        before = self._shared.defaults.get(parameter, spec.Setting(parameter, [start]))
+        low, high = (before.bounds or [(-np.inf, np.inf)])[0]
+        bounds = [(max(low, values[0]), min(high, values[-1]))]
+        self._shared.defaults[parameter] = replace(before, bounds=bounds)
+        return self._sum(name, self.histogram(given[start], where), terms, mc_stat)
+
+    def _yields(self, items: Mapping[Any, Any], where: str) -> dict[Any, Floats]:
+        return {key: self.histogram(own, f"{where}, {key!r}").values for key, own in items.items()}
+
+    def _sum(
+        self, name: str, nominal: Histogram, terms: Mapping[str, Floats], mc_stat: bool
+    ) -> "SampleBuilder":
+        total = sums.weighted_sum(nominal.values, terms, f"channel {self.name!r}, sample {name!r}")
+        seeded = total.yields != nominal.values
+        variances = None if nominal.variances is None else np.where(seeded, 0.0, nominal.variances)
+        sample = self.sample(name, total.yields, variances=variances, mc_stat=mc_stat)
+        sample.seeded = seeded
+        return sample.formula(total.formula, constants=total.constants)
 
     def density(
         self,
@@ -337,6 +513,8 @@ class SampleBuilder:
     def __init__(self, channel: ChannelBuilder, sample: spec.Sample, where: str) -> None:
         self._channel, self.sample, self._where = channel, sample, where
         self._yields = np.array(sample.data)
+        # The bins that only a formula fills. It would multiply any variation there out of measure.
+        self.seeded = np.zeros(len(sample.data), dtype=bool)
 
     def _add(self, modifier: spec.Modifier) -> Self:
         self.sample.modifiers.append(modifier)
@@ -385,11 +563,13 @@ class SampleBuilder:
         where = f"{self._where}, {name!r}"
         hi = self._channel.histogram(up, where).values
         lo = 2 * self._yields - hi if down is None else self._channel.histogram(down, where).values
+        hi, lo = (np.where(self.seeded, self._yields, side) for side in (hi, lo))
         return self._add(spec.HistoSys(name, self._channel.templates(hi, lo, self._yields)))
 
     def shapesys(self, name: str, uncertainties: Any) -> Self:
         """Give each bin an independent uncertainty, in events."""
-        return self._add(spec.ShapeSys(name, self._values(uncertainties, name)))
+        values = np.where(self.seeded, 0.0, self._values(uncertainties, name))
+        return self._add(spec.ShapeSys(name, values.tolist()))
 
     def shapefactor(self, name: str) -> Self:
         """Multiply each bin by a free factor."""

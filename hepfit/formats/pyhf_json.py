@@ -99,6 +99,8 @@ def additions(workspace: Workspace) -> Iterator[str]:
                 foreign = (item for item in sample.modifiers if type(item) not in known)
                 yield from (f"{place(channel, sample, item)}: this type" for item in foreign)
     for measurement in workspace.measurements:
+        if measurement.spectra:
+            yield f"measurement {measurement.name!r}: the key `spectra`"
         if measurement.config.other_pois:
             yield f"measurement {measurement.name!r}: the key `other_pois`"
         for setting in measurement.config.parameters:

@@ -73,7 +73,7 @@ def to_pyhf(workspace: Workspace) -> Translation:
     unmarked = map_samples(result, lambda _, sample: replace(sample, signal=False))
     channels = [replace(item, edges=None, label=None, role=None) for item in unmarked.channels]
     measurements = [
-        replace(m, config=replace(m.config, other_pois=[])) for m in result.measurements
+        replace(m, config=replace(m.config, other_pois=[]), spectra=[]) for m in result.measurements
     ]
     plain = replace(result, channels=channels, measurements=measurements, groups={})
     lost = (

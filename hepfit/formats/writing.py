@@ -59,9 +59,9 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
     if not native:
         translation = to_pyhf(workspace)
         has_roles = any(channel.role for channel in workspace.channels)
-        native = bool(
-            translation.changes or translation.obstacles or translation.priors or has_roles
-        )
+        has_spectra = any(item.spectra for item in workspace.measurements)
+        lost = translation.changes or translation.obstacles or translation.priors
+        native = bool(lost or has_roles or has_spectra)
         notes = ["pyhf cannot hold this model, so only hepfit reads the file"] * native
         if not native:
             workspace, notes = translation.workspace, translation.notes

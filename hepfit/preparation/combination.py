@@ -63,6 +63,7 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
         known = own | known
         parts.append(workspace)
     others = [name for part in parts for name in part.measurement().config.other_pois]
+    spectra = {item.name: item for part in reversed(parts) for item in part.measurement().spectra}
     groups: dict[str, list[str]] = {}
     for name, members in (pair for part in parts for pair in part.groups.items()):
         groups[name] = list(dict.fromkeys([*groups.get(name, ()), *members]))
@@ -70,7 +71,10 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
         [channel for part in parts for channel in part.channels],
         [
             Measurement(
-                "combination", Config.of([poi, *others], _settings(parts)), _constraints(parts)
+                "combination",
+                Config.of([poi, *others], _settings(parts)),
+                _constraints(parts),
+                list(spectra.values()),
             )
         ],
         [o for p in parts for o in p.observations if o.name in {c.name for c in p.channels}],

@@ -167,7 +167,14 @@ def rename_parameters(workspace: Workspace, new: Mapping[str, str]) -> Workspace
         return replace(item, name=new.get(item.name, item.name), formula=formula)
 
     measurements = [
-        replace(item, constraints=list(map(constraint, item.constraints)))
+        replace(
+            item,
+            constraints=list(map(constraint, item.constraints)),
+            spectra=[
+                replace(own, parameters=[new.get(name, name) for name in own.parameters])
+                for own in item.spectra
+            ],
+        )
         for item in workspace.measurements
     ]
     workspace = map_modifiers(replace(workspace, measurements=measurements), changed)

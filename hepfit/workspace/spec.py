@@ -263,10 +263,26 @@ class FormulaConstraint(_Record, frozen=True, omit_defaults=True):
     measured: bool = False  # whether `value` is data, which toys and Asimov data replace
 
 
+class Spectrum(_Record, frozen=True, omit_defaults=True):
+    """A true spectrum, which `measure` gives as its `prediction` times a strength in each bin."""
+
+    name: str
+    parameters: list[str]
+    prediction: list[float]  # per unit of the axis
+    edges: list[float]
+    label: str | None = None  # of the axis
+    title: str | None = None  # of what is measured
+
+    def __post_init__(self) -> None:
+        if not len(self.parameters) == len(self.prediction) == len(self.edges) - 1 > 0:
+            raise ValueError("a spectrum needs a parameter, a prediction and edges for each bin")
+
+
 class Measurement(_Record, frozen=True, omit_defaults=True):
     name: str
     config: Config
     constraints: list[FormulaConstraint] = []
+    spectra: list[Spectrum] = []
 
 
 class Reading(_Record, frozen=True):

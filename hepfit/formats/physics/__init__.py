@@ -1,0 +1,1 @@
+"""How a `Builder`'s signal depends on what is measured: a spectrum, couplings or a mass."""
