@@ -11,10 +11,10 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, as_list, check_choice, unknown
 from hepfit.files import PathLike
 from hepfit.formats.histograms import Histogram, as_histogram
-from hepfit.formats.transfer_factors import bernstein, from_0_to_1
 from hepfit.formats.physics import morphing, sums, unfolding
 from hepfit.formats.physics.eft import Pair, eft_terms
 from hepfit.formats.physics.interference import read_scalings
+from hepfit.formats.transfer_factors import bernstein, from_0_to_1
 from hepfit.formats.writing import write
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.editing import formula_parameters, parameter_names, uses

@@ -1,5 +1,6 @@
 """Compile a changed workspace so that it keeps all that was decided about a model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace as edited
 
 from hepfit.arrays import Floats, Ints
+from hepfit.errors import as_list
 from hepfit.inference.fitter import Fitter
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -29,13 +31,16 @@ class Counterpart(NamedTuple):
         return Data(data.counts, auxiliary)
 
 
-def counterpart(fitter: Fitter, workspace: Workspace, poi: str, copied: int = -1) -> Counterpart:
+def counterpart(
+    fitter: Fitter, workspace: Workspace, poi: str | Sequence[str], copied: int = -1
+) -> Counterpart:
     """Compile a workspace with the data, the luminosity and the bounds of a fitter's model.
 
     New parameters are copies of the parameter `copied`, or by default as the workspace has them.
     """
     old = fitter.model
-    options = replace(old.options, poi=(poi,), fix={}, bounds={}, stat_only=False, blind=False)
+    pois = tuple(as_list(poi))
+    options = replace(old.options, poi=pois, fix={}, bounds={}, stat_only=False, blind=False)
     empty = [Observation(item.name, [0.0] * item.bins) for item in workspace.channels]
     new = Model.compile(edited(workspace, observations=empty), options)
     places = {label: index for index, label in enumerate(old.labels)}

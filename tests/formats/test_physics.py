@@ -1,6 +1,7 @@
 """Unfolding, EFT terms and morphing in the Builder."""
 
 import json
+from itertools import pairwise
 
 import hist
 import numpy as np
@@ -163,7 +164,7 @@ def test_intervals_across_kinks(seed):
         return deviance(mass, observed.sum() / interpolated(mass).sum())
 
     def least(function):
-        pieces = zip(MASSES, MASSES[1:], strict=False)
+        pieces = pairwise(MASSES)
         inner = (minimize_scalar(function, bounds=piece).fun for piece in pieces)
         return min(*inner, *map(function, MASSES))
 

@@ -12,6 +12,10 @@ from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
 
 
+def _numbers(text: str) -> list[float]:
+    return [float(item) for item in text.split(",")]
+
+
 @subcommand
 @click.option("--cl", type=float, help="The confidence level of the intervals [default: 0.6827].")
 @click.option(
@@ -20,6 +24,17 @@ from hepfit.results.base import Result
     multiple=True,
     callback=assignments("ratio=r1/r2"),
     help="Measure a formula of the parameters too. May be repeated.",
+)
+@click.option(
+    "--alone/--no-alone",
+    default=None,
+    help="Measure each POI with the others at their prediction too [default: for couplings].",
+)
+@click.option(
+    "--regularisation",
+    metavar="FACTOR,...",
+    type=_numbers,
+    help="Scan the strength of the regularisation, times these factors.",
 )
 @together(group_option("parameters"), MINIMIZER)
 @on_model

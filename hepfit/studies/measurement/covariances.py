@@ -32,9 +32,9 @@ class Covariances:
                 _propagated(best.holding(held), indices, slopes) if held.any() else total
             )
 
-        systematic = part(_systematic(best))
+        systematic = part(systematic_parameters(best))
         parts = {
-            name: systematic if (held == _systematic(best)).all() else part(held)
+            name: systematic if (held == systematic_parameters(best)).all() else part(held)
             for name, held in groups.items()
         }
         return cls(total, systematic, parts)
@@ -50,7 +50,7 @@ class Covariances:
 
 def systematic_groups(best: BestFit, named: Mapping[str, Sequence[int]]) -> dict[str, Bools]:
     """Return the nuisance parameters of each group, and groups for the constrained ones left."""
-    model, remaining = best.model, _systematic(best)
+    model, remaining = best.model, systematic_parameters(best)
     groups = {}
     for name, members in named.items():
         groups[name] = _nuisances(best) & np.isin(np.arange(len(remaining)), members)
@@ -68,7 +68,7 @@ def _nuisances(best: BestFit) -> Bools:
     return floating
 
 
-def _systematic(best: BestFit) -> Bools:
+def systematic_parameters(best: BestFit) -> Bools:
     return _nuisances(best) & measured(best.model)
 
 

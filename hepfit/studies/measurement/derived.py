@@ -67,8 +67,10 @@ def linearised(model: Model, texts: Mapping[str, str], theta: Floats) -> Lineari
 
 def as_parameters(
     best: BestFit, texts: Mapping[str, str], values: Floats, sigmas: Floats
-) -> tuple[BestFit, list[int]]:
+) -> tuple[BestFit, list[int], Ints]:
     """Return the fit of a model in which each quantity is a parameter, and where those lie.
+
+    The last array has each parameter's place in the original model, or −1.
 
     A tight constraint ties the parameter to its formula, so its profile is the quantity's own.
     """
@@ -88,7 +90,7 @@ def as_parameters(
     tied = counterpart(best.fitter, workspace, best.fitter.name)
     fitter = Fitter(tied.model, best.fitter.minimizer.name, tied.model.poi_index)
     indices = [tied.model.labels.index(name) for name in names]
-    return BestFit(fitter, tied.theta(best.minimum.theta), known=True), indices
+    return BestFit(fitter, tied.theta(best.minimum.theta), known=True), indices, tied.source
 
 
 def _where(name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
@@ -13,22 +13,40 @@ from hepfit.inference.profile import Profile
 from hepfit.inference.ranges import Range, find_ranges
 from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import profiles_of, ranges_about
-from hepfit.minimize import DISTINCT, REFIT, REPORTED, Minima, Policy
+from hepfit.minimize import REFIT, Minima
 from hepfit.model.model import Model
 from hepfit.results.base import optional
-from hepfit.results.measurements import Expectation, Matrix, Measurement, Quantity
+from hepfit.results.measurements import Ends, Expectation, Matrix, Measurement, Quantity
 from hepfit.results.notes import Note
 from hepfit.studies.consistency.goodness import chi2_tail
 from hepfit.studies.groups import Groups, parameter_groups
-from hepfit.studies.measurement.covariances import Covariances, systematic_groups
+from hepfit.studies.measurement.covariances import (
+    Covariances,
+    systematic_groups,
+    systematic_parameters,
+)
 from hepfit.studies.measurement.derived import as_parameters, linearised, written_out
+from hepfit.studies.measurement.directions import directions
+from hepfit.studies.measurement.intervals import (
+    ends_of,
+    intervals,
+    one_at_a_time,
+    policy_for,
+    with_intervals,
+)
+from hepfit.studies.measurement.regularisation import (
+    at_strength,
+    check_factors,
+    penalties,
+    regularised,
+)
+from hepfit.studies.measurement.sizes import Sizes
+from hepfit.studies.measurement.spectra import spectra
 
-# With more POIs than this, the fits at the ends of their intervals get no random restarts.
-FEW_POIS = 5
+# An interval of 1σ to within this, as at a level of 0.6827, is one of 1σ.
+NEARLY_ONE = 1e-4
 # The covariance misleads where an interval's length is not its own to within this share.
 LOPSIDED = 0.2
-
-Ends = list[tuple[float | None, float | None]]
 
 
 def measure(
@@ -37,13 +55,16 @@ def measure(
     *,
     derive: Mapping[str, str] | None = None,
     groups: Groups | None = None,
+    alone: bool | None = None,
+    regularisation: Sequence[float] = (),
     minimizer: MinimizerName = "newton",
 ) -> Measurement:
     """Measure every parameter of interest, with the others profiled.
 
     Each interval ends where −2 ln λ reaches the χ² quantile for one degree of freedom. The
-    covariance is the inverse Hessian. Its statistical part is what remains when the constrained
-    nuisance parameters keep their fitted values. The prediction is the POIs' pre-fit values.
+    covariance is the inverse Hessian. The statistical part is what remains when the constrained
+    nuisance parameters keep their fitted values. Where an interval belies the parabola, the parts
+    come from intervals too. The prediction is the POIs' pre-fit values.
 
     Parameters
     ----------
@@ -56,18 +77,25 @@ def measure(
     groups
         A mapping from names to patterns of nuisance parameters, for the parts of the systematic
         uncertainty. By default they are the workspace's own, as a datacard has them.
+    alone
+        Whether to measure each POI with the others at their prediction too. By default that is
+        done if any acts through a formula, as a coupling does.
+    regularisation
+        Factors on the strength τ of the model's regularisation, at each of which to give the
+        global correlation and the bias.
     minimizer
         As in `limit`.
 
     Returns
     -------
     Measurement
-        `parameters` and `derived`, their covariances, and the `p_value` of the prediction.
+        `parameters` and `derived`, their covariances, the `p_value` of the prediction, and any
+        unfolded `spectra`.
 
     Raises
     ------
     InputError
-        If no POI floats, or a formula is wrong.
+        If no POI floats, a formula is wrong, or there is no regularisation to scan.
     ComputationError
         If the fit fails, or a formula has no finite value there.
 
@@ -83,33 +111,56 @@ def measure(
     """
     check_loaded(model, Model)
     check_level(cl)
+    check_factors(model, regularisation)
     texts, sigmas = written_out(model, derive or {}), -quantile((1 - cl) / 2)
-    best, profiles, ranges = _intervals(BestFit(_fitter(model, minimizer)), sigmas)
+    pois = model.poi_indices
+    best, profiles, ranges = intervals(BestFit(_fitter(model, minimizer)), pois, sigmas)
     members = systematic_groups(best, parameter_groups(model, groups))
     values, indices, slopes = linearised(model, texts, best.theta)
     covariances = Covariances.of(best, indices, slopes, members)
+    widths, sizes = covariances.sigmas(covariances.total), Sizes.of(covariances)
+    by_row = {pois.index(profile.fitter.index): profile for profile in profiles}
+    ends = dict(zip(by_row, map(ends_of, ranges), strict=True))
+    usual = _at_one_sigma(best, profiles, ranges, sigmas)
+    sizes.correct(best, by_row, usual, systematic_parameters(best), members)
+    ends |= _derived(best, texts, values, sizes, members, sigmas)
+
     predicted = _predicted(best)
-    expected = _expectations(best, predicted, texts) if predicted else [None] * len(values)
-    names = [*(model.labels[index] for index in model.poi_indices), *texts]
-    ends = {profile.fitter.name: _ends(own) for profile, own in zip(profiles, ranges, strict=True)}
-    own, rest = slice(len(model.poi_indices)), slice(len(model.poi_indices), None)
-    widths = covariances.sigmas(covariances.total)
-    ends |= _derived_ends(best, texts, values[rest], widths[rest], sigmas)
-    quantities = _quantities(names, derive or {}, values, ends, covariances, expected)
-    dof = best.free_directions_of(model.poi_indices)
-    statistic = None
-    if predicted and dof:
-        statistic = max(2 * float(predicted.value[0] - best.minimum.value[0]), 0.0)
+    asimov = _asimov(best, predicted) if predicted else None
+    expected = _expectations(asimov, texts, sizes.finite) if asimov else {}
+    if alone is None:
+        alone = len(pois) > 1 and not model.likelihood.turns.keys().isdisjoint(pois)
+    singly = {row: one_at_a_time(best, index, sigmas) for row, index in enumerate(pois) if alone}
+    quantities = [
+        Quantity(
+            name=name,
+            formula=(derive or {}).get(name),
+            value=float(values[row]),
+            uncertainty=optional(widths[row]),
+            lower=ends[row][0][0] if row in ends else None,
+            upper=ends[row][-1][1] if row in ends else None,
+            ranges=ends.get(row, []),
+            total=optional(sizes.total[row]),
+            statistical=optional(sizes.statistical[row]),
+            systematic=optional(sizes.systematic[row]),
+            groups={group: optional(part[row]) for group, part in sizes.groups.items()},
+            expected=expected.get(row),
+            alone=singly.get(row),
+        )
+        for row, name in enumerate([*model.pois, *texts])
+    ]
+    statistic, dof = _agreement(best, predicted)
+    own, rest = slice(len(pois)), slice(len(pois), None)
+    total, statistical = _block(covariances.total, own), _block(covariances.statistical, own)
     with np.errstate(invalid="ignore"):
         correlations = covariances.total / np.outer(widths, widths)
-    fits = [profile.reported_fits() for profile in profiles]
     return Measurement(
         parameters=quantities[own],
         derived=quantities[rest],
         cl=float(cl),
-        covariance=_block(covariances.total, own),
+        covariance=total,
         correlations=_block(correlations, own),
-        statistical_covariance=_block(covariances.statistical, own),
+        statistical_covariance=statistical,
         systematic_covariance=_block(covariances.systematic, own),
         group_covariances={name: _block(part, own) for name, part in covariances.groups.items()},
         derived_covariance=_block(covariances.total, rest),
@@ -118,7 +169,10 @@ def measure(
         statistic=statistic,
         dof=dof,
         p_value=None if statistic is None else chi2_tail(statistic, dof),
-        **best.record(_notes(quantities, sigmas, predicted), fits),
+        spectra=spectra(model, quantities[own], total, statistical),
+        directions=directions(asimov) if asimov and len(pois) > 1 else [],
+        regularisation=[at_strength(best, factor) for factor in regularisation],
+        **best.record(_notes(quantities, sigmas, predicted)),
     )
 
 
@@ -135,39 +189,39 @@ def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
     return fitter
 
 
-def _intervals(best: BestFit, sigmas: float) -> tuple[BestFit, list[Profile], list[list[Range]]]:
-    """Return the fit, and the profile and the ranges of each POI that it determines."""
-    indices = [index for index in best.model.poi_indices if best.sigma[index] > 0]
-    profiles = profiles_of(best, indices)
-    ranges = ranges_about(best, profiles, sigmas, _policy(indices))
-    level = 2 * (best.minimum.value[0] - DISTINCT)
-    if lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]:
-        return _intervals(BestFit(best.fitter, *lower), sigmas)
-    return best, profiles, ranges
+def _at_one_sigma(
+    best: BestFit, profiles: list[Profile], ranges: list[list[Range]], sigmas: float
+) -> list[list[Range]]:
+    """Return the 1σ ranges, given those at `sigmas`."""
+    return ranges if abs(sigmas - 1) < NEARLY_ONE else ranges_about(best, profiles, 1.0, REFIT)
 
 
-def _policy(indices: Sequence[int]) -> Policy:
-    return REPORTED if len(indices) <= FEW_POIS else REFIT
-
-
-def _derived_ends(
-    best: BestFit, texts: Mapping[str, str], values: Floats, widths: Floats, sigmas: float
-) -> dict[str, Ends]:
-    """Return the ranges of the derived quantities that the data determine."""
-    kept = {
-        name: text for (name, text), width in zip(texts.items(), widths, strict=True) if width > 0
-    }
-    if not kept:
+def _derived(
+    best: BestFit,
+    texts: Mapping[str, str],
+    values: Floats,
+    sizes: Sizes,
+    groups: Mapping[str, Bools],
+    sigmas: float,
+) -> dict[int, Ends]:
+    """Return the ranges of the derived quantities by their rows, and correct their `sizes`."""
+    numbered = dict(enumerate(texts.items(), len(best.model.poi_indices)))
+    if not (rows := [row for row in numbered if sizes.total[row] > 0]):
         return {}
-    tied, indices = as_parameters(best, kept, values[widths > 0], widths[widths > 0])
-    ranges = find_ranges(
-        profiles_of(tied, indices), sigmas, widths[widths > 0].tolist(), _policy(indices)
+    widths = sizes.total[rows]
+    tied, indices, source = as_parameters(
+        best, dict(map(numbered.__getitem__, rows)), values[rows], widths
     )
-    return dict(zip(kept, map(_ends, ranges), strict=True))
-
-
-def _ends(ranges: list[Range]) -> Ends:
-    return [(None if low.error else low.mu, None if up.error else up.mu) for low, up in ranges]
+    profiles = profiles_of(tied, indices)
+    ranges = find_ranges(profiles, sigmas, widths.tolist(), policy_for(indices))
+    sizes.correct(
+        tied,
+        dict(zip(rows, profiles, strict=True)),
+        _at_one_sigma(tied, profiles, ranges, sigmas),
+        systematic_parameters(best)[source] & (source >= 0),
+        {name: held[source] & (source >= 0) for name, held in groups.items()},
+    )
+    return dict(zip(rows, map(ends_of, ranges), strict=True))
 
 
 def _predicted(best: BestFit) -> Minima | None:
@@ -182,58 +236,53 @@ def _predicted(best: BestFit) -> Minima | None:
     return None if best.fitter.impossible_bin(minimum.theta, model.data) else minimum
 
 
+def _agreement(best: BestFit, predicted: Minima | None) -> tuple[float | None, int]:
+    """Return −2 ln λ of the prediction, and its degrees of freedom.
+
+    A regularisation is left out: it draws the fit towards the prediction, so that no χ² would hold.
+    """
+    if predicted and penalties(best.model):
+        try:
+            best = regularised(best, 0.0)
+        except ComputationError:
+            return None, 0
+        predicted = _predicted(best)
+    dof = best.free_directions_of(best.model.poi_indices)
+    if not (predicted and dof):
+        return None, dof
+    return max(2 * float(predicted.value[0] - best.minimum.value[0]), 0.0), dof
+
+
+def _asimov(best: BestFit, predicted: Minima) -> BestFit:
+    """Return the fit to the Asimov data of the prediction, which is known."""
+    fitter = best.fitter.with_data(best.model.asimov(predicted.theta))
+    return BestFit(fitter, predicted.theta, known=True)
+
+
 def _expectations(
-    best: BestFit, predicted: Minima, texts: Mapping[str, str]
-) -> list[Expectation | None]:
-    """Measure the Asimov data of the prediction, whose best fit is known."""
-    model = best.model
-    fitter = best.fitter.with_data(model.asimov(predicted.theta))
-    asimov = BestFit(fitter, predicted.theta, known=True)
+    asimov: BestFit, texts: Mapping[str, str], doubtful: Bools
+) -> dict[int, Expectation]:
+    """Measure the Asimov data. A coupling, or a POI whose row is `doubtful`, gets an interval."""
+    model, pois = asimov.model, asimov.model.poi_indices
     try:
         values, indices, slopes = linearised(model, texts, asimov.theta)
     except ComputationError:  # a ratio of couplings, say, has no value where all are 0
-        return [*_expectations(best, predicted, {}), *[None] * len(texts)]
-    found = Covariances.of(asimov, indices, slopes, {})
-    parts = [found.sigmas(part) for part in (found.total, found.statistical, found.systematic)]
-    return [
-        Expectation(
+        return _expectations(asimov, {}, doubtful)
+    sizes = Sizes.of(Covariances.of(asimov, indices, slopes, {}))
+    wanted = [i for row, i in enumerate(pois) if doubtful[row] or i in model.likelihood.turns]
+    profiles = profiles_of(asimov, with_intervals(asimov, wanted))
+    by_row = {pois.index(profile.fitter.index): profile for profile in profiles}
+    ranges = ranges_about(asimov, profiles, 1.0, REFIT)
+    sizes.correct(asimov, by_row, ranges, systematic_parameters(asimov), {})
+    return {
+        row: Expectation(
             value=value,
-            uncertainty=optional(total),
-            statistical=optional(statistical),
-            systematic=optional(systematic),
+            uncertainty=optional(sizes.total[row]),
+            statistical=optional(sizes.statistical[row]),
+            systematic=optional(sizes.systematic[row]),
         )
-        for value, total, statistical, systematic in zip(values.tolist(), *parts, strict=True)
-    ]
-
-
-def _quantities(
-    names: Sequence[str],
-    formulas: Mapping[str, str],
-    values: Floats,
-    ends: Mapping[str, Ends],
-    covariances: Covariances,
-    expected: Sequence[Expectation | None],
-) -> list[Quantity]:
-    total, statistical, systematic = map(
-        covariances.sigmas, (covariances.total, covariances.statistical, covariances.systematic)
-    )
-    groups = {name: covariances.sigmas(part) for name, part in covariances.groups.items()}
-    return [
-        Quantity(
-            name=name,
-            formula=formulas.get(name),
-            value=float(values[row]),
-            uncertainty=optional(total[row]),
-            lower=ends[name][0][0] if name in ends else None,
-            upper=ends[name][-1][1] if name in ends else None,
-            ranges=ends.get(name, []),
-            statistical=optional(statistical[row]),
-            systematic=optional(systematic[row]),
-            groups={group: optional(sigmas[row]) for group, sigmas in groups.items()},
-            expected=expected[row],
-        )
-        for row, name in enumerate(names)
-    ]
+        for row, value in enumerate(values.tolist())
+    }
 
 
 def _block(matrix: Floats, part: slice) -> Matrix:
@@ -242,12 +291,12 @@ def _block(matrix: Floats, part: slice) -> Matrix:
 
 def _notes(quantities: Sequence[Quantity], sigmas: float, predicted: Minima | None) -> list[Note]:
     notes = []
-    if names := [item.name for item in quantities if item.uncertainty is None]:
+    if names := [item.name for item in quantities if item.total is None]:
         notes.append(Note(f"the data do not determine {listed(names)}", "missing"))
     if names := [item.name for item in quantities if _is_lopsided(item, sigmas)]:
         text = (
             f"the likelihood is far from a parabola in {listed(names)}, so quote the interval: "
-            "the covariance and its parts hold only near the best fit"
+            "the covariance matrices hold only near the best fit"
         )
         notes.append(Note(text, "profile"))
     if predicted is None:
@@ -257,8 +306,8 @@ def _notes(quantities: Sequence[Quantity], sigmas: float, predicted: Minima | No
 
 
 def _is_lopsided(item: Quantity, sigmas: float) -> bool:
-    if not (item.ranges and item.uncertainty):
+    if not (item.ranges and item.total):
         return False
-    if item.lower is None or item.upper is None:
+    if item.lower is None or item.upper is None or not item.uncertainty:
         return True
     return abs((item.upper - item.lower) / (2 * sigmas * item.uncertainty) - 1) > LOPSIDED

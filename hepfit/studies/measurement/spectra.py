@@ -1,0 +1,55 @@
+"""Turn the strengths of a spectrum's bins into the spectrum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hepfit.model.model import Model
+from hepfit.results.measurements import Matrix, Quantity, UnfoldedSpectrum
+from hepfit.workspace.spec import Channel, NormFactor, Spectrum
+
+
+def spectra(
+    model: Model, quantities: Sequence[Quantity], total: Matrix, statistical: Matrix
+) -> list[UnfoldedSpectrum]:
+    """Return each spectrum whose strengths are all POIs, given those and their covariances."""
+    rows = {item.name: row for row, item in enumerate(quantities)}
+    found = []
+    for spectrum in model.measurement.spectra:
+        if not rows.keys() >= set(spectrum.parameters):
+            continue
+        bins = list(
+            zip(map(rows.__getitem__, spectrum.parameters), spectrum.prediction, strict=True)
+        )
+        responses = {item.name: _response(item, spectrum) for item in model.workspace.channels}
+        found.append(
+            UnfoldedSpectrum(
+                name=spectrum.name,
+                label=spectrum.label,
+                title=spectrum.title,
+                edges=spectrum.edges,
+                prediction=spectrum.prediction,
+                bins=[quantities[row].times(factor) for row, factor in bins],
+                covariance=_scaled(total, bins),
+                statistical_covariance=_scaled(statistical, bins),
+                response={name: own for name, own in responses.items() if np.any(own)},
+            )
+        )
+    return found
+
+
+def _scaled(matrix: Matrix, bins: Sequence[tuple[int, float]]) -> Matrix:
+    return [
+        [None if (x := matrix[row][column]) is None else x * one * other for column, other in bins]
+        for row, one in bins
+    ]
+
+
+def _response(channel: Channel, spectrum: Spectrum) -> list[list[float]]:
+    """Return the predicted events, as (reconstructed, true)."""
+    events = np.zeros((channel.bins, len(spectrum.parameters)))
+    for sample in channel.samples:
+        for item in sample.modifiers:
+            if isinstance(item, NormFactor) and item.name in spectrum.parameters:
+                events[:, spectrum.parameters.index(item.name)] += sample.data
+    return list(events.tolist())
