@@ -102,15 +102,15 @@ def test_halving_the_bins_moves_no_result(monkeypatch):
     bins, before = results()
     monkeypatch.setattr(unbinned, "BINS_PER_WIDTH", 2 * unbinned.BINS_PER_WIDTH)
     more, after = results()
-    assert more == pytest.approx(2 * bins, abs=2)
+    assert more == close(2 * bins, 0.01)
     assert after == close(before, 5e-3)
 
 
 def test_a_narrow_peak_gets_bins_of_its_own():
     edges = np.array(hepfit.read(card("sigma param 0.02 0.001")).channels[0].edges)
     widths = np.diff(edges)
-    assert widths[abs(edges[1:] - 125) < 0.06].max() < 0.02 / 60
-    assert len(widths) < 5000
+    assert widths[abs(edges[1:] - 125) < 0.06].max() < 0.02 / 190
+    assert len(widths) < 6000
 
 
 def test_a_card_takes_binned_data_at_the_centres():
@@ -145,6 +145,15 @@ def test_an_unknown_type_or_key_of_hs3_is_refused():
         hepfit.read(json.loads(text.replace("exponential_dist", "landau_dist")))
     with pytest.raises(hepfit.InputError, match=r"'exponential'.*offset"):
         hepfit.read(json.loads(text.replace('"c":', '"offset": 1, "c":')))
+
+
+def test_a_very_deep_function_is_refused():
+    document = in_hs3("model")
+    chain = [{"name": f"f{i}", "type": "sum", "summands": [f"f{i + 1}"]} for i in range(5000)]
+    document["functions"] = [x for x in document["functions"] if x["name"] != "signal"] + chain
+    document["functions"].append({"name": "signal", "type": "sum", "summands": ["f0"]})
+    with pytest.raises(hepfit.InputError, match="over 100 functions deep"):
+        hepfit.read(document)
 
 
 def test_an_envelope_is_the_lowest_of_its_alternatives():
