@@ -170,7 +170,8 @@ class Pool:
         if self.cluster:
             return self.cluster.submitter(work), min(self.total - self.finished, CLUSTER_BACKLOG)
         executor, others = self._processes
-        return partial(executor.submit, _call_pickled, _pickled(work)), others
+        packed = _pickled(work)
+        return lambda group: executor.submit(_call_pickled, packed, group), others
 
     @cached_property
     def _processes(self) -> tuple[Executor, int]:
@@ -187,8 +188,11 @@ class Pool:
         return executor, others
 
     def _show(self, label: str) -> None:
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if watched and not self.nested and (self.cluster or self.opened + 1 < time.monotonic()):
+        if (
+            _is_watched()
+            and not self.nested
+            and (self.cluster or self.opened + 1 < time.monotonic())
+        ):
             self._bar.update(0, description=label, completed=self.finished, total=self.total)
 
     @cached_property
@@ -230,6 +234,16 @@ def _is_daemon() -> bool:
     return multiprocessing is not None and bool(multiprocessing.current_process().daemon)
 
 
+def announce(text: str) -> None:
+    """Say what is about to take time, wherever a progress bar would show."""
+    if _is_watched() and not _inside_task.get():
+        print(text, file=sys.stderr, flush=True)
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 def _take(waiting: deque[Any], count: int) -> list[Any]:
     taken: list[Any] = []
     with suppress(IndexError):  # two threads take from it
@@ -254,8 +268,9 @@ def _work(function: Callable[[Any], Any], group: Sequence[Any]) -> tuple[list[An
 
 def _pickled(work: Any) -> bytes:
     """Pack the work once, while the tasks of this process may be filling its caches."""
-    from loky.backend.reduction import dumps
+    import loky
 
+    dumps = loky.backend.reduction.dumps
     for _ in range(PICKLE_RETRIES):
         with suppress(RuntimeError):  # a dictionary changed its size
             return bytes(dumps(work))

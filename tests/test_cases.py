@@ -21,20 +21,22 @@ def load(name):
 @cases("limit")
 def test_limit(name):
     model, want, rtol = load(name)
-    assert limits(hepfit.limit(model)) == close([want["observed"], *want["expected"]], rtol)
+    assert limits(hepfit.limit(model, method="asymptotic")) == close(
+        [want["observed"], *want["expected"]], rtol
+    )
 
 
 @cases("cls")
 def test_cls(name):
     model, want, rtol = load(name)
-    got = hepfit.cls(model)
+    got = hepfit.cls(model, method="asymptotic")
     assert [got.CLs_obs, *got.CLs_exp] == close([want["observed"], *want["expected"]], rtol)
 
 
 @cases("significance")
 def test_significance(name):
     model, want, rtol = load(name)
-    assert hepfit.significance(model).observed == close(want["observed"], rtol)
+    assert hepfit.significance(model, method="asymptotic").observed == close(want["observed"], rtol)
 
 
 @cases("fit")

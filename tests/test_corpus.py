@@ -41,24 +41,31 @@ def test_fit(name):
 @having("limit")
 def test_limit(name):
     want = REFERENCES[name]["limit"]
-    assert limits(hepfit.limit(load(name))) == close([want["observed"], *want["expected"]], 1e-3)
+    assert limits(hepfit.limit(load(name), method="asymptotic")) == close(
+        [want["observed"], *want["expected"]], 1e-3
+    )
 
 
 @having("cls")
 def test_cls(name):
-    got, want = hepfit.cls(load(name)), REFERENCES[name]["cls"]
+    got, want = hepfit.cls(load(name), method="asymptotic"), REFERENCES[name]["cls"]
     assert [got.CLs_obs, *got.CLs_exp] == close([want["observed"], *want["expected"]], 2e-3)
 
 
 @having("significance")
 def test_significance(name):
     want = REFERENCES[name]["significance"]["observed"]
-    assert hepfit.significance(load(name)).observed == pytest.approx(want, rel=1e-3, abs=2e-3)
+    assert hepfit.significance(load(name), method="asymptotic").observed == pytest.approx(
+        want, rel=1e-3, abs=2e-3
+    )
 
 
 @pytest.mark.parametrize(("name", "point"), PUBLISHED["sbottom_cls"]["workspaces"].items())
 def test_cls_of_pyhfs_regression_tests(name, point):
-    got, want = hepfit.cls(load(name)), PUBLISHED["sbottom_cls"]["values"][point]
+    got, want = (
+        hepfit.cls(load(name), method="asymptotic"),
+        PUBLISHED["sbottom_cls"]["values"][point],
+    )
     assert [got.CLs_obs, *got.CLs_exp] == close([want["CLs_obs"], *want["CLs_exp"]], 1e-3)
 
 
@@ -67,7 +74,9 @@ def test_cls_of_published_patches(point):
     folder = CORPUS / "patchsets" / "atlas-sbottom-a"
     patches = json.loads(gzip.decompress((folder / "patchset.json.gz").read_bytes()))["patches"]
     patch = next(item for item in patches if item["metadata"]["name"] == f"sbottom_{point}")
-    got = hepfit.cls(hepfit.load(folder / "bkg.json.gz", patches=[patch["patch"]]))
+    got = hepfit.cls(
+        hepfit.load(folder / "bkg.json.gz", patches=[patch["patch"]]), method="asymptotic"
+    )
     want = PUBLISHED["sbottom_cls"]["values"][f"regionA_{point}"]
     assert [got.CLs_obs, *got.CLs_exp] == close([want["CLs_obs"], *want["CLs_exp"]], 1e-3)
 

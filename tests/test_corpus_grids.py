@@ -32,7 +32,7 @@ def files(name):
 
 
 def test_published_cls():
-    result = hepfit.grid(hepfit.load_grid(*files("atlas-1lbb")), workers=1)
+    result = hepfit.grid(hepfit.load_grid(*files("atlas-1lbb")), workers=1, method="asymptotic")
     found = {tuple(point.values): [point.CLs_obs, *point.CLs_exp] for point in result.points}
     published = read(CORPUS / "published.json")["atlas_1lbb_grid"]["points"]
     assert (len(found), result.failed) == (len(published), [])
@@ -47,8 +47,12 @@ def test_published_cls():
 @pytest.mark.parametrize("name", ["atlas-3l-erjr", "atlas-sbottom-a"])
 def test_limits_are_those_of_the_patched_workspace(name):
     signals = hepfit.load_grid(*files(name))
-    result = hepfit.grid(dataclasses.replace(signals, points=signals.points[::21]), workers=1)
+    result = hepfit.grid(
+        dataclasses.replace(signals, points=signals.points[::21]), workers=1, method="asymptotic"
+    )
     patches = json.loads(gzip.decompress(files(name)[1].read_bytes()))["patches"][::21]
     for point, patch in zip(result.points, patches, strict=True):
-        alone = hepfit.limit(hepfit.load(files(name)[0], patches=[patch["patch"]]))
+        alone = hepfit.limit(
+            hepfit.load(files(name)[0], patches=[patch["patch"]]), method="asymptotic"
+        )
         assert limits(point) == limits(alone)

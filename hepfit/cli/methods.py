@@ -47,7 +47,7 @@ _THROWING = together(
         type=float,
         help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
     ),
-    click.option("--toys", metavar="N", type=int, help="Throw N times the hypotheses instead."),
+    click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis instead."),
     ENSEMBLE,
     SEED,
     WORKERS,
@@ -56,7 +56,7 @@ TOYS = together(_THROWING, STORE)
 
 LIMIT_WITHOUT_STORE = together(
     click.option("--cl", default=0.95, help="The confidence level."),
-    method(LIMITS, "CLs by formulas or toys, a threshold on the likelihood ratio, or Bayes."),
+    method(LIMITS, "CLs by formulas or toys (auto chooses), a likelihood ratio, or Bayes."),
     asimov(0.0),
     CRITERION,
     _THROWING,
@@ -67,7 +67,7 @@ LIMIT = together(LIMIT_WITHOUT_STORE, STORE)
 
 INTERVAL = together(
     click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),
-    method(INTERVALS, "A threshold on the likelihood ratio, its distribution from toys, or Bayes."),
+    method(INTERVALS, "The likelihood ratio by Wilks or from toys (auto chooses), or Bayes."),
     TOYS,
     BAYES_INTERVAL,
     MINIMIZER,

@@ -32,7 +32,7 @@ def limit(
     model: Model,
     cl: float = 0.95,
     *,
-    method: str | Method[Limit] = "asymptotic",
+    method: str | Method[Limit] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -61,6 +61,7 @@ def limit(
         The confidence level.
     method
         "asymptotic" or "toys" for CLs, "wilks" for q̃_μ = Φ⁻¹(CL)², "bayes", or a `Method`.
+        "auto" takes the formulas where they hold and toys elsewhere; the result names its `method`.
     asimov
         Whether Asimov data and toys take their nuisance parameters from the fit to the data
         ("postfit", the default) or from their nominal values ("prefit", the default if blind).
@@ -71,8 +72,8 @@ def limit(
     criterion
         For toys: the p-value to invert, "cls" or "clsb".
     toys
-        For toys: throw exactly this many, in place of reaching a precision. For bayes: the number
-        behind the bands.
+        For toys: throw this many times the number of hypotheses, in place of reaching a precision.
+        For bayes: the number behind the bands.
     precision
         The relative Monte Carlo uncertainty to reach: by default 0.02 for toys, 0.01 for bayes.
     ensemble
@@ -135,7 +136,7 @@ def interval(
     model: Model,
     cl: float = ONE_SIGMA,
     *,
-    method: str | Method[Interval] = "wilks",
+    method: str | Method[Interval] = "auto",
     minimizer: MinimizerName = "newton",
     toys: int | None = None,
     precision: float | None = None,
@@ -158,7 +159,8 @@ def interval(
         The confidence level; by default 68.27%.
     method
         "wilks" for where −2 ln λ reaches the χ² quantile, "feldman-cousins" for its distribution
-        from toys (arXiv:physics/9711021), "bayes", or a `Method`.
+        from toys (arXiv:physics/9711021), "bayes", or a `Method`. "auto" takes the first where it
+        holds, and the second where events are few.
     minimizer, toys, precision, ensemble, seed, workers, scheduler, store, prior, integration
         As in `limit`.
     credible
@@ -203,7 +205,7 @@ def cls(
     model: Model,
     mu: float = 1.0,
     *,
-    method: str | Method[CLs] = "asymptotic",
+    method: str | Method[CLs] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -224,7 +226,7 @@ def cls(
     mu
         The signal strength to test.
     method
-        Where the statistic's distributions come from: "asymptotic", "toys", or a `Method`.
+        Where the statistic's distributions come from: "asymptotic", "toys", "auto" or a `Method`.
     asimov, inject, minimizer, toys, precision, ensemble, seed, workers, scheduler, store
         As in `limit`.
 
@@ -264,7 +266,7 @@ def cls(
 def significance(
     model: Model,
     *,
-    method: str | Method[Significance] = "asymptotic",
+    method: str | Method[Significance] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -283,7 +285,7 @@ def significance(
     model
         What `load` returns.
     method
-        Where the statistic's distribution comes from: "asymptotic", "toys", or a `Method`.
+        Where the statistic's distribution comes from: "asymptotic", "toys", "auto" or a `Method`.
     inject
         The true signal strength behind the expected significance; 1 by default.
     asimov, minimizer, toys, precision, ensemble, seed, workers, scheduler, store

@@ -42,12 +42,15 @@ def cls_at(experiment: Experiment, mu: float) -> CLs:
 def significance(model: Model, settings: Settings) -> Significance:
     """Test the background with q₀. The expected significance is that of the injected signal."""
     inject = 1.0 if settings.inject is None else settings.inject
-    experiment = Experiment(model, settings.asimov, inject, settings.minimizer)
+    return significance_of(Experiment(model, settings.asimov, inject, settings.minimizer))
+
+
+def significance_of(experiment: Experiment) -> Significance:
     observed, signal = experiment.observed, experiment.discovery()
     if observed:
         observed.check_possible(0.0)
     z = abs(observed.root(0.0)) if observed else None
-    notes = experiment.few_events(inject or 1.0, share=0.0, null=experiment.inject)
+    notes = experiment.few_events(experiment.inject or 1.0, share=0.0, null=experiment.inject)
     if place := signal.impossible_bin(0.0):
         text = (
             f"{place} has signal and no background, so the formulas' expected significance is "

@@ -28,8 +28,11 @@ def wilks_interval(model: Model, cl: float, settings: Settings) -> Interval:
     """Return the values of the POI at which −2 ln λ is below the χ² quantile of `cl`."""
     check_level(cl)
     fitter = Fitter.for_intervals(model, settings.minimizer)
-    profile = Profile.fitted(fitter, model.data)
-    ranges = ranges_of(profile, -quantile((1 - cl) / 2))
+    return wilks_of(Profile.fitted(fitter, model.data), cl)
+
+
+def wilks_of(profile: Profile, cl: float) -> Interval:
+    fitter, ranges = profile.fitter, ranges_of(profile, -quantile((1 - cl) / 2))
     allowed = [(lower.found(), upper.found()) for lower, upper in ranges]
     notes = fit_notes(fitter, profile.reported_fits())
     if len(allowed) > 1:

@@ -66,6 +66,30 @@ def choose(
     return method
 
 
+def _auto_limit(model: Model, cl: float, settings: Settings) -> Limit:
+    from hepfit.inference.auto import limit
+
+    return limit(model, cl, settings)
+
+
+def _auto_interval(model: Model, cl: float, settings: Settings) -> Interval:
+    from hepfit.inference.auto import interval
+
+    return interval(model, cl, settings)
+
+
+def _auto_cls(model: Model, mu: float, settings: Settings) -> CLs:
+    from hepfit.inference.auto import cls
+
+    return cls(model, mu, settings)
+
+
+def _auto_significance(model: Model, _: float, settings: Settings) -> Significance:
+    from hepfit.inference.auto import significance
+
+    return significance(model, settings)
+
+
 def _asymptotic_limit(model: Model, cl: float, settings: Settings) -> Limit:
     from hepfit.inference.limits import limit
 
@@ -138,26 +162,32 @@ def _by_name(*methods: Method[Found]) -> dict[str, Method[Found]]:
 
 _ASIMOV = ("asimov", "inject", "minimizer")
 _WHERE = ("workers", "scheduler", "store")
-_TOYS = ("toys", "precision", "ensemble", "seed", "minimizer", *_WHERE)
+# Another ensemble or criterion asks for something that the formulas cannot give.
+_AUTO = ("toys", "precision", "seed", "minimizer", *_WHERE)
+_TOYS = (*_AUTO, "ensemble")
 _BAYES = ("prior", "integration", "precision", "seed", "minimizer")
 
 # The first of each table is the default.
 LIMITS = _by_name(
+    Method("auto", _auto_limit, (*_AUTO, "asimov", "inject")),
     Method("asymptotic", _asymptotic_limit, _ASIMOV),
     Method("wilks", _wilks_limit, _ASIMOV),
     Method("toys", _toy_limit, (*_TOYS, "asimov", "inject", "criterion")),
     Method("bayes", _bayesian_limit, (*_BAYES, "asimov", "inject", "toys", "bands", *_WHERE)),
 )
 INTERVALS = _by_name(
+    Method("auto", _auto_interval, _AUTO),
     Method("wilks", _wilks_interval, ("minimizer",)),
     Method("feldman-cousins", _feldman_cousins, _TOYS),
     Method("bayes", _credible_interval, (*_BAYES, "credible")),
 )
 TESTS = _by_name(
+    Method("auto", _auto_cls, (*_AUTO, "asimov", "inject")),
     Method("asymptotic", _asymptotic_cls, _ASIMOV),
     Method("toys", _toy_cls, (*_TOYS, "asimov", "inject")),
 )
 DISCOVERIES = _by_name(
+    Method("auto", _auto_significance, (*_AUTO, "asimov", "inject")),
     Method("asymptotic", _asymptotic_significance, _ASIMOV),
     Method("toys", _toy_significance, (*_TOYS, "asimov", "inject")),
 )

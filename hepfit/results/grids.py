@@ -114,7 +114,7 @@ class Grid(Limits, frozen=True, kw_only=True):
     def _limits(self) -> Table:
         unit = f" [{self.cross_section_unit}]" if self.cross_section_unit else ""
         header = [self.key(index).title for index in range(len(self.labels))]
-        header += [*HEADER, "MC error", "CLs", "expected CLs", "theory" + unit, "region"]
+        header += [*HEADER, "MC error", "CLs", "expected CLs", "theory" + unit, "region", "method"]
         rows = [
             [
                 *map(shown, point.values),
@@ -122,6 +122,7 @@ class Grid(Limits, frozen=True, kw_only=True):
                 *map(point.cls_cell, (0, 3)),
                 number(point.theory.value if point.theory else None),
                 point.region or "",
+                self.method_of(point) or "",
             ]
             for point in self.ordered()
         ]
@@ -153,6 +154,7 @@ class Grid(Limits, frozen=True, kw_only=True):
                 for side, moved in (("value", ""), ("down", " −1σ"), ("up", " +1σ"))
             ]
         columns += [Column("region", [item.region for item in points]), bounds_column(points)]
+        columns.append(self.methods_column(points))
         keys = [self.key(index) for index in range(len(self.labels))]
         return Sheet("limits", f"{self.title(self.poi)}, and {self._cls_title()}", keys, columns)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from msgspec import field
+from msgspec.structs import replace
 
 from hepfit.results.base import Record, Result
 from hepfit.results.hypotheses import BAND_NAMES, Limit
@@ -12,6 +13,7 @@ from hepfit.results.tables import Table, number, percent
 
 HEADER = ("observed", "−2σ", "−1σ", "expected", "+1σ", "+2σ")
 CURVE_NAMES = ("observed", *BAND_NAMES)
+NAMES_OF_CLS = {"asymptotic": "asymptotic CLs", "toys": "toy CLs", "auto": "asymptotic or toy CLs"}
 
 
 class Row(Record, frozen=True, kw_only=True):
@@ -24,6 +26,7 @@ class Row(Record, frozen=True, kw_only=True):
     errors: list[float | None] = field(default_factory=list)
     bounds: list[str] = field(default_factory=list)  # the limits that toys only bound from above
     notes: list[str] = field(default_factory=list)  # the result gives those of all rows in brief
+    method: str | None = None  # the one that set them
 
     @classmethod
     def of(cls, name: str, limit: Limit, **more: Any) -> Self:
@@ -36,6 +39,7 @@ class Row(Record, frozen=True, kw_only=True):
             errors=errors if any(errors) else [],
             bounds=getattr(limit, "bounds", []),
             notes=[*map(str, limit.notes)],
+            method=limit.method,
             **more,
         )
 
@@ -57,12 +61,29 @@ class Row(Record, frozen=True, kw_only=True):
 
 
 class Limits(Result, frozen=True, kw_only=True):
-    """A result with many limits, and the method that set them all."""
+    """A result with many limits, and the method that set them: `auto` if that differs by row."""
 
     cl: float
     method: str
     method_name: str
     settings: dict[str, Any]  # the method's options
+
+    def with_methods(self, rows: Sequence[Row]) -> Self:
+        """Return the result with the method that `auto` chose for all of its rows, if it did."""
+        if self.method not in NAMES_OF_CLS:
+            return self
+        used = {row.method or self.method for row in rows}
+        method = used.pop() if len(used) == 1 else "auto"
+        if method == self.method:
+            return self
+        return replace(self, method=method, method_name=NAMES_OF_CLS[method])
+
+    def method_of(self, row: Row) -> str | None:
+        """Return a row's method, if the rows differ in it."""
+        return row.method if self.method == "auto" else None
+
+    def methods_column(self, rows: Sequence[Row]) -> Column:
+        return Column("method", [self.method_of(row) for row in rows])
 
     def title(self, quantity: str) -> str:
         injected = f", signal of {mu:g} injected" if (mu := self.settings.get("inject")) else ""
@@ -87,14 +108,15 @@ class Channels(Limits, frozen=True, kw_only=True):
     control: list[str]  # the channels that take part in every limit
 
     def tables(self) -> list[Table]:
-        rows = [[row.name, *row.cells()] for row in (*self.channels, self.combined)]
-        tables = [trimmed(self.title(self.poi), ["channel", *HEADER, "MC error"], rows)]
+        every = *self.channels, self.combined
+        rows = [[row.name, *row.cells(), self.method_of(row) or ""] for row in every]
+        tables = [trimmed(self.title(self.poi), ["channel", *HEADER, "MC error", "method"], rows)]
         return tables + control_table(self.control)
 
     def sheets(self) -> list[Sheet]:
         rows = [*self.channels, self.combined]
         names = Column("channel", [row.name for row in rows])
-        columns = [*limit_columns(rows), bounds_column(rows)]
+        columns = [*limit_columns(rows), bounds_column(rows), self.methods_column(rows)]
         return [Sheet("channels", self.title(self.poi), [names], columns)]
 
 

@@ -35,17 +35,23 @@ class Distributions(Record, frozen=True, kw_only=True):
     asymptotic: list[list[float]]
 
 
-def _rows(
-    entries: list[tuple[str, float | None, float | None]], relation: str = "<"
-) -> list[list[str]]:
-    """Format values with their errors, and those without one as bounds."""
-    rows = []
-    for name, value, error in entries:
-        if value is not None and error is None:
-            rows.append([name, f"{relation} {value:.3g}", ""])
-        elif value is not None:
-            rows.append([name, *estimated(value, error or 0.0)])
-    return rows
+def _cells(value: float | None, error: float | None, relation: str = "<") -> list[str]:
+    """Format a value with its error, or as a bound if it has none."""
+    if value is None:
+        return ["none", ""]
+    return [f"{relation} {value:.3g}", ""] if error is None else list(estimated(value, error))
+
+
+def _beside(title: str, rows: list[list[str]], formulas: list[str] | None) -> Table:
+    """Return a table of names, values and errors, and what the formulas give for each row."""
+    if formulas is None:
+        return Table(title, [], rows)
+    rows = [[*row[:3], other, *row[3:]] for row, other in zip(rows, formulas, strict=True)]
+    return Table(title, ["", "toys", "", "asymptotic", ""][: len(rows[0])], rows)
+
+
+def _last_column(formulas: Result | None) -> list[str] | None:
+    return None if formulas is None else [row[-1] for row in formulas.tables()[0].rows]
 
 
 class ToyCLs(CLs, frozen=True, kw_only=True):
@@ -58,6 +64,7 @@ class ToyCLs(CLs, frozen=True, kw_only=True):
     bounds: list[str]  # the rows of the table that are upper bounds
     toys: Toys
     distributions: Distributions
+    asymptotic: CLs | None = None  # what the formulas give
 
     def tables(self) -> list[Table]:
         entries = [
@@ -66,8 +73,11 @@ class ToyCLs(CLs, frozen=True, kw_only=True):
             ("  CLb", self.CLb, self.CLb_error),
             *zip(BAND_NAMES, self.CLs_exp, self.CLs_exp_error, strict=True),
         ]
-        method = self.describe(self.toys.describe())
-        return [Table(f"CLs at {self.poi} = {self.mu:g} ({method})", [], _rows(entries))]
+        rows = [
+            [name, *_cells(value, error)] for name, value, error in entries if value is not None
+        ]
+        title = f"CLs at {self.poi} = {self.mu:g} ({self.describe(self.toys.describe())})"
+        return [_beside(title, rows, _last_column(self.asymptotic))]
 
 
 class ToySignificance(Significance, frozen=True, kw_only=True):
@@ -79,15 +89,17 @@ class ToySignificance(Significance, frozen=True, kw_only=True):
     bounds: list[str]  # the significances that are lower bounds
     toys: Toys
     distributions: Distributions
+    asymptotic: Significance | None = None  # what the formulas give, if they give anything
 
     def tables(self) -> list[Table]:
         rows = [
-            *_rows([("observed (σ)", self.observed, self.observed_error)], ">"),
-            *_rows([("  p-value", self.p_value, self.p_value_error)]),
-            *_rows([("expected (σ)", self.expected, self.expected_error)], ">"),
+            ["observed (σ)", *_cells(self.observed, self.observed_error, ">")],
+            ["  p-value", *_cells(self.p_value, self.p_value_error)],
+            ["expected (σ)", *_cells(self.expected, self.expected_error, ">")],
         ]
-        method = self.describe(self.toys.describe())
-        return [Table(f"Significance of {self.poi} > 0 ({method})", [], rows)]
+        title = f"Significance of {self.poi} > 0 ({self.describe(self.toys.describe())})"
+        rows = rows[-1:] if self.observed is None else rows
+        return [_beside(title, rows, _last_column(self.asymptotic))]
 
 
 class ToyLimit(Limit, frozen=True, kw_only=True):
@@ -97,27 +109,25 @@ class ToyLimit(Limit, frozen=True, kw_only=True):
     criterion: str
     curve_error: Curve
     toys: Toys
+    asymptotic: Limit | None = None  # what the formulas give for CLs, without a curve
 
     @property
     def method_name(self) -> str:
         return f"toy {'CLs' if self.criterion == 'cls' else 'CLs+b'}"
 
     def tables(self) -> list[Table]:
-        entries = [
-            ("observed", self.observed, self.observed_error),
-            *zip(BAND_NAMES, self.expected, self.expected_error, strict=True),
-        ]
+        entries = list(zip(BAND_NAMES, self.expected, self.expected_error, strict=True))
+        if not self.origin.blind:
+            entries.insert(0, ("observed", self.observed, self.observed_error))
+        rows = [[name, *_cells(value, error)] for name, value, error in entries]
         method = self.describe(f"{self.method_name}, {self.toys.describe()}")
         title = f"{percent(self.cl)} upper limit on {self.poi} ({method})"
-        rows = [
-            _rows([entry])[0] if entry[1] is not None else [entry[0], "none", ""]
-            for entry in entries[1 if self.origin.blind else 0 :]
-        ]
-        return [Table(title, [], rows)]
+        formulas = self.asymptotic if self.criterion == "cls" else None
+        return [_beside(title, rows, _last_column(formulas))]
 
 
 class ToyInterval(Interval, frozen=True, kw_only=True):
-    """A Feldman-Cousins interval, with the p-value at each μ that was tested."""
+    """A Feldman-Cousins interval, with the p-value against μ."""
 
     lower_error: float
     upper_error: float
@@ -125,18 +135,22 @@ class ToyInterval(Interval, frozen=True, kw_only=True):
     p_values: list[float]
     p_value_errors: list[float]
     toys: Toys
+    asymptotic: Interval | None = None  # that of Wilks
 
     def tables(self) -> list[Table]:
-        lower, upper = _rows(
-            [("lower", self.lower, self.lower_error), ("upper", self.upper, self.upper_error)]
-        )
         rows = [
-            [*lower, "at bound" if self.lower_at_bound else ""],
+            ["lower", *_cells(self.lower, self.lower_error), _at_bound(self.lower_at_bound)],
             ["best fit", number(self.best_fit), "", ""],
-            [*upper, "at bound" if self.upper_at_bound else ""],
+            ["upper", *_cells(self.upper, self.upper_error), _at_bound(self.upper_at_bound)],
         ]
+        wilks = self.asymptotic
+        formulas = None if wilks is None else [number(wilks.lower), "", number(wilks.upper)]
         method = f"Feldman-Cousins, {self.toys.describe()}"
-        return [Table(f"{percent(self.cl)} interval on {self.poi} ({method})", [], rows)]
+        return [_beside(f"{percent(self.cl)} interval on {self.poi} ({method})", rows, formulas)]
+
+
+def _at_bound(is_at_bound: bool) -> str:
+    return "at bound" if is_at_bound else ""
 
 
 class ToyDistribution(Result, frozen=True, kw_only=True):
@@ -152,9 +166,10 @@ class ToyDistribution(Result, frozen=True, kw_only=True):
     minimizer: str
 
     def tables(self) -> list[Table]:
-        rows = _rows([("p-value", self.p_value, self.p_value_error)])
+        rows = []
         if self.observed is not None:
-            rows.insert(0, ["observed", number(self.observed), ""])
+            rows.append(["observed", number(self.observed), ""])
+            rows.append(["  p-value", *_cells(self.p_value, self.p_value_error)])
         ordered = sorted(self.values)
         for band, name in zip(BANDS, BAND_NAMES, strict=True):
             rows.append([name, number(ordered[int(NormalDist().cdf(band) * len(ordered))]), ""])

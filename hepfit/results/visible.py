@@ -49,9 +49,12 @@ class Visible(Limits, frozen=True, kw_only=True):
                     "" if item.CLb is None else f"{item.CLb:#.2g}",
                     below + probability(item.p_value),
                     "" if item.significance is None else f"{above}{item.significance:.2f}",
+                    self.method_of(item) or "",
                 ]
             )
-        table = trimmed(self.title("signal events"), [*header, "CLb", "p-value", "Z"], rows)
+        table = trimmed(
+            self.title("signal events"), [*header, "CLb", "p-value", "Z", "method"], rows
+        )
         return [table, *control_table(self.control)]
 
     def sheets(self) -> list[Sheet]:
@@ -65,6 +68,7 @@ class Visible(Limits, frozen=True, kw_only=True):
             Column("p-value", [x.p_value for x in rows], "", [x.p_value_error for x in rows]),
             Column("significance", [item.significance for item in rows]),
             bounds_column(rows),
+            self.methods_column(rows),
         ]
         names = Column("region", [item.name for item in rows])
         return [Sheet("visible", self.title("signal events"), [names], columns)]

@@ -63,8 +63,8 @@ def review(
         "pulls": pulls(model),
     }
     studies: dict[str, Callable[[Model], Result]] = {
-        "limit": partial(limit, cl=cl),
-        "significance": significance,
+        "limit": partial(limit, cl=cl, seed=seed, **pool),
+        "significance": partial(significance, seed=seed, **pool),
         "scan": partial(scan, points=31),
         "correlations": correlations,
         "components": components,

@@ -33,7 +33,7 @@ def findings(report: Report) -> list[Finding]:
     for name in ("limit", "significance"):
         if result := getattr(report, name):
             few = [note for note in result.notes if note.kind == "few-events"]
-            checks.append((name, f"The {name} needs toys", few))
+            checks.append((name, f"The {name} comes from toys", few))
     return [
         Finding(section=section, title=title, detail=listed(cases))
         for section, title, cases in checks

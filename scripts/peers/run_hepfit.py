@@ -10,7 +10,7 @@ from hepfit import cls, fit, limit, load
 
 
 def find_limit(path: str) -> Answer:
-    result = limit(load(path))
+    result = limit(load(path), method="asymptotic")
     return {"observed": result.observed, "expected": list(result.expected)}
 
 

@@ -15,6 +15,8 @@ HEPFIT = Path(sysconfig.get_path("scripts")) / "hepfit"
 # The timeout is for the peers. hepfit, and the preparation of files, get this many seconds.
 PATIENCE = 1800
 # These are timed from the start of a process to its end.
+# Peers are timed on the asymptotic formulas, so hepfit is too.
+FORMULAS = ("--method", "asymptotic")
 WHOLE = ("limit", "xml")
 # A warm task's set-up is not timed, so its process may take this many timeouts.
 SET_UP = 3
@@ -48,7 +50,9 @@ class Bench:
         path = self.prepared("hepfit")
         match task:
             case "limit" | "xml":
-                return median_run(lambda: self.command("limit", path), self.options.seconds)
+                return median_run(
+                    lambda: self.command("limit", path, *FORMULAS), self.options.seconds
+                )
             case "workers":
                 return self.many_toys(workers=2)
             case "toy-limit":
@@ -57,7 +61,7 @@ class Bench:
                 answer = self.command("report", path, "-o", self.folder / "report.html")
                 return answer | answer["limit"]
             case "grid":
-                return self.command("grid", *self.options.grid, cores=2)
+                return self.command("grid", *self.options.grid, *FORMULAS, cores=2)
         return self.runner("hepfit", task, path, PATIENCE)
 
     def peer(self, tool: str, task: str) -> Answer:

@@ -13,7 +13,7 @@ CARDS = CORPUS / "datacards"
 
 
 def limit(path, **options):
-    return limits(hepfit.limit(hepfit.load(path, **options)))
+    return limits(hepfit.limit(hepfit.load(path, **options), method="asymptotic"))
 
 
 @pytest.mark.parametrize("path", sorted(CARDS.glob("counting/*.txt")), ids=lambda path: path.stem)
@@ -45,13 +45,15 @@ SIGNED = {"bounds": {"r": (-5, 5)}, "mass": 200}
     ],
 )
 def test_combines_fits(card, options, want):
-    got = hepfit.interval(hepfit.load(CARDS / f"{card}.txt", **options))
+    got = hepfit.interval(hepfit.load(CARDS / f"{card}.txt", **options), method="wilks")
     assert got.best_fit == pytest.approx(want[0], abs=0.01)
     assert [got.best_fit - got.lower, got.upper - got.best_fit] == close(want[1:], 0.01)
 
 
 def test_combines_fit_with_large_yields():
-    got = hepfit.interval(hepfit.load(CARDS / "opendata-ttbar/templ_datacard_largeYields.txt"))
+    got = hepfit.interval(
+        hepfit.load(CARDS / "opendata-ttbar/templ_datacard_largeYields.txt"), method="wilks"
+    )
     # Its files hold some histograms twice. Reading the newer ones gives 0.973.
     assert [got.lower, got.best_fit, got.upper] == close(
         [0.975 - 0.083, 0.975, 0.975 + 0.091], 5e-4

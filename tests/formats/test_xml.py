@@ -276,8 +276,11 @@ def test_luminosity_scales_every_sample():
 def test_a_function_keeps_its_poi():
     function = '<Function Name="f" Expression="g*@0" Dependents="mu[0,9],g"/>'
     function += '<Function Name="g" Expression="mu" Dependents="mu"/><Input>'
-    got = hepfit.limit(load("<Input>", function, 'NormFactor Name="mu"', 'NormFactor Name="f"'))
-    assert np.square(limits(got)) == close(limits(hepfit.limit(load())), 1e-4)
+    got = hepfit.limit(
+        load("<Input>", function, 'NormFactor Name="mu"', 'NormFactor Name="f"'),
+        method="asymptotic",
+    )
+    assert np.square(limits(got)) == close(limits(hepfit.limit(load(), method="asymptotic")), 1e-4)
 
 
 def test_two_dimensions():

@@ -13,7 +13,7 @@ import hepfit
 @pytest.mark.parametrize("cl", [0.6827, 0.95])
 @pytest.mark.parametrize("exact", [Counting(10, 50, 90), OnOff(12, 20, 2, 51, 47)], ids=repr)
 def test_interval(exact, cl):
-    got, level = hepfit.interval(exact.model(), cl), chi2.ppf(cl, 1)
+    got, level = hepfit.interval(exact.model(), cl, method="wilks"), chi2.ppf(cl, 1)
     ends = solve(exact.t, level, high=exact.best), solve(exact.t, level, low=exact.best)
     assert [got.lower, got.upper, got.best_fit] == close([*ends, exact.best], 1e-5)
     assert not got.lower_at_bound
@@ -21,15 +21,15 @@ def test_interval(exact, cl):
 
 def test_interval_stops_at_zero_unless_the_bounds_go_lower():
     exact = Counting(10, 50, 38)
-    got = hepfit.interval(exact.model())
+    got = hepfit.interval(exact.model(), method="wilks")
     assert (got.lower, got.lower_at_bound) == (0, True)
     assert got.upper == close(solve(exact.t_tilde, 1), 1e-5)
-    opened = hepfit.interval(exact.model(bounds={"mu": (-4, 4)}))
+    opened = hepfit.interval(exact.model(bounds={"mu": (-4, 4)}), method="wilks")
     assert opened.lower == close(solve(exact.t, 1, -4, exact.best), 1e-5)
 
 
 def test_interval_keeps_to_the_users_upper_bound():
-    got = hepfit.interval(Counting(10, 50, 66).model(bounds={"mu": (0, 2)}))
+    got = hepfit.interval(Counting(10, 50, 66).model(bounds={"mu": (0, 2)}), method="wilks")
     assert (got.upper, got.upper_at_bound) == (2, True)
 
 
@@ -64,7 +64,7 @@ def test_bounds_that_reach_beyond_a_rate_of_zero(signal, n):
         return 2 * (rate - 1 - math.log(rate))
 
     rates = [solve(t, level, 1e-9, 1), solve(t, level, low=1)] if n else [0, level / 2]
-    got = hepfit.interval(model, 0.9)
+    got = hepfit.interval(model, 0.9, method="wilks")
     assert [got.lower, got.upper] == close(sorted((x - 2) / signal for x in rates), 1e-4)
     assert (got.lower_at_bound or got.upper_at_bound) == (n == 0)
     assert max(hepfit.scan(model, points=3).twice_delta_nll) == pytest.approx(9, abs=0.01)

@@ -11,7 +11,9 @@ import hepfit
 @pytest.mark.parametrize("cl", [0.68, 0.9, 0.95, 0.999])
 @pytest.mark.parametrize("exact", EXPERIMENTS, ids=repr)
 def test_cls_limits(exact, cl):
-    assert limits(hepfit.limit(exact.model(), cl)) == close(exact.cls_limits(cl), 1e-5)
+    assert limits(hepfit.limit(exact.model(), cl, method="asymptotic")) == close(
+        exact.cls_limits(cl), 1e-5
+    )
 
 
 @pytest.mark.parametrize("cl", [0.9, 0.95, 0.999])
@@ -24,28 +26,36 @@ def test_wilks_limits(exact, cl):
 
 @pytest.mark.parametrize("exact", EXPERIMENTS[3:], ids=repr)
 def test_prefit_asimov_data(exact):
-    got = hepfit.limit(exact.model(), asimov="prefit")
+    got = hepfit.limit(exact.model(), asimov="prefit", method="asymptotic")
     assert limits(got) == close(exact.cls_limits(0.95, prefit=True), 1e-5)
 
 
 @pytest.mark.parametrize("asimov", ["postfit", "prefit"])
 @pytest.mark.parametrize("exact", EXPERIMENTS, ids=repr)
 def test_injected_median_is_the_limit_that_those_data_would_give(exact, asimov):
-    got, prefit = hepfit.limit(exact.model(), asimov=asimov, inject=1.5), asimov == "prefit"
+    got, prefit = (
+        hepfit.limit(exact.model(), asimov=asimov, inject=1.5, method="asymptotic"),
+        asimov == "prefit",
+    )
     assert got.expected[2] == close(exact.asimov(1.5, prefit).cls_limits(0.95, prefit)[0], 1e-5)
     assert got.observed == close(exact.cls_limits(0.95, prefit)[0], 1e-5)
     assert got.expected == sorted(set(got.expected))
 
 
 def test_cls_at_each_limit_is_five_percent(search):
-    result = hepfit.limit(search)
-    values = [hepfit.cls(search, mu).CLs_exp[band] for band, mu in enumerate(result.expected)]
-    assert [hepfit.cls(search, result.observed).CLs_obs, *values] == close([0.05] * 6, 1e-4)
+    result = hepfit.limit(search, method="asymptotic")
+    values = [
+        hepfit.cls(search, mu, method="asymptotic").CLs_exp[band]
+        for band, mu in enumerate(result.expected)
+    ]
+    assert [hepfit.cls(search, result.observed, method="asymptotic").CLs_obs, *values] == close(
+        [0.05] * 6, 1e-4
+    )
 
 
 @pytest.mark.parametrize("exact", EXPERIMENTS, ids=repr)
 def test_curve_follows_the_exact_cls(exact):
-    curve = hepfit.limit(exact.model()).curve
+    curve = hepfit.limit(exact.model(), method="asymptotic").curve
     assert curve.observed[1:] == pytest.approx([exact.cls(mu) for mu in curve.mu[1:]], abs=5e-3)
     want = [[exact.expected_cls(mu, band) for mu in curve.mu] for band in BANDS]
     assert np.array(curve.expected) == pytest.approx(np.array(want), abs=5e-3)
@@ -53,29 +63,29 @@ def test_curve_follows_the_exact_cls(exact):
 
 def test_bounds_of_the_poi_are_ignored():
     spec = counting(10, 50, 38, settings=[{"name": "mu", "bounds": [[-3, 0.2]], "inits": [0.1]}])
-    assert limits(hepfit.limit(hepfit.load(spec))) == close(
+    assert limits(hepfit.limit(hepfit.load(spec), method="asymptotic")) == close(
         Counting(10, 50, 38).cls_limits(0.95), 1e-5
     )
 
 
 def test_few_events_get_a_note():
-    assert "toys" in hepfit.limit(Counting(3, 1.5, 2).model()).notes[0]
-    assert hepfit.limit(Counting(10, 50, 50).model()).notes == []
+    assert "toys" in hepfit.limit(Counting(3, 1.5, 2).model(), method="asymptotic").notes[0]
+    assert hepfit.limit(Counting(10, 50, 50).model(), method="asymptotic").notes == []
 
 
 def test_control_region_does_not_hide_few_events():
-    assert "toys" in hepfit.limit(OnOff(3, 1, 1000, 1, 1000).model()).notes[0]
+    assert "toys" in hepfit.limit(OnOff(3, 1, 1000, 1, 1000).model(), method="asymptotic").notes[0]
 
 
 def test_no_limit_where_a_factor_cancels_the_signal():
     samples = [sample("signal", [5], modifier("mu"), modifier("k")), sample("background", [50])]
     with pytest.raises(hepfit.ComputationError, match=r"does not exist.*fix or bound"):
-        hepfit.limit(hepfit.load(workspace({"SR": (samples, [52])})))
+        hepfit.limit(hepfit.load(workspace({"SR": (samples, [52])})), method="asymptotic")
 
 
 def test_no_limit_without_signal():
     with pytest.raises(hepfit.ComputationError, match="no rate depends on mu"):
-        hepfit.limit(hepfit.load(counting(0, 50, 52)))
+        hepfit.limit(hepfit.load(counting(0, 50, 52)), method="asymptotic")
 
 
 @pytest.mark.parametrize(

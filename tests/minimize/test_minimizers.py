@@ -20,8 +20,8 @@ def test_migrad_finds_the_same_fit(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_migrad_finds_the_same_limits(seed):
     model = hepfit.load(random_workspace(seed))
-    want = limits(hepfit.limit(model, minimizer="migrad"))
-    assert limits(hepfit.limit(model)) == close(want, 1e-3)
+    want = limits(hepfit.limit(model, minimizer="migrad", method="asymptotic"))
+    assert limits(hepfit.limit(model, method="asymptotic")) == close(want, 1e-3)
 
 
 @pytest.mark.parametrize("name", ["limit_rate_driven_to_zero", "significance_saddle_start"])
@@ -36,7 +36,9 @@ def test_migrad_copes_with_walls_and_saddles(name):
 def test_order_does_not_matter(seed):
     spec = random_workspace(seed)
     model, other = hepfit.load(spec), hepfit.load(shuffled(spec, seed))
-    assert limits(hepfit.limit(other)) == close(limits(hepfit.limit(model)), 1e-5)
+    assert limits(hepfit.limit(other, method="asymptotic")) == close(
+        limits(hepfit.limit(model, method="asymptotic")), 1e-5
+    )
     assert hepfit.fit(other).twice_nll == pytest.approx(hepfit.fit(model).twice_nll, abs=1e-6)
 
 
@@ -45,9 +47,15 @@ def test_order_does_not_matter(seed):
 def test_scale_of_the_signal_does_not_matter(seed, factor):
     def answers(model, scale):
         fit = hepfit.fit(model)
-        values = [*limits(hepfit.limit(model)), hepfit.interval(model).upper]
+        values = [
+            *limits(hepfit.limit(model, method="asymptotic")),
+            hepfit.interval(model, method="wilks").upper,
+        ]
         values += [*fit.mle_parameters["mu"], *fit.uncertainties["mu"]]
-        unitless = [hepfit.significance(model, inject=1 / scale).expected, fit.twice_nll]
+        unitless = [
+            hepfit.significance(model, inject=1 / scale, method="asymptotic").expected,
+            fit.twice_nll,
+        ]
         return [value * scale for value in values] + unitless
 
     spec = random_workspace(seed)
@@ -64,7 +72,11 @@ def test_factors_that_multiply_act_as_one():
             sample("signal", [10, 300], modifier("mu")),
             sample("background", [5.5e7, 3.1e4], shape, *factors),
         ]
-        return limits(hepfit.limit(hepfit.load(workspace({"SR": (samples, [4e7, 2.3e4])}))))
+        return limits(
+            hepfit.limit(
+                hepfit.load(workspace({"SR": (samples, [4e7, 2.3e4])})), method="asymptotic"
+            )
+        )
 
     assert limit("k", "l", "m") == close(limit("k"), 1e-4)
 

@@ -40,7 +40,7 @@ def test_a_parameter_that_meets_a_wall_alone_is_on_a_bound():
 
 
 def test_limit_on_a_signal_that_takes_events_away():
-    result = hepfit.limit(hepfit.load(counting(-3, 6, 1)))
+    result = hepfit.limit(hepfit.load(counting(-3, 6, 1)), method="asymptotic")
     assert max(*limits(result), *result.curve.mu) <= 2
     # The median solves q_A = 2 (ν − b − b ln(ν/b)) = 1.96².
     rate = 6 - 3 * result.expected[2]
@@ -50,4 +50,4 @@ def test_limit_on_a_signal_that_takes_events_away():
 def test_significance_of_a_poisson_constrained_parameter_is_refused():
     model = hepfit.load(counting(4, 6, 7, modifier("g", "shapesys", [1.0])), poi="g[0]")
     with pytest.raises(hepfit.ComputationError, match="its Poisson constraint has events"):
-        hepfit.significance(model)
+        hepfit.significance(model, method="asymptotic")

@@ -54,7 +54,9 @@ def test_brazil_plot_names_its_settings():
 
 
 def test_tiny_poi_has_its_power_of_ten_in_the_label():
-    ax = hepfit.plot(hepfit.limit(hepfit.load(CASES / "limit_huge_signal.json")))
+    ax = hepfit.plot(
+        hepfit.limit(hepfit.load(CASES / "limit_huge_signal.json"), method="asymptotic")
+    )
     assert "10^{-5}" in ax.get_xlabel()
     assert ax.xaxis.get_major_formatter()(2e-5) == "2"
 

@@ -82,7 +82,7 @@ def test_limits_overlay_as_curves_or_rows():
     (dots,) = lines(draw(results, picture="rows"), "Observed")
     assert dots[:, 0].tolist() == [item.observed for item in results.values()]
     toys = draw(results["toys"])
-    assert (len(toys.containers), "±" in legend(toys)[0]) == (2, True)
+    assert (len(toys.collections), "±" in legend(toys)[0]) == (4, True)  # two are error bands
 
 
 def test_channels_beside_the_combination():

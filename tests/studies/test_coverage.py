@@ -97,7 +97,7 @@ def test_a_gap_in_a_credible_interval_does_not_cover():
 
 def test_default_true_values_keep_the_rates_valid():
     model = hepfit.load(counting(3, 2, 1), bounds={"mu": (-5, 5)})
-    result = hepfit.coverage(model, of="interval", points=2, toys=20, workers=1)
+    result = hepfit.coverage(model, of="interval", method="wilks", points=2, toys=20, workers=1)
     assert result.points[0].mu == pytest.approx(-2 / 3)
 
 

@@ -22,7 +22,7 @@ class End(NamedTuple):
 
     mu: float
     error: float = 0.0  # ∞ where the toys say nothing of the next μ
-    doubt: float = 0.0  # from the fits that failed
+    doubt: float = 0.0  # what more toys would not reduce, as from the fits that failed
     none_accepted: bool = False  # then `mu` is the first that was tested
     last_p_value: float = 0.0  # at the outermost μ, which is the end if that is accepted
 

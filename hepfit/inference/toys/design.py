@@ -1,6 +1,8 @@
 """The parts from which a mixture is made: its truths, its ordering, and its deficit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import Profile, attempt, verify
 from hepfit.inference.toys.engine import Engine
 from hepfit.inference.toys.profiles import DISCRETE, FEW_EVENTS, MANY_EVENTS, Care
-from hepfit.inference.toys.sampler import Hypothesis
+from hepfit.inference.toys.sampler import Hypothesis, Sampler
 from hepfit.minimize import LOOSE, TIGHT
 from hepfit.model.model import Model
 
@@ -17,6 +19,9 @@ from hepfit.model.model import Model
 DEFICIT = 1.7
 # A deficit in some bins goes with an excess in others, which may at most double their rates.
 MOST_SCALE = 2.0
+# No truth may lie more standard deviations than this from a hypothesis, unless it takes more
+# additions than that.
+FARTHEST_TRUTH, MOST_ADDED = 1.1, 8
 # A bin carries the signal if it has this share of the best bin's sensitivity.
 SENSITIVE = 0.01
 # Events are few if one set of counts in those bins is this likely.
@@ -60,27 +65,70 @@ def ordering_of(asimov: Profile, mu: float) -> Floats:
     return np.hstack([start, other])
 
 
-def with_deficit(
-    model: Model, ordering: Floats, separation: float, share: float = 1.0
-) -> Hypothesis:
-    """Return the background with a deficit, as a negative signal would give.
+@dataclass(frozen=True)
+class Deficit:
+    """Moves a hypothesis as a negative signal would, to fill its lower tail.
 
-    It continues the `ordering`, whose points lie `separation` σ apart, backwards: as a power of the
-    rates, so that none becomes negative. It is as deep as the data's, if that is deeper.
+    It continues an `ordering`, whose points lie `separation` σ apart, backwards. That is done as a
+    power of the rates, so that none becomes negative.
     """
-    truth = ordering[:, :1]
-    background, signal = model.likelihood.asimov(ordering).counts.T
-    filled = (background > 0) & (signal > 0)
-    log_ratio = np.log(np.divide(signal, background, out=np.ones(len(signal)), where=filled))
-    power = DEFICIT / max(separation, 1.0)
-    powers = power * np.geomspace(1, 100, 100)
-    scales = np.exp(np.minimum(-np.outer(log_ratio, powers), np.log(MOST_SCALE)))
-    wanted = np.inf if model.options.blind else log_ratio @ model.data.counts[:, 0]
-    scores = (log_ratio * background) @ scales
-    chosen = abs(scores - min(wanted, scores[0])).argmin()
-    gaussian = np.array([[parameter.constraint == "gaussian"] for parameter in model.parameters])
-    shift = np.where(gaussian, power * (truth - ordering[:, 1:]), 0.0)
-    return Hypothesis(truth, share, scales[:, [chosen]], shift)
+
+    model: Model
+    ordering: Floats
+    separation: float
+
+    def of_background(self, share: float) -> Hypothesis:
+        """Return the background with the usual deficit, or with the data's if that is deeper."""
+        usual = self.of(self.ordering[:, :1], DEFICIT, share)
+        if self.model.options.blind:
+            return usual
+        background, log_ratio = self._direction
+        scales = self._scales(DEFICIT * np.geomspace(1, 100, 100))
+        scores = (log_ratio * background) @ scales
+        wanted = min(log_ratio @ self.model.data.counts[:, 0], scores[0])
+        return usual._replace(scale=scales[:, [abs(scores - wanted).argmin()]])
+
+    def of(self, theta: Floats, sigmas: float, share: float) -> Hypothesis:
+        """Return a truth with a deficit of so many standard deviations."""
+        gaussian = np.array([[item.constraint == "gaussian"] for item in self.model.parameters])
+        step = -np.diff(self.ordering, axis=1) / max(self.separation, 1.0)
+        shift = np.where(gaussian, sigmas * step, 0.0)
+        return Hypothesis(theta, share, self._scales(np.array([sigmas])), shift)
+
+    @cached_property
+    def _direction(self) -> tuple[Floats, Floats]:
+        """The rates at the first point, and the logarithm of their ratio at the second."""
+        background, signal = self.model.likelihood.asimov(self.ordering).counts.T
+        filled = (background > 0) & (signal > 0)
+        ratio = np.divide(signal, background, out=np.ones(len(signal)), where=filled)
+        return background, np.log(ratio)
+
+    def _scales(self, sigmas: Floats) -> Floats:
+        logs = -np.outer(self._direction[1], sigmas / max(self.separation, 1.0))
+        return np.asarray(np.exp(np.minimum(logs, np.log(MOST_SCALE))))
+
+
+def filling(
+    sampler: Sampler,
+    hypotheses: Sequence[Hypothesis],
+    truths: Floats,
+    share: float = 1.0,
+    distance: float = FARTHEST_TRUTH,
+) -> list[Hypothesis]:
+    """Return more hypotheses, for the `truths` whose toys would be rare in the mixture.
+
+    That happens in a wide gap, and where the fits to the data jump from one branch to another.
+    """
+    typical = sampler.likelihood.asimov(truths)
+    candidates = [Hypothesis(theta[:, None], share) for theta in truths.T]
+    logs = sampler.log_probabilities(typical, [*candidates, *hypotheses])
+    # Twice the Kullback-Leibler divergence is the square of a distance in standard deviations.
+    squares = 2 * (logs.diagonal() - logs)
+    nearest, added = squares[len(candidates) :].min(axis=0), []
+    while nearest.max() > distance**2 and len(added) < MOST_ADDED:
+        added.append(candidates[farthest := int(nearest.argmax())])
+        nearest = np.minimum(nearest, squares[farthest])
+    return added
 
 
 def care_for(engine: Engine, ordering: Floats) -> Care:

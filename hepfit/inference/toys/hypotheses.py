@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.asymptotics import deficit, log_cdf, quantile
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.profile import verify
+from hepfit.inference.hypotheses import cls_at, significance_of
 from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
 from hepfit.inference.toys.blocks import PRECISION
-from hepfit.inference.toys.design import ordering_of, with_deficit
+from hepfit.inference.toys.design import Deficit, ordering_of
 from hepfit.inference.toys.engine import Engine, check_settings
 from hepfit.inference.toys.mixture import STATISTICS, Mixture
 from hepfit.inference.toys.pool import Source, ToyPool, engine_for_tests
@@ -23,7 +24,7 @@ from hepfit.inference.toys.released import SeparateTests
 from hepfit.inference.toys.sampler import Hypothesis
 from hepfit.inference.toys.tails import BACKGROUND, EXPECTED, FEWEST, TESTED, Estimate
 from hepfit.model.model import Model
-from hepfit.results.hypotheses import BAND_NAMES, BANDS
+from hepfit.results.hypotheses import BAND_NAMES, BANDS, CLs, Significance
 from hepfit.results.notes import Note
 from hepfit.results.toys import Distributions, ToyCLs, ToySignificance
 
@@ -45,19 +46,19 @@ def cls(model: Model, mu: float, settings: Settings) -> ToyCLs:
     check_mu("the tested signal strength", mu)
     check_settings(settings)
     experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
-    return cls_at(experiment, float(mu), settings)
+    return cls_from(experiment, cls_at(experiment, float(mu)), settings)
 
 
-def cls_at(experiment: Experiment, mu: float, settings: Settings) -> ToyCLs:
-    observed, inject = experiment.observed, experiment.inject
+def cls_from(experiment: Experiment, formulas: CLs, settings: Settings) -> ToyCLs:
+    """Repeat with toys a test that the formulas have made."""
+    observed, inject, mu = experiment.observed, experiment.inject, formulas.mu
     tested = experiment.truth(mu)
-    verify([(item, mu) for item in (observed, experiment.background) if item], reported=observed)
     separation, ordering = experiment.background.root(mu), ordering_of(experiment.background, mu)
     hypotheses = [Hypothesis(tested), Hypothesis(experiment.truth(0.0))]
     if inject and inject != mu:
         hypotheses.append(Hypothesis(experiment.truth(inject)))
     if observed and deficit(observed.root(mu), separation) - separation > UNUSUAL and mu:
-        hypotheses.append(with_deficit(experiment.model, ordering, separation))
+        hypotheses.append(Deficit(experiment.model, ordering, separation).of_background(share=1.0))
     with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
         targets = np.hstack([experiment.truth(value) for value in (mu, 0.0, inject)])
         mixture = single_test(engine, 1, hypotheses, targets, ordering)
@@ -78,6 +79,7 @@ def cls_at(experiment: Experiment, mu: float, settings: Settings) -> ToyCLs:
         CLs_exp_error=[errors[name] for name in BAND_NAMES],
         bounds=[name for name, item in found.items() if item.bound],
         mu=mu,
+        asymptotic=replace(formulas, notes=[]),
         toys=toys.record(),
         distributions=_distributions(toys, 1, [mu, 0.0], observed is not None, separation),
         **experiment.record("toys", imprecise(settings, assess(toys)[1])),
@@ -96,7 +98,7 @@ def _exclusion(mu: float, observed: bool, toys: Source) -> tuple[Estimates, floa
     if math.isnan(main.value):
         return found, math.inf
     if main.bound:
-        return found, 0.0
+        return found, math.inf if main.bound > SMALL else 0.0
     slack = max(math.log(main.value) / math.log(SMALL), 1.0) ** 2
     return found, main.error / main.value / slack
 
@@ -105,10 +107,18 @@ def significance(model: Model, settings: Settings) -> ToySignificance:
     """Test the background. The precision is that of each Z, relative to Z or to 1 if larger."""
     check_settings(settings)
     inject = 1.0 if settings.inject is None else settings.inject
-    return significance_of(Experiment(model, settings.asimov, inject, settings.minimizer), settings)
+    experiment = Experiment(model, settings.asimov, inject, settings.minimizer)
+    try:
+        formulas = significance_of(experiment)
+    except ComputationError:  # as for events that the background cannot give
+        formulas = None
+    return significance_from(experiment, formulas, settings)
 
 
-def significance_of(experiment: Experiment, settings: Settings) -> ToySignificance:
+def significance_from(
+    experiment: Experiment, formulas: Significance | None, settings: Settings
+) -> ToySignificance:
+    """Repeat with toys a test that the formulas have made, or could not make."""
     observed, inject = experiment.observed, experiment.inject
     signal = experiment.discovery()
     separation, mus = abs(signal.root(0.0)), [0.0, inject]
@@ -126,6 +136,7 @@ def significance_of(experiment: Experiment, settings: Settings) -> ToySignifican
     z, error = _sigmas(p) if p else (None, None)
     expected, expected_error = _sigmas(found["expected"])
     return ToySignificance(
+        asymptotic=replace(formulas, notes=[]) if formulas else None,
         observed=z,
         observed_error=error,
         expected=expected,

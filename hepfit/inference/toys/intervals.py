@@ -4,18 +4,19 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.errors import ComputationError, InputError
 from hepfit.inference.asymptotics import check_level, quantile
 from hepfit.inference.domain import edge
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.intervals import wilks_of
 from hepfit.inference.profile import Profile
-from hepfit.inference.ranges import ends
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.scale import check_rising
 from hepfit.inference.settings import Settings
 from hepfit.inference.toys.crossings import ISLAND_DEPTH, End, outermost
-from hepfit.inference.toys.design import care_for, fit_along, fitted, ordering_of
+from hepfit.inference.toys.design import care_for, filling, fit_along, fitted, ordering_of
 from hepfit.inference.toys.engine import Engine, check_settings
 from hepfit.inference.toys.hypotheses import imprecise
 from hepfit.inference.toys.mixture import Mixture
@@ -25,6 +26,7 @@ from hepfit.inference.toys.released import SeparateTests
 from hepfit.inference.toys.sampler import Hypothesis
 from hepfit.inference.toys.tails import Estimate
 from hepfit.model.model import Model
+from hepfit.results.intervals import Interval
 from hepfit.results.toys import ToyInterval
 
 # The pool reaches this many σ beyond the Wilks interval, with hypotheses about so many σ apart.
@@ -34,6 +36,9 @@ MARGIN, SPACING = 1.3, 1.3
 STEPS, STEP_AT_BOUND, SMALLEST_STEP = 24, 0.2, 0.002
 # A side that is too short grows by this factor, at most this often.
 GROWTH, MOST_GROWTHS = 2.0, 10
+# An end on a jump of the p-value has no noise. Interpolated profiles place it to this share of its
+# distance from the best fit.
+INTERPOLATION = 1e-3
 # An empty tail lies surely below 1 − CL if that would hold this many toys.
 TOYS_IN_TAIL = 8
 
@@ -55,7 +60,10 @@ class Search:
         found = []
         for side in ([mu for mu in nodes[::-1] if mu < best], [mu for mu in nodes if mu > best]):
             curve = {best: Estimate(1.0, 0.0)} | {mu: self.p_value(toys, mu) for mu in side}
-            found.append(outermost(curve, self.alpha, between, islands=True))
+            end = outermost(curve, self.alpha, between, islands=True)
+            if end.last_p_value <= self.alpha:
+                end = end._replace(doubt=math.hypot(end.doubt, INTERPOLATION * (end.mu - best)))
+            found.append(end)
         # An end is measured against itself, unless that is far from the size of the interval.
         size = max(best - found[0].mu, found[1].mu - best)
         scales = np.clip([abs(end.mu) for end in found], size / 4, size)
@@ -63,17 +71,22 @@ class Search:
 
 
 def feldman_cousins(model: Model, cl: float, settings: Settings) -> ToyInterval:
-    """Return the outermost μ that t̃_μ does not reject, starting from the Wilks interval."""
+    """Return the outermost μ that t̃_μ does not reject."""
     check_level(cl)
     check_settings(settings)
+    profile = Profile.fitted(Fitter.for_intervals(model, settings.minimizer), model.data)
+    check_rising(profile.fitter, profile.best.theta)
+    return interval_from(profile, wilks_of(profile, cl), settings)
+
+
+def interval_from(profile: Profile, formulas: Interval, settings: Settings) -> ToyInterval:
+    """Find the interval, starting from that of Wilks."""
+    cl, wilks = formulas.cl, (formulas.lower, formulas.upper)
     if settings.toys is not None and settings.toys < (needed := TOYS_IN_TAIL / (1 - cl) - 1e-6):
         raise InputError(
             f"{settings.toys:,} toys cannot measure a p-value of {1 - cl:.3g}; give --toys "
             f"{math.ceil(needed)} or more, or lower --cl"
         )
-    profile = Profile.fitted(Fitter.for_intervals(model, settings.minimizer), model.data)
-    check_rising(profile.fitter, profile.best.theta)
-    wilks = ends(profile, -quantile((1 - cl) / 2))
     search = Search(profile, 1 - cl)
     with engine_for_tests(profile.fitter, settings, "postfit") as engine:
         toys, (lower, upper) = _stored(search, engine) or _thrown(search, engine, wilks)
@@ -90,7 +103,8 @@ def feldman_cousins(model: Model, cl: float, settings: Settings) -> ToyInterval:
         best_fit=profile.best.mu,
         lower_at_bound=lower.last_p_value > search.alpha,
         upper_at_bound=upper.last_p_value > search.alpha,
-        cl=float(cl),
+        cl=cl,
+        asymptotic=replace(formulas, notes=[]),
         method="feldman-cousins",
         tested=mus,
         p_values=[p.value for p in p_values],
@@ -157,6 +171,7 @@ def _mixture(
         )
     path = fitted(profile, nodes)
     hypotheses = [Hypothesis(fitted(profile, [mu])) for mu in mus]
+    hypotheses += filling(engine.sampler, hypotheses, path)
     ordering = ordering_of(Profile.asimov(fitter, fitted(profile, [mus[1]])), mus[-2])
     profiler = Profiler(fitter, np.array(nodes), path, 0, care_for(engine, ordering))
     return Mixture(engine.sampler, profiler, hypotheses, path, ordering)

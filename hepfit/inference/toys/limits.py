@@ -7,14 +7,15 @@ from functools import partial
 from typing import get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.errors import ComputationError, check_choice
-from hepfit.inference.asymptotics import CRITERIA, check_level
+from hepfit.inference.asymptotics import check_level
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.limits import MEDIAN, solved_limits
+from hepfit.inference.limits import MEDIAN, limit_of
 from hepfit.inference.settings import CriterionName, Settings
 from hepfit.inference.toys.crossings import End, outermost
-from hepfit.inference.toys.design import care_for, fit_along, ordering_of, truths, with_deficit
+from hepfit.inference.toys.design import Deficit, care_for, filling, fit_along, ordering_of, truths
 from hepfit.inference.toys.engine import Engine, check_settings
 from hepfit.inference.toys.hypotheses import LEVELS, clb_too_small, imprecise
 from hepfit.inference.toys.mixture import Mixture
@@ -24,7 +25,7 @@ from hepfit.inference.toys.released import SeparateTests
 from hepfit.inference.toys.sampler import Hypothesis
 from hepfit.inference.toys.tails import Estimate
 from hepfit.model.model import Model
-from hepfit.results.hypotheses import BAND_NAMES, Curve
+from hepfit.results.hypotheses import BAND_NAMES, Curve, Limit
 from hepfit.results.notes import Note
 from hepfit.results.toys import ToyLimit
 
@@ -32,15 +33,27 @@ NAMES = (*BAND_NAMES, "observed")
 OBSERVED = len(BAND_NAMES)
 # The ±2σ bands rest on one toy in forty, and may be this many times less precise than the rest.
 SLACK = (2, 1, 1, 1, 2, 1)
+# An error this large comes from an island that barely reaches 1 − CL. To decide one can take any
+# number of toys, which a ±2σ band is not worth.
+UNDECIDED = 0.15
 # The nodes reach this many times as far as the guesses, and lie this share of μ apart.
 REACH, STEP = 1.35, 0.15
-# The range is wide enough once every p-value at its end is below this share of 1 − CL.
-CLEARLY_EXCLUDED = 0.7
+# Below this share of the lowest guess they are evenly spaced. CLs+b can exclude far smaller μ.
+FINEST, FINEST_CLSB = 0.6, 0.25
+# The range is wide enough once every p-value at its end is below the first share of 1 − CL.
+# Below the second, any seed would agree, and the pilot that they all share is spared.
+CLEARLY_EXCLUDED, SURELY_EXCLUDED = 0.7, 0.4
 # If it is not, the guess grows by this factor, up to so many times the first guess of the median.
 GROWTH, FARTHEST = 3.0, 1000.0
-# The shares of the pool. The lower bands need the most toys, and rest on those with a deficit or
-# no signal. Each signal after the first matters less, since few of its toys lie near any cut.
-DEFICIT_SHARE, BACKGROUND_SHARE, FIRST_SIGNAL_SHARE, SIGNAL_SHARE = 3.0, 5.0, 3.0, 1.0
+# Only toys near a cut count, and for a signal these lie in its lower tail. So most of the pool is
+# the background, and the first and the median signal with deficits of so many σ. Each plain signal
+# has a share of 1.
+MAIN_SHARE, DEFICIT_SHARE = 3.5, 2.0
+FIRST_DEFICIT, MEDIAN_DEFICIT = 2.3, 1.5
+# If the +2σ limit is this many times the median, and not the usual two, the profile levels off. The
+# p-values then linger near 1 − CL and can form narrow islands, so that stretch gets closer nodes,
+# closer hypotheses (in standard deviations), and most of the toys.
+FLAT, FLAT_REACH, FLAT_STEP, FLAT_DISTANCE, FLAT_SHARE = 3.0, 1.6, 0.06, 0.45, 10.0
 # The plotted curve has at least this many points.
 CURVE_POINTS = 40
 
@@ -74,7 +87,7 @@ class Search:
         ]
 
     def assess(self, toys: Source) -> tuple[list[End], float]:
-        """Return the limits, and the largest relative error of those that lie in the range."""
+        """Return the limits, and the largest relative error that more toys are to reduce."""
 
         def between(curve: int, mu: float) -> Estimate:
             return self.p_values(toys, mu, [curve])[0]
@@ -83,12 +96,17 @@ class Search:
             outermost(curve, self.alpha, partial(between, index) if toys.continuous else None)
             for index, curve in enumerate(self.curves(toys, toys.nodes.tolist()))
         ]
-        errors = [
-            end.error / end.mu / slack
+        errors = zip(self.errors(ends), SLACK, strict=False)
+        return ends, max(error for error, slack in errors if slack == 1 or error < UNDECIDED)
+
+    def errors(self, ends: Sequence[End]) -> list[float]:
+        """Return each limit's relative error over its slack, or 0 if it lies outside the range."""
+        return [
+            0.0
+            if end.none_accepted or end.last_p_value > self.alpha
+            else end.error / end.mu / slack
             for end, slack in zip(ends, SLACK, strict=False)
-            if not end.none_accepted and end.last_p_value <= self.alpha
         ]
-        return ends, max(errors, default=0.0)
 
 
 def limit(model: Model, cl: float, settings: Settings) -> ToyLimit:
@@ -96,20 +114,20 @@ def limit(model: Model, cl: float, settings: Settings) -> ToyLimit:
     check_level(cl)
     check_settings(settings)
     experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
-    crossings = solved_limits(experiment, CRITERIA["asymptotic"], cl)
-    return limit_from(experiment, cl, settings, [None if c.error else c.mu for c in crossings])
+    return limit_from(experiment, limit_of(experiment, "asymptotic", cl, curve=False), settings)
 
 
-def limit_from(experiment: Experiment, cl: float, settings: Settings, guesses: Guesses) -> ToyLimit:
-    """Set the limits, starting from the asymptotic ones."""
+def limit_from(experiment: Experiment, formulas: Limit, settings: Settings) -> ToyLimit:
+    """Set the limits, starting from those of the formulas."""
     check_choice("criterion", settings.criterion, get_args(CriterionName))
-    search = Search(experiment, 1 - cl, settings.criterion == "cls")
+    search = Search(experiment, 1 - formulas.cl, settings.criterion == "cls")
+    guesses = [*formulas.expected, formulas.observed][: search.count]
     with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
         toys, ends = _stored(search, engine) or _thrown(search, engine, guesses)
     if ends[-1].error == math.inf:
         raise clb_too_small(experiment, ends[-1].mu, toys)
-    error = search.assess(toys)[1] if settings.toys is None else 0.0
-    return _result(search, settings, toys, ends, imprecise(settings, error))
+    error = max(search.errors(ends))
+    return _result(search, settings, formulas, toys, ends, imprecise(settings, error))
 
 
 def _stored(search: Search, engine: Engine) -> tuple[Source, list[End]] | None:
@@ -124,14 +142,17 @@ def _stored(search: Search, engine: Engine) -> tuple[Source, list[End]] | None:
 
 def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, list[End]]:
     """Widen the range of a pool until it holds every limit that exists, and then fill it."""
-    existing = [guess for guess in guesses if guess is not None]
+    settings, existing = engine.settings, [guess for guess in guesses if guess is not None]
     farthest = max(FARTHEST * (guesses[MEDIAN] or existing[0]), GROWTH * max(existing))
     guesses = [guess or GROWTH * max(existing) for guess in guesses]
     while True:
         mixture, complete = _mixture(search, engine, guesses)
         pool = ToyPool(engine, mixture, search.experiment.observed)
-        toys, margin = pool.pilot(), CLEARLY_EXCLUDED
+        toys, margin = pool.first(), CLEARLY_EXCLUDED
         ends = search.assess(toys)[0]
+        if settings.seed and _beyond(ends, guesses, SURELY_EXCLUDED * search.alpha):
+            toys = pool.pilot()
+            ends = search.assess(toys)[0]
         if not _beyond(ends, guesses, margin * search.alpha):
             toys, ends = pool.refine(search.assess)
             margin = 1.0
@@ -144,10 +165,10 @@ def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, l
             if not any(guesses):
                 return pool.refine(search.assess)
             continue
-        guesses = [
-            guess and (GROWTH * top / REACH if index in beyond else max(end.mu, guess))
-            for index, (end, guess) in enumerate(zip(ends, guesses, strict=True))
-        ]
+        guesses = list(guesses)
+        for index in beyond:
+            is_allowed = ends[index].last_p_value > search.alpha
+            guesses[index] = GROWTH * top / REACH if is_allowed else top
 
 
 def _beyond(ends: Sequence[End], guesses: Guesses, level: float) -> list[int]:
@@ -163,7 +184,9 @@ def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture,
     centres = [*[inject] * len(BAND_NAMES), observed.best.mu if observed else 0.0]
     pairs = zip(guesses, centres, strict=False)
     spans = {guess: abs(guess - centre) for guess, centre in pairs if guess}
-    nodes = _nodes(spans, finest=0.6 if search.ratio else 0.25)
+    is_flat = (guesses[OBSERVED - 1] or math.inf) > FLAT * (guesses[MEDIAN] or 0.0)
+    step, reach = (FLAT_STEP, FLAT_REACH) if is_flat else (STEP, REACH)
+    nodes = _nodes(spans, FINEST if search.ratio else FINEST_CLSB, step, reach)
     signals = _signals(guesses, inject)
     complete = True
     if observed:
@@ -177,42 +200,52 @@ def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture,
     typical = min(guesses[MEDIAN] or signals[0], signals[-1])
     ordering = ordering_of(background, typical)
     separation = background.root(typical) if typical in background.knots else 0.0
+    deficit = Deficit(fitter.model, ordering, separation)
+    first, middle = np.hsplit(truths(experiment, [signals[0], typical]), 2)
     hypotheses = [
-        with_deficit(fitter.model, ordering, separation, DEFICIT_SHARE),
-        Hypothesis(experiment.truth(0.0), BACKGROUND_SHARE),
+        deficit.of_background(DEFICIT_SHARE),
+        Hypothesis(experiment.truth(0.0), MAIN_SHARE),
+        deficit.of(first, FIRST_DEFICIT, MAIN_SHARE),
+        deficit.of(middle, MEDIAN_DEFICIT, MAIN_SHARE),
+        *(
+            Hypothesis(truths(experiment, [mu]), MAIN_SHARE if mu == inject else 1.0)
+            for mu in signals
+        ),
     ]
-    for mu in signals:
-        share = FIRST_SIGNAL_SHARE if mu in (signals[0], inject) else SIGNAL_SHARE
-        hypotheses.append(Hypothesis(truths(experiment, [mu]), share))
+    within = truths(experiment, [mu for mu in nodes if mu <= signals[-1]])
+    if is_flat:
+        hypotheses += filling(engine.sampler, hypotheses, within, FLAT_SHARE, FLAT_DISTANCE)
+    else:
+        hypotheses += filling(engine.sampler, hypotheses, within)
     care = care_for(engine, ordering)
     profiler = Profiler(fitter, np.array(nodes), truths(experiment, nodes), 1, care)
     targets = truths(experiment, [*nodes, 0.0, inject])
     return Mixture(engine.sampler, profiler, hypotheses, targets, ordering), complete
 
 
-def _nodes(spans: dict[float, float], finest: float) -> list[float]:
+def _nodes(spans: dict[float, float], finest: float, step: float, reach: float) -> list[float]:
     """Return values of μ that are close on the scale of μ itself, and on that of each limit."""
-    top = max(guess + (REACH - 1) * span for guess, span in spans.items())
+    top = max(guess + (reach - 1) * span for guess, span in spans.items())
     smallest, nodes = finest * min(spans), [0.0]
     while nodes[-1] < top:
         scales = [max(span, 2 * abs(nodes[-1] - guess)) for guess, span in spans.items()]
-        nodes.append(nodes[-1] + STEP * min(max(nodes[-1], smallest), 1.5 * min(scales)))
+        nodes.append(nodes[-1] + step * min(max(nodes[-1], smallest), 1.5 * min(scales)))
     return nodes[1:]
 
 
 def _signals(guesses: Guesses, inject: float) -> list[float]:
-    """Return the μ at which toys are drawn: at the main limits, and in wide gaps between them."""
+    """Return the μ at which toys are drawn: the injected one, and the main limits."""
     chosen = [guesses[index] for index in (0, MEDIAN, OBSERVED - 1)] + guesses[OBSERVED:]
-    mus = sorted(mu for mu in [*chosen, inject] if mu) or [mu for mu in guesses if mu]
-    signals = mus[:1]
-    for mu in mus[1:]:
-        steps = math.ceil(math.log(mu / signals[-1]) / math.log(GROWTH) - 1e-9)
-        signals += [*np.geomspace(signals[-1], mu, steps + 1)[1:-1].tolist(), mu]
-    return signals
+    return sorted(mu for mu in [*chosen, inject] if mu) or [mu for mu in guesses if mu]
 
 
 def _result(
-    search: Search, settings: Settings, toys: Source, ends: list[End], notes: list[Note]
+    search: Search,
+    settings: Settings,
+    formulas: Limit,
+    toys: Source,
+    ends: list[End],
+    notes: list[Note],
 ) -> ToyLimit:
     # Where bands coincide, as they do with few events, noise must not put them out of order.
     ends = sorted(ends[:OBSERVED], key=lambda end: end.mu) + ends[OBSERVED:]
@@ -242,7 +275,8 @@ def _result(
         expected=limits[:OBSERVED],
         expected_error=errors[:OBSERVED],
         bounds=bounds,
-        cl=float(1 - search.alpha),
+        cl=formulas.cl,
+        asymptotic=replace(formulas, curve=Curve(mu=[], observed=None, expected=[]), notes=[]),
         criterion=settings.criterion,
         curve=curve,
         curve_error=curve_error,

@@ -98,12 +98,18 @@ class Mixture:
         different, positions = distinct(toys)
         own_sources = np.zeros(len(different), dtype=np.intp)
         own_sources[positions] = sources
-        start = np.zeros(different.auxiliary.shape)
-        for number, (theta, *_) in enumerate(self.hypotheses):
+        fitter, thetas = self.profiler.fitter, [item.theta for item in self.hypotheses]
+        mus = np.array([theta[fitter.index, 0] for theta in thetas])
+        start, other_start = np.zeros((2, *different.auxiliary.shape))
+        for number, theta in enumerate(thetas):
             if len(rows := (own_sources == number).nonzero()[0]):
-                noise = self.sampler.noise(theta, different.take(rows))
-                start[:, rows] = following(self.profiler.fitter, theta, noise)
-        return self.profiler.roots(different, start)[:, positions]
+                start[:, rows] = following(
+                    fitter, theta, self.sampler.noise(theta, different.take(rows))
+                )
+                # Toys of any signal try the least one, and those of the least try the greatest.
+                other = thetas[mus.argmin() if mus[number] > mus.min() else mus.argmax()]
+                other_start[:, rows] = start[:, rows] + other - theta
+        return self.profiler.roots(different, start, other_start)[:, positions]
 
 
 def _plain(thetas: Floats) -> list[Hypothesis]:

@@ -122,17 +122,21 @@ class ToyPool:
         self.block_size = engine.sampler.block_size
         if not engine.sampler.discrete:
             self.block_size = min(self.block_size, LARGEST_BLOCK)
+        self._few = min(max(self.block_size, PILOT_TOYS[0]), PILOT_TOYS[1])
         self.tables: dict[Block, Floats] = {}
+
+    def first(self) -> Sample:
+        """Return the first few toys of this seed."""
+        return self._sample(divided(self._few, self.block_size, self.engine.settings.seed))
 
     def pilot(self) -> Sample:
         """Return a few toys that are the same for every seed.
 
         Separate jobs thus come to the same mixture, and their toys add up.
         """
-        toys = min(max(self.block_size, PILOT_TOYS[0]), PILOT_TOYS[1])
-        blocks = divided(toys, self.block_size, seed=0)
         if self.engine.settings.seed == 0:
-            return self._sample(blocks)
+            return self.first()
+        blocks = divided(self._few, self.block_size, seed=0)
         # They are none of this job's toys, and must not count among those that are merged.
         apart = replace(self.mixture, label="-pilot")
         return self._joined(blocks, self.engine.throw([apart], blocks)[0])

@@ -35,6 +35,9 @@ DISCRETE = Care(replace(TOY, tolerance=1e-9), 0.002)
 # Slopes cannot show a profile that departs from a parabola alike at both ends. So knots are never
 # further apart than this in √(−2 ln λ), until the profile is far beyond any usual cut.
 LONGEST, FAR_OUT = 2.5, 1.5
+# A profile can have a second dip, where a signal stands in for a background. About so many toys of
+# a block are tried for one, but no more than one in so many. It matters from this depth in −ln L.
+TRIALS, SPARSEST_TRIALS, MATTERS = 64, 6, 0.1
 
 
 @dataclass
@@ -67,18 +70,34 @@ class Profiler:
     side: int
     care: Care
 
-    def roots(self, toys: Data, start: Floats) -> Floats:
-        """Return the roots as (nodes, toys), with NaN where a fit failed."""
-        roots, lowest, missed = self._profiles(toys, start)
+    def roots(self, toys: Data, start: Floats, other_start: Floats | None = None) -> Floats:
+        """Return the roots as (nodes, toys), with NaN where a fit failed.
+
+        The `other_start` of each toy lies towards the other end of the range of μ.
+        """
+        roots, lowest, missed = self._profiles(toys, self._free(toys, start, other_start))
         # A knot below the free fit shows a minimum that this had missed.
         if len(rows := missed.nonzero()[0]):
-            roots[:, rows] = self._profiles(toys.take(rows), lowest[:, rows])[0]
+            again = toys.take(rows)
+            roots[:, rows] = self._profiles(again, self._free(again, lowest[:, rows], None))[0]
         return roots
 
-    def _profiles(self, toys: Data, start: Floats) -> tuple[Floats, Floats, Bools]:
+    def _free(self, toys: Data, start: Floats, other_start: Floats | None) -> Minima:
+        """Fit freely. If the other start leads lower for any of a few toys, all of them get it."""
+        fitter, policy = self.fitter, self.care.policy
+        free = fitter.nearest(fitter.fits(toys, start), policy)
+        if other_start is not None:
+            is_tried = np.arange(len(toys)) % max(len(toys) // TRIALS, SPARSEST_TRIALS) == 0
+            for rows in (is_tried.nonzero()[0], (~is_tried).nonzero()[0]):
+                before = free.value[rows]
+                fitter.minimizer.retry(free, rows, other_start[:, rows], policy)
+                if not (free.value[rows] < before - MATTERS).any():
+                    break
+        return free
+
+    def _profiles(self, toys: Data, free: Minima) -> tuple[Floats, Floats, Bools]:
         """Return the roots, each toy's lowest knot, and whether that is not its free fit."""
         fitter, nodes = self.fitter, self.nodes
-        free = fitter.nearest(fitter.fits(toys, start), self.care.policy)
         best = Knots.of(fitter, np.arange(len(toys)), free)
         values = np.tile(best.value, (len(nodes), 1))
         lowest = best.theta.copy()

@@ -13,6 +13,7 @@ from hepfit.errors import InputError, check_choice, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level
 from hepfit.inference.domain import within_domain
+from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.methods import INTERVALS, LIMITS, Method, choose
 from hepfit.inference.profile import Profile
@@ -29,9 +30,11 @@ from hepfit.inference.settings import (
 )
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed, digits
+from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import MOST_TOYS, Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.released import had_other_bounds
 from hepfit.inference.toys.sampler import Sampler
+from hepfit.inference.validity import objection_to_wilks, of_search
 from hepfit.model.model import Model
 from hepfit.results.coverage import Coverage, CoveragePoint
 from hepfit.store import as_json
@@ -130,6 +133,9 @@ def coverage(
     toys, seed = check_count("the number of toys", toys, 1, MOST_TOYS), check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
     truths = within_domain(fitter, partial(_truths, values, points))
+    by_truth = {mu: _resolved(table, chosen, fitter, truth) for mu, truth in truths.items()}
+    if len(used := set(by_truth.values())) == 1:
+        chosen = used.pop()
     named = {key: str(value) for key, value in as_json(options.given()).items()}
     fields: dict[str, Any] = {"of": of, "method": chosen.name, "cl": cl, "options": named}
     identity = {"calculation": "coverage", **fields}
@@ -137,21 +143,42 @@ def coverage(
     if chosen.name == "bayes" or ensemble == "hybrid":
         identity["priors of MC statistics"] = Sampler.of(fitter, "hybrid").revision or None
     where = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
-    judge = Judge(of, chosen, cl, replace(options, minimizer=minimizer, workers=1))
+    inner = replace(options, minimizer=minimizer, workers=1)
     with Engine(fitter, where, identity) as engine:
         jobs = [
             Measurement(
                 name=repr(mu),
                 sampler=engine.sampler,
                 truth=truth,
-                measure=partial(_experiments, fitter, judge, truth),
+                measure=partial(_experiments, fitter, Judge(of, by_truth[mu], cl, inner), truth),
                 stream=(STREAM, digits(mu)),
             )
             for mu, truth in truths.items()
         ]
         tables = engine.measure(jobs, toys, "run the method on the workspace alone to see why")
     found = [_point(mu, table) for mu, table in zip(truths, tables, strict=True)]
-    return Coverage(points=found, toys=toys, seed=seed, **record(fitter), **fields)
+    return Coverage(
+        points=found,
+        toys=toys,
+        seed=seed,
+        **record(fitter, toy_bound_notes(fitter, truths.values())),
+        **fields,
+    )
+
+
+def _resolved(
+    table: Mapping[str, Method[Any]], method: Method[Any], fitter: Fitter, truth: Floats
+) -> Method[Any]:
+    """Return the method that `auto` takes for the typical outcome of a truth. Others stay."""
+    if method is not table["auto"]:
+        return method
+    if table is INTERVALS:
+        return table[
+            "feldman-cousins" if objection_to_wilks(Profile.asimov(fitter, truth)) else "wilks"
+        ]
+    typical = fitter.model.derive(data=fitter.model.asimov(truth))
+    experiment = Experiment(typical, None, 0.0, fitter.minimizer.name)
+    return table["toys" if of_search(experiment).objection() else "asymptotic"]
 
 
 def _truths(values: Sequence[float] | None, points: int, fitter: Fitter) -> dict[float, Floats]:
@@ -161,7 +188,8 @@ def _truths(values: Sequence[float] | None, points: int, fitter: Fitter) -> dict
     truths = {}
     for mu in _true_values(profile, values, points):
         truths[mu] = fitter.with_mu(model.nominal, mu)
-        if not (model.options.blind and model.likelihood.asimov(truths[mu]).counts.min() >= 0):
+        is_prefit = model.options.blind and not model.has_control_fit
+        if not (is_prefit and model.likelihood.asimov(truths[mu]).counts.min() >= 0):
             truths[mu] = profile.anchor(mu)
     return truths
 

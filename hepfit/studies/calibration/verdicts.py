@@ -15,7 +15,7 @@ from hepfit.inference.asymptotics import deficit, log_cls, quantile
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.methods import INTERVALS, LIMITS, Method
 from hepfit.inference.settings import Settings
-from hepfit.inference.toys.design import with_deficit
+from hepfit.inference.toys.design import Deficit
 from hepfit.inference.toys.fits import minima
 from hepfit.inference.toys.hypotheses import single_test
 from hepfit.inference.toys.pool import ToyPool, engine_for_tests
@@ -85,7 +85,7 @@ class Judge:
         fitter, truth = repeats.fitter.with_data(repeats.data.take([row])), repeats.theta[:, [row]]
         hypotheses, ordering, side = [Hypothesis(truth)], np.hstack([other, truth]), 0
         if self.of == "limit":
-            short = with_deficit(fitter.model, ordering, math.sqrt(statistic), share=0.5)
+            short = Deficit(fitter.model, ordering, math.sqrt(statistic)).of_background(share=0.5)
             hypotheses, side = [*hypotheses, Hypothesis(other), short], 1
         ratio, alpha, toys = side and self.settings.criterion == "cls", 1 - self.cl, FIRST_TOYS
         settings = replace(self.settings, seed=int(repeats.seeds[row]))

@@ -118,7 +118,7 @@ def _omit(
         value, sigma = best.theta[fitter.index], poi_width(best).sigma
         notes += bound_notes(fitter, best.reported_fits()) + best.pinned_notes()
         if cl:
-            found = limit(model, cl, minimizer=first.minimizer.name)
+            found = limit(model, cl, method="asymptotic", minimizer=first.minimizer.name)
             observed, expected = found.observed, found.expected[2]
             notes += [note for note in found.notes if note.kind == "bound"]
     except ComputationError as error:

@@ -49,11 +49,18 @@ class Calculator:
         """Test the background likewise."""
         return _run(DISCOVERIES, limit, model, 0.0, replace(self.settings, inject=None))
 
+    @property
+    def variant(self) -> str:
+        """Sets this method's pieces apart from those that hepfit 0.1 left in the same store."""
+        return {"auto": "-auto", "toys": "-pool"}.get(self.method.name, "")
+
     def store(self, folder: PathLike | None, work: str, more: dict[str, Any]) -> Store | None:
         """Open a store of limits, whose identity is all that they depend on but their models."""
         if not folder:
             return None
         identity = {"work": work, "confidence level": self.cl, "method": self.method.name}
+        if self.method is LIMITS["auto"]:  # it takes over the stores of the former default
+            identity["method"] = "asymptotic"
         return Store(folder, identity | as_json(self.settings.given()) | more, asdict(Settings()))
 
     def record(self, limit: Limit) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def channels(
     *,
     control: str | Sequence[str] = (),
     groups: Groups | None = None,
-    method: str | Method[Limit] = "asymptotic",
+    method: str | Method[Limit] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -120,7 +120,7 @@ def channels(
         combined=Row.of("combined", combined),
         control=shared,
         notes=[*combined.notes, *notes],
-    )
+    ).with_methods([*rows, Row.of("", combined)])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from hepfit.errors import InputError, check_choice
 from hepfit.files import PathLike
 from hepfit.results.collections import Several, by_name
 from hepfit.results.grids import Grid
+from hepfit.results.limits import NAMES_OF_CLS
 from hepfit.results.notes import Note
 from hepfit.results.points import Failure, Point, Value, rank, shown
 from hepfit.studies.grids.axes import axes_of
@@ -106,7 +107,7 @@ def _best(grids: Mapping[str, Grid]) -> Grid:
         points=list(best.values()),
         failed=list(failed.values()),
         notes=grouped_notes(notes) + [x for x in first.notes if x in first.cross_section_notes],
-    )
+    ).with_methods(list(best.values()))
 
 
 def _conditions(grid: Grid) -> dict[str, object]:
@@ -114,7 +115,8 @@ def _conditions(grid: Grid) -> dict[str, object]:
         "labels": grid.labels,
         "units": grid.units,
         "confidence level": grid.cl,
-        "method": grid.method_name,
+        # `auto` mixes the formulas with toys, within a grid and from one to the next.
+        "method": "CLs" if grid.method_name in NAMES_OF_CLS.values() else grid.method_name,
         "blinding": grid.origin.blind,
         "Asimov data": grid.settings.get("asimov"),
         "injected signal": grid.settings.get("inject"),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hepfit.errors import ComputationError, HepfitError, check_loaded
 from hepfit.files import PathLike
+from hepfit.inference import auto
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import cls_at
@@ -58,7 +59,7 @@ def grid(
     channels: bool = False,
     control: str | Sequence[str] = (),
     groups: Groups | None = None,
-    method: str | Method[Limit] = "asymptotic",
+    method: str | Method[Limit] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -135,7 +136,13 @@ def grid(
     test = partial(_test, calculator, partition)
     with Pool(workers, scheduler) as pool:
         outcomes = at_each(
-            signals.points, test, _TestedPoint, pool, kept, with_priors=calculator.has_priors
+            signals.points,
+            test,
+            _TestedPoint,
+            pool,
+            kept,
+            with_priors=calculator.has_priors,
+            variant=calculator.variant,
         )
     return with_exclusion(_collected(signals, outcomes), theory)
 
@@ -156,7 +163,7 @@ def _collected(signals: Signals, outcomes: Sequence[_TestedPoint | HepfitError])
             for x, item in done
         ],
         failed=[Failure(name=x.name, values=x.values, cause=str(error)) for x, error in failed],
-    )
+    ).with_methods([item.point for _, item in done])
 
 
 def _test(calculator: Calculator, partition: Partition | None, model: Model) -> _TestedPoint:
@@ -180,11 +187,16 @@ def _test(calculator: Calculator, partition: Partition | None, model: Model) -> 
 
 def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | None, list[Note]]:
     method, settings = calculator.method, calculator.settings
-    if method.name in CRITERIA:
+    if method.name in (*CRITERIA, "auto"):
         # Both come from the same fits, and a grid has no use for the limit's curve.
         experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
-        limit = limit_of(experiment, method.name, calculator.cl, curve=False)
+        if method.name == "auto":
+            limit = auto.limit_of(experiment, calculator.cl, settings, curve=False)
+        else:
+            limit = limit_of(experiment, method.name, calculator.cl, curve=False)
         test = partial(cls_at, experiment)
+        if limit.method == "toys":
+            test = partial(calculator.cls, model, limit=limit)
     else:
         limit = calculator.limit(model)
         test = partial(calculator.cls, model, limit=limit)

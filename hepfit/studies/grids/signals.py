@@ -72,17 +72,19 @@ def at_each(
     store: Store | None = None,
     *,
     with_priors: bool = False,
+    variant: str = "",
 ) -> list[Found | HepfitError]:
     """Return what a function gives for each point's model, or the error that stopped it.
 
-    `with_priors` says whether it gives the nuisance parameters priors.
+    `with_priors` says whether it gives the nuisance parameters priors. Work of another `variant`
+    keeps its own pieces in the same store.
     """
     work = partial(_attempt, function)
     if not store:
         return pool.map(work, signals, "Signal points")
     names = pool.map(partial(_attempt, partial(_key, with_priors)), signals, "Reading the store")
     # A point that cannot be read fails again below, and so is never stored.
-    keys = [name if isinstance(name, str) else "unreadable" for name in names]
+    keys = [name + variant if isinstance(name, str) else "unreadable" for name in names]
     return pool.resume(work, signals, "Signal points", store, keys, kind)
 
 

@@ -44,7 +44,7 @@ def visible(
     luminosity: float | None = None,
     cl: float = 0.95,
     *,
-    method: str | Method[Limit] = "asymptotic",
+    method: str | Method[Limit] = "auto",
     asimov: AsimovKind | None = None,
     inject: float | None = None,
     minimizer: MinimizerName = "newton",
@@ -116,7 +116,13 @@ def visible(
     test = partial(_test, calculator)
     with Pool(workers, scheduler) as pool:
         outcomes = at_each(
-            regions.points, test, _TestedRegion, pool, kept, with_priors=calculator.has_priors
+            regions.points,
+            test,
+            _TestedRegion,
+            pool,
+            kept,
+            with_priors=calculator.has_priors,
+            variant=calculator.variant,
         )
     done = dict(
         zip((x.name for x in regions.points), all_done(regions.points, outcomes), strict=True)
@@ -127,7 +133,9 @@ def visible(
         rows.append(replace(item.region, name=name, cross_section=size))
     about = joint_result([(name, item.about) for name, item in done.items()])
     about["notes"] = [*regions.notes, *about["notes"]]
-    return Visible(**about, regions=rows, luminosity=luminosity, control=item.control)
+    return Visible(**about, regions=rows, luminosity=luminosity, control=item.control).with_methods(
+        rows
+    )
 
 
 def _test(calculator: Calculator, model: Model) -> _TestedRegion:

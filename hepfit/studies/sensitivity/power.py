@@ -13,10 +13,12 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.records import record
 from hepfit.inference.settings import AsimovKind, MinimizerName, Settings
 from hepfit.inference.toys.blocks import check_seed
+from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Engine
 from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
 from hepfit.model.modifiers import NEGLIGIBLE
+from hepfit.model.signal import is_searched_for
 from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
 from hepfit.studies.sensitivity.outcomes import (
@@ -100,6 +102,8 @@ def power(
     fitter, truth = experiment.fitter, experiment.truth(0.0)
     if model.parameters[fitter.index].constraint:
         raise InputError(f"{fitter.name} is constrained, but a test needs a free signal strength")
+    if not is_searched_for(model):
+        raise InputError(f"{fitter.name} is no signal strength, and its value 0 is no hypothesis")
     rates = np.hstack([model.asimov(fitter.with_mu(truth, value)).counts for value in (0.0, mu)])
     if np.allclose(rates[:, 0], rates[:, 1], rtol=1e-12, atol=0):
         raise ComputationError(
@@ -117,7 +121,7 @@ def power(
             ratio, profiled_ratio, weights = thrown(engine, truth, float(mu), separation, count)
             simple = exact or Outcomes(ratio, weights, exact=False)
             profiled, failed = _converged(profiled_ratio, weights)
-    notes = []
+    notes = toy_bound_notes(fitter, [truth, fitter.with_mu(truth, mu)])
     if failed:
         text = f"the fits of {failed} toys failed, which widens the errors of the profiled test"
         notes.append(Note(text, "convergence"))

@@ -186,7 +186,7 @@ def test_blind_toys_ignore_the_data():
         ({"toys": 10, "precision": 0.1}, "not both"),
         ({"ensemble": "other"}, "ensemble 'other'"),
         ({"inject": -1}, "injected signal"),
-        ({"method": "asymptotic", "toys": 100}, "belongs to the method 'toys'"),
+        ({"method": "asymptotic", "toys": 100}, "belongs to the method 'auto' or 'toys'"),
     ],
 )
 def test_bad_options(options, message):

@@ -98,7 +98,7 @@ def test_errors_describe_the_scatter_between_seeds():
     pulls = np.array([(limits(item) - want) / errors(item) for item in results])
     assert abs(pulls.mean()) < 0.5
     assert 0.7 < pulls.std() < 1.35
-    assert {item.toys.thrown for item in results} == {6 * 300}
+    assert {item.toys.thrown for item in results} == {8 * 300}
 
 
 @pytest.mark.parametrize(("b", "want"), [(1.2, 9.31), (5.1, 5.41)])

@@ -110,7 +110,9 @@ def test_visible_limits_where_only_the_signal_fills_a_channel_or_has_a_staterror
     background = sample("background", [20.0], modifier("mc", "staterror", [2.0]))
     channels = {"A": ([signal, background], [23]), "B": ([signal], [0])}
     spec = workspace(channels, [{"name": "mc", "inits": [1.0, 1.0]}])
-    first, second = hepfit.visible(hepfit.load_regions(spec, ["A", "B"]), workers=1).regions
+    first, second = hepfit.visible(
+        hepfit.load_regions(spec, ["A", "B"]), workers=1, method="asymptotic"
+    ).regions
     alone = hepfit.load(counting(1, 20, 23, modifier("mc", "staterror", [2.0])))
-    assert limits(first) == close(limits(hepfit.limit(alone)), 1e-4)
+    assert limits(first) == close(limits(hepfit.limit(alone, method="asymptotic")), 1e-4)
     assert second.observed == close(norm.ppf(0.975) ** 2 / 2, 1e-4)

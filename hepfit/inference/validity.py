@@ -1,0 +1,139 @@
+"""Whether the asymptotic formulas hold, judged from Asimov data and two quick fits of them.
+
+The formulas take μ̂ to be Gaussian with a fixed width. That fails where few events carry the
+sensitivity, where nuisance parameters bend the profile, and where they let a signal take the shape
+of the noise.
+`scripts/calibrate_auto.py` compares the rule with toys.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hepfit.arrays import NEGLIGIBLE, Floats
+from hepfit.errors import ComputationError
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.profile import Profile, attempt
+from hepfit.inference.scale import check_rising, rough_uncertainty
+from hepfit.minimize import LOOSE
+from hepfit.model.kernel import LEAST_CURVATURE
+
+# The Asimov data are fitted this many standard deviations away: at a limit, and at its +2σ band.
+NEAR, FAR = 2.0, 4.0
+# The formulas need this many events,
+ENOUGH_EVENTS = 10.0
+# a profile whose width changes by less than this factor on the way to the far fit,
+MOST_WIDENING = 1.4
+# and a signal that brings fewer degrees of freedom than this, besides its strength.
+MOST_FREEDOM = 1.0
+# Curvatures are raised by this share, so that a flat direction leaves a Hessian its inverse. That
+# of a held parameter is set this high.
+RIDGE, HELD = 1e-9, 1e30
+# A rate that falls counts by the logarithm of its change, up to this: a factor of twenty.
+STEEPEST_FALL = 3.0
+# An interval is judged this many standard deviations below the best fit, where events are fewest.
+BELOW = 3.0
+
+
+class Shape(NamedTuple):
+    """How far a likelihood is from a Gaussian one."""
+
+    events: float
+    widening: float = 1.0
+    freedom: float = 0.0
+
+    def objection(self) -> str | None:
+        """Say why the formulas do not hold, if they do not."""
+        if self.events < ENOUGH_EVENTS:
+            return f"only about {max(self.events, 0.1):.1f} events carry the sensitivity"
+        if not 1 / MOST_WIDENING < self.widening < MOST_WIDENING:
+            return "nuisance parameters bend the likelihood far from a Gaussian"
+        if self.freedom > MOST_FREEDOM:
+            return f"the uncertain shape of the signal adds {self.freedom:.1f} degrees of freedom"
+        return None
+
+
+def of_search(experiment: Experiment) -> Shape:
+    """Describe the likelihood that a limit or a test rests on: that of the background."""
+    background = experiment.background
+    fit = experiment.observed if experiment.kind == "postfit" else None
+    return _shape(background, (fit or background).best.theta)
+
+
+def of_measurement(profile: Profile) -> Shape:
+    """Describe the likelihood that an interval rests on, given the profile of the data."""
+    fitter, best = profile.fitter, profile.best
+    sigma = rough_uncertainty(fitter, best.theta, profile.data)
+    theta = fitter.with_mu(best.theta[:, None], max(best.mu - BELOW * sigma, fitter.lowest))
+    if fitter.model.likelihood.asimov(theta).counts.min() < 0:
+        return Shape(events=0.0)  # a bin runs out of events on the way
+    return _shape(Profile.asimov(fitter, theta), best.theta)
+
+
+def objection_to_wilks(profile: Profile) -> str | None:
+    """Say why an interval needs toys, if it does and they can give one."""
+    try:
+        check_rising(profile.fitter, profile.best.theta)
+    except ComputationError:
+        return None
+    return of_measurement(profile).objection()
+
+
+def _shape(asimov: Profile, fit: Floats) -> Shape:
+    """Describe the profile of Asimov data. `fit` has the free factors as the data measure them."""
+    fitter, truth = asimov.fitter, asimov.best
+    sigma = rough_uncertainty(fitter, truth.theta, asimov.data)
+    near, far = (min(truth.mu + steps * sigma, fitter.highest) for steps in (NEAR, FAR))
+    # A copy, so that these rough fits stand behind no result.
+    probe = Profile(fitter, asimov.data, truth)
+    probe.knots |= asimov.knots
+    if attempt([(probe, near), (probe, far)], LOOSE):
+        return Shape(math.inf, math.inf)
+    widening = 1.0
+    # A bound may end the profile before it can bend. A formula bends it, and does no harm by that.
+    if far < fitter.highest and not fitter.turning:
+        widening = FAR / NEAR * probe.root(near) / max(probe.root(far), NEGLIGIBLE)
+    theta = truth.theta[:, None]
+    freedom = _freedom(fitter, fitter.with_mu(theta, near)) - _freedom(fitter, theta)
+    return Shape(_events(probe, probe.knots[near].theta, fit), widening, freedom)
+
+
+def _freedom(fitter: Fitter, theta: Floats) -> float:
+    """Return how many constrained parameters the bins determine, if `theta` is true.
+
+    Each counts by the share of its variance that they take away.
+    """
+    likelihood, held = fitter.model.likelihood, (fitter.bounds[0] == fitter.bounds[1])[:, 0]
+    with np.errstate(all="ignore"):
+        point = likelihood.at(theta, likelihood.asimov(theta))
+        hessian, precision = point.hessian(), point.penalty_curvature[:, 0]
+        ridge = RIDGE * abs(hessian.diagonal()) + LEAST_CURVATURE
+        hessian.add_to_diagonal(np.where(held, HELD, ridge))
+        shares = 1 - hessian.inverse_diagonal() * precision
+    return float(shares[~held & (precision > 0)].sum())
+
+
+def _events(asimov: Profile, moved: Floats, fit: Floats) -> float:
+    """Return the count of a single bin whose likelihood ratio is as skewed as the model's.
+
+    Each bin and each Poisson constraint counts by how far it must move from the truth to `moved`.
+    The counts are those expected before a signal region can pull anything: constrained parameters
+    have their pre-fit values.
+    """
+    fitter, truth = asimov.fitter, asimov.best.theta
+    model = fitter.model
+    kinds = np.array([parameter.constraint or "" for parameter in model.parameters])
+    before = np.where(kinds == "", fit, model.nominal[:, 0])
+    before[fitter.index] = truth[fitter.index]
+    data = model.likelihood.asimov(np.column_stack([truth, moved, before]))
+    counted = np.isin(kinds, ("poisson", "gamma"))
+    start, end, expected = np.maximum(np.vstack([data.counts, data.auxiliary[counted]]), 1e-30).T
+    change = np.where(end > start, 1 - start / end, np.minimum(np.log(start / end), STEEPEST_FALL))
+    # Half the signal counts where it dominates, or a bin with no background would have no say.
+    events = np.where(end > 2 * start, expected + (end - start) / 2, expected)
+    variance, third = events @ change**2, events @ change**3
+    return float(variance**3 / third**2) if third > 1e-100 else math.inf
