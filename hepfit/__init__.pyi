@@ -66,6 +66,7 @@ from .results.intervals import Interval as Interval
 from .results.limits import Channels as Channels
 from .results.measurements import Measurement as Measurement
 from .results.notes import Note as Note
+from .results.orders import FTest as FTest
 from .results.parameters import Components as Components
 from .results.parameters import CorrelationMatrix as CorrelationMatrix
 from .results.parameters import Pulls as Pulls
@@ -90,6 +91,7 @@ from .studies.calibration.coverage import coverage as coverage
 from .studies.consistency.compatibility import compatibility as compatibility
 from .studies.consistency.goodness import gof as gof
 from .studies.consistency.jackknife import jackknife as jackknife
+from .studies.consistency.orders import ftest as ftest
 from .studies.grids.channels import channels as channels
 from .studies.grids.elsewhere import elsewhere as elsewhere
 from .studies.grids.exclusion import exclusion as exclusion

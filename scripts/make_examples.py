@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+import hepfit
+
 Json = dict[str, Any]
 
 FOLDER = Path(__file__).resolve().parent.parent / "workspaces"
-SEED, BUMP_SEED, GRID_SEED = 7, 1, 3
+SEED, BUMP_SEED, GRID_SEED, SPECTRUM_SEED = 7, 1, 3, 2
 
 # Expected events in bins of rising mass.
 BACKGROUNDS = {
@@ -240,6 +243,29 @@ def two_masses() -> dict[str, str]:
     }
 
 
+def spectrum() -> Json:
+    """A resonance of any mass over three orders of the dijet function. The data hold one."""
+    edges = np.linspace(1000, 4000, 61)
+
+    def built(counts: ArrayLike | None) -> hepfit.Builder:
+        builder = hepfit.Builder()
+        channel = builder.channel("dijet", counts, edges=edges, label="Dijet mass [GeV]")
+        peak = "crystal_ball(mass*(1 + 0.01*jet_scale), 0.04*mass, 1.2, 5)"
+        channel.density("signal", peak, 300).normfactor("mu").normsys("acceptance", 1.05)
+        orders = {"dijet2": "a1, a2", "dijet3": "b1, b2, b3", "dijet4": "c1, c2, c3, c4"}
+        shapes = {name: f"dijet(13000, {names})" for name, names in orders.items()}
+        channel.envelope("qcd", shapes, 500_000, index="function").normfactor("qcd_norm")
+        return builder.parameter("mass", 2400, fixed=True).parameter("jet_scale", 0, sigma=1)
+
+    truth = {"function": 1, "b1": 6, "b2": 7, "b3": 0.5, "mu": 1}
+    model = hepfit.load(built(None), blind=True, fix=truth)
+    counts = np.random.default_rng(SPECTRUM_SEED).poisson(model.data.counts[:, 0])
+    with tempfile.TemporaryDirectory() as folder:
+        built(counts).save(path := Path(folder, "spectrum.json"), native=True)
+        document: Json = json.loads(path.read_text())
+    return document
+
+
 def layout(value: Any, indent: str = "") -> str:
     """JSON with whatever is short, and every list of numbers, on one line."""
     line, inner = json.dumps(value), indent + "  "
@@ -256,6 +282,7 @@ if __name__ == "__main__":
     files = {
         "search.json": layout(search()),
         "search_heavy_signal.patch.json": layout(heavy_signal_patch()),
+        "spectrum.json": layout(spectrum()),
     }
     for name, text in (files | bump_hunt() | two_masses()).items():
         (FOLDER / name).write_text(text + "\n")

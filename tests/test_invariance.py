@@ -287,6 +287,13 @@ def yields(model, *_):
 
 
 @calculation
+def ftest(model, *_):
+    models = {"nominal": model.derive(fix={model.poi: 1}), "free": model}
+    free = hepfit.ftest(models, toys=0).orders[-1]  # a strength of 1 depends on its unit
+    return [free.deviance, free.dof]
+
+
+@calculation
 def gof(model, *_):
     found = hepfit.gof(model, toys=400, **ONE)
     tests = found.saturated, found.pearson

@@ -50,6 +50,7 @@ class Likelihood:
     constraints: tuple[Constraint, ...]
     turns: Mapping[int, Turn] = field(default_factory=dict)  # by the parameter's position
     joint: FormulaConstraints | None = None  # the constraints on formulas
+    shapes: tuple[int, ...] = ()  # the positions of the densities' free parameters
     choices: Choices | None = None  # among the alternatives of envelopes
     kinks: Mapping[int, Floats] = field(default_factory=dict)  # where a formula's slope may jump
 

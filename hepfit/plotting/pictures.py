@@ -28,6 +28,7 @@ class Picture(NamedTuple):
     draw: Callable[..., None]
     size: Callable[..., tuple[float, float]] = lambda *_, **__: (8.0, 6.0)
     overlay: Callable[..., None] | None = None
+    secondary: bool = False  # listed after the others, so that it is never the default
 
 
 def pictures_of(result: Any) -> dict[str, Picture]:
@@ -38,7 +39,7 @@ def pictures_of(result: Any) -> dict[str, Picture]:
         known += getattr(loaded, "PICTURES", [])
     found: dict[str, Picture] = {}
     for kind in type(result).__mro__:
-        for picture in known:
+        for picture in sorted(known, key=lambda item: item.secondary):
             if picture.kind is kind:
                 found.setdefault(picture.name, picture)
     return found

@@ -9,6 +9,7 @@ from hepfit.results.tables import Table, number
 
 # The text shows this many suspects of each kind, the largest first.
 SHOWN = 8
+_FREE = {"formula": "free parameter", "index": "envelope"}
 
 
 class ChannelSummary(Record, frozen=True, kw_only=True):
@@ -94,12 +95,12 @@ class Summary(Result, frozen=True, kw_only=True):
             ]
             for item in self.channels
         ]
-        free = [item.name for item in self.parameters if item.floating and not item.constraint]
+        free = [item for item in self.parameters if item.floating and not item.constraint]
         overview = [
             ["measurement", self.origin.measurement],
             *(["  also", name] for name in self.measurements if name != self.origin.measurement),
             ["parameter of interest", self.poi],
-            *(["free factor", name] for name in free if name != self.poi),
+            *([_FREE.get(x.kind, "free factor"), x.name] for x in free if x.name != self.poi),
         ]
         return [
             Table("Model", [], overview),

@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from derivatives import check_derivatives
 from scipy import integrate, special, stats
 from scipy.optimize import minimize
+from support import EXAMPLES
 
 import hepfit
-from tests.derivatives import check_derivatives
 
 EDGES = np.array([100, 103, 110, 118, 121, 124, 125, 126.5, 130, 140, 160.0])
 
@@ -208,3 +209,10 @@ def test_a_scan_of_the_mass_is_a_grid_of_separate_models():
     assert len({point.model().digest for point in signals.points}) == 2
     with pytest.raises(hepfit.InputError, match="parameter of interest"):
         hepfit.load_grid(model("m"), scan={"mu": [1, 2]})
+
+
+def test_the_band_of_a_fit_has_as_many_degrees_of_freedom_as_the_function():
+    """Over the bins, the variances of the fitted rates over those of the counts add up to that."""
+    model = hepfit.load(EXAMPLES / "spectrum.json", fix={"mu": 0, "function": 2})
+    total = hepfit.yields(model)["dijet"].postfit.total
+    assert (np.square(total.uncertainties) / total.values).sum() == pytest.approx(5, rel=0.05)

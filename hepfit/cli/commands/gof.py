@@ -1,5 +1,6 @@
 """`hepfit gof`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -16,8 +17,19 @@ from hepfit.results.base import Result
 @click.option(
     "--toys", metavar="N", default=1000, help="How many toys; 0 for the p-values from χ² alone."
 )
+@click.option(
+    "--ftest",
+    "orders",
+    metavar="PATTERN",
+    multiple=True,
+    help="Run an F-test instead, over these alternatives (* and ?) of an envelope.",
+)
 @together(SEED, WORKERS, STORE, MINIMIZER, pictures("distribution", "channels"))
 @on_model
-def gof(model: hepfit.Model, **options: Any) -> Result:
+def gof(model: hepfit.Model, orders: Sequence[str] = (), **options: Any) -> Result:
     """Test the goodness of fit, in total and by channel."""
-    return hepfit.gof(model, **options)
+    if not orders:
+        return hepfit.gof(model, **options)
+    if "store" in options or click.get_current_context().params["figure"]:
+        raise click.UsageError("an F-test has no --store and no --plot")
+    return hepfit.ftest(model, orders, **options)

@@ -20,7 +20,7 @@ from hepfit.results.base import Result
     is_flag=True,
     help="Fit the control regions without signal; --plot then draws every region's significance.",
 )
-@together(MINIMIZER, pictures("postfit", "prefit"), CHANNEL)
+@together(MINIMIZER, pictures("postfit", "prefit", "curve"), CHANNEL)
 @on_model
 def yields(model: hepfit.Model, **options: Any) -> Result:
     """Give the pre-fit and post-fit yields, with uncertainties."""

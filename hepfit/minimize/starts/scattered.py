@@ -28,6 +28,9 @@ SPREADS = (
 # The variance of a free factor's logarithm at a spread of 1. The widest starts then span two
 # decades either way.
 FREE_LOG_VARIANCE = 2.0
+# A density's parameter is no factor, and 1 means nothing to it. It strays from its own value, by
+# this much in its logarithm at a spread of 1.
+SHAPE_WIDTH = 0.2
 # A vanished factor comes back with an effect of exp(1 ± 1) standard deviations on the rates.
 LOG_EFFECT = 1.0, 1.0
 # Vanished factors may multiply each other, so each goes half of the way there, so many times.
@@ -55,6 +58,8 @@ def scattered_starts(
     centres = np.ones_like(theta)
     centres[poi] = theta[poi]
     widths = _log_widths(likelihood, minima).repeat(count, axis=1)
+    shapes = list(likelihood.shapes)
+    centres[shapes], widths[shapes] = theta[shapes], SHAPE_WIDTH
     theta = np.where(is_factor & ~near, centres * np.exp(noise * factor_spread * widths), theta)
 
     if (lost := vanished(likelihood, copies)).any():

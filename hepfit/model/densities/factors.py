@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.densities.shares import Shares, Values, summed
+from hepfit.model.densities.sampled import Values
+from hepfit.model.densities.shares import Shares, summed
 from hepfit.model.modifiers import SmoothFactorAt, nonzero
 from hepfit.model.segments import Segments
 from hepfit.workspace import formulas

@@ -29,15 +29,23 @@ def with_formulas(
         for index, turn in turns(channels, of_constraints, columns).items()
         if index < likelihood.kernel.scales.stop
     }
+    shapes = []
     for name, moves_a_peak in shape_parameters(channels).items():
         if (index := columns[name]) < likelihood.kernel.scales.stop:
             turn = free.get(index, Turn((), False, False, False))._replace(quadratic=False)
             is_searched = moves_a_peak and not parameters[index].constraint
             free[index] = turn._replace(unless_positive=None) if is_searched else turn
+            if not parameters[index].constraint:
+                shapes.append(index)
     choices = Choices.of(channels, constraints, parameters)
     modifiers = (item for own in channels for sample in own.samples for item in sample.modifiers)
     formulas = [item for item in modifiers if isinstance(item, Formula)]
     formulas += [Formula(item.name, item.formula) for item in constraints]
     return replace(
-        likelihood, turns=free, joint=joint, choices=choices, kinks=kinks(formulas, columns)
+        likelihood,
+        turns=free,
+        joint=joint,
+        shapes=tuple(shapes),
+        choices=choices,
+        kinks=kinks(formulas, columns),
     )

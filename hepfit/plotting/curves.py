@@ -1,0 +1,101 @@
+"""A spectrum with its fitted curve, and the residuals from the fitted background."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from hepfit.arrays import Floats
+from hepfit.errors import InputError, check_choice
+from hepfit.plotting import rows
+from hepfit.plotting.pictures import Picture
+from hepfit.plotting.stacks import dots, garwood
+from hepfit.plotting.style import BAND_COLOURS, PLAIN, RED, literal, shortened
+from hepfit.results.yields import ChannelYields, Prediction, Yields
+
+# Finer bins are merged for the points, which would otherwise be a cloud. The curves keep them all.
+MOST_POINTS = 100
+# A spectrum that falls by more than this has a logarithmic axis, and residuals in units of √b.
+STEEP = 30
+
+
+def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None = None) -> None:
+    """Draw one channel, by default the first that has the most bins."""
+    own, stage = _chosen(result, channel), result.stages[-1]
+    prediction: Prediction = getattr(own, stage)
+    edges = np.array(own.edges or np.arange(len(own.data) + 1) - 0.5)
+    x, firsts = (edges[1:] + edges[:-1]) / 2, np.arange(0, len(own.data), _merging(own))
+    wide = np.append(edges[firsts], edges[-1])
+    # Everything is shown as the events in a bin of this width.
+    unit = float(np.median(np.diff(wide)))
+    fine, coarse = unit / np.diff(edges), unit / np.diff(wide)
+    total, background = (fine * item.values for item in (prediction.total, prediction.background))
+    error = fine * rows.numbers(prediction.background.uncertainties)
+    counts = np.add.reduceat(rows.numbers(own.data), firsts)
+    points = coarse * np.array([counts, *garwood(counts)])
+    expected = coarse * np.add.reduceat(prediction.background.values, firsts)
+    steep = background.min() > 0 and background.max() > STEEP * background.min()
+
+    lower = rows.split(ax, 0.3, 0.12, vertical=True)
+    _curves(ax, x, total, background, error)
+    if np.isfinite(counts).any():
+        dots(ax, wide, *points)
+    scale, point_scale = np.ones(len(x)), np.ones(len(counts))
+    if steep:
+        point_scale = np.sqrt(expected * coarse)
+        scale = np.sqrt(background * coarse.repeat(_merging(own))[: len(x)])
+    _curves(lower, x, (total - background) / scale, 0 * x, error / scale)
+    dots(lower, wide, *((points - expected) / point_scale))
+
+    _event_axis(ax, total, points[2], steep if log is None else log)
+    ax.set_ylabel(f"Events / {unit:.3g}" if own.edges else "Events / bin")
+    ax.tick_params(labelbottom=False)
+    label = r"(Data − b) / $\sqrt{\mathrm{b}}$" if steep else "Data − b"
+    lower.set_ylabel(label, size=rows.POINTS + 2, loc="center")
+    lower.yaxis.set_major_locator(MaxNLocator(5))
+    lower.tick_params(axis="y", labelsize=rows.POINTS + 1)
+    lower.set_xlabel(literal(own.axis or ("" if own.edges else "Bin")))
+    for panel in (ax, lower):
+        panel.set_xlim(edges[0], edges[-1])
+    title = f"{literal(shortened(own.label))}\n{literal(result.describe(stage))}"
+    sizes = {"fontsize": rows.POINTS + 1, "title_fontsize": rows.POINTS + 1}
+    corner = "upper right" if total[0] >= total[-1] else "upper left"
+    ax.legend(title=title, loc=corner, alignment="left", frameon=False, **sizes)
+
+
+def _chosen(result: Yields, channel: str | None) -> ChannelYields:
+    if channel is None:
+        own = max(result.channels, key=lambda item: len(item.data))
+    else:
+        check_choice("channel", channel, [item.name for item in result.channels])
+        own = result[channel]
+    if len(own.data) < 2:
+        raise InputError(f"channel {own.name!r} has one bin, and so no curve")
+    return own
+
+
+def _merging(channel: ChannelYields) -> int:
+    return math.ceil(len(channel.data) / MOST_POINTS)
+
+
+def _curves(ax: Axes, x: Floats, total: Floats, background: Floats, error: Floats) -> None:
+    if not np.allclose(total, background):
+        ax.plot(x, total, color=RED, linewidth=2, label="Signal + background", zorder=2.5)
+    ax.plot(x, background, color="black", linestyle="--", linewidth=1.2, label="Background, b")
+    for sigmas, colour in BAND_COLOURS.items():
+        band = background - sigmas * error, background + sigmas * error
+        ax.fill_between(x, *band, color=colour, lw=0, zorder=1 / sigmas, label=f"b ± {sigmas}σ")
+
+
+def _event_axis(ax: Axes, total: Floats, tops: Floats, log: bool) -> None:
+    top = np.nanmax([*total, *tops]) or 1.0
+    if log:
+        bottom = max(total.min(where=total > 0, initial=top) / 5, min(top / 1e4, 0.05))
+        ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
+    else:
+        ax.set_ylim(0, 1.15 * top if total.max() > 2 * total.min() else 1.7 * top)
+        ax.yaxis.set_major_formatter(PLAIN)
+
+
+PICTURES = [Picture(Yields, "curve", draw_curve, lambda *_, **__: (8.0, 7.5), secondary=True)]

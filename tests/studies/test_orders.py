@@ -1,0 +1,56 @@
+"""The F-test, on polynomials with so many events that least squares give the answers."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import EXAMPLES, run
+
+import hepfit
+
+BINS, EVENTS = 20, 1e6
+EDGES = np.linspace(-1, 1, BINS + 1)
+X = (EDGES[1:] + EDGES[:-1]) / 2
+COUNTS = np.random.default_rng(5).poisson(EVENTS * (1 + 0.002 * X + 0.0005 * X**2))
+SHAPES = {f"order{n}": f"chebychev({', '.join(f'a{n}{k}' for k in range(n))})" for n in (1, 2, 3)}
+
+
+def built(shapes, counts=COUNTS):
+    builder = hepfit.Builder(poi="")
+    channel = builder.channel("x", counts, edges=EDGES)
+    channel.envelope("all", shapes, BINS * EVENTS, index="i").normfactor("n")
+    builder.channel("other", [95]).sample("flat", [100]).normsys("k", 1.1)
+    return hepfit.load(builder)
+
+
+def test_f_and_its_p_values_are_those_of_least_squares():
+    result = hepfit.ftest(built({"order0": "1"} | SHAPES), toys=600, workers=1)
+    other = hepfit.gof(built({"order0": "1"}).derive(mask="x"), toys=0).saturated.value
+    chi2 = [np.polyfit(X, COUNTS, n, full=True)[1][0] / EVENTS + other for n in range(4)]
+    for n, order in enumerate(result.orders[:-1]):
+        dof = BINS + 1 - (n + 2)
+        f = (chi2[n] - chi2[n + 1]) / (chi2[n + 1] / dof)
+        assert order.f == pytest.approx(f, rel=0.01, abs=0.005)
+        assert order.p_fisher == pytest.approx(stats.f.sf(f, 1, dof), abs=0.005)
+        assert order.p_value == pytest.approx(order.p_fisher, abs=0.06)
+    assert result.chosen == "order1"
+
+
+def test_separate_models_give_what_an_envelope_does(tmp_path):
+    models = {name: built({name: shape}) for name, shape in SHAPES.items()}
+    apart, together = (hepfit.ftest(x, toys=0) for x in (models, built(SHAPES)))
+    assert [x.deviance for x in apart.orders] == pytest.approx(
+        [x.deviance for x in together.orders]
+    )
+    apart.save(tmp_path / "f.json")
+    assert hepfit.load_result(tmp_path / "f.json") == apart
+    with pytest.raises(hepfit.InputError, match="no more parameters"):
+        hepfit.ftest(models, ["order2", "order1"])
+    with pytest.raises(hepfit.InputError, match="differ in their data"):
+        hepfit.ftest(models | {"order3": built({"a": SHAPES["order3"]}, COUNTS + 1)})
+    with pytest.raises(hepfit.InputError, match="has 0 whose index floats"):
+        hepfit.ftest(hepfit.load(EXAMPLES / "two_bin.json"))
+
+
+def test_the_command():
+    done = run("gof", EXAMPLES / "spectrum.json", "--ftest", "dijet*", "--toys", "0")
+    assert "chosen" in done.stdout
