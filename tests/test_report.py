@@ -84,6 +84,17 @@ def test_page_is_self_contained_and_keeps_names_as_text(folder):
     assert [item["id"] for item in page.all("section")][:2] == ["attention", "limit"]
 
 
+def test_page_draws_the_systematics_that_have_a_shape():
+    spec = counting(5, 50, 52, modifier("flat", "normsys", {"hi": 1.1, "lo": 0.9}))
+    shape = modifier("bent", "histosys", {"hi_data": [55], "lo_data": [52]})
+    spec["channels"][0]["samples"][1]["modifiers"].append(shape)
+    model, original = hepfit.load(hepfit.symmetrize(spec)), hepfit.load(spec)
+    result = hepfit.report(model, "shapes.html", original=original, toys=5, workers=1)
+    (variation,) = result.inspect.variations
+    assert (variation.templates.down, variation.original.down) == ([45], [52])
+    assert "Variations 1 to 1 of 1" in Path("shapes.html").read_text(encoding="utf-8")
+
+
 def test_figures_are_saved_one_by_one_inside_their_folder(folder):
     page = Page((folder / "r.html").read_text(encoding="utf-8"))
     names = [item["download"] for item in page.all("a") if "download" in item]

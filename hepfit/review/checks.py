@@ -23,6 +23,7 @@ from hepfit.results.impacts import Impacts
 from hepfit.results.notes import Note
 from hepfit.results.planes import Scan2D
 from hepfit.results.report import Finding, Report
+from hepfit.results.summary import Summary
 from hepfit.review.findings import findings
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.consistency.compatibility import compatibility
@@ -38,10 +39,13 @@ from hepfit.studies.uncertainty.impacts import impacts
 
 # With more channels, a limit without each would take longer than all the rest of the report.
 MOST_LIMITS = 50
+# The shapes of this many parameters are drawn, which takes about ten seconds.
+MOST_SHAPES = 60
 
 
 def review(
     model: Model,
+    original: Model | None,
     groups: Groups | None,
     cl: float,
     toys: int,
@@ -59,7 +63,7 @@ def review(
         pass
     results: dict[str, Any] = {
         "yields": yields(model),
-        "inspect": inspect(model),
+        "inspect": _inspection(model, original),
         "pulls": pulls(model),
     }
     studies: dict[str, Callable[[Model], Result]] = {
@@ -95,6 +99,22 @@ def review(
         **results,
     )
     return msgspec.structs.replace(report, attention=findings(report) + failures)
+
+
+def _inspection(model: Model, original: Model | None) -> Summary:
+    """Keep the variations that have a shape, since the others are flat lines."""
+    result = inspect(model, variations="*", original=original)
+    shapes = [item for item in result.variations if item.has_shape]
+    names, notes = list(dict.fromkeys(item.parameter for item in shapes)), result.notes
+    if len(names) > MOST_SHAPES:
+        text = (
+            f"of {len(names)} systematics with a shape, the {MOST_SHAPES} largest are drawn; "
+            "`hepfit inspect --variations` draws any"
+        )
+        notes = [*notes, Note(text, "missing")]
+    drawn = set(names[:MOST_SHAPES])
+    kept = [item for item in shapes if item.parameter in drawn]
+    return msgspec.structs.replace(result, variations=kept, notes=notes)
 
 
 def _profile_errors(model: Model) -> tuple[float, float] | None:

@@ -27,6 +27,7 @@ def report(
     *,
     layout: LayoutSource = None,
     groups: Groups | None = None,
+    original: Model | None = None,
     cl: float = 0.95,
     toys: int = 500,
     seed: int = 0,
@@ -49,6 +50,8 @@ def report(
         As in `load`, in place of the model's. Its `systematics` stand in for `groups`.
     groups
         The groups of parameters for the breakdown of the uncertainty, as in `impacts`.
+    original
+        The model before an edit such as `smooth`, for the pictures of the variations.
     cl
         The confidence level of the limits.
     toys, seed
@@ -86,7 +89,7 @@ def report(
         _make_folder(figures)
     if layout is not None:
         model = model.derive(layout=layout)
-    result = review(model, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
+    result = review(model, original, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
     parts = list(sections(result))
     drawings = [drawing for part in parts for drawing in part.drawings]
     style = {

@@ -11,11 +11,13 @@ from hepfit.results.base import Result
 from hepfit.results.goodness import Goodness
 from hepfit.results.parameters import Pulls
 from hepfit.results.report import Report
+from hepfit.results.summary import Summary
 from hepfit.results.tables import Table
 from hepfit.results.yields import Yields
 
 # The pulls go on pictures of up to this many rows; beyond the last page, only the table has them.
 PAGE_ROWS, PAGES = 65, 12
+SHAPE_ROWS = 4
 
 TITLES = {
     "limit": ("Limit", "The upper limit by CLs."),
@@ -30,7 +32,7 @@ TITLES = {
     "scan2d": ("Two-dimensional scan", "Against the parameter with the largest impact."),
     "jackknife": ("Jackknife", "The results with each channel left out in turn."),
     "compatibility": ("Compatibility", "Each channel with signal has its own strength."),
-    "inspect": ("Model", "What the workspace holds, and its suspect bins and templates."),
+    "inspect": ("Model", "What the workspace holds, its systematics, and its suspect bins."),
 }
 
 
@@ -89,8 +91,20 @@ def _drawings(name: str, title: str, result: Result) -> Iterator[Drawing]:
         }
         for picture, caption in captions.items():
             yield Drawing(f"impacts-{picture}", caption, result, {"picture": picture})
-    elif name not in ("significance", "inspect"):
+    elif isinstance(result, Summary):
+        yield from _shapes(result)
+    elif name != "significance":
         yield Drawing(name, title, result, {})
+
+
+def _shapes(result: Summary) -> Iterator[Drawing]:
+    names = list(dict.fromkeys(item.parameter for item in result.variations))
+    for page, first in enumerate(range(0, len(names), SHAPE_ROWS), 1):
+        own = names[first : first + SHAPE_ROWS]
+        variations = [item for item in result.variations if item.parameter in own]
+        caption = f"Variations {first + 1} to {first + len(own)} of {len(names)}"
+        part = msgspec.structs.replace(result, variations=variations)
+        yield Drawing(f"variations-{page}", caption, part, {"top": SHAPE_ROWS})
 
 
 def _stacks(result: Yields) -> Iterator[Drawing]:

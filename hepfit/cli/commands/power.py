@@ -30,7 +30,6 @@ from hepfit.results.base import Result
 @click.option(
     "--asimov",
     type=click.Choice(["prefit", "postfit"]),
-    default="prefit",
     help="The true nuisance parameters: nominal, or from the background's fit to the data.",
 )
 @click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis.")

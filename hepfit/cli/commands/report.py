@@ -9,7 +9,7 @@ from hepfit.cli.group import subcommand
 from hepfit.cli.models import MODEL, inputs_of, shaping
 from hepfit.cli.options import SEED, WORKERS, given, together
 from hepfit.cli.output import SIGNATURE, output_option
-from hepfit.cli.studies import group_option
+from hepfit.cli.studies import ORIGINAL, group_option, load_original
 from hepfit.files import check_not_input
 
 
@@ -17,7 +17,7 @@ from hepfit.files import check_not_input
 @click.argument("workspace")
 @click.option("--cl", default=0.95, help="The confidence level of the limits.")
 @click.option("--toys", metavar="N", default=500, help="How many toys for the goodness of fit.")
-@together(group_option("parameters"), SEED, WORKERS, MODEL)
+@together(group_option("parameters"), ORIGINAL, SEED, WORKERS, MODEL)
 @output_option("--json", "as_json", is_flag=True, help="Print only JSON, with every result.")
 @output_option("-o", "--output", metavar="FILE", default="report.html", help="The HTML page.")
 @output_option("--figures", metavar="DIR", help="Save each figure in this folder too.")
@@ -29,6 +29,7 @@ def report(workspace: str, output: str, as_json: bool, **options: Any) -> None:
     """Run every check of a fit, and write one HTML page."""
     model = hepfit.load(workspace, **shaping(options))
     check_not_input(output, inputs_of(model))
+    options["original"] = load_original(options["original"])
     result = hepfit.report(model, output, **given(options))
     click.echo(result.to_json().encode() if as_json else result.text())
     click.echo(f"Wrote {output}", err=True)

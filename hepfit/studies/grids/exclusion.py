@@ -117,7 +117,7 @@ def _conditions(grid: Grid) -> dict[str, object]:
         "confidence level": grid.cl,
         # `auto` mixes the formulas with toys, within a grid and from one to the next.
         "method": "CLs" if grid.method_name in NAMES_OF_CLS.values() else grid.method_name,
-        "blinding": grid.origin.blind,
+        "blinding": (grid.origin.blind, grid.origin.control_fit),
         "Asimov data": grid.settings.get("asimov"),
         "injected signal": grid.settings.get("inject"),
         "cross sections": (grid.points[0].theory is None, grid.cross_section_unit),

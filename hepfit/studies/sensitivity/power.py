@@ -44,7 +44,7 @@ def power(
     size: float = 0.05,
     losses: tuple[float, float] | None = None,
     signal_probability: float | None = None,
-    asimov: AsimovKind = "prefit",
+    asimov: AsimovKind | None = None,
     toys: int | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -71,6 +71,7 @@ def power(
         The prior probability of the signal. It gives the cut of least expected loss.
     asimov
         The true nuisance parameters: "prefit", or "postfit" for the background's fit to the data.
+        The default is "prefit", unless only the signal regions are blinded.
     toys
         The number for each hypothesis, where the outcomes cannot be summed exactly.
     seed, workers, scheduler, store, minimizer
@@ -98,6 +99,7 @@ def power(
     check_loaded(model, Model)
     _check(mu, size, toys, seed)
     stakes = _stakes(losses, signal_probability)
+    asimov = asimov or ("postfit" if model.has_control_fit else "prefit")
     experiment = Experiment(model, asimov, mu, minimizer)
     fitter, truth = experiment.fitter, experiment.truth(0.0)
     if model.parameters[fitter.index].constraint:
