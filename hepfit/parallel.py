@@ -22,10 +22,9 @@ from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from hepfit.errors import ComputationError, check_count
 from hepfit.store import Store
+from hepfit.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from hepfit.cluster import Cluster
@@ -70,7 +69,7 @@ class Pool:
             from hepfit.cluster import Cluster
 
             self.cluster = Cluster(self.scheduler, self.exits)
-        self.exits.enter_context(_one_blas_thread)
+        self.exits.enter_context(one_blas_thread)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -205,28 +204,6 @@ class Pool:
         return self.exits.enter_context(bar)
 
 
-class _OneBlasThread:
-    """Holds BLAS to one thread until the last of the pools in any of Python's threads has ended."""
-
-    def __init__(self) -> None:
-        self.lock, self.users, self.limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.users:
-                self.limit.enter_context(threadpool_limits(1))
-            self.users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                self.limit.close()
-
-
-_one_blas_thread = _OneBlasThread()
-
-
 def _is_daemon() -> bool:
     """Whether this is a worker of a `multiprocessing.Pool` or the like, which may start none."""
     # Such a worker has imported the module, and other runs are spared the time that takes.
@@ -262,7 +239,7 @@ def _outcomes(function: Callable[[Any], Any], group: Sequence[Any]) -> list[tupl
 
 def _work(function: Callable[[Any], Any], group: Sequence[Any]) -> tuple[list[Any], float]:
     start = time.perf_counter()
-    with _one_blas_thread:
+    with one_blas_thread:
         return _outcomes(function, group), time.perf_counter() - start
 
 

@@ -12,7 +12,6 @@ from typing import Protocol
 
 import numpy as np
 
-from hepfit.arrays import NEGLIGIBLE as NEGLIGIBLE
 from hepfit.arrays import Floats, Ints
 from hepfit.model.segments import Segments
 

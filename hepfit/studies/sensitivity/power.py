@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from hepfit.arrays import Floats
+from hepfit.arrays import NEGLIGIBLE, Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.expectation import Experiment
@@ -15,9 +15,7 @@ from hepfit.inference.settings import AsimovKind, MinimizerName, Settings
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Engine
-from hepfit.model.constraints import poisson_deviance
 from hepfit.model.model import Model
-from hepfit.model.modifiers import NEGLIGIBLE
 from hepfit.model.signal import is_searched_for
 from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
@@ -27,6 +25,7 @@ from hepfit.studies.sensitivity.outcomes import (
     thrown,
 )
 from hepfit.studies.sensitivity.reach import asimov_significance, reach
+from hepfit.workspace.poisson import poisson_deviance
 
 if TYPE_CHECKING:
     from distributed import Client
