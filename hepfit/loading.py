@@ -122,10 +122,15 @@ def counting(
     background: ArrayLike,
     observed: ArrayLike | None = None,
     uncertainty: ArrayLike | None = None,
+    *,
+    covariance: ArrayLike | None = None,
+    third_moments: ArrayLike | None = None,
 ) -> Model:
     """Return the model of a counting experiment, with one bin or several.
 
-    Each count is Poisson, with the mean μ × signal + background.
+    Each count is Poisson, with the mean μ × signal + background. With a covariance this is a
+    simplified likelihood (arXiv:1809.05548), whose background is a + bθ + cθ² for correlated unit
+    Gaussians θ.
 
     Parameters
     ----------
@@ -135,6 +140,10 @@ def counting(
         The counts. Without them the model is blind.
     uncertainty
         The background's, in events, and independent between bins.
+    covariance
+        The background's, in events squared, in place of `uncertainty`.
+    third_moments
+        The background's third central moment in each bin. Without them c = 0.
 
     Returns
     -------
@@ -144,22 +153,17 @@ def counting(
     Raises
     ------
     InputError
-        If the lengths differ, or a number is not finite.
+        If the lengths differ, a number is not finite, or no such model has these moments.
 
     Examples
     --------
     >>> hepfit.counting(signal=[6, 9], background=[50, 30], observed=[52, 27], uncertainty=[5, 4])
     <hepfit.Model: 1 channels, 2 bins, 3 parameters, POI 'mu'>
     """
-    from hepfit.formats.builder import Builder
+    from hepfit.formats.simplified import counting_workspace
 
-    builder = Builder()
-    channel = builder.channel("counts", observed)
-    channel.sample("signal", signal).normfactor("mu")
-    sample = channel.sample("background", background)
-    if uncertainty is not None:
-        sample.shapesys("background_uncertainty", uncertainty)
-    return load(builder, blind=observed is None)
+    numbers = signal, background, observed, uncertainty, covariance, third_moments
+    return load(counting_workspace(*numbers), blind=observed is None)
 
 
 @contextmanager

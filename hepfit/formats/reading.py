@@ -119,6 +119,10 @@ def read_in_order(
         from hepfit.formats.hs3.reader import read_hs3
 
         content = read_hs3(content, measurement, blind)
+    elif isinstance(content, dict) and "background" in content and "channels" not in content:
+        from hepfit.formats.simplified import read_simplified
+
+        content = read_simplified(content, blind)
     if not isinstance(content, Workspace):
         workspace = pyhf_json.from_document(content, patches, blind)
     elif patches:

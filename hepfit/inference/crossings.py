@@ -190,11 +190,7 @@ def solve(crossings: Sequence[Crossing], policy: Policy = REPORTED) -> None:
         if any(old is not new for old, new in zip(before, bests, strict=True)):
             changed = set(profiles)
         unverified = [item for item in found if any(own in changed for own in item.profiles)]
-        unverified = unverified or [
-            item
-            for item in found
-            if item.move_out(found) or (item.allows(item.mu) and not item.at_bound)
-        ]
+        unverified = unverified or _too_near(found)
         if not unverified:
             return
         for crossing in unverified:
@@ -207,6 +203,19 @@ def solve(crossings: Sequence[Crossing], policy: Policy = REPORTED) -> None:
                 "many minima; symmetrise the one-sided templates that `hepfit inspect` lists"
             )
         )
+
+
+def _too_near(found: Sequence[Crossing]) -> list[Crossing]:
+    """Return the crossings that their own fits, or those of another, put further out."""
+    users: dict[Profile, list[Crossing]] = {}
+    for crossing in found:
+        for profile in crossing.profiles:
+            users.setdefault(profile, []).append(crossing)
+    return [
+        item
+        for item in found
+        if item.move_out(users[item.profiles[0]]) or (item.allows(item.mu) and not item.at_bound)
+    ]
 
 
 def _advance(crossings: Sequence[Crossing], policy: Policy, scale: float) -> None:

@@ -91,6 +91,12 @@ class Fitter:
         fitter.index = index
         return fitter
 
+    def within(self, bounds: Floats) -> Self:
+        """Return the same fitter with other bounds: (2, parameters, 1), or a set for each row."""
+        fitter = copy.copy(self)
+        fitter.bounds = bounds
+        return fitter
+
     def with_data(self, data: Data) -> Self:
         """Return the same fitter, had these data been observed."""
         fitter = copy.copy(self)

@@ -72,8 +72,13 @@ def solved_limits(experiment: Experiment, criterion: Criterion, cl: float) -> li
     Those that do not exist keep their `error`. Any other failure is raised, as is having none.
     """
     check_rising(experiment.fitter, experiment.background.best.theta)
-    crossings = _crossings(experiment, criterion, cl)
+    crossings = limit_crossings(experiment, criterion, cl)
     solve(crossings)
+    return checked_limits(crossings)
+
+
+def checked_limits(crossings: list[Crossing]) -> list[Crossing]:
+    """Return one experiment's solved crossings, or raise if any has failed or none exists."""
     for crossing in crossings:
         if crossing.error and not crossing.endless:
             raise crossing.error
@@ -94,7 +99,8 @@ def _check_far_out(crossings: list[Crossing], far: float) -> None:
             crossing.give_up()
 
 
-def _crossings(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:
+def limit_crossings(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:
+    """Set up the searches of `solved_limits`."""
     fitter, background = experiment.fitter, experiment.background
     sigma = rough_uncertainty(fitter, background.best.theta, background.data)
 

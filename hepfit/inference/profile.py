@@ -155,7 +155,7 @@ class Profile:
         return result
 
 
-# The profiles of one batch may differ in their data and in their μ, but not in their model.
+# The profiles of one batch may differ in their data, bounds and μ, but not in their likelihood.
 Request = tuple[Profile, float]
 
 
@@ -211,7 +211,9 @@ def _minimize(requests: Sequence[Request], policy: Policy) -> Minima:
     data = Data.join([profile.data for profile, _ in requests])
     start = np.array([profile.start(mu) for profile, mu in requests]).T
     indices = np.array([[profile.fitter.index for profile, _ in requests]])
-    fits = fitter.holding(data, start, indices, np.array([[mu for _, mu in requests]]))
+    bounds = np.concatenate([profile.fitter.bounds for profile, _ in requests], axis=-1)
+    values = np.array([[mu for _, mu in requests]])
+    fits = fitter.within(bounds).holding(data, start, indices, values)
     minima = fitter.nearest(fits, policy)
     others = [
         (row, theta)

@@ -1,0 +1,1 @@
+"""Other signals on a published search."""

@@ -1,0 +1,154 @@
+"""A model that takes any signal: its yield in each bin is a held parameter.
+
+Each row of a batch of fits has its own bounds, so it can have its own signal, and the kernel and
+the minimiser need know nothing of that.
+"""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from hepfit.arrays import Floats, Ints
+from hepfit.errors import InputError, check_choice, listed
+from hepfit.inference.control import compile_model
+from hepfit.model.likelihood import Data
+from hepfit.model.model import Model
+from hepfit.model.options import Options
+from hepfit.model.signal import depends_on_poi, is_strength
+from hepfit.results.notes import Note
+from hepfit.workspace import spec
+from hepfit.workspace.editing import formula_parameters, transformed, uses
+
+# A published signal gets this yield where it has none, so that a factor can give it any other.
+TRACE = 1e-9
+
+
+class OpenModel(NamedTuple):
+    """A model whose parameters `columns` are its signal's yields, each in its `unit`."""
+
+    model: Model
+    columns: Ints
+    unit: Floats
+    notes: list[Note]
+
+
+def background_model(workspace: spec.Workspace, options: Options) -> Model:
+    """Compile a workspace that may lack its signal, and so the POI that it names."""
+    if (
+        options.poi is None
+        and workspace.measurement(options.measurement).config.poi not in _names(workspace)
+    ):
+        options = options.adding(poi=())
+    return compile_model(workspace, options)
+
+
+def opened(
+    model: Model, channels: Collection[str], uncertainty: float, keep_modifiers: bool
+) -> OpenModel:
+    """Replace a model's signal, if it has one, by any yields in some channels."""
+    _check(model, channels, uncertainty, keep_modifiers)
+    taken = {item.name for item in (*model.parameters, *model.measurement.config.parameters)}
+    poi = model.poi or _unused("mu", taken)
+    factors = {name: _unused(f"signal_yields_{name}", taken) for name in channels}
+    extra: list[spec.Modifier] = []
+    if uncertainty:
+        size = spec.Factors(1 + uncertainty, 1 / (1 + uncertainty))
+        extra.append(spec.NormSys(_unused("signal_uncertainty", taken), size))
+    changed, replaced = [], []
+    for channel in model.workspace.channels:
+        own = [sample for sample in channel.samples if depends_on_poi(model, sample)]
+        samples = [sample for sample in channel.samples if sample not in own]
+        replaced += [sample.name for sample in own]
+        if channel.name in factors:
+            name = _unused("signal", {sample.name for sample in samples})
+            plain = spec.Sample(name, [1.0] * channel.bins, [spec.NormFactor(poi)])
+            added = [spec.ShapeFactor(factors[channel.name]), *extra]
+            for sample in map(_filled, own) if keep_modifiers and own else [plain]:
+                samples.append(replace(sample, modifiers=[*sample.modifiers, *added]))
+        changed.append(replace(channel, samples=samples))
+    held = [spec.Setting(name, fixed=True) for name in factors.values()]
+    new = _recompiled(model, changed, poi, held)
+    columns = np.array([index for name in factors.values() for index in new.select(name)])
+    notes = []
+    if replaced:
+        text = f"the signals take the place of {listed(list(dict.fromkeys(replaced)))}"
+        notes.append(Note(text, "input"))
+    unit = _signal_yields(new, channels)
+    if (luminosity := model.unmasked.kernel.luminosity) != 1:
+        new = new.derive(luminosity=luminosity)
+    return OpenModel(new, columns, unit, notes)
+
+
+def _check(model: Model, channels: Collection[str], uncertainty: float, keep: bool) -> None:
+    for name in channels:
+        check_choice("channel", name, [channel.name for channel in model.workspace.channels])
+    if not 0 <= uncertainty < spec.STEEPEST_NORMSYS - 1:
+        raise InputError(f"the signal's uncertainty is relative, as 0.2; not {uncertainty}")
+    if len(model.pois) > 1:
+        raise InputError(
+            f"it is unclear which of the signals of {listed(model.pois)} to replace; choose one "
+            "with --poi, and hold the others with --fix"
+        )
+    if model.poi and not is_strength(model):
+        raise InputError(
+            f"{model.poi!r} is no plain factor, so its samples cannot be replaced by a signal; "
+            "with --poi '' they count as background"
+        )
+    if keep and not model.poi:
+        raise InputError("there is no signal whose modifiers could be kept; add one with --patch")
+
+
+def _names(workspace: spec.Workspace) -> set[str]:
+    return formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _filled(sample: spec.Sample) -> spec.Sample:
+    """Give a sample's empty bins a trace, with no uncertainty in shape."""
+    empty = np.equal(sample.data, 0)
+    return transformed(
+        sample,
+        lambda yields: list(np.where(empty, TRACE, yields).tolist()),
+        lambda errors: list(np.where(empty, 0.0, errors).tolist()),
+    )
+
+
+def _recompiled(
+    model: Model, channels: list[spec.Channel], poi: str, held: list[spec.Setting]
+) -> Model:
+    """Return the model with other samples, but the same options and data."""
+    settings = [item for item in model.measurement.config.parameters if item.name != poi]
+    measurement = replace(model.measurement, config=spec.Config(poi, [*settings, *held]))
+    workspace = replace(model.workspace, channels=channels, measurements=[measurement])
+    new = compile_model(workspace, model.options.adding(poi=poi))
+    if model.observed is None or new.observed is None:
+        return new
+    # A workspace holds neither the auxiliary data of a toy nor the open bins of a blinded channel.
+    auxiliary = new.observed.auxiliary.copy()
+    if model.lineage:
+        known = dict(zip(model.labels, model.observed.auxiliary, strict=True))
+        for index, label in enumerate(new.labels):
+            auxiliary[index] = known.get(label, auxiliary[index])
+    lineage = hashlib.sha256((model.digest + new.digest).encode()).hexdigest()
+    observed = Data(model.observed.counts, auxiliary)
+    return dataclasses.replace(new, observed=observed, lineage=lineage)
+
+
+def _signal_yields(model: Model, channels: Collection[str]) -> Floats:
+    """Return the pre-fit signal in the bins of some channels."""
+    theta = model.nominal.repeat(2, axis=1)
+    theta[model.poi_index] = 0.0, 1.0
+    yields = np.diff(model.unmasked.rates(theta).by_sample).sum(axis=(1, 2))
+    ends = np.cumsum([channel.bins for channel in model.workspace.channels])
+    names = (channel.name for channel in model.workspace.channels)
+    by_channel = dict(zip(names, np.split(yields, ends), strict=False))
+    return np.concatenate([by_channel[name] for name in channels])

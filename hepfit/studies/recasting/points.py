@@ -1,0 +1,156 @@
+"""Test many signals against one background, with the fits of all of them in one batch."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hepfit.arrays import Floats
+from hepfit.errors import ComputationError
+from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
+from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.expectation import Experiment
+from hepfit.inference.limits import checked_limits, limit_crossings
+from hepfit.inference.profile import Knot, Profile, knots, verify
+from hepfit.inference.records import bound_notes
+from hepfit.inference.settings import AsimovKind
+from hepfit.minimize import REPORTED, TIGHT
+from hepfit.results.base import Record
+from hepfit.results.hypotheses import BANDS
+from hepfit.studies.recasting.background import OpenModel
+from hepfit.workspace.checks import LARGEST
+
+# So many of the kernel's batches keep it busy while slow fits end. More points than this gain
+# nothing, and would only make the pieces of a run coarse.
+BATCHES, MOST_POINTS = 4, 250
+
+Fields = dict[str, Any]  # some of a `Point`'s
+
+
+class Point(Record, frozen=True, kw_only=True):
+    """What was found for one signal, and why the rest was not."""
+
+    CLs_obs: float | None = None
+    CLs_exp: list[float] | None = None
+    log_likelihood_ratio: float | None = None
+    observed: float | None = None
+    expected: list[float | None] | None = None
+    failure: str | None = None
+    bound_notes: list[str] = []
+
+
+class Recaster:
+    """Holds what all signals share: the compiled model, the background's fit and Asimov data."""
+
+    def __init__(self, source: OpenModel, asimov: AsimovKind | None, cl: float | None) -> None:
+        """Limits are set if there is a `cl`."""
+        self.source, self.cl = source, cl
+        self.shared = shared = Experiment(source.model, asimov, 0.0, "newton")
+        self.null = None if shared.blind else shared.fitter.conditional(source.model.data, 0.0)
+        self.truth = self.null.theta if self.null and shared.kind == "postfit" else shared.truth(0)
+        # With events in a bin that has no background, no ratio to it is finite.
+        self.impossible = bool(shared.fitter.impossible_bin(self.truth, source.model.data))
+        self.asimov = source.model.asimov(self.truth)
+        self.size = min(BATCHES * source.model.likelihood.kernel.batch_size, MOST_POINTS)
+
+    def __call__(self, yields: Floats) -> list[Point]:
+        """Test the signals (points, bins)."""
+        finite = (abs(yields) < LARGEST).all(axis=1)
+        found = iter(self._isolating(yields[finite]) if finite.any() else ())
+        lost = Point(failure="a yield is missing or not finite")
+        return [next(found) if is_finite else lost for is_finite in finite]
+
+    def _isolating(self, yields: Floats) -> list[Point]:
+        """Halve a batch in which a fit fails, until the points to blame are alone."""
+        try:
+            return self._together(yields)
+        except ComputationError as error:
+            if len(yields) == 1:
+                return [Point(failure=str(error))]
+        return [point for half in np.array_split(yields, 2) for point in self._isolating(half)]
+
+    def _together(self, yields: Floats) -> list[Point]:
+        experiments = self._experiments(yields)
+        verify([(profile, 1.0) for item in experiments for profile in item.profiles()])
+        # The searches for the limits may forget these fits.
+        tests = [self._test(item) for item in experiments]
+        limits = self._limits(experiments) if self.cl else [{}] * len(tests)
+        return [
+            Point(**test, **limit, bound_notes=self._bound_notes(item))
+            for item, test, limit in zip(experiments, tests, limits, strict=True)
+        ]
+
+    def _experiments(self, yields: Floats) -> list[Experiment]:
+        """Return an experiment for each signal, with its free fit made."""
+        fitter, source = self.shared.fitter, self.source
+        bounds = fitter.bounds.repeat(len(yields), axis=2)
+        bounds[:, source.columns] = (yields / source.unit).T
+        truths, likelihood = self.truth.clip(*bounds), source.model.likelihood
+        experiments = []
+        for row in range(len(yields)):
+            own = copy.copy(self.shared)
+            own.fitter = fitter.within(bounds[..., row, None])
+            if likelihood.choices or likelihood.joint:  # the truth need not be the best fit
+                own.background = Profile.asimov(own.fitter, truths[:, [row]])
+            else:
+                own.background = Profile(own.fitter, self.asimov, Knot(0, 0, 0, truths[:, row]))
+            experiments.append(own)
+        if self.null:
+            data, start = source.model.data, source.model.start
+            fits = fitter.within(bounds).fits(data, self.null.theta.clip(*bounds))
+            minima = fitter.minimizer.search(fitter.nearest(fits, TIGHT), REPORTED, cold=start)
+            for own, best in zip(experiments, knots(fitter, fitter.checked(minima)), strict=True):
+                own.observed = Profile(own.fitter, data, best)
+        return experiments
+
+    def _test(self, experiment: Experiment) -> Fields:
+        separation = experiment.background.root(1.0)
+        fields: Fields = {"CLs_exp": [math.exp(log_cls(separation - n, separation)) for n in BANDS]}
+        if self.null and (observed := experiment.observed):
+            found = deficit(max(observed.root(1.0), 0.0), separation)
+            fields["CLs_obs"] = math.exp(log_cls(found, separation))
+            if not self.impossible:
+                ratio = float(self.null.value[0]) - observed.knots[1.0].value / 2
+                fields["log_likelihood_ratio"] = ratio
+        return fields
+
+    def _limits(self, experiments: Sequence[Experiment]) -> list[Fields]:
+        searches: list[list[Crossing] | ComputationError] = []
+        for experiment in experiments:
+            try:
+                searches.append(limit_crossings(experiment, CRITERIA["asymptotic"], self.cl or 0))
+            except ComputationError as error:
+                searches.append(error)
+        crossings = [item for own in searches if isinstance(own, list) for item in own]
+        for crossing in crossings:  # MIGRAD takes one fit at a time
+            crossing.reported = False
+        solve(crossings)
+        # Whether a search has gone too far is judged by the scale of its whole batch.
+        if len(experiments) > 1:
+            return [
+                self._limits([experiment])[0]
+                if isinstance(own, list) and any(item.error for item in own)
+                else _limit_fields(own)
+                for experiment, own in zip(experiments, searches, strict=True)
+            ]
+        return [_limit_fields(searches[0])]
+
+    def _bound_notes(self, experiment: Experiment) -> list[str]:
+        fits = [self.truth, *(profile.reported_fits() for profile in experiment.profiles())]
+        return list(bound_notes(self.shared.fitter, np.hstack(fits)))
+
+
+def _limit_fields(crossings: list[Crossing] | ComputationError) -> Fields:
+    if isinstance(crossings, ComputationError):
+        return {"failure": str(crossings)}
+    try:
+        limits = [None if item.error else item.mu for item in checked_limits(crossings)]
+    except ComputationError as error:
+        return {"failure": str(error)}
+    return {
+        "expected": limits[: len(BANDS)],
+        "observed": limits[-1] if len(limits) > len(BANDS) else None,
+        "failure": next((str(item.error) for item in crossings if item.error), None),
+    }
