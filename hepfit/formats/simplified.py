@@ -1,5 +1,6 @@
 """Counting experiments and simplified likelihoods, from their numbers or from a JSON file."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -76,12 +77,11 @@ def _add_correlated(
         raise InputError(f"a simplified likelihood may have {MOST_BINS} bins, not {bins}")
     mean = _numbers("the background", values, (bins,))
     third = np.zeros(bins) if third_moments is None else third_moments
-    a, b, c, mixing = expansion(
-        mean,
-        _numbers("the covariance", covariance, (bins, bins)),
-        _numbers("the third moments", third, (bins,)),
-    )
-    names = [f"background_{index}" for index in range(bins)]
+    matrix = _numbers("the covariance", covariance, (bins, bins))
+    a, b, c, mixing = expansion(mean, matrix, _numbers("the third moments", third, (bins,)))
+    # A combination shares parameters by name, so those of two searches must differ.
+    tag = hashlib.sha256(mean.tobytes() + matrix.tobytes()).hexdigest()[:6]
+    names = [f"background_{tag}_{index}" for index in range(bins)]
     if c.any():
         nominal = np.where(a > 0, a, 1.0)
         weights = {f"w{index}": column for index, column in enumerate(mixing.T)}

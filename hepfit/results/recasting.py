@@ -106,7 +106,9 @@ class Simplified(Result, frozen=True, kw_only=True):
         ]
         header = ["bin", "observed", "background", "uncertainty", "third moment"]
         tables = [Table("Simplified likelihood", header, rows)]
-        limits = zip([*BAND_NAMES, "observed"], self.full_limits, self.simplified_limits, strict=False)
+        limits = zip(
+            [*BAND_NAMES, "observed"], self.full_limits, self.simplified_limits, strict=False
+        )
         if moves := [
             [name, number(full), number(own), f"{own / full - 1:+.1%}"]
             for name, full, own in limits

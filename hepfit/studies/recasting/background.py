@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from hepfit.arrays import Floats, Ints
-from hepfit.errors import InputError, check_choice, listed
+from hepfit.arrays import NEGLIGIBLE, Floats, Ints
+from hepfit.errors import InputError, listed
+from hepfit.formats.reading import Source, read_in_order
 from hepfit.inference.control import compile_model
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -38,19 +39,24 @@ class OpenModel(NamedTuple):
 
 def background_model(workspace: spec.Workspace, options: Options) -> Model:
     """Compile a workspace that may lack its signal, and so the POI that it names."""
-    if (
-        options.poi is None
-        and workspace.measurement(options.measurement).config.poi not in _names(workspace)
+    if options.poi is None and workspace.measurement(options.measurement).config.poi not in _names(
+        workspace
     ):
         options = options.adding(poi=())
     return compile_model(workspace, options)
 
 
+def as_model(source: Source) -> Model:
+    if isinstance(source, Model):
+        return source
+    return background_model(read_in_order(source), Options())
+
+
 def opened(
     model: Model, channels: Collection[str], uncertainty: float, keep_modifiers: bool
 ) -> OpenModel:
-    """Replace a model's signal, if it has one, by any yields in some channels."""
-    _check(model, channels, uncertainty, keep_modifiers)
+    """Replace a model's signal, if it has one, by any yields in some channels, in its order."""
+    _check(model, uncertainty, keep_modifiers)
     taken = {item.name for item in (*model.parameters, *model.measurement.config.parameters)}
     poi = model.poi or _unused("mu", taken)
     factors = {name: _unused(f"signal_yields_{name}", taken) for name in channels}
@@ -77,15 +83,16 @@ def opened(
     if replaced:
         text = f"the signals take the place of {listed(list(dict.fromkeys(replaced)))}"
         notes.append(Note(text, "input"))
-    unit = _signal_yields(new, channels)
+    with_signal = np.repeat([x.name in factors for x in changed], [x.bins for x in changed])
+    unit = signal_yields(new, new.nominal)[with_signal]
+    if not (abs(unit) > NEGLIGIBLE).all():
+        raise InputError("a factor of 0 empties the signal whose modifiers are to be kept")
     if (luminosity := model.unmasked.kernel.luminosity) != 1:
         new = new.derive(luminosity=luminosity)
     return OpenModel(new, columns, unit, notes)
 
 
-def _check(model: Model, channels: Collection[str], uncertainty: float, keep: bool) -> None:
-    for name in channels:
-        check_choice("channel", name, [channel.name for channel in model.workspace.channels])
+def _check(model: Model, uncertainty: float, keep: bool) -> None:
     if not 0 <= uncertainty < spec.STEEPEST_NORMSYS - 1:
         raise InputError(f"the signal's uncertainty is relative, as 0.2; not {uncertainty}")
     if len(model.pois) > 1:
@@ -143,12 +150,9 @@ def _recompiled(
     return dataclasses.replace(new, observed=observed, lineage=lineage)
 
 
-def _signal_yields(model: Model, channels: Collection[str]) -> Floats:
-    """Return the pre-fit signal in the bins of some channels."""
-    theta = model.nominal.repeat(2, axis=1)
-    theta[model.poi_index] = 0.0, 1.0
-    yields = np.diff(model.unmasked.rates(theta).by_sample).sum(axis=(1, 2))
-    ends = np.cumsum([channel.bins for channel in model.workspace.channels])
-    names = (channel.name for channel in model.workspace.channels)
-    by_channel = dict(zip(names, np.split(yields, ends), strict=False))
-    return np.concatenate([by_channel[name] for name in channels])
+def signal_yields(model: Model, theta: Floats) -> Floats:
+    """Return the signal of each bin at μ = 1, given the other parameters."""
+    points = theta.repeat(2, axis=1)
+    points[model.poi_index] = 0.0, 1.0
+    # Sample by sample, so that a small signal is not lost in the rounding of its background.
+    return np.asarray(np.diff(model.unmasked.rates(points).by_sample).sum(axis=(1, 2)))

@@ -1,6 +1,7 @@
 """Test many signals against one background, with the fits of all of them in one batch."""
 
 import copy
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.limits import checked_limits, limit_crossings
-from hepfit.inference.profile import Knot, Profile, knots, verify
+from hepfit.inference.profile import Knot, Profile, evaluate, knots, verify
 from hepfit.inference.records import bound_notes
 from hepfit.inference.settings import AsimovKind
 from hepfit.minimize import REPORTED, TIGHT
@@ -25,6 +26,10 @@ from hepfit.workspace.checks import LARGEST
 # So many of the kernel's batches keep it busy while slow fits end. More points than this gain
 # nothing, and would only make the pieces of a run coarse.
 BATCHES, MOST_POINTS = 4, 250
+# Beyond this −2 ln λ, CLs is below about 1e-9. Such a fit is poor, so it would get random starts,
+# which would take most of a scan's time. The other restarts remain.
+FAR_EXCLUDED = 40.0
+WITHOUT_RANDOM = dataclasses.replace(REPORTED, random_starts=None)
 
 Fields = dict[str, Any]  # some of a `Point`'s
 
@@ -73,7 +78,7 @@ class Recaster:
 
     def _together(self, yields: Floats) -> list[Point]:
         experiments = self._experiments(yields)
-        verify([(profile, 1.0) for item in experiments for profile in item.profiles()])
+        _fit_signals([profile for item in experiments for profile in item.profiles()])
         # The searches for the limits may forget these fits.
         tests = [self._test(item) for item in experiments]
         limits = self._limits(experiments) if self.cl else [{}] * len(tests)
@@ -140,6 +145,16 @@ class Recaster:
     def _bound_notes(self, experiment: Experiment) -> list[str]:
         fits = [self.truth, *(profile.reported_fits() for profile in experiment.profiles())]
         return list(bound_notes(self.shared.fitter, np.hstack(fits)))
+
+
+def _fit_signals(profiles: Sequence[Profile]) -> None:
+    """Fit each profile at μ = 1."""
+    evaluate([(profile, 1.0) for profile in profiles])
+    policies = [WITHOUT_RANDOM if item.ratio(1.0) > FAR_EXCLUDED else REPORTED for item in profiles]
+    for policy in (REPORTED, WITHOUT_RANDOM):
+        pairs = zip(profiles, policies, strict=True)
+        if requests := [(profile, 1.0) for profile, own in pairs if own is policy]:
+            verify(requests, policy=policy)
 
 
 def _limit_fields(crossings: list[Crossing] | ComputationError) -> Fields:

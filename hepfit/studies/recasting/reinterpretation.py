@@ -12,19 +12,18 @@ from numpy.typing import ArrayLike
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice, check_loaded, listed
 from hepfit.files import PathLike
-from hepfit.formats.reading import Source, read_in_order
+from hepfit.formats.reading import Source
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.control import blinding_notes
 from hepfit.inference.records import input_notes, origin
 from hepfit.inference.settings import AsimovKind
 from hepfit.model.model import Model
-from hepfit.model.options import Options
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import BANDS
 from hepfit.results.notes import Note
 from hepfit.results.recasting import MEDIAN, BestSearch, Reinterpretation
 from hepfit.store import Store
-from hepfit.studies.recasting.background import background_model, opened
+from hepfit.studies.recasting.background import as_model, opened
 from hepfit.studies.recasting.points import Point, Recaster
 
 # Only so many batches are cut from the signals at a time, however many those are.
@@ -89,9 +88,8 @@ def reinterpret(
     [False, True]
     """
     check_level(cl)
-    if not isinstance(background, Model):
-        background = background_model(read_in_order(background), Options())
-    arrays = _arrays(background, signals)
+    background = as_model(background)
+    arrays = signal_arrays(background, signals)
     count = len(next(iter(arrays.values())))
     columns = {str(name): list(map(str, values)) for name, values in (labels or {}).items()}
     for name, values in columns.items():
@@ -124,7 +122,7 @@ def reinterpret(
     )
 
 
-def _arrays(model: Model, signals: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+def signal_arrays(model: Model, signals: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     """Return the yields as (points, bins), in the order of the model's channels."""
     bins = {channel.name: channel.bins for channel in model.workspace.channels}
     if not (isinstance(signals, Mapping) and signals):
