@@ -47,9 +47,12 @@ def split(signals):
 
 def assert_same(result, index, model):
     test, limit = (function(model, method="asymptotic") for function in (hepfit.cls, hepfit.limit))
-    assert result.CLs_obs[index] == pytest.approx(test.CLs_obs, rel=1e-3, abs=1e-9)
+    if model.options.blind:
+        assert result.CLs_obs[index] is result.observed[index] is None
+    else:
+        assert result.CLs_obs[index] == pytest.approx(test.CLs_obs, rel=1e-3, abs=1e-9)
+        assert result.observed[index] == pytest.approx(limit.observed, rel=1e-3)
     assert result.CLs_exp[index] == pytest.approx(test.CLs_exp, rel=1e-3, abs=1e-9)
-    assert result.observed[index] == pytest.approx(limit.observed, rel=1e-3)
     assert result.expected[index] == pytest.approx(limit.expected, rel=1e-3)
 
 
@@ -122,8 +125,9 @@ def test_toys_bayes_and_files(third, tmp_path):
     assert hepfit.cls(model, method="asymptotic").CLs_obs == pytest.approx(formulas)
     toys = hepfit.cls(model, method="toys", toys=2000, workers=1)
     assert toys.CLs_obs == pytest.approx(formulas, abs=0.04)
-    bayes = hepfit.limit(model, method="bayes", precision=0.05, workers=1)
-    assert bayes.observed == pytest.approx(hepfit.limit(model, method="asymptotic").observed, 0.15)
+    excess = model.derive(data={"counts": [90, 60, 5]})
+    bayes, wilks = (hepfit.interval(excess, method=name) for name in ("bayes", "wilks"))
+    assert (bayes.lower, bayes.upper) == pytest.approx((wilks.lower, wilks.upper), rel=0.05)
 
 
 def test_every_point_of_a_simplified_likelihood_equals_its_own_model():

@@ -66,6 +66,9 @@ class Backend(BackendBase):  # type: ignore[misc]
         filled = self.signal > NEGLIGIBLE
         lowest = -float((background[filled] / self.signal[filled]).min(initial=math.inf))
         bounds = self.model.bounds[..., 0].T.copy()
+        fixed = bounds[:, 0] == bounds[:, 1]
+        fixed[self.fitter.index] = False
+        bounds[fixed] += -1.0, 1.0  # spey's minimiser fails on bounds that meet
         bounds[self.fitter.index] = lowest if allow_negative_signal else 0.0, poi_upper_bound
         return ModelConfig(
             poi_index=self.fitter.index,
@@ -73,7 +76,7 @@ class Backend(BackendBase):  # type: ignore[misc]
             suggested_init=self.model.start[:, 0].tolist(),
             suggested_bounds=list(map(tuple, bounds.tolist())),
             parameter_names=list(self.model.labels),
-            suggested_fixed=(bounds[:, 0] == bounds[:, 1]).tolist(),
+            suggested_fixed=fixed.tolist(),
         )
 
     def expected_data(self, pars: ArrayLike) -> list[float]:
