@@ -33,7 +33,8 @@ def read_signals(path: PathLike, bins: Mapping[str, int]) -> SignalTable:
     columns = _columns(header, bins, where)
     order = [index for own in columns.values() for index in own]
     labels: dict[int, list[str]] = {i: [] for i, x in enumerate(header) if x and i not in order}
-    values, marks = array("d"), set()
+    values = array("d")
+    marks: set[str] = set()
     for line, cells in rows:
         if len(cells) < len(header) - header.count("") or any(cells[len(header) :]):
             raise InputError(f"{where}, line {line}: it has {len(cells)} cells, not {len(header)}")

@@ -22,7 +22,7 @@ class _Points(Outcome, frozen=True, kw_only=True):
     expected: list[list[float | None]] | None
     cl: float
     failures: dict[int, str]  # why a point lacks some numbers
-    labels: dict[str, list[str]] = {}  # columns that describe the points, such as masses
+    labels: dict[str, list[str]]  # columns that describe the points, such as masses
 
     def __len__(self) -> int:
         return len(self.CLs_obs)
@@ -72,6 +72,8 @@ class Reinterpretation(_Points, frozen=True, kw_only=True):
 
     origin: Origin
     asimov: str
+    uncertainty: float  # the signals' own, relative
+    keep_modifiers: bool
 
 
 class BestSearch(_Points, frozen=True, kw_only=True):
@@ -90,8 +92,8 @@ class Simplified(Result, frozen=True, kw_only=True):
     covariance: list[list[float]]
     third_moments: list[float] | None
     # The five expected limits and the observed one, of the full model and of this.
-    full_limits: list[float | None] = []
-    simplified_limits: list[float | None] = []
+    full_limits: list[float | None]
+    simplified_limits: list[float | None]
 
     def tables(self) -> list[Table]:
         rows = [

@@ -57,7 +57,8 @@ def opened(
 ) -> OpenModel:
     """Replace a model's signal, if it has one, by any yields in some channels, in its order."""
     _check(model, uncertainty, keep_modifiers)
-    taken = {item.name for item in (*model.parameters, *model.measurement.config.parameters)}
+    taken = {item.name for item in model.parameters}
+    taken |= {item.name for item in model.measurement.config.parameters}
     poi = model.poi or _unused("mu", taken)
     factors = {name: _unused(f"signal_yields_{name}", taken) for name in channels}
     extra: list[spec.Modifier] = []

@@ -43,7 +43,7 @@ class Point(Record, frozen=True, kw_only=True):
     observed: float | None = None
     expected: list[float | None] | None = None
     failure: str | None = None
-    bound_notes: list[str] = []
+    bound_notes: Sequence[str] = ()
 
 
 class Recaster:
@@ -62,7 +62,7 @@ class Recaster:
 
     def __call__(self, yields: Floats) -> list[Point]:
         """Test the signals (points, bins)."""
-        finite = (abs(yields) < LARGEST).all(axis=1)
+        finite = np.asarray((abs(yields) < LARGEST).all(axis=1))
         found = iter(self._isolating(yields[finite]) if finite.any() else ())
         lost = Point(failure="a yield is missing or not finite")
         return [next(found) if is_finite else lost for is_finite in finite]

@@ -118,6 +118,8 @@ def reinterpret(
         labels=columns,
         origin=origin(background),
         asimov=recaster.shared.kind,
+        uncertainty=float(uncertainty),
+        keep_modifiers=bool(keep_modifiers),
         notes=[*notes, *found.notes()],
     )
 

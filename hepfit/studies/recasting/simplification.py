@@ -86,18 +86,19 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
     except InputError as error:
         raise InputError(f"{error} (--symmetric)") from None
     notes = [*input_notes(model), *bound_notes(best.fitter, best.minimum.theta)]
-    limits = {}
+    limits: list[list[float | None]] = [[], []]
     if model.poi:
         simple = compile_model(workspace, Options(blind=numbers["observed"] is None))
         try:
-            limits = {"full_limits": _limits(model), "simplified_limits": _limits(simple)}
+            limits = [_limits(model), _limits(simple)]
         except ComputationError as error:
             notes.append(Note(f"the limits are not compared, because {error}", "missing"))
     channels = model.workspace.channels
     names = [f"{channel.name}[{index}]" for channel in channels for index in range(channel.bins)]
     return Simplified(
         **numbers,
-        **limits,
+        full_limits=limits[0],
+        simplified_limits=limits[1],
         bins=[names[index] for index in np.flatnonzero(chosen)],
         origin=origin(model),
         poi=model.poi,
