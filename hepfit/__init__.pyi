@@ -74,6 +74,9 @@ from .results.planes import Scan2D as Scan2D
 from .results.posteriors import BayesLimit as BayesLimit
 from .results.posteriors import CredibleInterval as CredibleInterval
 from .results.power import Power as Power
+from .results.recasting import BestSearch as BestSearch
+from .results.recasting import Reinterpretation as Reinterpretation
+from .results.recasting import Simplified as Simplified
 from .results.regions import BackgroundFit as BackgroundFit
 from .results.report import Report as Report
 from .results.saved import load_result as load_result
@@ -104,6 +107,9 @@ from .studies.nuisances.planes import scan2d as scan2d
 from .studies.nuisances.pulls import pulls as pulls
 from .studies.predictions.inspection import inspect as inspect
 from .studies.predictions.yields import yields as yields
+from .studies.recasting.reinterpretation import best_search as best_search
+from .studies.recasting.reinterpretation import reinterpret as reinterpret
+from .studies.recasting.simplification import simplify as simplify
 from .studies.sensitivity.power import power as power
 from .studies.uncertainty.impacts import impacts as impacts
 from .version import __version__ as __version__

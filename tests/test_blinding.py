@@ -14,6 +14,8 @@ ONE = "--workers 1"
 TOYS = f"--toys 60 {ONE}"
 # The first word names the command. Every one that takes --blind must be here.
 RUNS = [
+    "reinterpret WS signals.csv --limits",
+    "simplify WS --symmetric",
     *("limit WS", "limit WS --inject 1 --method asymptotic", "cls WS", "significance WS"),
     f"limit WS --method toys --precision 0.2 {ONE} --store store",
     f"cls WS --method toys --ensemble hybrid {TOYS}",
@@ -59,6 +61,7 @@ def everything(words, secret, capsys, monkeypatch):
         patch.chdir("run")
         write("ws.json", search(secret))
         Path("layout.toml").write_text('validation = "validation"\nsignal_region = ["low"]')
+        Path("signals.csv").write_text("high[0],high[1],low[0],low[1]\n9,18,6,12")
         blind = "--blind --signal-region high --layout layout.toml --json"
         arguments = f"{words} {blind}".replace("WS", "ws.json").split()
         if not any(

@@ -15,6 +15,7 @@ SECTIONS = {
         "report yields pulls correlations components impacts gof jackknife compatibility channels"
     ),
     "Searches and papers": "grid exclusion elsewhere visible plot export",
+    "Reinterpretation": "reinterpret simplify",
     "Further methods": "posterior evidence power coverage belt merge",
     "Models": "examples convert combine edit rebin symmetrize prune rescale",
 }

@@ -25,6 +25,14 @@ FEW_EVENTS = 10.0
 FAR = 20.0
 
 
+def effective_events(background: Floats, total: Floats, share: float) -> float:
+    """Return the count of a single bin whose score has the same skewness as that of these rates."""
+    background, total = np.maximum([background, total], 1e-30)
+    purity = abs(total - background) / np.maximum(total, background)
+    rate = background + share * (total - background)
+    return float((rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) if purity.any() else np.inf
+
+
 class Experiment:
     """A model's observed data and Asimov data, each as a profile, made on first use."""
 
@@ -135,18 +143,10 @@ class Experiment:
         return record(self.fitter, notes) | settings
 
     def few_events(self, mu: float, share: float, null: float = 0.0) -> list[Note]:
-        """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal.
-
-        The count is that of a single bin whose score has the same skewness as the model's.
-        """
+        """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal."""
         theta = np.hstack([self.fitter.with_mu(self.truth(null), value) for value in (0.0, mu)])
-        background, total = np.maximum(self.model.likelihood.rates(theta).total.T, 1e-30)
-        purity = abs(total - background) / np.maximum(total, background)
-        rate = background + share * (total - background)
-        if (
-            not purity.any()
-            or (count := (rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) >= FEW_EVENTS
-        ):
+        background, total = self.model.likelihood.rates(theta).total.T
+        if (count := effective_events(background, total, share)) >= FEW_EVENTS:
             return []
         text = (
             f"only about {max(count, 0.1):.1f} events carry the sensitivity, so the asymptotic "

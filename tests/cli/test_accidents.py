@@ -28,6 +28,7 @@ ARGUMENTS = {
     "grid": "1=two_bin.json 2=in.json",
     "plot": "in.json",
     "rebin": "in.json --bins 1",
+    "reinterpret": "in.json two_bin.json",
     "rescale": "in.json --factor 2",
     "scan2d": "in.json -y lumi",
     "visible": "in.json --region signal_region",

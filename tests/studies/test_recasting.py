@@ -169,6 +169,13 @@ def test_a_failed_point_leaves_the_others():
     assert_same(result, 3, hepfit.counting(SIGNALS[1], **search))
 
 
+def test_points_with_few_events_are_counted():
+    search = {"background": [100, 1], "observed": [100, 1]}
+    (note,) = hepfit.reinterpret(search, {"counts": [[20, 0], [0, 3], [0, 4]]}).notes
+    assert note.kind == "few-events"
+    assert note.startswith("at 2 of")
+
+
 def test_workers_and_a_store_give_the_same_points(tmp_path, monkeypatch):
     signals = {"counts": np.random.default_rng(1).uniform(0, 9, (520, 3))}
     search = {"background": SEARCH["background"], "observed": SEARCH["observed"]}

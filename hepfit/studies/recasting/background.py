@@ -29,9 +29,10 @@ TRACE = 1e-9
 
 
 class OpenModel(NamedTuple):
-    """A model whose parameters `columns` are its signal's yields, each in its `unit`."""
+    """A model whose parameters `columns` are the signal in its `bins`, each in a `unit`."""
 
     model: Model
+    bins: Ints
     columns: Ints
     unit: Floats
     notes: list[Note]
@@ -90,7 +91,7 @@ def opened(
         raise InputError("a factor of 0 empties the signal whose modifiers are to be kept")
     if (luminosity := model.unmasked.kernel.luminosity) != 1:
         new = new.derive(luminosity=luminosity)
-    return OpenModel(new, columns, unit, notes)
+    return OpenModel(new, with_signal.nonzero()[0], columns, unit, notes)
 
 
 def _check(model: Model, uncertainty: float, keep: bool) -> None:

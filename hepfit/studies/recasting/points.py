@@ -12,7 +12,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
 from hepfit.inference.crossings import Crossing, solve
-from hepfit.inference.expectation import Experiment
+from hepfit.inference.expectation import FEW_EVENTS, Experiment, effective_events
 from hepfit.inference.limits import checked_limits, limit_crossings
 from hepfit.inference.profile import Knot, Profile, evaluate, knots, verify
 from hepfit.inference.records import bound_notes
@@ -43,6 +43,7 @@ class Point(Record, frozen=True, kw_only=True):
     observed: float | None = None
     expected: list[float | None] | None = None
     failure: str | None = None
+    few_events: bool = False
     bound_notes: Sequence[str] = ()
 
 
@@ -82,10 +83,11 @@ class Recaster:
         # The searches for the limits may forget these fits.
         tests = [self._test(item) for item in experiments]
         limits = self._limits(experiments) if self.cl else [{}] * len(tests)
-        return [
-            Point(**test, **limit, bound_notes=self._bound_notes(item))
-            for item, test, limit in zip(experiments, tests, limits, strict=True)
-        ]
+        points = []
+        for item, test, limit, own in zip(experiments, tests, limits, yields, strict=True):
+            few = self._has_few_events(own * (limit.get("observed") or 1.0))
+            points.append(Point(**test, **limit, few_events=few, bound_notes=self._bounds(item)))
+        return points
 
     def _experiments(self, yields: Floats) -> list[Experiment]:
         """Return an experiment for each signal, with its free fit made."""
@@ -142,7 +144,12 @@ class Recaster:
             ]
         return [_limit_fields(searches[0])]
 
-    def _bound_notes(self, experiment: Experiment) -> list[str]:
+    def _has_few_events(self, yields: Floats) -> bool:
+        fitted, bins = ~self.source.model.masked[self.source.bins], self.source.bins
+        background = self.asimov.counts[bins, 0][fitted]
+        return effective_events(background, background + yields[fitted], 0.5) < FEW_EVENTS
+
+    def _bounds(self, experiment: Experiment) -> list[str]:
         fits = [self.truth, *(profile.reported_fits() for profile in experiment.profiles())]
         return list(bound_notes(self.shared.fitter, np.hstack(fits)))
 

@@ -167,11 +167,13 @@ class _Columns:
         self.fields: dict[str, Any] = {"observed": None, "expected": None, "failures": {}}
         self.fields |= {name: [] for name in self.names}
         self.bounds: Counter[str] = Counter()
+        self.few_events = 0
 
     def add(self, points: Sequence[Point]) -> None:
         for point in points:
             if point.failure:
                 self.fields["failures"][len(self.fields["CLs_obs"])] = point.failure
+            self.few_events += point.few_events
             self.bounds.update(point.bound_notes)
             for name in self.names:
                 value = getattr(point, name)
@@ -180,6 +182,12 @@ class _Columns:
 
     def notes(self) -> list[Note]:
         notes = [Note(f"at {n:,} of the points, {x}", "bound") for x, n in self.bounds.items()]
+        if self.few_events:
+            text = (
+                f"at {self.few_events:,} of the points few events carry the sensitivity, so the "
+                "asymptotic formulas are unreliable there; `cls --method toys` checks a point"
+            )
+            notes.append(Note(text, "few-events"))
         return [*_failure_notes(self.fields["failures"]), *notes]
 
 
