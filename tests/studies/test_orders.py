@@ -54,3 +54,22 @@ def test_separate_models_give_what_an_envelope_does(tmp_path):
 def test_the_command():
     done = run("gof", EXAMPLES / "spectrum.json", "--ftest", "dijet*", "--toys", "0")
     assert "chosen" in done.stdout
+
+
+def test_the_bias_of_a_wrong_function_is_its_spurious_signal():
+    builder = hepfit.Builder().parameter("mu", 0, bounds=(None, None))
+    channel = builder.channel("x", COUNTS, edges=EDGES)
+    channel.density("signal", "gaussian(0, 0.2)", 1000).normfactor("mu")
+    shapes = {"flat": "1", "curved": "1 + 0.005*x^2"}
+    channel.envelope("all", shapes, BINS * EVENTS, index="i").normfactor("n")
+    model = hepfit.load(builder, fix={"i": 0})
+    peak = 1000 * np.diff(stats.norm.cdf(EDGES, 0, 0.2))
+    spurious = np.polyfit(peak, EVENTS * 0.005 * X**2, 1)[0]
+    options = {"method": "wilks", "of": "interval", "toys": 400, "workers": 1}
+    for number, want in enumerate([0, spurious]):
+        result = hepfit.coverage(model, [3], truth={"i": number}, **options)
+        assert result.points[0].bias == pytest.approx(want, abs=3 * result.points[0].bias_error)
+    assert result.points[0].coverage < 0.05
+    assert "drawn with i=1" in result.text()
+    with pytest.raises(hepfit.InputError, match="apart from `truth`"):
+        hepfit.coverage(model, truth={"mu": 1})

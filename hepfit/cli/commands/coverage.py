@@ -1,5 +1,6 @@
 """`hepfit coverage`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -8,10 +9,27 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import CRITERION, ENSEMBLE
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, evenly, number_pair, together
+from hepfit.cli.options import (
+    MINIMIZER,
+    SEED,
+    STORE,
+    WORKERS,
+    assignments,
+    evenly,
+    number_pair,
+    together,
+)
 from hepfit.cli.output import pictures
 from hepfit.inference.methods import INTERVALS, LIMITS
 from hepfit.results.base import Result
+
+
+def _truth(context: object, option: object, items: Sequence[str]) -> dict[str, float] | None:
+    pairs = assignments("function=1")(context, option, items)
+    try:
+        return {name: float(text) for name, text in pairs.items()} if pairs else None
+    except ValueError:
+        raise click.BadParameter("each value must be a number, as in function=1") from None
 
 
 @subcommand
@@ -31,6 +49,13 @@ from hepfit.results.base import Result
     "--points", metavar="N", type=click.IntRange(2, 1000), default=11, help="How many true values."
 )
 @click.option("--toys", metavar="N", default=1000, help="Experiments at each true value.")
+@click.option(
+    "--truth",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_truth,
+    help="Hold this where the experiments are drawn, but not in their fits: a bias study.",
+)
 @click.option("--prior", metavar="PRIOR", help="For bayes: as in `hepfit posterior`.")
 @together(
     CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, pictures("coverage", "bias", "pull")

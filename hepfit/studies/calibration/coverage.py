@@ -56,6 +56,7 @@ def coverage(
     model: Model,
     values: Sequence[float] | None = None,
     *,
+    truth: Mapping[str, float] | None = None,
     of: Target | None = None,
     method: str | Method[Any] | None = None,
     cl: float | None = None,
@@ -84,6 +85,9 @@ def coverage(
         What `load` returns.
     values, points
         The true values of μ. By default, `points` of them lie within 4σ of the best fit.
+    truth
+        For a bias study: parameters to hold, as in `fix`, in the fit from which the experiments
+        are drawn but not in their own fits. An envelope's index chooses the true function.
     of
         "limit" or "interval". By default it is a limit, unless `method` gives only intervals.
     method, cl, criterion, ensemble, prior, integration, credible
@@ -132,11 +136,21 @@ def coverage(
     check_level(cl, chosen.name if of == "limit" else None)
     toys, seed = check_count("the number of toys", toys, 1, MOST_TOYS), check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
-    truths = within_domain(fitter, partial(_truths, values, points))
-    by_truth = {mu: _resolved(table, chosen, fitter, truth) for mu, truth in truths.items()}
+    truths = starts = within_domain(fitter, partial(_truths, values, points))
+    if truth:
+        span = fitter.lowest, fitter.highest
+        source = Fitter(model.derive(fix=truth), minimizer, fitter.index, span)
+        if source.model.poi_held:
+            raise InputError(f"the true values of {fitter.name} are given apart from `truth`")
+        truths = _truths(list(starts), points, source)
+    by_truth = {mu: _resolved(table, chosen, fitter, start) for mu, start in starts.items()}
     if len(used := set(by_truth.values())) == 1:
         chosen = used.pop()
     named = {key: str(value) for key, value in as_json(options.given()).items()}
+    if truth:
+        named["truth"] = "drawn with " + ", ".join(
+            f"{x}={value:.12g}" for x, value in truth.items()
+        )
     fields: dict[str, Any] = {"of": of, "method": chosen.name, "cl": cl, "options": named}
     identity = {"calculation": "coverage", **fields}
     identity["range of the shapefactors"] = had_other_bounds(model) or None
@@ -149,11 +163,11 @@ def coverage(
             Measurement(
                 name=repr(mu),
                 sampler=engine.sampler,
-                truth=truth,
-                measure=partial(_experiments, fitter, Judge(of, by_truth[mu], cl, inner), truth),
+                truth=truths[mu],
+                measure=partial(_experiments, fitter, Judge(of, by_truth[mu], cl, inner), start),
                 stream=(STREAM, digits(mu)),
             )
-            for mu, truth in truths.items()
+            for mu, start in starts.items()
         ]
         tables = engine.measure(jobs, toys, "run the method on the workspace alone to see why")
     found = [_point(mu, table) for mu, table in zip(truths, tables, strict=True)]
@@ -161,7 +175,7 @@ def coverage(
         points=found,
         toys=toys,
         seed=seed,
-        **record(fitter, toy_bound_notes(fitter, truths.values())),
+        **record(fitter, toy_bound_notes(fitter, starts.values())),
         **fields,
     )
 
@@ -218,10 +232,10 @@ def _true_values(profile: Profile, values: Sequence[float] | None, points: int) 
     return sorted(set(map(float, values)))
 
 
-def _experiments(fitter: Fitter, judge: Judge, truth: Floats, drawn: Drawn) -> Floats:
+def _experiments(fitter: Fitter, judge: Judge, start: Floats, drawn: Drawn) -> Floats:
     """Return for each experiment whether it covers the true μ, its μ̂, and its pull."""
-    mu, data = float(truth[fitter.index, 0]), drawn.data
-    held = fits.minima(fitter, data, truth, mu)
+    mu, data = float(start[fitter.index, 0]), drawn.data
+    held = fits.minima(fitter, data, start, mu)
     roots, best = fits.profiled(fitter, data, held)
     seeds = drawn.random.integers(2**62, size=len(data))
     repeats = Repeats(fitter, mu, data, held.theta, roots, best, drawn.copies, seeds)
