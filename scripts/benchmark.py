@@ -18,7 +18,8 @@ Jobs:
 
 --large times generated models, from their description to the answer, as MODEL:TASK. The models are
 precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
-factors (500 free ones) and bins (100,000). The tasks are fit, yields, impacts and toys.
+factors (500 free ones), bins (100,000) and spectrum (50 POIs, 500 bins and 300 systematics). The
+tasks are fit, measure, yields, impacts and toys.
 
 One process runs at a time, on one core unless the job says two. Work is repeated for --seconds
 and the median is reported, so slow work runs once. Memory is the peak resident size of the

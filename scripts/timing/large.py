@@ -61,6 +61,27 @@ def unfolding(count: int = 500) -> Any:
     return builder
 
 
+def spectrum(true_bins: int = 50, bins: int = 500, systematics: int = 300) -> Any:
+    """Return an unfolding whose systematics vary the response and the background in turn."""
+    import hepfit
+
+    rng, x = np.random.default_rng(0), (np.arange(bins) + 0.5) / bins
+    distance = x[:, None] * true_bins - np.arange(true_bins) - 0.5
+    events = np.where(abs(distance) < 2, 2000 * np.exp(-2 * distance**2 - 2 * x[:, None]), 0.0)
+    background = 500 * np.exp(-x)
+    builder = hepfit.Builder()
+    channel = builder.channel("all", rng.poisson(events.sum(axis=1) + background))
+    signal = channel.unfold(builder.spectrum("r", 2 * events.sum(axis=0)), events=events)
+    other = channel.sample("background", background)
+    for number in range(systematics):
+        factor = 1 + 3e-3 * np.cos(rng.uniform(0, 30) * x + rng.uniform(0, 6))
+        if number % 2:
+            signal.histosys(f"alpha{number}", events * factor[:, None])
+        else:
+            other.histosys(f"alpha{number}", background * factor)
+    return builder
+
+
 def channels(bins: int, shared: int, density: float) -> Any:
     from make_large import large
 
@@ -72,11 +93,13 @@ MODELS: dict[str, Callable[[], Any]] = {
     "sparse": lambda: channels(10_000, 5000, 0.013),
     "sparse-few-bins": lambda: channels(1000, 5000, 0.013),
     "factors": unfolding,
+    "spectrum": spectrum,
     "bins": lambda: channels(100_000, 10, 1.0),
 }
 # Each is timed from the description of the model on, and gives a number to compare.
 TASKS: dict[str, Callable[[Any, Any], float]] = {
     "fit": lambda hepfit, model: hepfit.fit(model).twice_nll,
+    "measure": lambda hepfit, model: hepfit.measure(model).parameters[0].upper,
     "yields": lambda hepfit, model: float(len(hepfit.yields(model).channels)),
     "impacts": lambda hepfit, model: hepfit.impacts(model, refit=0, workers=1).uncertainty,
     "toys": lambda hepfit, model: hepfit.cls(model, method="toys", toys=128, workers=1).CLs_obs,
@@ -89,6 +112,8 @@ JOBS = [
         for task in ("fit", "yields", "toys")
     ),
     "bins:toys",
+    "spectrum:fit",
+    "spectrum:measure",
 ]
 
 
