@@ -18,6 +18,7 @@ from hepfit.preparation.patch_sets import Likelihoods, Point, split
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.elsewhere import Elsewhere
+from hepfit.results.fit_sheets import FIT_SHEETS
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Limits, Row, bounds_column, limit_columns
 from hepfit.results.regions import BackgroundFit
@@ -47,8 +48,9 @@ def export(
     Parameters
     ----------
     results
-        Limits, grids, local p-values or yields; or the paths of saved ones. Give one, a list,
-        or a mapping from the names with which their tables' names then begin.
+        Limits, grids, local p-values, yields, fits, measurements, impacts or scans; or the paths of
+        saved ones. Give one, a list, or a mapping from the names with which their tables' names
+        then begin.
     path
         The file to write.
     table
@@ -134,6 +136,8 @@ def _all_sheets(results: Mapping[str, Outcome]) -> dict[str, Sheet]:
 def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
     if isinstance(result, Limits | Elsewhere):
         return result.sheets()
+    if sheets_of := FIT_SHEETS.get(type(result)):
+        return list(sheets_of(result))
     if isinstance(result, Yields):
         summary = [result.sheet()] if isinstance(result, BackgroundFit) else []
         return [*summary, *(_yields(result, channel) for channel in result.channels)]
@@ -142,8 +146,9 @@ def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
         columns = [*limit_columns(rows), bounds_column(rows)]
         return [Sheet("limit", result.tables()[0].title, [Column("POI", [result.poi])], columns)]
     raise InputError(
-        f"{name} is a {type(result).__name__.lower()!r} result; limits, grids, local p-values "
-        "and yields can be exported, and --format csv prints any result as CSV"
+        f"{name} is a {type(result).__name__.lower()!r} result; limits, grids, local p-values, "
+        "yields, fits, measurements, impacts and scans can be exported, "
+        "and --format csv prints any result as CSV"
     )
 
 
@@ -229,7 +234,13 @@ def _variable(column: Column, independent: bool) -> Any:
     )
     # Masses and counts are exact, and the library would round them to five digits.
     variable.digits = 12 if independent or column.name == "data" else 6
-    if any(column.errors):
+    if column.below:
+        uncertainty = Uncertainty("total", is_symmetric=False)
+        pairs = zip(column.below, column.errors, strict=True)
+        # An interval that lacks an end has no error bar. The library leaves out one of (0, 0).
+        uncertainty.values = [(0, 0) if x is None or y is None else (-x, y) for x, y in pairs]
+        variable.add_uncertainty(uncertainty)
+    elif any(column.errors):
         uncertainty = Uncertainty("total")
         uncertainty.values = [error or None for error in column.errors]
         variable.add_uncertainty(uncertainty)

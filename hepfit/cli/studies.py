@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 import hepfit
-from hepfit.cli.options import Decorator
+from hepfit.cli.options import Decorator, together
 
 
 def _parse_groups(
@@ -45,3 +45,16 @@ def load_original(path: str | None) -> hepfit.Model | None:
     named = click.get_current_context().params
     options = {key: named[key] for key in ("mass", "per_signal", "map")}
     return hepfit.load(path, poi="", blind=True, **options)
+
+
+HOLD = together(
+    click.option(
+        "--hold",
+        metavar="PATTERN",
+        multiple=True,
+        help="Keep these parameters at their best fit. May be repeated.",
+    ),
+    click.option(
+        "--statistical", is_flag=True, help="Do so with all constrained nuisance parameters."
+    ),
+)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from hepfit.arrays import Floats
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, YELLOW, literal, shortened
@@ -57,18 +58,23 @@ def _shown(result: Pulls, top: int = PULLS) -> list[Pull]:
 
 def draw_matrix(ax: Axes, result: CorrelationMatrix, log: bool | None) -> None:
     """Draw the matrix, with the value in each cell that is not nearly 0."""
-    count = len(result.labels)
-    matrix, edges = 100 * np.reshape(result.matrix, (count, count)), np.arange(count + 1) - 0.5
+    draw_correlations(ax, result.labels, np.array(result.matrix), least=0.1)
+
+
+def draw_correlations(ax: Axes, labels: Sequence[str], correlations: Floats, least: float) -> None:
+    """Draw correlations, and write those that are at `least` so large."""
+    count = len(labels)
+    matrix, edges = 100 * correlations.reshape(count, count), np.arange(count + 1) - 0.5
     mesh = ax.pcolormesh(edges, edges, matrix, cmap="RdBu_r", vmin=-100, vmax=100)
-    names = [literal(shortened(name)) for name in result.labels]
+    names = [literal(shortened(name)) for name in labels]
     ax.set(xlim=(-0.5, max(count, 1) - 0.5), ylim=(max(count, 1) - 0.5, -0.5), xticks=[], yticks=[])
     ax.minorticks_off()
     rows.write_rows(ax, names, right=False)
     rows.write_columns(ax, names)
     size = 0.6 * rows.type_size(ax, count, vertical=False, most=20)
-    for row, column in np.argwhere((abs(matrix) >= 10) & ~np.eye(count, dtype=bool)):
+    for row, column in np.argwhere((abs(matrix) >= 100 * least) & ~np.eye(count, dtype=bool)):
         colour = "white" if abs(value := matrix[row, column]) > 60 else "black"
-        text = f"{value:.0f}".replace("-", "−")
+        text = f"{value:z.0f}".replace("-", "−")
         ax.text(column, row, text, ha="center", va="center_baseline", size=size, color=colour)
     assert ax.figure is not None
     bar = ax.figure.colorbar(mesh, ax.inset_axes((1.02, 0, 0.03, 1)), ticks=[-100, -50, 0, 50, 100])
@@ -77,8 +83,8 @@ def draw_matrix(ax: Axes, result: CorrelationMatrix, log: bool | None) -> None:
     bar.set_label("Correlation [%]", size=rows.POINTS + 3)
 
 
-def _matrix_size(result: CorrelationMatrix) -> tuple[float, float]:
-    side = min(max(CELL_INCHES * len(result.labels), 3.5), 40)
+def matrix_size(count: int) -> tuple[float, float]:
+    side = min(max(CELL_INCHES * count, 3.5), 40)
     return side / 0.81, side / 0.78
 
 
@@ -115,6 +121,6 @@ def _components_size(result: Components) -> tuple[float, float]:
 
 PICTURES = [
     Picture(Pulls, "pulls", draw_pulls, lambda *a, **k: rows.chart_size(len(_shown(*a, **k)))),
-    Picture(CorrelationMatrix, "matrix", draw_matrix, _matrix_size),
+    Picture(CorrelationMatrix, "matrix", draw_matrix, lambda x: matrix_size(len(x.labels))),
     Picture(Components, "weights", draw_components, _components_size),
 ]

@@ -23,6 +23,9 @@ class Scan2D(Result, frozen=True, kw_only=True):
     best_fit: tuple[float, float]
     contours: list[Contour]
     minimizer: str
+    prediction: tuple[float, float] | None = None  # the pre-fit values, if both are POIs
+    hold: tuple[str, ...] = ()  # the patterns of the parameters that kept their best fit
+    statistical: bool = False  # whether all the constrained ones did
 
     def tables(self) -> list[Table]:
         rows = [["best fit", *map(number, self.best_fit)]]

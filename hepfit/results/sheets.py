@@ -14,6 +14,7 @@ class Column(NamedTuple):
     unit: str = ""
     errors: Sequence[float | None] = ()
     highs: Sequence[float] = ()  # the upper edges, where the values are the lower ones of bins
+    below: Sequence[float | None] = ()  # the lower errors' sizes, where `errors` are the upper
 
     @property
     def title(self) -> str:
@@ -38,7 +39,10 @@ class Sheet(NamedTuple):
             columns.append(column)
             if column.highs:
                 columns.append(Column(f"{column.name} upper edge", column.highs, column.unit))
-            if any(column.errors):
+            if column.below:
+                columns.append(Column(f"{column.name} below", column.below, column.unit))
+                columns.append(Column(f"{column.name} above", column.errors, column.unit))
+            elif any(column.errors):
                 columns.append(Column(f"{column.name} uncertainty", column.errors, column.unit))
         rows = zip(*(column.values for column in columns), strict=True)
         cells = [["" if cell is None else str(cell) for cell in row] for row in rows]

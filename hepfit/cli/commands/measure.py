@@ -8,6 +8,7 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
 from hepfit.cli.options import MINIMIZER, assignments, together
+from hepfit.cli.output import pictures
 from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
 
@@ -37,6 +38,7 @@ def _numbers(text: str) -> list[float]:
     help="Scan the strength of the regularisation, times these factors.",
 )
 @together(group_option("parameters"), MINIMIZER)
+@pictures("summary", "correlations", "spectrum", "response", "regularisation")
 @on_model
 def measure(model: hepfit.Model, **options: Any) -> Result:
     """Measure several POIs, with intervals and covariances."""

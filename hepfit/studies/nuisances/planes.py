@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_count, check_loaded
+from hepfit.errors import ComputationError, InputError, as_list, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
+from hepfit.inference.holding import with_held
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
 from hepfit.inference.uncertainties import interval_ends
@@ -42,6 +43,8 @@ def scan2d(
     x_range: Span | None = None,
     y_range: Span | None = None,
     points: int = 25,
+    hold: str | Sequence[str] = (),
+    statistical: bool = False,
     workers: int | None = None,
     scheduler: str | Client | None = None,
     minimizer: MinimizerName = "newton",
@@ -60,6 +63,10 @@ def scan2d(
         The ends of each axis. By default they lie at 3σ, or at a bound.
     points
         The number of values on each axis.
+    hold
+        Patterns of parameters that keep their best-fit values.
+    statistical
+        Whether all constrained nuisance parameters do, which leaves the statistical uncertainty.
     workers, scheduler
         The number of processes, or the address of a Dask cluster.
     minimizer
@@ -90,6 +97,7 @@ def scan2d(
     if indices[0] == indices[1]:
         raise InputError(f"a scan in two dimensions needs two parameters, not {x!r} twice")
     best = BestFit(_fitter(model, minimizer, indices, spans))
+    best = with_held(best, indices, as_list(hold), statistical)
     axes = [
         np.linspace(*(span or _default_span(best, index)), points)
         for index, span in zip(indices, spans, strict=True)
@@ -100,6 +108,7 @@ def scan2d(
     fits[indices] = best.minimum.theta[indices]  # an axis may well end at a bound
     ratios = ratios.reshape(points, points)
     contours = [_contour(axes, ratios, cl) for cl in LEVELS]
+    first, second = model.nominal[indices, 0].tolist()
     return Scan2D(
         x=model.labels[indices[0]],
         y=model.labels[indices[1]],
@@ -108,6 +117,9 @@ def scan2d(
         twice_delta_nll=[[optional(value) for value in row] for row in ratios.tolist()],
         best_fit=(float(best.theta[indices[0]]), float(best.theta[indices[1]])),
         contours=contours,
+        prediction=(first, second) if set(indices) <= set(model.poi_indices) else None,
+        hold=tuple(as_list(hold)),
+        statistical=bool(statistical),
         **record(best.fitter, fit_notes(best.fitter, fits) + _notes(ratios, contours)),
     )
 
