@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepfit.errors import InputError, check_count, check_loaded
+from hepfit.errors import InputError, as_list, check_count, check_loaded
 from hepfit.inference.asymptotics import check_level, quantile
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.profile import Profile, evaluate, verify
+from hepfit.inference.holding import with_held
+from hepfit.inference.profile import Profile, evaluate, knots, verify
 from hepfit.inference.ranges import ends as ends
 from hepfit.inference.ranges import ranges_of
 from hepfit.inference.records import fit_notes, record
@@ -56,6 +58,8 @@ def scan(
     values: Sequence[float] | None = None,
     *,
     points: int = 41,
+    hold: str | Sequence[str] = (),
+    statistical: bool = False,
     minimizer: MinimizerName = "newton",
 ) -> Scan:
     """Profile the likelihood along the POI: −2 ln λ(μ) = −2 ln [L(μ, θ̂̂) / L(μ̂, θ̂)].
@@ -68,6 +72,10 @@ def scan(
         Where to evaluate it. They may lie beyond the POI's bounds.
     points
         The number of values across ±3σ, if none are given.
+    hold
+        Patterns of parameters that keep their best-fit values.
+    statistical
+        Whether all constrained nuisance parameters do, which leaves the statistical uncertainty.
     minimizer
         "newton" for Newton steps that MIGRAD finishes, or "migrad" for MIGRAD throughout.
 
@@ -100,6 +108,10 @@ def scan(
     span = grid.min(initial=fitter.lowest), grid.max(initial=fitter.highest)
     fitter = Fitter(model, minimizer, fitter.index, span)
     profile = Profile.fitted(fitter, model.data)
+    if (patterns := as_list(hold)) or statistical:
+        best = BestFit(fitter, profile.best.theta[:, None], known=True)
+        fitter = with_held(best, [fitter.index], patterns, statistical).fitter
+        profile = Profile(fitter, model.data, knots(fitter, best.minimum)[0])
     if values is None:
         grid = np.linspace(*ends(profile, SCAN_SIGMAS), points)
     mus: list[float] = grid.tolist()
@@ -115,5 +127,7 @@ def scan(
         values=mus,
         twice_delta_nll=[profile.ratio(mu) for mu in mus],
         best_fit=profile.best.mu,
+        hold=tuple(patterns),
+        statistical=bool(statistical),
         **record(fitter, fit_notes(fitter, profile.reported_fits())),
     )

@@ -1,8 +1,9 @@
 """Results that describe the likelihood around its maximum."""
 
+from collections.abc import Sequence
 from itertools import chain
 
-from hepfit.errors import check_choice
+from hepfit.errors import check_choice, listed
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, measured, number
 
@@ -96,6 +97,12 @@ class Fit(Result, frozen=True, kw_only=True):
         return [Table(f"Strongest correlations with {self.poi}", [], rows)] if rows else []
 
 
+def holding(patterns: Sequence[str], statistical: bool) -> str:
+    """Return the end of a scan's title, which says what kept its best fit."""
+    held = ["the constrained parameters", *patterns] if statistical else patterns
+    return f", with {listed(held)} held" if held else ""
+
+
 class Scan(Result, frozen=True, kw_only=True):
     """The profile likelihood: −2 ln λ at each value of the POI."""
 
@@ -103,9 +110,12 @@ class Scan(Result, frozen=True, kw_only=True):
     twice_delta_nll: list[float]
     best_fit: float
     minimizer: str
+    hold: tuple[str, ...] = ()  # the patterns of the parameters that kept their best fit
+    statistical: bool = False  # whether all the constrained ones did
 
     def tables(self) -> list[Table]:
         pairs = zip(self.values, self.twice_delta_nll, strict=True)
         rows = [[f"{value:.6g}", f"{delta:.4f}"] for value, delta in pairs]
         title = f"Profile likelihood, best fit {self.poi} = {number(self.best_fit)}"
+        title += holding(self.hold, self.statistical)
         return [Table(title, [self.poi, "−2 ln λ"], rows)]

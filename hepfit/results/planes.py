@@ -1,6 +1,7 @@
 """The profile likelihood of two parameters."""
 
 from hepfit.results.base import Record, Result
+from hepfit.results.fits import holding
 from hepfit.results.tables import Table, number, percent
 
 
@@ -34,6 +35,7 @@ class Scan2D(Result, frozen=True, kw_only=True):
             spans = [f"{number(min(axis))} to {number(max(axis))}" for axis in axes]
             rows.append([f"{percent(contour.cl)} contour", *(spans or ["–", "–"])])
         title = f"Profile likelihood on {len(self.x_values)} × {len(self.y_values)} points"
+        title += holding(self.hold, self.statistical)
         return [Table(title, ["", self.x, self.y], rows)]
 
     def csv(self) -> str:

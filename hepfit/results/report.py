@@ -6,6 +6,7 @@ from hepfit.results.fits import Scan
 from hepfit.results.goodness import Goodness
 from hepfit.results.hypotheses import Limit, Significance
 from hepfit.results.impacts import Impacts
+from hepfit.results.measurements import Measurement
 from hepfit.results.parameters import Components, CorrelationMatrix, Pulls
 from hepfit.results.planes import Scan2D
 from hepfit.results.summary import Summary
@@ -39,6 +40,7 @@ class Report(Result, frozen=True, kw_only=True):
     compatibility: Compatibility | None = None
     gof: Goodness | None = None
     scan2d: Scan2D | None = None
+    measure: Measurement | None = None  # only of a model with several POIs
     # The signed sides of the POI's profile interval, where that is not the Hessian's parabola.
     profile_errors: tuple[float, float] | None = None
 

@@ -30,6 +30,7 @@ from hepfit.studies.consistency.compatibility import compatibility
 from hepfit.studies.consistency.goodness import check_toys, gof
 from hepfit.studies.consistency.jackknife import jackknife
 from hepfit.studies.groups import Groups, assign
+from hepfit.studies.measurement.measure import measure
 from hepfit.studies.nuisances.correlations import components, correlations
 from hepfit.studies.nuisances.planes import scan2d
 from hepfit.studies.nuisances.pulls import pulls
@@ -78,6 +79,8 @@ def review(
         "gof": partial(gof, toys=toys, seed=seed, **pool),
         "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
     }
+    if len(model.pois) > 1:
+        studies["measure"] = partial(measure, groups=groups)
     missing, failures = {}, []
     if model.poi and not is_searched_for(model):
         for name in ("limit", "significance"):

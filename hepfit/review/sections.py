@@ -9,6 +9,7 @@ import msgspec
 
 from hepfit.results.base import Result
 from hepfit.results.goodness import Goodness
+from hepfit.results.measurements import Measurement
 from hepfit.results.parameters import Pulls
 from hepfit.results.report import Report
 from hepfit.results.summary import Summary
@@ -20,6 +21,7 @@ PAGE_ROWS, PAGES = 65, 12
 SHAPE_ROWS = 4
 
 TITLES = {
+    "measure": ("Measurement", "Each parameter of interest, with all the others profiled."),
     "limit": ("Limit", "The upper limit by CLs."),
     "significance": ("Significance", "The test of the background alone."),
     "scan": ("Likelihood scan", "The other parameters are profiled."),
@@ -57,6 +59,8 @@ class Section(NamedTuple):
 
 def sections(report: Report) -> Iterator[Section]:
     for name, (title, lead) in TITLES.items():
+        if name == "measure" and not report.origin.other_pois:
+            continue
         if (result := getattr(report, name)) is None:
             yield Section(name, title, "", [f"Not available: {report.missing[name]}"], [], [], [])
             continue
@@ -83,6 +87,14 @@ def _drawings(name: str, title: str, result: Result) -> Iterator[Drawing]:
         yield Drawing(name, "The saturated statistic", result, {})
         if result.saturated_toys:
             yield Drawing("gof-channels", "By channel", result, {"picture": "channels"})
+    elif isinstance(result, Measurement):
+        for number, spectrum in enumerate(result.spectra, 1):
+            for picture in ("spectrum", "response") if spectrum.response else ("spectrum",):
+                options = {"picture": picture, "name": spectrum.name}
+                caption = f"The {picture} of {spectrum.name}"
+                yield Drawing(f"{picture}-{number}", caption, result, options)
+        yield Drawing("measure", "The parameters of interest", result, {})
+        yield Drawing("measure-matrix", "Their correlations", result, {"picture": "correlations"})
     elif name == "impacts":
         captions = {
             "ranking": "By refits",

@@ -9,6 +9,7 @@ from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
 from hepfit.cli.options import MINIMIZER, evenly, number_pair, together
 from hepfit.cli.output import pictures
+from hepfit.cli.studies import HOLD
 from hepfit.results.base import Result
 
 
@@ -19,7 +20,7 @@ from hepfit.results.base import Result
 @click.option(
     "--points", metavar="N", type=click.IntRange(2, 10_000), default=41, help="How many values."
 )
-@together(MINIMIZER, pictures("scan"))
+@together(HOLD, MINIMIZER, pictures("scan"))
 @on_model
 def scan(
     model: hepfit.Model, points: int, span: tuple[float, float] | None = None, **options: Any
