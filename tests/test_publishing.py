@@ -94,7 +94,7 @@ def test_submission(model, result, couplings, tmp_path):
         "plane": hepfit.scan2d(model, "pt_1", "pt_2", points=5, workers=1),
     }
     hepfit.export(results, path := tmp_path / "submission.tar.gz")
-    validator = FullSubmissionValidator()
+    validator = FullSubmissionValidator(autoload_remote_schemas=False)
     assert validator.validate(archive=str(path)), validator.get_messages()
     with tarfile.open(path) as archive:
         table = yaml.safe_load(archive.extractfile("m_spectrum_pt.yaml"))
