@@ -32,7 +32,7 @@ class Patch(msgspec.Struct):
 
 class Metadata(msgspec.Struct):
     labels: Annotated[list[str], _SOME]
-    digests: Annotated[dict[Literal["md5", "sha256"], str], _SOME]
+    digests: dict[Literal["md5", "sha256"], str] = {}
 
 
 class PatchSet(msgspec.Struct):
@@ -58,6 +58,9 @@ def read(
         patchset = msgspec.convert(content, PatchSet)
     except msgspec.ValidationError as error:
         raise InputError(f"{_name(source)} is not a pyhf patch set: {error}") from None
+    # A file may have lost its background, where a program that makes both has them at hand.
+    if not (patchset.metadata.digests or isinstance(source, Mapping)):
+        raise InputError(f"{_name(source)} is not a pyhf patch set: it has no digests")
     _check_digests(document, patchset.metadata.digests, _name(background))
     extra = [pyhf_json.plain(patch) for patch in more]
     for channel in _channels(document):

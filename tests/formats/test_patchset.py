@@ -63,7 +63,6 @@ def test_another_background_is_refused():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda x: x["metadata"].pop("digests"), "not a pyhf patch set.*digests"),
         (lambda x: x["patches"].clear(), "not a pyhf patch set"),
         (lambda x: x["patches"][0]["metadata"].update(values=[2]), "2 points have the values 2"),
         (lambda x: x["patches"][0]["metadata"].update(values=[1, 2]), "p_1 needs 1 values"),

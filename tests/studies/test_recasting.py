@@ -271,6 +271,40 @@ def test_a_doubtful_table_is_refused(text, message, tmp_path):
         read_signals(path, {"CR": 1, "SR": 2})
 
 
+def test_only_a_patch_set_in_memory_may_lack_digests(tmp_path):
+    background, path = (ROOT / f"workspaces/bump_hunt{end}.json" for end in ("", ".patchset"))
+    patches = json.loads(path.read_text())
+    del patches["metadata"]["digests"]
+    one, two = (hepfit.load_grid(background, x).points[0].model() for x in (patches, path))
+    assert one.digest == two.digest
+    (tmp_path / "set.json").write_text(json.dumps(patches))
+    with pytest.raises(hepfit.InputError, match="no digests"):
+        hepfit.load_grid(background, tmp_path / "set.json")
+
+
+def test_dask_gives_the_same_points():
+    distributed = pytest.importorskip("distributed")
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(processes=False, n_workers=1, **options) as client:
+        remote = hepfit.reinterpret(SEARCH, {"counts": SIGNALS}, scheduler=client)
+    assert remote == hepfit.reinterpret(SEARCH, {"counts": SIGNALS}, workers=1)
+
+
+@pytest.mark.parametrize("name", ["cms-sus-20-004", "buckley-90"])
+@pytest.mark.parametrize("kind", ["symmetric", "third_moments"])
+def test_published_simplified_likelihoods(name, kind):
+    if not (path := ROOT.parent / "shared" / "corpus" / "simplified" / f"{name}.json").exists():
+        pytest.skip("the published models are not in ../shared/corpus")
+    search = json.loads(path.read_text())
+    points = [point for point in search.pop("points") if "reference" in point]
+    if kind == "symmetric":
+        del search["third_moment"]
+    result = hepfit.reinterpret(search, {"counts": [point["signal"] for point in points]}, True)
+    for point, observed, bands in zip(points, result.observed, result.expected, strict=True):
+        found = {"observed": observed, "median": bands[2]}
+        assert found == pytest.approx(point["reference"][kind], rel=2e-3)
+
+
 def test_spey_finds_the_back_end_and_gets_the_same_numbers(tmp_path, monkeypatch):
     monkeypatch.setenv("SPEY_CHECKUPDATE", "OFF")
     spey = pytest.importorskip("spey")

@@ -68,7 +68,7 @@ def opened(
         extra.append(spec.NormSys(_unused("signal_uncertainty", taken), size))
     changed, replaced = [], []
     for channel in model.workspace.channels:
-        own = [sample for sample in channel.samples if depends_on_poi(model, sample)]
+        own = [sample for sample in channel.samples if model.poi and depends_on_poi(model, sample)]
         samples = [sample for sample in channel.samples if sample not in own]
         replaced += [sample.name for sample in own]
         if channel.name in factors:

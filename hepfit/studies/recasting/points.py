@@ -26,10 +26,10 @@ from hepfit.workspace.checks import LARGEST
 # So many of the kernel's batches keep it busy while slow fits end. More points than this gain
 # nothing, and would only make the pieces of a run coarse.
 BATCHES, MOST_POINTS = 4, 250
-# Beyond this −2 ln λ, CLs is below about 1e-9. Such a fit is poor, so it would get random starts,
-# which would take most of a scan's time. The other restarts remain.
-FAR_EXCLUDED = 40.0
-WITHOUT_RANDOM = dataclasses.replace(REPORTED, random_starts=None)
+# A signal beyond this −2 ln λ is excluded at 5σ. Its fit is poor, so it would get random and
+# distant starts, which would take most of a scan's time. Single parameters are still flipped.
+FAR_EXCLUDED = 25.0
+NEARBY = dataclasses.replace(REPORTED, random_starts=None, distant_starts=False)
 
 Fields = dict[str, Any]  # some of a `Point`'s
 
@@ -157,8 +157,8 @@ class Recaster:
 def _fit_signals(profiles: Sequence[Profile]) -> None:
     """Fit each profile at μ = 1."""
     evaluate([(profile, 1.0) for profile in profiles])
-    policies = [WITHOUT_RANDOM if item.ratio(1.0) > FAR_EXCLUDED else REPORTED for item in profiles]
-    for policy in (REPORTED, WITHOUT_RANDOM):
+    policies = [NEARBY if item.ratio(1.0) > FAR_EXCLUDED else REPORTED for item in profiles]
+    for policy in (REPORTED, NEARBY):
         pairs = zip(profiles, policies, strict=True)
         if requests := [(profile, 1.0) for profile, own in pairs if own is policy]:
             verify(requests, policy=policy)
