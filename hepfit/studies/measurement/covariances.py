@@ -45,7 +45,7 @@ class Covariances:
 
     def sigmas(self, part: Floats) -> Floats:
         """Return the standard deviations of a part, whose rounding may not pass 0 or the total."""
-        return np.sqrt(part.diagonal().clip(0.0, self.total.diagonal()))
+        return np.asarray(np.sqrt(part.diagonal().clip(0.0, self.total.diagonal())))
 
 
 def systematic_groups(best: BestFit, named: Mapping[str, Sequence[int]]) -> dict[str, Bools]:
@@ -56,9 +56,9 @@ def systematic_groups(best: BestFit, named: Mapping[str, Sequence[int]]) -> dict
         groups[name] = _nuisances(best) & np.isin(np.arange(len(remaining)), members)
         remaining &= ~groups[name]
     per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
-    for name, members in (("MC statistics", per_bin), ("other systematics", ~per_bin)):
-        if (remaining & members).any():
-            groups[f"{name} (the rest)" if name in groups else name] = remaining & members
+    for name, kind in (("MC statistics", per_bin), ("other systematics", ~per_bin)):
+        if (remaining & kind).any():
+            groups[f"{name} (the rest)" if name in groups else name] = remaining & kind
     return groups
 
 

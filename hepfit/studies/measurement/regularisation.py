@@ -87,7 +87,7 @@ def _scatter(fit: BestFit) -> Floats:
     _, indices, slopes = linearised(fit.model, {x.name: x.formula for x in own}, fit.theta)
     joint = Covariances.of(fit, indices, slopes, {}).total
     with_penalties = joint[:count, count:] / np.array([item.sigma for item in own])
-    return joint[:count, :count] - with_penalties @ with_penalties.T
+    return np.asarray(joint[:count, :count] - with_penalties @ with_penalties.T)
 
 
 def _global_correlations(covariance: Floats) -> Floats:
