@@ -93,7 +93,7 @@ def compare(model: hepfit.Model) -> dict[str, Any]:
     moves = wilks.lower - unified.lower, wilks.upper - unified.upper
     return {
         "limit": [shape, max(abs(a / b - 1) if a and b else float(a != b) for a, b in pairs)],
-        "significance": [shape, abs(z - toy_z) / max(toy_z, 1.0)],
+        "significance": [shape._replace(widening=1.0), abs(z - toy_z) / max(toy_z, 1.0)],
         "interval": [of_measurement(profile), max(map(abs, moves)) / width],
     }
 

@@ -124,7 +124,8 @@ def filling(
     logs = sampler.log_probabilities(typical, [*candidates, *hypotheses])
     # Twice the Kullback-Leibler divergence is the square of a distance in standard deviations.
     squares = 2 * (logs.diagonal() - logs)
-    nearest, added = squares[len(candidates) :].min(axis=0), []
+    nearest = squares[len(candidates) :].min(axis=0)
+    added: list[Hypothesis] = []
     while nearest.max() > distance**2 and len(added) < MOST_ADDED:
         added.append(candidates[farthest := int(nearest.argmax())])
         nearest = np.minimum(nearest, squares[farthest])

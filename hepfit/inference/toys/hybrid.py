@@ -49,7 +49,7 @@ class NuisancePrior:
         values = np.zeros((len(self.varied), count))
         again = self.varied.repeat(count, axis=1)
         for _ in range(MOST_DRAWS):
-            toys = again.any(axis=0).nonzero()[0]
+            toys = np.flatnonzero(again.any(axis=0))
             values[:, toys] = np.where(
                 again[:, toys], self._free(len(toys), random), values[:, toys]
             )

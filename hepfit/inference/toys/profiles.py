@@ -36,8 +36,9 @@ DISCRETE = Care(replace(TOY, tolerance=1e-9), 0.002)
 # further apart than this in √(−2 ln λ), until the profile is far beyond any usual cut.
 LONGEST, FAR_OUT = 2.5, 1.5
 # A profile can have a second dip, where a signal stands in for a background. About so many toys of
-# a block are tried for one, but no more than one in so many. It matters from this depth in −ln L.
-TRIALS, SPARSEST_TRIALS, MATTERS = 64, 6, 0.1
+# a block are tried for one, but no more than one in so many. A mean gain in −ln L of less than
+# this moves a p-value by about a percent.
+TRIALS, SPARSEST_TRIALS, MATTERS = 64, 6, 0.01
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Profiler:
         return roots
 
     def _free(self, toys: Data, start: Floats, other_start: Floats | None) -> Minima:
-        """Fit freely. If the other start leads lower for any of a few toys, all of them get it."""
+        """Fit freely. If the other start gains enough on a few toys, all of them get it."""
         fitter, policy = self.fitter, self.care.policy
         free = fitter.nearest(fitter.fits(toys, start), policy)
         if other_start is not None:
@@ -91,7 +92,10 @@ class Profiler:
             for rows in (is_tried.nonzero()[0], (~is_tried).nonzero()[0]):
                 before = free.value[rows]
                 fitter.minimizer.retry(free, rows, other_start[:, rows], policy)
-                if not (free.value[rows] < before - MATTERS).any():
+                gains = np.subtract(
+                    before, free.value[rows], out=np.zeros(len(rows)), where=before < np.inf
+                )
+                if gains.sum() <= MATTERS * len(rows):
                     break
         return free
 

@@ -186,7 +186,7 @@ def _resolved(
     """Return the method that `auto` takes for the typical outcome of a truth. Others stay."""
     if method is not table["auto"]:
         return method
-    if table is INTERVALS:
+    if "feldman-cousins" in table:
         return table[
             "feldman-cousins" if objection_to_wilks(Profile.asimov(fitter, truth)) else "wilks"
         ]

@@ -77,7 +77,7 @@ class Judge:
         others = _background(repeats) if limit else repeats.theta.copy()
         others[repeats.fitter.index] = 0.0 if limit else repeats.best
         margins = np.where(statistics == 0, 1.0, np.nan)
-        for row in ((statistics > 0) & np.isfinite(others).all(axis=0)).nonzero()[0]:
+        for row in ((statistics > 0) & np.isfinite(others).all(axis=0)).nonzero()[0].tolist():
             margins[row] = self._p_value(repeats, row, others[:, [row]], statistics[row])
         return margins - (1 - self.cl)
 
