@@ -15,6 +15,7 @@ Jobs:
               workspace that is one of its points.
   xml         For a workspace that is HistFactory XML: `hepfit limit`, against `hist2workspace`
               and RooStats.
+  card        For a datacard (.txt): `limit` against hep-combine. card-warm is `limit-warm`.
 
 --large times generated models, from their description to the answer, as MODEL:TASK. The models are
 precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
@@ -36,8 +37,8 @@ which spares them the search for it. Their root finders stop at a precision of 0
 leave out `hist2workspace`, except in `xml`. NextStat ranks with half as many refits. A peer's
 chain is short, so its set-up and warm-up are spread over as many effective samples as hepfit drew.
 
-The peers need an environment with `pip install "pyhf[jax,xmlio]" nextstat cabinetry numpyro`, and
-ROOT one with conda-forge's `root_base`. Linux only.
+The peers need an environment with `pip install "pyhf[jax,xmlio]" nextstat cabinetry numpyro
+hep-combine`, and ROOT one with conda-forge's `root_base`. Linux only.
 """
 
 import argparse
@@ -50,7 +51,7 @@ from tempfile import TemporaryDirectory
 from timing import large
 from timing.answers import Answer
 from timing.bench import Bench
-from timing.jobs import JOBS, TOOLS
+from timing.jobs import JOBS, TOOLS, applies
 from timing.markdown import cost, tables
 from timing.processes import RunError
 
@@ -60,7 +61,8 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("workspaces", nargs="*", type=Path, help="pyhf JSON, gzipped or not, or HistFactory XML")
+    add("workspaces", nargs="*", type=Path, help="pyhf JSON, gzipped or not, XML or datacards")
+    add("--mass", type=float, default=125, help="for the datacards (default: 125)")
     add("--job", action="append", choices=JOBS, help="repeatable (default: all that apply)")
     add("--tool", action="append", choices=TOOLS, help="repeatable (default: all installed)")
     add("--grid", nargs=2, metavar=("BKG", "PATCHSET"), help="the files of the grid job")
@@ -107,7 +109,7 @@ def run(options: argparse.Namespace, folder: Path) -> None:
     for name in options.job or [name for name in JOBS if name != "grid" or options.grid]:
         job, results = JOBS[name], {}
         for bench in benches:
-            if (bench.source.suffix == ".xml") == (name == "xml"):
+            if applies(name, bench.source.suffix):
                 peers = [tool for tool in job.peers if tool in (*tools, "serial")]
                 tasks = {"hepfit": name} | dict.fromkeys(peers, job.theirs or name)
                 title = bench.source.name.removesuffix(".gz").removesuffix(".json")

@@ -1,5 +1,6 @@
 """hepfit, with its defaults."""
 
+import json
 import sys
 from collections.abc import Callable
 
@@ -10,7 +11,7 @@ from hepfit import cls, fit, limit, load
 
 
 def find_limit(path: str) -> Answer:
-    result = limit(load(path), method="asymptotic")
+    result = limit(load(path, mass=json.loads(sys.argv[3])["mass"]), method="asymptotic")
     return {"observed": result.observed, "expected": list(result.expected)}
 
 

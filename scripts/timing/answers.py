@@ -107,6 +107,8 @@ class Kind(NamedTuple):
 
 
 LIMITS = Kind(describe_limit, limits_agree)
+# Combine's outer bands are at 2.5% and 97.5%, and its limits stop at a precision of 0.5%.
+CARD_LIMITS = Kind(describe_limit, partial(limits_agree, tolerance=0.03))
 # At low counts, toys and the asymptotic formulas are not meant to agree closely.
 TOY_LIMITS = Kind(describe_limit, partial(limits_agree, tolerance=0.5))
 FITS = Kind(describe_fit, fits_agree)

@@ -14,9 +14,9 @@ RUNNERS = Path(__file__).resolve().parents[1] / "peers"
 HEPFIT = Path(sysconfig.get_path("scripts")) / "hepfit"
 # The timeout is for the peers. hepfit, and the preparation of files, get this many seconds.
 PATIENCE = 1800
-# These are timed from the start of a process to its end.
 # Peers are timed on the asymptotic formulas, so hepfit is too.
 FORMULAS = ("--method", "asymptotic")
+# These are timed from the start of a process to its end.
 WHOLE = ("limit", "xml")
 # A warm task's set-up is not timed, so its process may take this many timeouts.
 SET_UP = 3
@@ -49,10 +49,13 @@ class Bench:
     def hepfit(self, task: str) -> Answer:
         path = self.prepared("hepfit")
         match task:
-            case "limit" | "xml":
+            case "limit" | "xml" | "card":
+                options = (*FORMULAS, "--mass", self.options.mass)
                 return median_run(
-                    lambda: self.command("limit", path, *FORMULAS), self.options.seconds
+                    lambda: self.command("limit", path, *options), self.options.seconds
                 )
+            case "card-warm":
+                return self.runner("hepfit", "limit-warm", path, PATIENCE)
             case "workers":
                 return self.many_toys(workers=2)
             case "toy-limit":
@@ -93,6 +96,8 @@ class Bench:
 
     def prepared(self, tool: str, mu_max: float = 0) -> Path:
         """Return the workspace in the form that a tool reads."""
+        if self.source.suffix == ".txt":
+            return self.source.resolve()
         name = f"workspace_{mu_max:.3g}.{'root' if tool == 'root' else 'json'}"
         target = self.folder / (f"xml/{self.source.name}" if self.source.suffix == ".xml" else name)
         if not target.exists():
@@ -111,6 +116,7 @@ class Bench:
     def runner(self, tool: str, task: str, path: Path, timeout: float, **settings: float) -> Answer:
         """Return a runner's answer. Its own time, if it gives one, replaces that of the process."""
         settings |= {"seconds": self.options.seconds, "draws": self.options.draws}
+        settings["mass"] = self.options.mass
         if task == "toys":
             settings["mu"] = self.limits()[0]
         if task == "posterior" and tool != "hepfit":

@@ -16,6 +16,7 @@ TOOLS = {
     "nextstat": Tool("NextStat", "nextstat"),
     "pyhf": Tool("pyhf, JAX", "pyhf"),
     "root": Tool("ROOT", "ROOT"),
+    "hep_combine": Tool("hep-combine", "hep_combine"),
     "cabinetry": Tool("cabinetry", "cabinetry"),
     "numpyro": Tool("NumPyro on pyhf", "numpyro"),
 }
@@ -34,6 +35,10 @@ class Job(NamedTuple):
 JOBS = {
     "limit": Job("Limit with bands, whole process", answers.LIMITS, FITTERS),
     "limit-warm": Job("Limit with bands, in process", answers.LIMITS, FITTERS),
+    "card": Job("Datacard to limit, whole process", answers.CARD_LIMITS, ("hep_combine",), "limit"),
+    "card-warm": Job(
+        "Datacard to limit, in process", answers.CARD_LIMITS, ("hep_combine",), "limit-warm"
+    ),
     "fit": Job("One warm fit with uncertainties", answers.FITS, FITTERS),
     "toys": Job("One toy of q̃μ", answers.TOYS, FITTERS),
     "workers": Job("Toys on two workers against one", answers.SAME_TOYS, ("serial",)),
@@ -49,3 +54,11 @@ JOBS = {
     "grid": Job("The whole grid on two cores against one point", answers.GRIDS, FITTERS, "limit"),
     "xml": Job("From HistFactory XML to the limit, whole process", answers.LIMITS, ("root",)),
 }
+# These jobs take files of their own kind, and the others take JSON.
+JOBS_BY_SUFFIX = {".xml": ("xml",), ".txt": ("card", "card-warm")}
+
+
+def applies(job: str, suffix: str) -> bool:
+    if suffix in JOBS_BY_SUFFIX:
+        return job in JOBS_BY_SUFFIX[suffix]
+    return not any(job in own for own in JOBS_BY_SUFFIX.values())
