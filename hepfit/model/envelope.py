@@ -27,7 +27,8 @@ class Index(NamedTuple):
     acting: Bools  # (parameters, alternatives)
 
     def chosen(self, theta: Floats) -> Ints:
-        return theta[self.column].round().astype(np.intp).clip(0, len(self.names) - 1)
+        numbers: Ints = theta[self.column].round().astype(np.intp).clip(0, len(self.names) - 1)
+        return numbers
 
     def checked(self, parameter: Parameter) -> Parameter:
         """Return the index as the user has held or bounded it, with bounds between its values."""

@@ -42,11 +42,11 @@ class Mixture:
 
 
 class Use(NamedTuple):
-    """A density on a sample. In an envelope, it acts where the parameter `index` is `number`."""
+    """A density on a sample. In an envelope, it acts where the parameter `switch` is `number`."""
 
     mixture: Mixture
     cells: slice
-    index: str | None
+    switch: str | None
     number: int
 
 
@@ -70,7 +70,7 @@ class DensityFactors:
             for number, density in enumerate(alternatives(modifier))
         ]
         names = {name for use in self.uses for name in use.mixture.names}
-        names.update(use.index for use in self.uses if use.index is not None)
+        names.update(use.switch for use in self.uses if use.switch is not None)
         self.places = {name: place for place, name in enumerate(sorted(names))}
         self.columns: Ints = np.array([columns[name] for name in self.places], dtype=np.intp)
         self.size = size
