@@ -99,6 +99,7 @@ from .studies.grids.channels import channels as channels
 from .studies.grids.elsewhere import elsewhere as elsewhere
 from .studies.grids.exclusion import exclusion as exclusion
 from .studies.grids.limits import grid as grid
+from .studies.grids.signals import Signals as Signals
 from .studies.grids.visible import visible as visible
 from .studies.measurement.measure import measure as measure
 from .studies.nuisances.correlations import components as components

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hepfit.errors import InputError, as_list
 from hepfit.files import MAX_TEXT, PathLike, as_text, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
+from hepfit.model.model import Model
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.masks import with_role
 from hepfit.workspace.spec import Workspace
@@ -103,12 +104,10 @@ def read_in_order(
     patches, maps = as_list(patches), parse_maps(as_list(map))
     if maps and per_signal:
         raise InputError("--map and --per-signal both choose the strengths; give one of them")
-    options = getattr(source, "options", None)
-    lost = "poi", "fix", "bounds", "stat_only", "mask", "validation", "signal_region"
-    if any(getattr(options, key, None) for key in lost):
-        raise InputError("the options of `load` would be lost; pass what the model was loaded from")
     content: Any = getattr(source, "workspace", source)
-    content = _with_first(content, getattr(options, "measurement", None))
+    if isinstance(source, Model):
+        _check_whole(source)
+        content = _with_first(content, source.options.measurement)
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):
@@ -134,6 +133,20 @@ def read_in_order(
         workspace = mapped_strengths(workspace, maps)
     reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
     return replace(workspace, reading=reading)
+
+
+def _check_whole(model: Model) -> None:
+    """Refuse a model that its workspace does not describe in full."""
+    lost = "poi", "fix", "bounds", "stat_only", "mask", "validation", "signal_region"
+    if any(getattr(model.options, key) for key in lost):
+        raise InputError("the options of `load` would be lost; pass what the model was loaded from")
+    if model.unmasked.kernel.luminosity != 1:
+        raise InputError(
+            "the model's luminosity would be lost; derive it last, or `rescale` the workspace"
+        )
+    own = [parameter.auxdata for parameter in model.declared]
+    if model.observed is not None and model.observed.auxiliary[:, 0].tolist() != own:
+        raise InputError("the model's auxiliary data would be lost; derive it with them last")
 
 
 def _is_path(item: object) -> TypeGuard[PathLike]:

@@ -15,11 +15,15 @@ from hepfit.errors import InputError
 quantile = NormalDist().inv_cdf
 # The probability within one standard deviation of a Gaussian's mean.
 ONE_SIGMA = math.erf(math.sqrt(0.5))
+# Below this, erfc underflows.
+FAR_TAIL = -37
+# Below this, √q_A is the minimiser's noise.
+LEAST_SEPARATION = 1e-5
 
 
 def log_cdf(x: float) -> float:
     """Return ln Φ(x)."""
-    if x > -37:
+    if x > FAR_TAIL:
         return math.log(math.erfc(-x / math.sqrt(2)) / 2)
     from scipy.special import log_ndtr  # its import takes longer than a whole limit
 
@@ -30,7 +34,7 @@ def deficit(root: float, separation: float) -> float:
     """Return the deficit at which the signed root of q̃_μ is `root` (equation 62, inverted)."""
     if root <= separation:
         return root
-    separation = max(separation, 1e-5)  # below this, q_A is the minimiser's noise
+    separation = max(separation, LEAST_SEPARATION)
     return (root**2 + separation**2) / (2 * separation)
 
 

@@ -19,6 +19,9 @@ from hepfit.minimize import TIGHT, Curvature
 from hepfit.model.model import Model
 from hepfit.results.notes import Note
 
+# A barrier keeps a rate just above 0, so one below this many events counts as empty.
+EMPTY_RATE = 1e-6
+
 
 class BestFit:
     """A minimum with its curvature. `theta` and `sigma` have one entry for each parameter."""
@@ -113,7 +116,7 @@ class BestFit:
         """A bin whose rate the fit presses against 0, if there is one."""
         walled = self.minimum.barrier > self.minimum.counts
         rates = np.where(walled, self.curvature.point.rates.total, np.inf)
-        return int(rates.argmin()) if rates.min() < 1e-6 else None
+        return int(rates.argmin()) if rates.min() < EMPTY_RATE else None
 
     def reported_fits(self) -> Floats:
         """Return this fit and those at the ends of its intervals, as (parameters, fits)."""

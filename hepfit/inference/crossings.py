@@ -31,6 +31,10 @@ FARTHEST = 1e6
 FAR = 50.0
 # A smooth profile takes about five rounds of fits, and each further branch about as many.
 MANY_ROUNDS, MOST_ROUNDS = 40, 200
+# Newton's steps go on while each leaves at most this share of the goal's distance from zero.
+PROGRESS = 0.9
+# A bracket is halved in the logarithm, so its inner end counts as at least this share of the outer.
+LEAST_INSIDE = 0.01
 
 
 @dataclass(eq=False)
@@ -96,7 +100,7 @@ class Crossing:
         self.at_bound = here >= self.room and value < 0
         self.done = exact and (near or self.at_bound or closed)
         # Where a profile is flat, its slope is noise, and Newton's steps would only creep.
-        progress, self.miss = abs(value) < 0.9 * self.miss, abs(value)
+        progress, self.miss = abs(value) < PROGRESS * self.miss, abs(value)
         low, high = max(self.inside, here / SHRINKAGE), min(self.outside, here * GROWTH)
         if closed:
             trial = self.outside
@@ -105,7 +109,7 @@ class Crossing:
         elif self.outside == math.inf:
             trial = here * GROWTH
         else:
-            trial = math.sqrt(max(self.inside, self.outside / 100) * self.outside)
+            trial = math.sqrt(max(self.inside, LEAST_INSIDE * self.outside) * self.outside)
         self.distance = min(trial, self.room)
         if self.inside > FARTHEST * self.guess:
             self.give_up()

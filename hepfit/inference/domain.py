@@ -46,7 +46,7 @@ def within_domain(fitter: Fitter, work: Callable[[Fitter], Found]) -> Found:
     try:
         return work(fitter)
     except ComputationError:
-        if fitter.turning:
+        if fitter.in_formula:
             raise
         data = fitter.model.data
         best = fitter.free(data).theta

@@ -13,7 +13,7 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
 from hepfit.inference.records import bound_notes, envelope_notes, record
 from hepfit.inference.scale import rough_uncertainty
-from hepfit.inference.settings import AsimovKind as AsimovKind
+from hepfit.inference.settings import AsimovKind
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -51,7 +51,7 @@ class Experiment:
             )
         self.model, self.inject = model, float(inject)
         self.fitter = Fitter.for_tests(model, minimizer)
-        if self.fitter.turning and (lowest := model.parameters[self.fitter.index].bounds[0]) > 1:
+        if self.fitter.in_formula and (lowest := model.parameters[self.fitter.index].bounds[0]) > 1:
             raise ComputationError(
                 f"a test compares {model.poi} with 0, but its bound keeps it above {lowest:g}. "
                 "For a measurement use `hepfit interval`"

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class Fitter:
         return float(self.bounds[1, self.index, 0])
 
     @property
-    def turning(self) -> bool:
+    def in_formula(self) -> bool:
         """Whether μ acts through a formula, so that the rates need not rise with it."""
         return self.index in self.model.likelihood.turns
 
@@ -223,26 +223,6 @@ class Fitter:
                 "it with a neighbour"
             )
 
-    def width(self, theta: Floats, data: Data) -> float:
-        from hepfit.inference.scale import rough_uncertainty
-
-        return rough_uncertainty(self, theta, data)
-
-    def bound_notes(self, theta: Floats) -> list[Any]:
-        from hepfit.inference.records import bound_notes
-
-        return bound_notes(self, theta)
-
-    def fit_notes(self, theta: Floats) -> list[Any]:
-        from hepfit.inference.records import fit_notes
-
-        return fit_notes(self, theta)
-
-    def record(self, notes: Sequence[str] = ()) -> dict[str, Any]:
-        from hepfit.inference.records import record
-
-        return record(self, notes)  # type: ignore[arg-type]
-
 
 def bounded_by_user(model: Model, index: int) -> bool:
     if model.options.map and model.labels[index] in model.measurement.config.pois:
@@ -277,12 +257,6 @@ def poi_range(model: Model, index: int, *, signed: bool = False) -> tuple[float,
     if signed and not written and index not in model.likelihood.turns:
         return -math.inf, math.inf
     return lower, math.inf
-
-
-def origin(model: Model) -> Any:
-    from hepfit.inference import records
-
-    return records.origin(model)
 
 
 def _floating_poi(model: Model) -> int:

@@ -24,6 +24,8 @@ MOST_CORRELATED = 1000
 
 # How far an interval's ends lie below and above the best fit, with their signs.
 Errors = tuple[float, float]
+# MINOS's errors are reported where they agree this well with the crossings that are known.
+MINOS_AGREEMENT = 1e-3
 
 
 def fit(
@@ -177,4 +179,4 @@ def _minos_within(profile: Profile, lower: float, upper: float) -> Errors:
 
     known = lower - middle, upper - middle
     found = minos_errors(ratio, middle, (upper - lower) / 2, (lower, upper))
-    return found if found and np.allclose(found, known, rtol=1e-3) else known
+    return found if found and np.allclose(found, known, rtol=MINOS_AGREEMENT) else known

@@ -10,8 +10,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.holding import with_held
 from hepfit.inference.profile import Profile, evaluate, knots, verify
-from hepfit.inference.ranges import ends as ends
-from hepfit.inference.ranges import ranges_of
+from hepfit.inference.ranges import ends, ranges_of
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.settings import MinimizerName, Settings
 from hepfit.minimize import LOOSE

@@ -61,11 +61,6 @@ def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Lim
     )
 
 
-def asymptotic_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[float]:
-    """Return the five expected limits, then the observed one if there are data."""
-    return [crossing.found() for crossing in solved_limits(experiment, criterion, cl)]
-
-
 def solved_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:
     """Search for the five expected limits, then the observed one if there are data.
 

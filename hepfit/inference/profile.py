@@ -18,6 +18,8 @@ SUSPICIOUS = 0.01
 # It lies between these multiples of a neighbour's distance from the best fit. The upper one is
 # well above the longest step of a search, so that a fit after such a step has a neighbour.
 NEIGHBOURS = 0.5, 100.0
+# An interpolation needs fits at these shares of the way from the best fit, where it curves most.
+KNOT_SHARES = (0.03, 0.1, 0.3, 0.6)
 
 
 class Knot(NamedTuple):
@@ -133,7 +135,7 @@ class Profile:
     def gaps(self, end: float) -> list[float]:
         """Return where more fits are needed to interpolate from 0, past the best fit, to `end`."""
         best = self.best.mu
-        grid = [best + (end - best) * share for share in (0.03, 0.1, 0.3, 0.6)]
+        grid = [best + (end - best) * share for share in KNOT_SHARES]
         missing = [
             mu for mu in grid if all(abs(known - mu) > abs(mu - best) / 3 for known in self.knots)
         ]

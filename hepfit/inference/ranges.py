@@ -9,7 +9,6 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.profile import Profile, knots
-from hepfit.inference.scale import check_rising as check_rising
 from hepfit.inference.scale import moved_alone, rough_uncertainty
 from hepfit.minimize import DISTINCT, REFIT, REPORTED, SURVEY, Minima, Policy
 
@@ -24,6 +23,8 @@ PIECES, ROUNDS = 4, 12
 FIRST_ROUNDS = 2
 # A quick fit within this of the level in −ln L is redone with care; one that failed, within this.
 MARGIN, MARGIN_OF_FAILURE = 10, 100
+# This many events are added to the data before rates are called absurd, since they may be none.
+SPARE_EVENTS = 10
 
 
 def find_ranges(
@@ -38,7 +39,9 @@ def find_ranges(
     """
     while True:
         searches = [
-            _surveyed(profile, sigmas) if profile.fitter.turning else _around(profile, sigmas, size)
+            _surveyed(profile, sigmas)
+            if profile.fitter.in_formula
+            else _around(profile, sigmas, size)
             for profile, size in zip(profiles, uncertainties, strict=True)
         ]
         bests = [profile.best for profile in profiles]
@@ -110,7 +113,7 @@ def _survey(profile: Profile, sigmas: float) -> Minima:
     """Fit at values of μ of every size, and then wherever a range may hide between them."""
     fitter, best = profile.fitter, profile.best
     values, rates = moved_alone(fitter, best.theta)
-    values = values[~(abs(rates).sum(axis=0) > ABSURD * (profile.data.counts.sum() + 10))]
+    values = values[~(abs(rates).sum(axis=0) > ABSURD * (profile.data.counts.sum() + SPARE_EVENTS))]
     level = (best.value + sigmas**2) / 2
     survey = _fitted(profile, best.theta[:, None], values, level)
     for count in range(ROUNDS):

@@ -6,6 +6,9 @@ from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
 from hepfit.minimize import LOOSE, REFIT, Fits, Minima
 
+# A batch of refits holds about this many numbers, which fit in a cache, within a range of rows.
+BATCH_NUMBERS, FEWEST_ROWS, MOST_ROWS = 2**19, 16, 512
+
 
 def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
     """Fit with the parameters `indices` held at `values`, both (held, rows). Check `converged`."""
@@ -15,7 +18,8 @@ def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
 
 def batch_rows(best: BestFit) -> int:
     """Return how many refits to make at once. No result may depend on the number of workers."""
-    return int(np.clip(2**19 // (len(best.theta) + len(best.model.masked)), 16, 512))
+    rows = BATCH_NUMBERS // (len(best.theta) + len(best.model.masked))
+    return int(np.clip(rows, FEWEST_ROWS, MOST_ROWS))
 
 
 def lower_start(best: BestFit, minima: Minima) -> Floats | None:

@@ -19,7 +19,7 @@ RETURN = 0.5
 
 def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
     """Estimate μ's uncertainty at a point, from the Fisher information."""
-    if fitter.turning:
+    if fitter.in_formula:
         return _finite_step(fitter, theta)
     point = fitter.model.likelihood.at(theta[:, None], data)
     unit = fitter.with_mu(np.zeros_like(point.theta), 1.0)
@@ -44,7 +44,7 @@ def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
 
 def check_rising(fitter: Fitter, theta: Floats) -> None:
     """Refuse a method that finds one limit or range, if rates come back as μ goes further."""
-    if not fitter.turning:
+    if not fitter.in_formula:
         return
     values, rates = moved_alone(fitter, theta)
     distances, here = _distances(fitter, theta, rates), theta[fitter.index]

@@ -92,7 +92,7 @@ def is_parabolic(best: BestFit, profile: Profile) -> bool:
     """Whether the profile reaches 1 where the Hessian says, on each side that no bound ends."""
     fitter, middle = profile.fitter, profile.best
     sigma = float(best.sigma[fitter.index])
-    if fitter.turning:
+    if fitter.in_formula:
         return False
     values = [mu for mu in (middle.mu - sigma, middle.mu + sigma) if _within(profile, mu)]
     policy = Policy(LOOSE.tolerance, flips=REFIT.flips)

@@ -95,7 +95,7 @@ def _shape(asimov: Profile, fit: Floats) -> Shape:
         return Shape(math.inf, math.inf)
     widening = 1.0
     # A bound may end the profile before it can bend. A formula bends it, and does no harm by that.
-    if far < fitter.highest and not fitter.turning:
+    if far < fitter.highest and not fitter.in_formula:
         widening = FAR / NEAR * probe.root(near) / max(probe.root(far), NEGLIGIBLE)
     theta = truth.theta[:, None]
     freedom = _freedom(fitter, fitter.with_mu(theta, near)) - _freedom(fitter, theta)

@@ -5,6 +5,7 @@ from typing import Literal, Self
 NoteKind = Literal[
     "blind",  # the result describes Asimov data, since the observations were discarded
     "bound",  # a bound on a parameter shapes the result
+    "choice",  # something was chosen or held on the user's behalf, and an option changes it
     "convergence",  # a fit, an integral or a run of toys fell short of its goal
     "few-events",  # the asymptotic formulas are unreliable
     "input",  # how a file was read

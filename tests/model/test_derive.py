@@ -74,3 +74,15 @@ def test_a_model_never_changes(search):
     for array in (search.data.counts, search.start, search.nominal, search.bounds, search.masked):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 1
+
+
+def test_what_no_workspace_holds_is_not_lost_in_silence(tmp_path):
+    model = hepfit.counting(signal=[10], background=[100], observed=[120], uncertainty=[5])
+    moved = hepfit.Data(model.data.counts, 1.1 * model.data.auxiliary + 0.1)
+    for change, lost in (({"luminosity": 2}, "luminosity"), ({"data": moved}, "auxiliary data")):
+        with pytest.raises(hepfit.InputError, match=f"{lost} would be lost"):
+            hepfit.write(model.derive(**change), tmp_path / "model.json")
+        with pytest.raises(hepfit.InputError, match=f"{lost} would be lost"):
+            hepfit.load(model.derive(**change))
+    again = hepfit.load(model.derive(data={"counts": [130]}))
+    assert hepfit.fit(again).values["mu"] == pytest.approx(3.0, abs=1e-4)

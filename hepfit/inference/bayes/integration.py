@@ -156,7 +156,7 @@ class Integrator:
     ) -> Estimate:
         """Run chains on the posterior, or on the one that another `guide` implies."""
         guide = guide or sketch.posterior(self.prior)
-        if self.fitter.turning and len(pieces := guide.highest(NEARLY_ALL)) > 1:
+        if self.fitter.in_formula and len(pieces := guide.highest(NEARLY_ALL)) > 1:
             raise ComputationError(
                 f"the posterior of {self.fitter.name} has separate peaks, near "
                 f"{' and '.join(f'{middle:.3g}' for middle in pieces.mean(axis=1))}, and chains "
@@ -249,7 +249,7 @@ class Integrator:
 def _modes(laplace: Laplace) -> tuple[float, ...]:
     """Return points across each peak of the likelihood, if a formula may give μ several."""
     fitter = laplace.fitter
-    if not fitter.turning:
+    if not fitter.in_formula:
         return ()
     profile = Profile(fitter, laplace.data, knots(fitter, laplace.best)[0])
     try:
@@ -263,7 +263,7 @@ def _fitter(model: Model, settings: Settings) -> Fitter:
     """Let μ range as for an interval. The prior of a plain free factor starts no lower than 0."""
     model.check_without_envelope("its penalties are no priors, so it has no posterior")
     fitter = Fitter.for_intervals(model, settings.minimizer)
-    if not (keeps_bounds(model, fitter.index) or fitter.turning):
+    if not (keeps_bounds(model, fitter.index) or fitter.in_formula):
         return Fitter.for_tests(model, settings.minimizer, max(fitter.lowest, 0.0))
     if fitter.lowest == -math.inf:
         raise InputError(f"a posterior needs a lower bound on {fitter.name}; set one with --bounds")

@@ -25,6 +25,14 @@ ORDERINGS: dict[str, Callable[[Family, float], Ordering]] = {
 # An interval that reaches 2⁴⁰ widths from the estimate is unbounded.
 DOUBLINGS = 40
 ROWS = 80
+# Beyond this level the tails are lost in rounding; larger numbers leave the scales that are tried.
+HIGHEST_LEVEL, LARGEST = 1 - 1e-9, 1e25
+# A gap that may hold an end is cut into this many pieces, at most this many times over.
+PIECES, DEEPEST = 16, 16
+# An end is known to this share of itself, of the likelihood's width, or of the last of these.
+PRECISION, WIDEST = 1e-9, 100
+# A μ is rejected beyond doubt if its p-value is below this share of α.
+CLEAR_SHARE = 0.01
 
 
 def belt(
@@ -74,7 +82,7 @@ def belt(
         rule = ORDERINGS[ordering](model, 1 - cl)
         lower, upper = _ends(model, rule, 1 - cl)
         if isinstance(rule, FeldmanCousins):
-            rule.check_reach(np.array([lower, upper], dtype=float))
+            rule.check_summable(np.array([lower, upper], dtype=float))
         if mean and upper is not None:
             upper = max(upper, highest_island(observed, mean.offset, 1 - cl) / mean.slope)
         acceptance = _acceptance(model, rule, [lower, upper])
@@ -95,11 +103,11 @@ def belt(
 
 def _check(observed: float, cl: float, background: float, bounds: tuple[float, float]) -> None:
     check_level(cl)
-    if cl > 1 - 1e-9:
+    if cl > HIGHEST_LEVEL:
         raise InputError("a belt's confidence level can be at most 1 − 1e-9, which is 6.1σ")
-    if not abs(observed) < 1e25:
+    if not abs(observed) < LARGEST:
         raise InputError(f"the observation must be a number below 1e25, not {observed}")
-    if not 0 <= background < 1e25:
+    if not 0 <= background < LARGEST:
         raise InputError(f"the background must be a number from 0 to 1e25, not {background}")
     if not bounds[0] < bounds[1]:
         raise InputError(f"the lower bound of mu must lie below the upper one, unlike in {bounds}")
@@ -126,9 +134,10 @@ def _ends(family: Family, rule: Ordering, alpha: float) -> tuple[float | None, f
         """Return the first accepted μ of a grid, searching each gap that may hold one."""
         for gap in np.flatnonzero(rule.ceilings(mu) > alpha):
             start, stop = mu[gap : gap + 2]
-            if depth > 16 or abs(stop - start) <= 1e-9 * min(abs(start), family.width, 100):
+            tolerance = PRECISION * min(abs(start), family.width, WIDEST)
+            if depth > DEEPEST or abs(stop - start) <= tolerance:
                 return float(start)
-            if (found := outermost(np.linspace(start, stop, 17), depth + 1)) is not None:
+            if (found := outermost(np.linspace(start, stop, PIECES + 1), depth + 1)) is not None:
                 return found
         return None
 
@@ -145,7 +154,7 @@ def _outwards(family: Family, rule: Ordering, alpha: float, sign: int) -> list[f
     steps = steps.clip(family.lowest, family.highest)
     for stop in range(4, len(steps)):
         pair = steps[stop - 2 : stop]
-        if pair[0] == pair[1] or rule.ceilings(pair)[0] < alpha / 100:
+        if pair[0] == pair[1] or rule.ceilings(pair)[0] < CLEAR_SHARE * alpha:
             break
     return list(steps[:stop])
 

@@ -13,6 +13,12 @@ Freeze = Callable[[Any], Any]
 
 # Nothing is known of μ's scale, so searches start from a ladder over all of these.
 DECADES = 10.0 ** np.arange(-30, 30.1, 0.5)
+# Whole outcomes go this far beyond the observation: if SciPy sums term by term, and otherwise.
+FARTHEST_SUMMED, FARTHEST_WHOLE = 1e4, 1e15
+# Each zoom cuts both sides of a maximum into this many pieces, so these zooms reach rounding.
+PIECES, ZOOMS = 6, 20
+# A width below this share of the estimate is only rounding.
+ROUNDING = 1e-13
 
 
 def last(holds: Callable[[Floats], Bools], inside: Any, outside: Any, steps: int = 64) -> Floats:
@@ -43,14 +49,18 @@ class Family:
         self.discrete = isinstance(generator, stats.rv_discrete)
         # Where SciPy has no formula, it sums a distribution function term by term.
         summed = self.discrete and "_cdf" not in vars(type(generator))
-        self.farthest = 2 * abs(observed) + (1e4 if summed else 1e15) if self.discrete else np.inf
+        self.farthest = np.inf
+        if self.discrete:
+            self.farthest = 2 * abs(observed) + (FARTHEST_SUMMED if summed else FARTHEST_WHOLE)
         self.step = float(self.discrete)  # between neighbouring outcomes
         self.lowest, self.highest = self._range(trials, bounds)
         self.trials = _ladder((self.lowest, self.highest))
         (self.estimate,), (self.peak,) = self.best(np.array([observed]))
         if self.peak == -np.inf:
-            whole = "; its outcomes are whole numbers" * (self.discrete and observed % 1 != 0)
-            raise InputError(f"the family cannot give {observed:g} at any allowed mu{whole}")
+            message = f"the family cannot give {observed:g} at any allowed mu"
+            if self.discrete and observed % 1 != 0:
+                message += "; its outcomes are whole numbers"
+            raise InputError(message)
         self.width = self._width()
 
     def within(self, mu: Floats) -> Floats:
@@ -74,7 +84,7 @@ class Family:
         Zooming in needs no derivative, and finds a maximum on a kink or an edge as any other.
         """
         rows, mu = np.arange(len(x)), np.tile(self.trials, (len(x), 1))
-        for _ in range(20):
+        for _ in range(ZOOMS):
             values = self.log_density(x[:, None], mu)
             index = values.argmax(axis=1)
             if (lost := values[rows, index] == -np.inf).any():
@@ -83,10 +93,15 @@ class Family:
                 index[lost] = (above != above[:, :1]).argmax(axis=1)
             found = mu[rows, index], values[rows, index]
             below, beyond = (mu[rows, (index + side).clip(0, mu.shape[1] - 1)] for side in (-1, 1))
-            halves = np.linspace(below, found[0], 7)[:-1], np.linspace(found[0], beyond, 7)
+            halves = (
+                np.linspace(below, found[0], PIECES + 1)[:-1],
+                np.linspace(found[0], beyond, PIECES + 1),
+            )
             # At an end of the range one half is empty, and its copies would stall the zoom.
             inner = (below < found[0]) & (found[0] < beyond)
-            mu = np.where(inner, np.concatenate(halves), np.linspace(below, beyond, 13)).T
+            mu = np.where(
+                inner, np.concatenate(halves), np.linspace(below, beyond, 2 * PIECES + 1)
+            ).T
         return found
 
     def _generator(self, trials: Floats) -> Any:
@@ -127,4 +142,4 @@ class Family:
         fallen = self.log_density(self.observed, mu) < self.peak - 0.5
         widths = [DECADES[side.argmax()] for side in fallen if side.any()]
         width = max(widths, default=0.0)
-        return float(width if width > 1e-13 * abs(self.estimate) else abs(self.estimate) or 1.0)
+        return float(width if width > ROUNDING * abs(self.estimate) else abs(self.estimate) or 1.0)

@@ -47,8 +47,12 @@ class Linear(NamedTuple):
         return cls(slope, offset)
 
     def __str__(self) -> str:
-        signal = f"{self.slope:+.12g}*mu".replace("+1*", "").replace("-1*", "-") * bool(self.slope)
-        return f"{signal}{f'{self.offset:+.12g}' * bool(self.offset)}".lstrip("+") or "0"
+        text = ""
+        if self.slope:
+            text += f"{self.slope:+.12g}*mu".replace("+1*", "").replace("-1*", "-")
+        if self.offset:
+            text += f"{self.offset:+.12g}"
+        return text.lstrip("+") or "0"
 
 
 @dataclass(frozen=True)

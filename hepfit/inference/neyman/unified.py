@@ -16,6 +16,14 @@ UNRANKED = (
     "the likelihood ratio does not rank this family's outcomes, because its density is unbounded "
     "or too noisy; use the central or the upper ordering"
 )
+# A density is unbounded if its logarithm falls by the first within the second, in widths of μ.
+SPIKE_HEIGHT, SPIKE_WIDTH = 0.01, 1e-6
+# A gap between outcomes is cut into this many pieces, until its probability is only rounding.
+PIECES, ROUNDING = 16, 1e-14
+# Outcomes too large to be ranked may hold this share of α.
+UNRANKED_SHARE = 1e-7
+# For the picture, the cut on ln R is bisected this many times, from this value up.
+CUT_STEPS, LOWEST_CUT = 24, -50.0
 
 
 class FeldmanCousins:
@@ -27,8 +35,8 @@ class FeldmanCousins:
 
     def __init__(self, family: Family, alpha: float) -> None:
         self.family, self.alpha = family, alpha
-        near = family.within(family.estimate + family.width * np.array([-1e-6, 1e-6]))
-        if family.peak > family.log_density(family.observed, near).max() + 0.01:
+        near = family.within(family.estimate + family.width * np.array([-SPIKE_WIDTH, SPIKE_WIDTH]))
+        if family.peak > family.log_density(family.observed, near).max() + SPIKE_HEIGHT:
             raise ComputationError(UNRANKED)
         self.x, self.peaks = np.array([family.observed]), np.array([family.peak])
         spread = np.ptp([family.quantile(p, np.array(family.estimate)) for p in (0.25, 0.75)])
@@ -48,14 +56,14 @@ class FeldmanCousins:
                 better = np.tile(np.logical_and(*np.split(better, 2)), (2, 1))
             least, most = self._probability(better, mu[ends])
             highest = np.where(own[ends, 0] > -np.inf, 1 - least, 0.0)
-            unsure = (1 - most <= self.alpha) & (self.alpha < highest) & (most - least > 1e-14)
+            unsure = (1 - most <= self.alpha) & (self.alpha < highest) & (most - least > ROUNDING)
             gaps = np.flatnonzero(np.diff(better[unsure]).any(axis=0))
-            if not self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], 17).ravel()):
+            if not self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], PIECES + 1).ravel()):
                 return np.asarray(highest.reshape(2, -1).max(axis=0))
 
-    def check_reach(self, mu: Floats) -> None:
+    def check_summable(self, mu: Floats) -> None:
         """Raise if outcomes too large to be ranked matter at the ends of the interval."""
-        if (self.family.at(mu).sf(self.family.farthest) > 1e-7 * self.alpha).any():
+        if (self.family.at(mu).sf(self.family.farthest) > UNRANKED_SHARE * self.alpha).any():
             raise ComputationError(
                 f"outcomes above {self.family.farthest:.3g} matter here, and SciPy cannot sum "
                 "their probabilities; use the central or the upper ordering"
@@ -81,7 +89,8 @@ class FeldmanCousins:
             least, most = self._probability(ranks >= cut[:, None] - TIE, mu)
             return (least + most) / 2 >= 1 - self.alpha
 
-        return ranks >= last(enough, np.full(len(mu), -50.0), 1.0, steps=24)[:, None] - TIE
+        cuts = last(enough, np.full(len(mu), LOWEST_CUT), 1.0, CUT_STEPS)
+        return ranks >= cuts[:, None] - TIE
 
     def _ranks(self, mu: Floats) -> Floats:
         """Return ln R for each μ and each outcome of the table."""

@@ -7,10 +7,17 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import TOY, Minima
+from hepfit.model.kernel import LEAST_CURVATURE
 from hepfit.model.likelihood import Data
 
 # Statistics this close are equal but for the minimiser's noise.
 TIE = 5 * TOY.tolerance
+# A start follows this share of the noise, since the other parameters take up the rest.
+FOLLOWED = 0.8
+# A bin is weighted as if it had this many more events, so that an empty one stays finite.
+LEAST_RATE = 1e-3
+# A start swamps a bin if it multiplies the rate by the first of these, and adds the second.
+SWAMPING_FACTOR, SWAMPING_EVENTS = 3, 10
 
 
 def minima(fitter: Fitter, data: Data, start: Floats, mu: Floats | float = math.nan) -> Minima:
@@ -40,7 +47,8 @@ def profiled(fitter: Fitter, data: Data, held: Minima, side: int = 0) -> tuple[F
         free = minima(fitter, data.take(rows), held.theta)
         size = np.sqrt(2 * np.maximum(held.value - free.value, 0.0))
         sign = np.sign(held.theta[fitter.index] - free.theta[fitter.index])
-        roots[rows] = np.where(free.converged, size * sign * (side * sign >= 0), np.nan)
+        signed = np.where(side * sign >= 0, size * sign, 0.0)
+        roots[rows] = np.where(free.converged, signed, np.nan)
         best[rows] = free.theta[fitter.index]
     return roots, best
 
@@ -52,14 +60,16 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     """
     likelihood = fitter.model.likelihood
     point, alphas = likelihood.at(start, likelihood.asimov(start)), likelihood.kernel.alphas
-    weight = 1 / (point.positive_rates + 1e-3)
+    weight = 1 / (point.positive_rates + LEAST_RATE)
     information = point.rates.jacobian.information_diagonal(weight)[alphas]
     precision = point.penalty_curvature[alphas]
     starts = start.repeat(noise.shape[1], axis=1)
-    starts[alphas] += 0.8 * precision / (precision + information + 1e-30) * noise[alphas]
+    total = precision + information + LEAST_CURVATURE
+    starts[alphas] += FOLLOWED * precision / total * noise[alphas]
     # Huge variations of a tiny sample have no slope here, yet together they can swamp a bin.
     for first in range(0, starts.shape[1], size := likelihood.kernel.batch_size):
         part = starts[:, first : first + size]
         rates = likelihood.rates(part).total
-        part[:, (rates > 3 * point.positive_rates + 10).any(axis=0)] = start
+        swamped = rates > SWAMPING_FACTOR * point.positive_rates + SWAMPING_EVENTS
+        part[:, swamped.any(axis=0)] = start
     return starts

@@ -136,7 +136,7 @@ def _sensitive(model: Model, groups: Groups | None) -> dict[str, list[str]]:
             f"unlike {model.poi!r}"
         )
     divided, bins = fitted_groups(model, groups), channel_bins(model)
-    by_bin = sensitivity(model) * ~model.masked
+    by_bin = np.where(model.masked, 0.0, sensitivity(model))
     shares = {name: sum(by_bin[bins[c]].sum() for c in own) for name, own in divided.items()}
     ranked = sorted(filter(None, shares.values()), reverse=True)
     if len(ranked) < 2:
@@ -227,9 +227,9 @@ def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) 
 def _notes(common: BestFit, groups: dict[str, list[str]]) -> list[Note]:
     notes = fit_notes(common.fitter, common.reported_fits())
     model, bins = common.model, channel_bins(common.model)
-    by_bin = sensitivity(model) * ~model.masked
+    by_bin = np.where(model.masked, 0.0, sensitivity(model))
     tested = {channel for channels in groups.values() for channel in channels}
     if others := [name for name in bins if name not in tested and by_bin[bins[name]].any()]:
         text = f"with too little signal, these keep the combined value: {listed(others)}"
-        notes.append(Note(text))
+        notes.append(Note(text, "choice"))
     return notes

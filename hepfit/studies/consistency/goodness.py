@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 # χ² describes bins that expect at least this many events.
 FEW_EVENTS = 5
 MOST_TOYS = 1_000_000
+# By Cochran's rule, χ² holds while at most this share of the bins have few events.
+FEW_SHARE = 0.2
 
 
 def gof(
@@ -121,7 +123,7 @@ def gof(
     if count < toys:
         text = f"the fits of {toys - count} toys failed, and those are left out"
         notes.append(Note(text, "convergence"))
-    if count and p_values[0, 0] * (count + 1) < 1.5:
+    if count and round(p_values[0, 0] * (count + 1)) <= 1:
         text = "no toy fits as badly as the data, so the p-value may be far smaller"
         notes.append(Note(text, "poor-fit"))
     return Goodness(
@@ -209,7 +211,7 @@ def _objection_to_chi2(best: BestFit, rates: Floats, dof: int) -> str:
         return (
             "the free factors can match every bin unless a bound stops them, so χ² has no freedom"
         )
-    if (few := rates < FEW_EVENTS).mean() > 0.2:
+    if (few := rates < FEW_EVENTS).mean() > FEW_SHARE:
         cause = f"{few.sum()} of {len(rates)} bins expect under {FEW_EVENTS} events"
     elif rates.min() < 1:
         cause = "a bin expects under 1 event"

@@ -8,6 +8,11 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.results.points import Value
 
+# Values that were scaled to a range of 1 depend on each other if they do so within this.
+ROUNDING = 1e-9
+# An axis is logarithmic only if its largest value is this many times its smallest.
+LOGARITHMIC_SPAN = 50
+
 
 class Axes(NamedTuple):
     """The labels that tell the points apart. There are none if that takes a label of text."""
@@ -46,13 +51,13 @@ def _follows(column: Floats, others: list[Floats]) -> bool:
         if not rises[steps == 0].any() and (rises.min() >= 0 or rises.max() <= 0):
             return True
     scaled = [(item - item.mean()) / np.ptp(item) for item in (*others, column)]
-    return bool(np.linalg.matrix_rank(np.array(scaled), tol=1e-9) < len(scaled))
+    return bool(np.linalg.matrix_rank(np.array(scaled), tol=ROUNDING) < len(scaled))
 
 
 def _is_logarithmic(column: Floats) -> bool:
     """Whether values span decades in steps that are more even in their logarithms."""
     values = np.unique(column)
-    if values[0] <= 0 or values[-1] < 50 * values[0]:
+    if values[0] <= 0 or values[-1] < LOGARITHMIC_SPAN * values[0]:
         return False
     log, linear = (np.diff(item).max() / np.ptp(item) for item in (np.log(values), values))
     return bool(log < linear)

@@ -181,7 +181,8 @@ def _uncontrolled(model: Model, control: Sequence[str]) -> list[Note]:
     return [
         Note(
             f"each channel has to measure the free factor {name} alone; if one of them is its "
-            "control region, name that with --control"
+            "control region, name that with --control",
+            "choice",
         )
         for name, names in users.items()
         if name != model.poi and len(names) > 1 and names.isdisjoint(control)
@@ -201,7 +202,7 @@ def _rows(found: Mapping[str, Limit | ComputationError]) -> tuple[list[Row], lis
     rows = [Row.of(name, item) for name, item in found.items() if isinstance(item, Limit)]
     alone = "on its own it gives no limit; if it is a control region, name it with --control"
     notes = [
-        (name, item.notes if isinstance(item, Limit) else [Note(f"{alone} ({item})")])
+        (name, item.notes if isinstance(item, Limit) else [Note(f"{alone} ({item})", "missing")])
         for name, item in found.items()
     ]
     return rows, grouped_notes(notes)

@@ -97,7 +97,7 @@ def _best(grids: Mapping[str, Grid]) -> Grid:
     failed = {}
     for region, item in ((key, item) for key, grid in grids.items() for item in grid.failed):
         if tuple(item.values) in best:
-            left_out = Note(f"left out of the choice: {item.cause}")
+            left_out = Note(f"left out of the choice: {item.cause}", "missing")
             notes.append((f"{region}, {item.name}", [left_out]))
         else:
             failed[tuple(item.values)] = item

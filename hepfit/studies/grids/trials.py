@@ -12,6 +12,12 @@ from hepfit.results.elsewhere import Global
 
 # The q₀ at which upcrossings are counted: so low that they are many.
 LEVEL = 0.5
+# Below this logarithm a p-value underflows, and Šidák's is Bonferroni's.
+LEAST_LOG = -700
+# With fewer scans than this their scatter is too rough, so the upcrossings count as Poisson.
+SCANS_FOR_SCATTER = 30
+# If no toy is as extreme as the data, the p-value is bounded at this level.
+BOUND_LEVEL = 0.95
 
 
 def global_p_values(
@@ -37,7 +43,7 @@ def _bounds(z: float, points: int) -> dict[str, Global]:
     sidak = -math.expm1(points * math.log1p(-math.exp(log_p)))
     return {
         "bonferroni": _global(bonferroni),
-        "sidak": _global(math.log(sidak) if log_p > -700 else bonferroni),
+        "sidak": _global(math.log(sidak) if log_p > LEAST_LOG else bonferroni),
     }
 
 
@@ -50,7 +56,9 @@ def _by_upcrossings(z: float, scans: Floats) -> tuple[float, Global]:
     counts = (~(scans[:-1] ** 2 > LEVEL) & ~(scans[1:] ** 2 <= LEVEL)).sum(axis=0)
     # To have seen no upcrossing does not make their mean 0.
     total, size = max(int(counts.sum()), 1), len(counts)
-    error = max(float(counts.std()) * math.sqrt(size), 1.0) if size >= 30 else math.sqrt(total)
+    error = math.sqrt(total)
+    if size >= SCANS_FOR_SCATTER:
+        error = max(float(counts.std()) * math.sqrt(size), 1.0)
     log_term = math.log(total / size) - (z**2 - LEVEL) / 2
     log_p = float(np.logaddexp(log_cdf(-z), log_term))
     return total / size, _global(log_p, math.exp(log_term) * error / total)
@@ -60,7 +68,7 @@ def _by_toys(z: float, scans: Floats) -> Global:
     """Return the share of scans that reach z somewhere. One with a failed fit counts as such."""
     size, count = scans.shape[1], int((~(scans**2 < z**2 - TIE)).any(axis=0).sum())
     if not count:
-        return _global(math.log1p(-(0.05 ** (1 / size))), bound=True)
+        return _global(math.log1p(-((1 - BOUND_LEVEL) ** (1 / size))), bound=True)
     doubtful = count - int((scans**2 >= z**2 - TIE).any(axis=0).sum())
     error = math.hypot(math.sqrt(count * (1 - count / size)), doubtful) / size
     return _global(math.log(count / size), error)

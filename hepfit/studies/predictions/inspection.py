@@ -22,6 +22,8 @@ from hepfit.workspace.spec import Channel, HistoSys, Modifier, Normalising, Samp
 
 # Shifts the same way are ignored unless both exceed this share of the yield.
 LEAST_SHIFT = 0.005
+# A variation is huge if it multiplies a yield by as much as the first, or as little as the second.
+HUGE_UP, HUGE_DOWN = 2.0, 0.1
 
 
 def inspect(
@@ -169,7 +171,7 @@ def _variations(
 def _problem(hi: float, lo: float, nominal: float) -> str | None:
     if min(hi, lo) < 0 < nominal:
         return "negative"
-    if max(hi, lo) >= 2 or min(hi, lo) <= 0.1:
+    if max(hi, lo) >= HUGE_UP or min(hi, lo) <= HUGE_DOWN:
         return "huge"
     if (hi - 1) * (lo - 1) > 0 and min(abs(hi - 1), abs(lo - 1)) > LEAST_SHIFT:
         return "one-sided"

@@ -147,7 +147,7 @@ def _fit(model: Model, minimizer: MinimizerName) -> tuple[BestFit, list[Note]]:
     )
     fitter = Fitter(model, minimizer, model.poi_index)
     fitter.bounds[:, list(held), 0] = list(held.values())
-    return BestFit(fitter), [Note(text)]
+    return BestFit(fitter), [Note(text, "choice")]
 
 
 def _prediction(

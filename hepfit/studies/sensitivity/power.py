@@ -127,7 +127,12 @@ def power(
         text = f"the fits of {failed} toys failed, which widens the errors of the profiled test"
         notes.append(Note(text, "convergence"))
     if not (bounded := math.isfinite(divergences[0])):
-        notes.append(Note("a bin has signal and no background, so one event there is a discovery"))
+        notes.append(
+            Note(
+                "a bin has signal and no background, so one event there is a discovery",
+                "few-events",
+            )
+        )
     elif experiment.few_events(mu, share=0.0):
         text = "few events carry the sensitivity, so the asymptotic 3σ and 5σ figures are rough"
         notes.append(Note(text, "few-events"))

@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.neyman.family import DECADES, last
+from hepfit.inference.scale import rough_uncertainty
 from hepfit.results.power import Reach
 
 SIGMAS = (3, 5)
@@ -29,7 +30,7 @@ def reach(fitter: Fitter, truth: Floats, mu: float) -> list[Reach]:
     highest = _highest(fitter, truth)
     by_strength = cache(lambda value: asimov_significance(fitter, truth, min(value, highest)))
     by_luminosity = cache(lambda value: asimov_significance(fitter, truth, mu, value))
-    width = fitter.width(truth[:, 0], fitter.model.asimov(truth))
+    width = rough_uncertainty(fitter, truth[:, 0], fitter.model.asimov(truth))
     now = by_strength(mu) or mu / width
     return [
         Reach(
