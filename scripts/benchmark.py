@@ -22,6 +22,9 @@ precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 i
 factors (500 free ones), bins (100,000) and spectrum (50 POIs, 500 bins and 300 systematics). The
 tasks are fit, measure, yields, impacts and toys.
 
+--signals times `reinterpret`: the CLs of 1,000 signals on the files of --grid, and the limits of
+every point of any simplified likelihoods that follow it.
+
 One process runs at a time, on one core unless the job says two. Work is repeated for --seconds
 and the median is reported, so slow work runs once. Memory is the peak resident size of the
 largest process.
@@ -48,7 +51,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from timing import large
+from timing import large, recasting
 from timing.answers import Answer
 from timing.bench import Bench
 from timing.jobs import JOBS, TOOLS, applies
@@ -73,10 +76,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--peer-python", type=Path, default=sys.executable, help="the Python that has the peers")
     add("--root-python", type=Path, default=sys.executable, help="the Python that has ROOT")
     add("--large", nargs="*", choices=large.JOBS, metavar="JOB", help="time the generated models")
+    add("--signals", nargs="*", metavar="SIMPLIFIED", help="time many signals on one search")
     add("--against", type=Path, metavar="CHECKOUT", help="another hepfit to time them with")
     options = parser.parse_args()
-    if not options.workspaces and options.large is None:
-        parser.error("give workspaces, or --large")
+    if not options.workspaces and options.large is None and options.signals is None:
+        parser.error("give workspaces, --large or --signals")
     if "grid" in (options.job or ()) and not options.grid:
         parser.error("the grid job needs --grid")
     options.pythons = dict.fromkeys(TOOLS, options.peer_python)
@@ -122,5 +126,7 @@ if __name__ == "__main__":
     arguments = parse_arguments()
     if arguments.large is not None:
         large.compare(arguments.large, arguments.against, arguments.timeout)
+    if arguments.signals is not None:
+        recasting.compare(arguments.grid, arguments.signals, arguments.against)
     with TemporaryDirectory() as scratch:
         run(arguments, (arguments.keep or Path(scratch)).resolve())
