@@ -302,6 +302,21 @@ def gof(model, *_):
 
 
 @calculation
+def draw_toys(model, unit, _):
+    fitted = hepfit.draw_toys(model, 200, at={"mu": unit}).fit().values["mu"] / unit
+    return [Noisy(fitted.mean(), fitted.std() / math.sqrt(200))]
+
+
+@calculation
+def toy_distribution(model, unit, _):
+    def deviance(toys):
+        return toys.fit().twice_nll
+
+    found = hepfit.toy_distribution(model, deviance, at={"mu": unit}, toys=200, **ONE)
+    return [found.observed, share(found.p_value, 200)]
+
+
+@calculation
 def jackknife(model, unit, _):
     found = named(hepfit.jackknife(model, groups=GROUPS, limits=True, **ONE).without)
     rows = [found[name] for name in GROUPS]
