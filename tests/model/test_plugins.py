@@ -10,6 +10,9 @@ from scipy import stats
 from support import close, counting, modifier
 
 import hepfit
+from hepfit.inference.bayes import bands
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.toys.engine import Engine
 from hepfit.workspace import constraints
 
 
@@ -198,3 +201,14 @@ def test_a_built_in_constraint_is_one_class(monkeypatch):
     setting["constraint"] = "logistical"
     with pytest.raises(hepfit.InputError, match="logistical"):
         hepfit.load(spec)
+
+
+def test_bayesian_bands_throw_fewer_toys_where_each_is_scanned():
+    builder = hepfit.Builder()
+    channel = builder.channel("SR", [110, 112, 90])
+    channel.sample("signal", [0, 10, 0]).normfactor("mu")
+    channel.sample("background", [100, 100, 100])
+    modifiers = {("SR", "background"): Tilt([-1, 0, 1])}
+    model = hepfit.load(hepfit.extend(builder, modifiers=modifiers, constraints={"slope": 0.1}))
+    with Engine(Fitter.for_tests(model, "newton"), hepfit.Settings(workers=1), {}) as engine:
+        assert bands.default_toys(engine) == bands.MOST_SCANNED_TOYS < engine.sampler.block_size

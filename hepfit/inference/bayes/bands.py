@@ -26,6 +26,8 @@ from hepfit.results.hypotheses import BANDS
 
 # The range of the default number of toys.
 FEWEST_TOYS, MOST_TOYS = 500, 20_000
+# Where each fit scans a parameter for other minima, a toy costs some fifty times as much.
+MOST_SCANNED_TOYS = 1000
 # The toys about each quantile that get a true posterior: from chains, and from quadrature.
 NEIGHBOURS, QUADRATURE_NEIGHBOURS = 8, 4
 # Each toy is fitted at these quantiles of the Asimov data's posterior, in standard deviations.
@@ -45,7 +47,14 @@ class Band(NamedTuple):
 
 def default_toys(engine: Engine) -> int:
     """Throw more toys where they are cheap: with few events, a quantile is a step."""
-    return min(max(2 * engine.sampler.block_size, FEWEST_TOYS), MOST_TOYS)
+    sampler, most = engine.sampler, MOST_TOYS
+    scanned = any(
+        turn.unless_positive is None and not turn.quadratic
+        for turn in sampler.likelihood.turns.values()
+    )
+    if scanned and not sampler.discrete:
+        most = MOST_SCANNED_TOYS
+    return min(max(2 * sampler.block_size, FEWEST_TOYS), most)
 
 
 def expected_limits(

@@ -40,6 +40,8 @@ LONGEST_PATHS, MOST_CORRELATION = 3.0, 0.6
 GRID, STRIDE = np.linspace(-4.6, 4.6, 24), 3
 # A point of that grid with less than this share of the highest density is left to the sketch.
 LEAST_DENSITY = 1e-7
+# A chain may start this far above the best in −ln p, besides what its dimensions explain.
+START_MARGIN = 10
 
 
 class MarkovChains:
@@ -71,7 +73,8 @@ class MarkovChains:
             state = self.target(position.copy())
             best = state.potential.reshape(self.sets, -1).min(axis=1)
             # A Gaussian's draws lie about half a unit above its peak for each dimension.
-            good = state.potential < best.repeat(self.count // self.sets) + 2 * dimensions + 10
+            highest = best.repeat(self.count // self.sets) + 2 * dimensions + START_MARGIN
+            good = state.potential < highest
             if good.all():
                 break
             again = self.generator.standard_normal((dimensions, (~good).sum()))

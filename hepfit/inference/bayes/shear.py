@@ -19,8 +19,8 @@ from hepfit.model.likelihood import Data
 DETERMINED = 2.0
 # The functions go through their values at these many standard deviations of each α.
 NODES = np.array([-1.8, -0.8, 0.8, 1.8])
-# No one α is trusted to bend the logarithm of a factor by more than this.
-LARGEST_BEND = 0.5
+# Beyond its slope, no one α may shift the logarithm of a factor by more than this.
+LARGEST_NONLINEAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Shear:
     centre: Floats  # (alphas, 1)
     width: Floats  # (alphas, 1)
     slopes: Floats  # (factors, alphas): of c at the centre, by α
-    bends: Floats  # (factors, basis functions × alphas): the rest of c
+    nonlinear: Floats  # (factors, basis functions × alphas): the rest of c
 
     @classmethod
     def about(cls, laplace: Laplace, peak: Peak) -> Self:
         likelihood, nuisances = laplace.fitter.model.likelihood, laplace.nuisances
         values, widths = peak.theta[nuisances], peak.widths
         lower, upper = laplace.bounds
-        # A bound at 0 stays where it is, but any other would bend.
+        # A bound at 0 stays where it is, but any other would be curved.
         clear = ((lower == 0) | (values - lower > NEAR_BOUND * widths)) & (
             upper - values > NEAR_BOUND * widths
         )
@@ -47,19 +47,19 @@ class Shear:
         is_factor = laplace.flat & ~is_alpha & (clear & (values > DETERMINED * widths))[:, 0]
         factors, alphas = np.flatnonzero(is_factor), np.flatnonzero(is_alpha & is_factor.any())
         slopes: Floats = np.zeros((len(factors), len(alphas)))
-        bends: Floats = np.zeros((len(factors), len(NODES), len(alphas)))
+        nonlinear: Floats = np.zeros((len(factors), len(NODES), len(alphas)))
         if slopes.size:
             slopes = _yield_slopes(laplace, peak, factors, alphas)
-            at_nodes = _bends(laplace, peak, factors, alphas, slopes)
-            bends = np.linalg.solve(_basis(NODES)[0].T, at_nodes)
-        bends = bends.reshape(len(factors), len(NODES) * len(alphas))
-        return cls(factors, alphas, values[alphas], widths[alphas], slopes, bends)
+            at_nodes = _nonlinear(laplace, peak, factors, alphas, slopes)
+            nonlinear = np.linalg.solve(_basis(NODES)[0].T, at_nodes)
+        nonlinear = nonlinear.reshape(len(factors), len(NODES) * len(alphas))
+        return cls(factors, alphas, values[alphas], widths[alphas], slopes, nonlinear)
 
     def exponents(self, theta: Floats) -> Floats:
         """Return c, as (factors, points). Only the α of `theta` matter."""
         offsets = theta[self.alphas] - self.centre
         basis = _basis(offsets / self.width)[0]
-        result: Floats = self.slopes @ offsets + self.bends @ np.vstack(list(basis))
+        result: Floats = self.slopes @ offsets + self.nonlinear @ np.vstack(list(basis))
         return result
 
     def factored(self, products: Floats) -> tuple[Floats, Floats]:
@@ -82,7 +82,7 @@ class Shear:
             return gradient
         by_exponent = 1 - gradient[self.factors] * theta[self.factors]
         basis_slopes = _basis((theta[self.alphas] - self.centre) / self.width)[1]
-        by_basis = (self.bends.T @ by_exponent).reshape(basis_slopes.shape)
+        by_basis = (self.nonlinear.T @ by_exponent).reshape(basis_slopes.shape)
         result = gradient.copy()
         result[self.factors] *= np.exp(-self.exponents(theta))
         result[self.alphas] += self.slopes.T @ by_exponent
@@ -115,7 +115,7 @@ def _yield_slopes(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints) -> 
     return result
 
 
-def _bends(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes: Floats) -> Floats:
+def _nonlinear(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes: Floats) -> Floats:
     """Return what c must add to its slopes at the nodes, as (factors, nodes, alphas).
 
     Each α moves alone. A Newton step in the other parameters then takes out the part of the
@@ -130,7 +130,7 @@ def _bends(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes: Fl
     information = point.information(weight).columns(moved)[nuisances[others]]
     units = np.eye(len(others))[:, others.searchsorted(factors)]
     newton = np.linalg.solve(peak.precision[others][:, others], units).T
-    size, bends = peak.theta[nuisances[factors]], []
+    size, nonlinear = peak.theta[nuisances[factors]], []
     for node in NODES:
         steps = node * peak.widths[alphas, 0]
         theta = peak.theta.repeat(len(alphas), axis=1)
@@ -140,8 +140,10 @@ def _bends(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes: Fl
         gradient = np.hstack([_gradient(laplace, chunk, asimov) for chunk in chunks])
         linear = information @ np.vstack([-size * slopes * steps, np.diag(steps)])
         excess = (gradient - point.gradient)[nuisances[others]] - linear
-        bends.append(np.nan_to_num(newton @ excess / size).clip(-LARGEST_BEND, LARGEST_BEND))
-    return np.stack(bends, axis=1)
+        nonlinear.append(
+            np.nan_to_num(newton @ excess / size).clip(-LARGEST_NONLINEAR, LARGEST_NONLINEAR)
+        )
+    return np.stack(nonlinear, axis=1)
 
 
 def _gradient(laplace: Laplace, theta: Floats, data: Data) -> Floats:

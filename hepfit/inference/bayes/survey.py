@@ -28,6 +28,7 @@ FIRST_ERROR, LARGEST_ERROR = 10.0, 1e3
 # prediction may be luck, so an error never falls by more than the second.
 GAIN, MOST_GAIN = 4, 300
 MOST_HALVINGS = 40
+DECADE = 10
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Survey:
         first = np.r_[origin + near, peak + width * AROUND_PEAK, prior.lower, self.modes]
         curve, moved = Marginal(origin, np.zeros(0), np.zeros(0)), 0.0
         for decade in range(MOST_DECADES_IF_PROPER if prior.proper else MOST_DECADES):
-            span *= 10
+            span *= DECADE
             mu = np.concatenate([first, prior.landmarks, origin + span * IN_DECADE])
             mu = np.minimum(mu[mu <= origin + span], prior.upper)
             curve = self._refined(curve.extended(mu, self.log_marginal))
@@ -56,7 +57,7 @@ class Survey:
             if origin + span >= prior.upper or density.heights[-1] * span < NEGLIGIBLE:
                 return curve, 0.0
             if decade > 0 and not prior.proper:
-                before = density.up_to(origin + span / 10).quantile(level) - origin
+                before = density.up_to(origin + span / DECADE).quantile(level) - origin
                 moved = float((density.quantile(level) - origin) / before - 1)
                 if moved <= SETTLED:
                     break

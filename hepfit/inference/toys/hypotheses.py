@@ -39,6 +39,8 @@ LOWEST_BOUND = 1e-4
 HISTOGRAM_BINS = 40
 
 Estimates = dict[str, Estimate]
+# A histogram ends this factor beyond the statistic that this share of the toys exceed.
+HISTOGRAM_MARGIN, HISTOGRAM_TAIL = 1.1, 0.001
 
 
 def cls(model: Model, mu: float, settings: Settings) -> ToyCLs:
@@ -217,7 +219,8 @@ def _distributions(
     """Histogram the statistic under each hypothesis, beside the asymptotic shares of the bins."""
     tails, rows = toys.tails(mus[0]), (TESTED, BACKGROUND if side > 0 else EXPECTED)
     statistic = toys.observed(mus[0]) if observed else None
-    top = 1.1 * max([*(tails.quantile(row, 0.001) for row in rows), statistic or 0.0, 1.0])
+    highest = [tails.quantile(row, HISTOGRAM_TAIL) for row in rows]
+    top = HISTOGRAM_MARGIN * max([*highest, statistic or 0.0, 1.0])
     edges = np.linspace(0.0, top, HISTOGRAM_BINS + 1)
     roots = np.sqrt(edges[1:]).tolist()
     if side > 0:

@@ -37,7 +37,7 @@ SLACK = (2, 1, 1, 1, 2, 1)
 # number of toys, which a ±2σ band is not worth.
 UNDECIDED = 0.15
 # The nodes reach this many times as far as the guesses, and lie this share of μ apart.
-REACH, STEP = 1.35, 0.15
+MARGIN, STEP = 1.35, 0.15
 # Below this share of the lowest guess they are evenly spaced. CLs+b can exclude far smaller μ.
 FINEST, FINEST_CLSB = 0.6, 0.25
 # The range is wide enough once every p-value at its end is below the first share of 1 − CL.
@@ -53,11 +53,13 @@ FIRST_DEFICIT, MEDIAN_DEFICIT = 2.3, 1.5
 # If the +2σ limit is this many times the median, and not the usual two, the profile levels off. The
 # p-values then linger near 1 − CL and can form narrow islands, so that stretch gets closer nodes,
 # closer hypotheses (in standard deviations), and most of the toys.
-FLAT, FLAT_REACH, FLAT_STEP, FLAT_DISTANCE, FLAT_SHARE = 3.0, 1.6, 0.06, 0.45, 10.0
+FLAT, FLAT_MARGIN, FLAT_STEP, FLAT_DISTANCE, FLAT_SHARE = 3.0, 1.6, 0.06, 0.45, 10.0
 # The plotted curve has at least this many points.
 CURVE_POINTS = 40
 
 Guesses = list[float | None]
+# The curve of p-values runs this many times as far as the highest limit.
+CURVE_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,7 @@ def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, l
         guesses = list(guesses)
         for index in beyond:
             is_allowed = ends[index].last_p_value > search.alpha
-            guesses[index] = GROWTH * top / REACH if is_allowed else top
+            guesses[index] = GROWTH * top / MARGIN if is_allowed else top
 
 
 def _beyond(ends: Sequence[End], guesses: Guesses, level: float) -> list[int]:
@@ -185,8 +187,8 @@ def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture,
     pairs = zip(guesses, centres, strict=False)
     spans = {guess: abs(guess - centre) for guess, centre in pairs if guess}
     is_flat = (guesses[OBSERVED - 1] or math.inf) > FLAT * (guesses[MEDIAN] or 0.0)
-    step, reach = (FLAT_STEP, FLAT_REACH) if is_flat else (STEP, REACH)
-    nodes = _nodes(spans, FINEST if search.ratio else FINEST_CLSB, step, reach)
+    step, margin = (FLAT_STEP, FLAT_MARGIN) if is_flat else (STEP, MARGIN)
+    nodes = _nodes(spans, FINEST if search.ratio else FINEST_CLSB, step, margin)
     signals = _signals(guesses, inject)
     complete = True
     if observed:
@@ -223,9 +225,9 @@ def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture,
     return Mixture(engine.sampler, profiler, hypotheses, targets, ordering), complete
 
 
-def _nodes(spans: dict[float, float], finest: float, step: float, reach: float) -> list[float]:
+def _nodes(spans: dict[float, float], finest: float, step: float, margin: float) -> list[float]:
     """Return values of μ that are close on the scale of μ itself, and on that of each limit."""
-    top = max(guess + (reach - 1) * span for guess, span in spans.items())
+    top = max(guess + (margin - 1) * span for guess, span in spans.items())
     smallest, nodes = finest * min(spans), [0.0]
     while nodes[-1] < top:
         scales = [max(span, 2 * abs(nodes[-1] - guess)) for guess, span in spans.items()]
@@ -266,7 +268,8 @@ def _result(
         )
         notes.append(Note(text, "missing"))
     if bounds := [name for name, end in zip(NAMES, ends, strict=False) if end.none_accepted]:
-        notes.append(Note(f"every signal that was tested is excluded ({', '.join(bounds)})"))
+        text = f"every signal that was tested is excluded ({', '.join(bounds)})"
+        notes.append(Note(text, "missing"))
     curve, curve_error = _curves(search, toys, existing)
     blind = search.count == len(BAND_NAMES)
     return ToyLimit(
@@ -289,7 +292,7 @@ def _curves(search: Search, toys: Source, limits: list[float]) -> tuple[Curve, C
     """Return the p-values for the Brazil plot, and their uncertainties."""
     mus = toys.nodes
     if toys.continuous:
-        end = min(1.25 * max(limits), mus[-1])
+        end = min(CURVE_MARGIN * max(limits), mus[-1])
         mus = np.unique([*mus[mus < end / 3], *np.linspace(mus[0], end, CURVE_POINTS), *limits])
     curves = search.curves(toys, mus.tolist())
     known = [mu for mu in mus.tolist() if all(curve[mu].value >= 0 for curve in curves)]

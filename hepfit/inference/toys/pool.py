@@ -30,6 +30,8 @@ MOST_TOYS = 4 << 20
 GROWTH = 1.1, 2.0
 
 Found = TypeVar("Found")
+# A weight whose logarithm is below this counts for nothing.
+LEAST_LOG_WEIGHT = -50
 
 
 class Source(Protocol):
@@ -82,7 +84,8 @@ class Sample:
         statistic = statistic_of(shares @ self.table[rows], self.pool.mixture.profiler.side)
         # No weight exceeds the number of hypotheses by much, but an interpolated one can run off.
         logs = self.table[count + rows]
-        tested = np.minimum(shares @ logs, logs.max(axis=0) + np.ptp(logs.clip(-50), axis=0))
+        spread = np.ptp(logs.clip(LEAST_LOG_WEIGHT), axis=0)
+        tested = np.minimum(shares @ logs, logs.max(axis=0) + spread)
         return Tails(statistic, np.vstack([tested, self.table[2 * count :]]), self.sampling)
 
     def observed(self, mu: float) -> float:

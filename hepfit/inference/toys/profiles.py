@@ -158,7 +158,7 @@ class Profiler:
         return (1 - share) * self._moved(inner, node) + share * self._moved(outer, node)
 
 
-def _bends(inner: Knots, outer: Knots) -> tuple[Floats, Floats]:
+def _curvatures(inner: Knots, outer: Knots) -> tuple[Floats, Floats]:
     """Return how far each end's tangent departs from the chord. For a parabola they are equal."""
     width, rise = outer.mu - inner.mu, outer.value - inner.value
     return rise - inner.slope * width, outer.slope * width - rise
@@ -167,15 +167,15 @@ def _bends(inner: Knots, outer: Knots) -> tuple[Floats, Floats]:
 def _interpolated(inner: Knots, outer: Knots, pair: Ints, mu: Floats) -> Floats:
     """Return the profile at each μ, from the values and slopes of the `pair` of knots about it.
 
-    A cubic Hermite spline takes the arithmetic mean of the two bends. The harmonic mean (Gregory
+    A cubic Hermite spline takes the arithmetic mean of two curvatures. The harmonic mean (Gregory
     and Delbourgo's rational spline) keeps a convex profile convex, and is all but exact for the
-    logarithm of a Poisson count. It needs bends of one sign.
+    logarithm of a Poisson count. It needs curvatures of one sign.
     """
-    first, second = (bend[pair] for bend in _bends(inner, outer))
+    first, second = (curvature[pair] for curvature in _curvatures(inner, outer))
     t = (mu - inner.mu[pair]) / (outer.mu - inner.mu)[pair]
-    bend = (1 - t) * first + t * second
-    np.divide(first * second, t * first + (1 - t) * second, out=bend, where=first * second > 0)
-    return (1 - t) * inner.value[pair] + t * outer.value[pair] - t * (1 - t) * bend
+    curvature = (1 - t) * first + t * second
+    np.divide(first * second, t * first + (1 - t) * second, out=curvature, where=first * second > 0)
+    return (1 - t) * inner.value[pair] + t * outer.value[pair] - t * (1 - t) * curvature
 
 
 def _too_long(inner: Knots, outer: Knots, minimum: Floats) -> Bools:
@@ -186,7 +186,7 @@ def _too_long(inner: Knots, outer: Knots, minimum: Floats) -> Bools:
 def _error(inner: Knots, outer: Knots, minimum: Floats) -> Floats:
     """Estimate the error of an interpolated root, by how far the two splines differ halfway."""
     with np.errstate(all="ignore"):
-        first, second = _bends(inner, outer)
+        first, second = _curvatures(inner, outer)
         difference = (first - second) ** 2 / (8 * (abs(first) + abs(second)) + TIE)
         halfway = (inner.value + outer.value) / 2 - (first + second) / 8 - minimum
         return np.asarray(difference / (2 * np.sqrt(np.maximum(halfway, 1.0))))

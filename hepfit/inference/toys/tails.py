@@ -28,6 +28,8 @@ SMALLEST = 1e-300
 # Whole counts make a quantile jump, so its noise is found by moving its level by these many σ.
 SHIFTS = np.linspace(-3, 3, 25)
 CHANCES = np.exp(-(SHIFTS**2) / 2) / np.exp(-(SHIFTS**2) / 2).sum()
+# A large statistic has lost this share to rounding, and a tail below the second has lost all.
+RELATIVE_TIE, SMALLEST_TAIL = 1e-6, 1e-200
 
 
 class Estimate(NamedTuple):
@@ -135,7 +137,9 @@ class Tails:
     def _estimate(self, statistic: float, above: int, below: int | None) -> tuple[Estimate, Floats]:
         value, influence, effective = self._tail(statistic, above)
         doubt, bound = self.lost[above] / value, EMPTY_TAIL / self.sampling.each
-        vouched = value > 0.5 / self.sampling.each or (effective >= ENOUGH and value > 1e-200)
+        vouched = value > 0.5 / self.sampling.each or (
+            effective >= ENOUGH and value > SMALLEST_TAIL
+        )
         # A handful of toys tell little about their own spread.
         few = 0.0 if value == 1 else 1 / max(effective, 1.0)
         if below is not None:
@@ -159,4 +163,4 @@ class Tails:
 
 def _threshold(statistic: Floats | float) -> Floats:
     """Return the least value that ties with a statistic. A large one has lost some digits."""
-    return np.asarray(statistic * (1 - 1e-6) - TIE)
+    return np.asarray(statistic * (1 - RELATIVE_TIE) - TIE)

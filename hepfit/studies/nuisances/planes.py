@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 
 LEVELS = (0.68, 0.95)
 # The 95% contour reaches 2.45 standard deviations along each axis.
-REACH = 3.0
+SCAN_SIGMAS = 3.0
 MOST_POINTS = 300
 
 Span = tuple[float, float]
+# Contours are coarse with fewer points than this inside, or if they break into more lines.
+FEWEST_INSIDE, MOST_LINES = 12, 4
 
 
 def scan2d(
@@ -157,8 +159,8 @@ def _default_span(best: BestFit, index: int) -> Span:
             f"the data do not determine {best.model.labels[index]}, so its scan needs a range"
         )
     # Where the rates turn negative before an end, the covariance has to do.
-    guess = best.theta[index] + REACH * best.sigma[index] * np.array([-1.0, 1.0])
-    ends = interval_ends(best, [index], REACH)[:, 0]
+    guess = best.theta[index] + SCAN_SIGMAS * best.sigma[index] * np.array([-1.0, 1.0])
+    ends = interval_ends(best, [index], SCAN_SIGMAS)[:, 0]
     low, high = np.where(np.isnan(ends), guess, ends).clip(*best.fitter.bounds[:, index, 0])
     return low, high
 
@@ -182,7 +184,7 @@ def _block(best: BestFit, indices: list[int], grid: Floats) -> tuple[Floats, Flo
     rates = best.model.likelihood.asimov(minima.theta).counts
     possible = minima.converged & ~((rates == 0) & (minima.counts > 0)).any(axis=0)
     # The corners lie far outside the contours, where a bound on another parameter matters little.
-    near = minima.take(np.flatnonzero(2 * (minima.value - best.minimum.value) < REACH**2))
+    near = minima.take(np.flatnonzero(2 * (minima.value - best.minimum.value) < SCAN_SIGMAS**2))
     return np.where(possible, minima.value, np.nan), extremes(best, near), lower_start(best, minima)
 
 
@@ -201,7 +203,8 @@ def _notes(ratios: Floats, contours: list[Contour]) -> list[Note]:
     if missing := int(np.isnan(ratios).sum()):
         text = f"{missing} points have no fit with a likelihood above 0, and are left blank"
         notes.append(Note(text, "missing"))
-    if (ratios < contours[0].level).sum() < 12 or any(len(item.lines) > 4 for item in contours):
+    inside = (ratios < contours[0].level).sum()
+    if inside < FEWEST_INSIDE or any(len(item.lines) > MOST_LINES for item in contours):
         text = "few points lie inside the contours, so they are coarse; raise --points"
         notes.append(Note(text, "convergence"))
     if any(line[0] != line[-1] for line in contours[-1].lines):

@@ -34,6 +34,10 @@ FEWEST_TOYS, MOST_TOYS = 10, 10**6
 # By default two blocks of toys are thrown, if that number lies in this range.
 DEFAULT_TOYS = 1000, 20_000
 MOST_POINTS = 400
+# The smallest size of a test, which is 7σ; and the relative change of a rate that is only rounding.
+SMALLEST_SIZE, ROUNDING = 1e-12, 1e-12
+# An infinite divergence counts as this, when the toys are spread between the hypotheses.
+LARGEST_DIVERGENCE = 1e6
 
 
 def power(
@@ -106,7 +110,7 @@ def power(
     if not is_searched_for(model):
         raise InputError(f"{fitter.name} is no signal strength, and its value 0 is no hypothesis")
     rates = np.hstack([model.asimov(fitter.with_mu(truth, value)).counts for value in (0.0, mu)])
-    if np.allclose(rates[:, 0], rates[:, 1], rtol=1e-12, atol=0):
+    if np.allclose(rates[:, 0], rates[:, 1], rtol=ROUNDING, atol=0):
         raise ComputationError(
             f"{fitter.name} = {mu:g} changes no rate, so no test can see it; check the signal's "
             "yields, or raise --test-poi"
@@ -118,7 +122,7 @@ def power(
             simple, profiled, count, failed = exact, exact, 0, 0
         else:
             count = int(toys or np.clip(2 * engine.sampler.block_size, *DEFAULT_TOYS))
-            separation = math.sqrt(2 * min(*divergences, 1e6))
+            separation = math.sqrt(2 * min(*divergences, LARGEST_DIVERGENCE))
             ratio, profiled_ratio, weights = thrown(engine, truth, float(mu), separation, count)
             simple = exact or Outcomes(ratio, weights, exact=False)
             profiled, failed = _converged(profiled_ratio, weights)
@@ -159,7 +163,7 @@ def _check(mu: float, size: float, toys: int | None, seed: int) -> None:
     check_seed(seed)
     if not 0 < mu < 1e30:
         raise InputError(f"the signal strength to test must be positive and finite, not {mu}")
-    if not 1e-12 <= size < 1:
+    if not SMALLEST_SIZE <= size < 1:
         raise InputError(f"the size is a probability from 1e-12 to below 1, as 0.05; not {size}")
     if toys is not None:
         check_count("the number of toys", toys, FEWEST_TOYS, MOST_TOYS)
@@ -223,7 +227,7 @@ def _performance(
         if probability := stakes.signal_probability:
             least = best(np.array([1 - probability, probability]) @ risks)
     levels = np.linspace(0, 1, MOST_POINTS // 4)
-    marks = [sizes.searchsorted(item) for item in (levels, 1e-12**levels)]
+    marks = [sizes.searchsorted(item) for item in (levels, SMALLEST_SIZE**levels)]
     shown = np.unique(np.concatenate([*marks, powers.searchsorted(levels), [len(sizes)]]))
     shown = np.arange(len(sizes)) if len(sizes) <= MOST_POINTS else shown.clip(0, len(sizes) - 1)
     return Performance(
