@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
+from hepfit.errors import InputError, listed
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.minimizer import Minimizer
 from hepfit.minimize.policy import DISTINCT, Policy
@@ -90,6 +91,9 @@ class EnvelopeMinimizer(Minimizer):
         combinations = np.array(list(product(*(range(len(index.names)) for index in group)))).T
         lower, upper = (bound[columns].T[..., None] for bound in (fits.lower, fits.upper))
         allowed = ((lower <= combinations) & (combinations <= upper)).all(axis=1)
+        if not allowed.any(axis=1).all():
+            names = listed([index.name for index in group])
+            raise InputError(f"{names} chooses among alternatives, and takes only their numbers")
         owner, combination = allowed.nonzero()
         trials = fits.take(owner)
         trials.theta = trials.theta.clip(trials.lower, trials.upper)

@@ -88,6 +88,7 @@ def test_two_envelopes_take_the_best_pair(monkeypatch, most):
         (hepfit.Cost, "continuous parameters"),
         (lambda model: model.derive(fix={"i0": 0.5}), "must be 0 for 'exp', 1 for 'pow', 2 for"),
         (lambda model: model.derive(fix={"i0": 3}), "must be 0 for"),
+        (lambda model: hepfit.draw_toys(model, 2).fit({"i0": 0.5}), "only their numbers"),
         (lambda model: model.derive(poi="i0"), "cannot be a POI"),
     ],
 )
@@ -107,3 +108,11 @@ def test_the_expected_limit_is_the_observed_one_of_its_asimov_data():
     background = model.derive(data=model.derive(fix={"mu": 0}).data)
     rise = hepfit.scan(background, [expected]).twice_delta_nll[0]
     assert rise == pytest.approx(stats.norm.isf(0.025) ** 2, rel=2e-3)
+
+
+def test_the_curve_is_the_fit_and_its_lower_panel_the_residuals():
+    result = hepfit.yields(hepfit.load(built()))
+    upper, lower = hepfit.plot(result, "curve.png", picture="curve").figure.axes
+    fitted = result["c0"].postfit
+    assert upper.lines[0].get_ydata() == pytest.approx(fitted.total.values)
+    assert lower.lines[-1].get_ydata() == pytest.approx(counts(4) - fitted.background.values)
