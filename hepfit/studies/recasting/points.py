@@ -30,6 +30,8 @@ BATCHES, MOST_POINTS = 4, 250
 # distant starts, which would take most of a scan's time. Single parameters are still flipped.
 FAR_EXCLUDED = 25.0
 NEARBY = dataclasses.replace(REPORTED, random_starts=None, distant_starts=False)
+# This gives a limit to about 1e-4, and spares a fit at a rate of 0 the last steps of its barrier.
+AT_LIMITS = dataclasses.replace(REPORTED, tolerance=1e-6)
 
 Fields = dict[str, Any]  # some of a `Point`'s
 
@@ -133,7 +135,7 @@ class Recaster:
         crossings = [item for own in searches if isinstance(own, list) for item in own]
         for crossing in crossings:  # MIGRAD takes one fit at a time
             crossing.reported = False
-        solve(crossings)
+        solve(crossings, AT_LIMITS)
         # Whether a search has gone too far is judged by the scale of its whole batch.
         if len(experiments) > 1:
             return [
