@@ -21,6 +21,10 @@ ABSURD = 1e4
 PIECES, ROUNDS = 4, 12
 # A gap with one crossing in it may hide three, so it counts as doubtful in the first rounds.
 FIRST_ROUNDS = 2
+# Once a gap is small, the profile is taken to be at most this many times as steep as at its ends.
+STEEPEST = 4
+# A crossing between two fits within this of the level in −ln L is left to the root finder.
+CLOSE = 0.2
 # A quick fit within this of the level in −ln L is redone with care; one that failed, within this.
 MARGIN, MARGIN_OF_FAILURE = 10, 100
 # This many events are added to the data before rates are called absurd, since they may be none.
@@ -121,6 +125,8 @@ def _survey(profile: Profile, sigmas: float) -> Minima:
         doubtful = _may_turn(survey, fitter.index, inside)
         if count < FIRST_ROUNDS:
             doubtful |= inside[:-1] != inside[1:]
+        else:
+            doubtful &= ~_settled(survey, fitter.index, level)
         if not len(gaps := doubtful.nonzero()[0]):
             break
         values = np.linspace(mu[gaps], mu[gaps + 1], PIECES + 1)[1:-1].ravel()
@@ -145,6 +151,16 @@ def _fitted(profile: Profile, starts: Floats, values: Floats, level: float) -> M
         fitter.checked(minima.take(near[minima.value[near] >= level]))
     minima.theta[fitter.index] = values
     return replace(minima, value=np.where(np.isnan(minima.value), np.inf, minima.value))
+
+
+def _settled(survey: Minima, index: int, level: float) -> Bools:
+    """Find the gaps that hold one plain crossing, or lie too far from the level to hold any."""
+    slopes, distances = abs(survey.gradient[index]), abs(survey.value - level)
+    reach = STEEPEST * np.maximum(slopes[:-1], slopes[1:]) * np.diff(survey.theta[index])
+    nearer, farther = np.sort([distances[:-1], distances[1:]], axis=0)
+    crosses = np.diff(survey.value < level)
+    result: Bools = np.isfinite(farther) & np.where(crosses, farther < CLOSE, reach < nearer)
+    return result
 
 
 def _may_turn(survey: Minima, index: int, inside: Bools) -> Bools:
