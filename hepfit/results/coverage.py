@@ -18,6 +18,7 @@ class CoveragePoint(Record, frozen=True, kw_only=True):
     pull_width: float
     pull_width_error: float
     failed: int  # these experiments widen `coverage_error`
+    poi: str | None = None  # whose true value `mu` is, where each POI was tested
 
 
 class Coverage(Result, frozen=True, kw_only=True):
@@ -40,7 +41,7 @@ class Coverage(Result, frozen=True, kw_only=True):
         failures = any(point.failed for point in self.points)
         rows = [
             [
-                f"{point.mu:.6g}",
+                f"{point.poi} = {point.mu:.6g}" if point.poi else f"{point.mu:.6g}",
                 " ".join(estimated(point.coverage, point.coverage_error)),
                 " ".join(estimated(point.bias, point.bias_error)),
                 " ".join(estimated(point.pull_mean, point.pull_mean_error)),
@@ -49,6 +50,7 @@ class Coverage(Result, frozen=True, kw_only=True):
             ]
             for point in self.points
         ]
-        header = [f"true {self.poi}", "coverage", "bias", "pull mean", "pull width"]
+        true = "truth" if self.points[0].poi else f"true {self.poi}"
+        header = [true, "coverage", "bias", "pull mean", "pull width"]
         title = f"Coverage of the {self.subject}, from {self.toys:,} toys each, seed {self.seed}"
         return [Table(title, header + ["failed"] * failures, rows)]

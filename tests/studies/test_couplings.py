@@ -101,3 +101,27 @@ def test_the_spectrum_is_per_unit_of_its_axis():
         np.outer(prediction, prediction) * result.covariance
     )
     assert np.array(spectrum.response["reco"]) == pytest.approx(EVENTS)
+
+
+def test_pulls_of_every_bin_have_unit_width():
+    result = hepfit.coverage(unfolding(0), each=True, toys=2000, workers=1)
+    assert [point.poi for point in result.points] == ["x_1", "x_2", "x_3", "x_4"]
+    measured = hepfit.measure(unfolding(0))
+    for point in result.points:
+        assert point.mu == pytest.approx(measured[point.poi].value, abs=1e-6)
+        assert point.spread == pytest.approx(measured[point.poi].total, rel=0.06)
+        assert (point.pull_mean, point.pull_width) == pytest.approx((0, 1), abs=0.07)
+        assert point.coverage == pytest.approx(0.683, abs=0.035)
+
+
+def test_toys_bear_out_the_bias_and_the_spread_of_a_regularisation():
+    model = unfolding(200)
+    wanted = hepfit.measure(model, regularisation=[1]).regularisation[0]
+    points = hepfit.coverage(model, each=True, toys=2000, workers=1).points
+    assert [point.spread for point in points] == pytest.approx(wanted.spreads, rel=0.06)
+    for point, bias in zip(points, wanted.biases, strict=True):
+        assert point.bias == pytest.approx(bias, abs=4 * point.bias_error)
+    truth = {"x_2": 1.05}
+    bump = hepfit.coverage(model, each=True, truth=truth, toys=100, workers=1).points[1]
+    assert bump.mu == 1.05
+    assert bump.coverage < 0.1

@@ -56,6 +56,7 @@ def _truth(context: object, option: object, items: Sequence[str]) -> dict[str, f
     callback=_truth,
     help="Hold this where the experiments are drawn, but not in their fits: a bias study.",
 )
+@click.option("--each", is_flag=True, help="Test the interval of each POI, at the best fit.")
 @click.option("--prior", metavar="PRIOR", help="For bayes: as in `hepfit posterior`.")
 @together(
     CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, pictures("coverage", "bias", "pull")

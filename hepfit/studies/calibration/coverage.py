@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.domain import within_domain
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
@@ -52,11 +53,24 @@ SIGMAS = 4
 STREAM = 2
 
 
+class _Case(NamedTuple):
+    """Experiments that are drawn at `truth`, and whose fits of one POI begin at `start`."""
+
+    fitter: Fitter
+    start: Floats
+    truth: Floats
+
+    @property
+    def mu(self) -> float:
+        return float(self.start[self.fitter.index, 0])
+
+
 def coverage(
     model: Model,
     values: Sequence[float] | None = None,
     *,
     truth: Mapping[str, float] | None = None,
+    each: bool = False,
     of: Target | None = None,
     method: str | Method[Any] | None = None,
     cl: float | None = None,
@@ -88,6 +102,8 @@ def coverage(
     truth
         For a bias study: parameters to hold, as in `fix`, in the fit from which the experiments
         are drawn but not in their own fits. An envelope's index chooses the true function.
+    each
+        Whether to test the interval of each of several POIs, all drawn at their best fit.
     of
         "limit" or "interval". By default it is a limit, unless `method` gives only intervals.
     method, cl, criterion, ensemble, prior, integration, credible
@@ -118,7 +134,7 @@ def coverage(
     0.95
     """
     check_loaded(model, Model)
-    of = of or ("interval" if method in INTERVALS.keys() - LIMITS else "limit")
+    of = of or ("interval" if each or method in INTERVALS.keys() - LIMITS else "limit")
     check_choice("kind of result", of, ("limit", "interval"))
     table: Mapping[str, Method[Any]] = LIMITS if of == "limit" else INTERVALS
     options = Settings(
@@ -136,15 +152,13 @@ def coverage(
     check_level(cl, chosen.name if of == "limit" else None)
     toys, seed = check_count("the number of toys", toys, 1, MOST_TOYS), check_seed(seed)
     fitter = (Fitter.for_tests if of == "limit" else Fitter.for_intervals)(model, minimizer)
-    truths = starts = within_domain(fitter, partial(_truths, values, points))
-    if truth:
-        span = fitter.lowest, fitter.highest
-        source = Fitter(model.derive(fix=truth), minimizer, fitter.index, span)
-        if source.model.poi_held:
-            raise InputError(f"the true values of {fitter.name} are given apart from `truth`")
-        truths = _truths(list(starts), points, source)
-    by_truth = {mu: _resolved(table, chosen, fitter, start) for mu, start in starts.items()}
-    if len(used := set(by_truth.values())) == 1:
+    if each and (values is not None or of == "limit"):
+        raise InputError(
+            "with `each`, the true values are the best fit's, and intervals are tested"
+        )
+    cases = _each_poi(fitter, truth) if each else _along_poi(fitter, values, points, truth)
+    methods = [_resolved(table, chosen, case.fitter, case.start) for case in cases]
+    if len(used := set(methods)) == 1:
         chosen = used.pop()
     named = {key: str(value) for key, value in as_json(options.given()).items()}
     if truth:
@@ -161,23 +175,52 @@ def coverage(
     with Engine(fitter, where, identity) as engine:
         jobs = [
             Measurement(
-                name=repr(mu),
+                name=f"POI {number}" if each else repr(case.mu),
                 sampler=engine.sampler,
-                truth=truths[mu],
-                measure=partial(_experiments, fitter, Judge(of, by_truth[mu], cl, inner), start),
-                stream=(STREAM, digits(mu)),
+                truth=case.truth,
+                measure=partial(_experiments, case.fitter, Judge(of, own, cl, inner), case.start),
+                stream=(STREAM, 0 if each else digits(case.mu)),
             )
-            for mu, start in starts.items()
+            for number, (case, own) in enumerate(zip(cases, methods, strict=True))
         ]
         tables = engine.measure(jobs, toys, "run the method on the workspace alone to see why")
-    found = [_point(mu, table) for mu, table in zip(truths, tables, strict=True)]
+    found = [
+        _point(case.mu, table, case.fitter.name if each else None)
+        for case, table in zip(cases, tables, strict=True)
+    ]
     return Coverage(
         points=found,
         toys=toys,
         seed=seed,
-        **record(fitter, toy_bound_notes(fitter, starts.values())),
+        **record(fitter, toy_bound_notes(fitter, [case.start for case in cases])),
         **fields,
     )
+
+
+def _along_poi(
+    fitter: Fitter, values: Sequence[float] | None, points: int, truth: Mapping[str, float] | None
+) -> list[_Case]:
+    """Return a case for each true value of the first POI."""
+    truths = starts = within_domain(fitter, partial(_truths, values, points))
+    if truth:
+        span = fitter.lowest, fitter.highest
+        source = Fitter(fitter.model.derive(fix=truth), fitter.minimizer.name, fitter.index, span)
+        if source.model.poi_held:
+            raise InputError(f"the true values of {fitter.name} are given apart from `truth`")
+        truths = _truths(list(starts), points, source)
+    return [_Case(fitter, start, truths[mu]) for mu, start in starts.items()]
+
+
+def _each_poi(fitter: Fitter, truth: Mapping[str, float] | None) -> list[_Case]:
+    """Return a case for each floating POI, all at the best fit with `truth` held."""
+    model, minimizer = fitter.model, fitter.minimizer.name
+    theta = BestFit.of(model.derive(fix=truth) if truth else model, minimizer).minimum.theta
+    cases = []
+    for name, index in zip(model.pois, model.poi_indices, strict=True):
+        if not model.parameters[index].fixed:
+            first = model.derive(poi=list(dict.fromkeys([name, *model.pois])))
+            cases.append(_Case(Fitter.for_intervals(first, minimizer), theta, theta))
+    return cases
 
 
 def _resolved(
@@ -242,7 +285,7 @@ def _experiments(fitter: Fitter, judge: Judge, start: Floats, drawn: Drawn) -> F
     return np.array([judge.verdicts(repeats), best, -roots])
 
 
-def _point(mu: float, table: Floats) -> CoveragePoint:
+def _point(mu: float, table: Floats, poi: str | None) -> CoveragePoint:
     covered, best, pull = table[:, ~failures(table)]
     count, failed = len(covered), table.shape[1] - len(covered)
     # Half a success and half a failure keep the binomial error from vanishing at 100%.
@@ -261,4 +304,5 @@ def _point(mu: float, table: Floats) -> CoveragePoint:
             np.std((pull - pull.mean()) ** 2) / (2 * pull.std() or 1.0) / math.sqrt(count)
         ),
         failed=failed,
+        poi=poi,
     )
