@@ -397,6 +397,15 @@ def visible(_, __, source):
     return [*found.limits, found.CLb, found.p_value]
 
 
+@calculation
+def simplify(model, unit, _):
+    found = hepfit.simplify(model)
+    spread = math.sqrt(np.sum(found.covariance))
+    # The moments come from at least 10,000 draws.
+    moments = [Noisy(sum(found.background), spread / 100), Noisy(spread, spread / 100)]
+    return [*(limit / unit for limit in found.full_limits), *moments]
+
+
 def top_alone():
     return sample("top", [12], modifier("k"))
 

@@ -68,6 +68,22 @@ def belt(
     monotonic
         Lengthen a Feldman-Cousins interval for "poisson" until its upper end never rises with
         the background, as in the published tables.
+
+    Returns
+    -------
+    Belt
+        `lower` and `upper`, and the outcomes that each μ accepts (arXiv:physics/9711021).
+
+    Raises
+    ------
+    InputError
+        If the family or an option is wrong, or the observation is impossible.
+
+    Examples
+    --------
+    >>> result = hepfit.belt("poisson", 6, background=3)
+    >>> round(result.lower, 2), round(result.upper, 2)
+    (0.15, 8.47)
     """
     _check(observed, cl, background, bounds)
     check_choice("ordering", ordering, ORDERINGS)
