@@ -129,7 +129,7 @@ def limit(
         integration=integration,
         bands=bands,
     )
-    return choose(LIMITS, method, settings).run(model, cl, settings)
+    return choose(LIMITS, method, settings).result(model, cl, settings)
 
 
 def interval(
@@ -198,7 +198,7 @@ def interval(
         integration=integration,
         credible=credible,
     )
-    return choose(INTERVALS, method, settings).run(model, cl, settings)
+    return choose(INTERVALS, method, settings).result(model, cl, settings)
 
 
 def cls(
@@ -260,7 +260,7 @@ def cls(
         scheduler=scheduler,
         store=store,
     )
-    return choose(TESTS, method, settings).run(model, mu, settings)
+    return choose(TESTS, method, settings).result(model, mu, settings)
 
 
 def significance(
@@ -321,4 +321,4 @@ def significance(
         scheduler=scheduler,
         store=store,
     )
-    return choose(DISCOVERIES, method, settings).run(model, 0.0, settings)
+    return choose(DISCOVERIES, method, settings).result(model, 0.0, settings)

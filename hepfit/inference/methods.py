@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from hepfit.errors import InputError, check_choice
 from hepfit.inference.settings import Settings
+from hepfit.results.base import Outcome
 
 if TYPE_CHECKING:
     from hepfit.model.model import Model
@@ -30,7 +31,7 @@ class Method(Generic[Found]):
     Parameters
     ----------
     name
-        What results and messages call it.
+        What messages call it. A result's `method` is whatever `run` puts there.
     run
         Takes the model, a number and the `Settings`. The number is the confidence level of a
         limit or an interval, or else the tested signal strength, which is 0 for a significance.
@@ -49,6 +50,16 @@ class Method(Generic[Found]):
     name: str
     run: Callable[[Model, float, Settings], Found]
     options: tuple[str, ...] = ()
+
+    def result(self, model: Model, number: float, settings: Settings) -> Found:
+        """Call `run`, and refuse what is no result."""
+        found = self.run(model, number, settings)
+        if not isinstance(found, Outcome):
+            raise InputError(
+                f"the method {self.name!r} must return a result, such as a hepfit.Limit, "
+                f"but gave {type(found).__name__}"
+            )
+        return found
 
 
 def choose(

@@ -212,3 +212,9 @@ def test_bayesian_bands_throw_fewer_toys_where_each_is_scanned():
     model = hepfit.load(hepfit.extend(builder, modifiers=modifiers, constraints={"slope": 0.1}))
     with Engine(Fitter.for_tests(model, "newton"), hepfit.Settings(workers=1), {}) as engine:
         assert bands.default_toys(engine) == bands.MOST_SCANNED_TOYS < engine.sampler.block_size
+
+
+def test_a_method_must_return_a_result():
+    bare = hepfit.Method("bare", lambda model, cl, settings: 2.0)
+    with pytest.raises(hepfit.InputError, match=r"'bare' must return a result.*but gave float"):
+        hepfit.limit(hepfit.counting([10], [100], [130]), method=bare)

@@ -109,7 +109,7 @@ class Judge:
         model = repeats.fitter.model.derive(data=repeats.data.take([row]))
         settings = replace(self.settings, seed=int(repeats.seeds[row]), bands=False)
         try:
-            found = self.method.run(model, self.cl, settings)
+            found = self.method.result(model, self.cl, settings)
         except ComputationError:
             return math.nan
         if self.of == "limit":

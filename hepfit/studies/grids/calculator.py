@@ -39,7 +39,7 @@ class Calculator:
         return "prior" in self.method.options or self.settings.ensemble == "hybrid"
 
     def limit(self, model: Model) -> Limit:
-        return self.method.run(model, self.cl, self.settings)
+        return self.method.result(model, self.cl, self.settings)
 
     def cls(self, model: Model, mu: float, limit: Limit) -> CLs:
         """Test μ by the method that set a limit, or asymptotically if that has no CLs."""
@@ -88,4 +88,4 @@ def _run(
     methods: dict[str, Method[Found]], limit: Limit, model: Model, mu: float, settings: Settings
 ) -> Found:
     method = methods.get(limit.method, methods["asymptotic"])
-    return method.run(model, mu, settings.keeping(method.options))
+    return method.result(model, mu, settings.keeping(method.options))
