@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeGuard
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 from msgspec.structs import replace
 
 from hepfit.errors import InputError, as_list
 from hepfit.files import MAX_TEXT, PathLike, as_text, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
-from hepfit.model.model import Model
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.masks import with_role
 from hepfit.workspace.spec import Workspace
@@ -21,6 +20,16 @@ class HasWorkspace(Protocol):
 
     @property
     def workspace(self) -> Workspace: ...
+
+
+@runtime_checkable
+class Compiled(Protocol):
+    """A `Model`, which may hold more than its workspace does."""
+
+    @property
+    def options(self) -> Any: ...
+
+    def check_whole(self) -> None: ...
 
 
 Source = pyhf_json.Source | Workspace | HasWorkspace
@@ -105,8 +114,8 @@ def read_in_order(
     if maps and per_signal:
         raise InputError("--map and --per-signal both choose the strengths; give one of them")
     content: Any = getattr(source, "workspace", source)
-    if isinstance(source, Model):
-        _check_whole(source)
+    if isinstance(source, Compiled):
+        source.check_whole()
         content = _with_first(content, source.options.measurement)
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
@@ -133,20 +142,6 @@ def read_in_order(
         workspace = mapped_strengths(workspace, maps)
     reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
     return replace(workspace, reading=reading)
-
-
-def _check_whole(model: Model) -> None:
-    """Refuse a model that its workspace does not describe in full."""
-    lost = "poi", "fix", "bounds", "stat_only", "mask", "validation", "signal_region"
-    if any(getattr(model.options, key) for key in lost):
-        raise InputError("the options of `load` would be lost; pass what the model was loaded from")
-    if model.unmasked.kernel.luminosity != 1:
-        raise InputError(
-            "the model's luminosity would be lost; derive it last, or `rescale` the workspace"
-        )
-    own = [parameter.auxdata for parameter in model.declared]
-    if model.observed is not None and model.observed.auxiliary[:, 0].tolist() != own:
-        raise InputError("the model's auxiliary data would be lost; derive it with them last")
 
 
 def _is_path(item: object) -> TypeGuard[PathLike]:

@@ -263,6 +263,21 @@ class Model:
             parameters = choices.settled(parameters)
         return tuple(parameters)
 
+    def check_whole(self) -> None:
+        """Refuse to stand for the workspace, if that does not describe this model in full."""
+        lost = "poi", "fix", "bounds", "stat_only", "mask", "validation", "signal_region"
+        if any(getattr(self.options, key) for key in lost):
+            raise InputError(
+                "the options of `load` would be lost; pass what the model was loaded from"
+            )
+        if self.unmasked.kernel.luminosity != 1:
+            raise InputError(
+                "the model's luminosity would be lost; derive it last, or `rescale` the workspace"
+            )
+        own = [parameter.auxdata for parameter in self.declared]
+        if self.observed is not None and self.observed.auxiliary[:, 0].tolist() != own:
+            raise InputError("the model's auxiliary data would be lost; derive it with them last")
+
     def check_without_envelope(self, reason: str) -> None:
         """Refuse a model whose fits choose among alternatives, for a method that cannot."""
         for index in self.unmasked.choices.indices if self.unmasked.choices else ():
