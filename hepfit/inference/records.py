@@ -11,6 +11,7 @@ from hepfit.inference.control import blinding_notes
 from hepfit.inference.fitter import Fitter
 from hepfit.model.model import Model
 from hepfit.results.base import Origin, optional
+from hepfit.results.layout import Layout
 from hepfit.results.notes import Note
 
 # A parameter this close to a bound rests on it. The per-bin ones never quite reach theirs.
@@ -47,6 +48,7 @@ def origin(model: Model) -> Origin:
         validation=list(options.validation),
         signal_region=list(options.signal_region),
         control_fit=model.has_control_fit,
+        layout=None if options.layout == Layout() else options.layout,
     )
 
 

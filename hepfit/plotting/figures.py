@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 import matplotlib as mpl
@@ -15,6 +15,9 @@ from hepfit.plotting import style
 from hepfit.plotting.pictures import Picture, checked_options, pictures_of
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name
+from hepfit.results.labels import Label
+from hepfit.results.layout import LayoutSource, read_layout
+from hepfit.results.styling import layout_of, styled
 
 # Without a date, the same result gives the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -29,6 +32,7 @@ def plot(
     *,
     ax: Axes | None = None,
     picture: str | None = None,
+    layout: LayoutSource = None,
     experiment: str | None = None,
     label: str | None = None,
     log: bool | None = None,
@@ -55,6 +59,8 @@ def plot(
         Axes to draw on. They keep their own style.
     picture
         Which picture, where the result has several.
+    layout
+        A layout file, or its content, in place of the one with which the first result was made.
     experiment
         A name to write above the axes. ALICE, ATLAS, CMS, DUNE and LHCb bring mplhep's styles.
     label
@@ -62,7 +68,8 @@ def plot(
     log
         Whether the vertical axis is logarithmic. By default the picture chooses.
     xlabel, ylabel
-        Text in place of the axes' own labels.
+        Text in place of the axes' own labels. Like `label` and the names in the legend, it may
+        hold mathematics between two `$`.
     channel
         For yields and posterior predictions: the channels to show.
     top
@@ -92,7 +99,13 @@ def plot(
     >>> hepfit.plot(result, ax=Figure().add_subplot(), xlabel="σ/σ(SM)").get_xlabel()
     'σ/σ(SM)'
     """
-    results = by_name(result)
+    named = by_name(result)
+    look = layout_of(next(iter(named.values()))) if layout is None else read_layout(layout)
+    results = {
+        Label.of(key) if isinstance(result, Mapping) else key: styled(item, look)
+        for key, item in named.items()
+    }
+    label, xlabel, ylabel = (text and Label.of(text) for text in (label or look.label, xlabel, ylabel))
     first, *others = results.values()
     chosen = _choose(list(results.values()), picture)
     draw = chosen.overlay if others else chosen.draw
@@ -107,13 +120,15 @@ def plot(
         "name": name,
     }
     options = checked_options(draw, {key: x for key, x in offered.items() if x is not None})
+    if name is not None:
+        options["name"] = Label.of(name)
     shown = results if others else first
     if path is not None:
         figure_format(path)
-    experiment = experiment or getattr(first, "experiment", None)
-    with _DRAWING, ExitStack() as styled:
+    experiment = experiment or look.experiment or getattr(first, "experiment", None)
+    with _DRAWING, ExitStack() as settings:
         target = _new_figure(shown=path is None) if ax is None else ax
-        styled.enter_context(
+        settings.enter_context(
             mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX)
         )
         if isinstance(target, Figure):
@@ -121,11 +136,15 @@ def plot(
         earlier = target.figure.axes
         draw(target, shown, log, **options)
         style.sign(target, experiment, label or getattr(first, "label", None))
+        panels = [target, *(panel for panel in target.figure.axes if panel not in earlier)]
+        style.write_collisions(panels, look)
         if xlabel is not None:  # under any panel of ratios
-            panels = [target, *(panel for panel in target.figure.axes if panel not in earlier)]
             style.relabel(min(panels, key=lambda panel: panel.get_position().y0).xaxis, xlabel)
         if ylabel is not None:
             style.relabel(target.yaxis, ylabel)
+        if ax is None:
+            assert isinstance(target.figure, Figure)
+            style.enclose(target.figure)
         if path is not None:
             _save(target, path)
     return target

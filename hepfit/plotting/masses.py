@@ -16,8 +16,10 @@ from hepfit.plotting.rows import numbers
 from hepfit.plotting.style import PLAIN, RED, literal, shortened, symbol
 from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.grids import Grid
+from hepfit.results.labels import Label
 from hepfit.results.limits import Row
 from hepfit.results.points import Failure, Point
+from hepfit.results.styling import layout_of
 
 PLACES: Sequence[Place] = ("upper right", "upper center", "upper left")
 
@@ -108,7 +110,8 @@ def _theory(ax: Axes, result: Grid, points: Sequence[Point]) -> list[Artist]:
         return []
     x = _masses(result, points)
     value, down, up = np.array([(item.value, item.down, item.up) for item in theories]).T
-    handles: list[Artist] = [*ax.plot(x, value, color=RED, linewidth=1.6, label="Theory")]
+    name = literal(Label.of(layout_of(result).theory or "Theory"))
+    handles: list[Artist] = [*ax.plot(x, value, color=RED, linewidth=1.6, label=name)]
     if (down < up).any():
         handles.append(ax.fill_between(x, down, up, color=RED, alpha=0.3, lw=0, label="Theory ±1σ"))
     return handles

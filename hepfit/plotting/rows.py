@@ -1,5 +1,6 @@
 """Charts with one named row for each parameter or channel. They grow with their rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.transforms import Transform, offset_copy
 
 from hepfit.arrays import Floats
 from hepfit.errors import check_count
-from hepfit.plotting.style import literal, shortened
+from hepfit.plotting.style import CAPTION, literal, shortened
 
 ROW_INCHES = 0.25
 POINTS = 13.0
@@ -45,6 +46,15 @@ def split(ax: Axes, share: float, gap: float, vertical: bool = False) -> Axes:
         ax.set_position((x, y, (1 - share) * width - gap, height))
         panel = ax.figure.add_axes((x + (1 - share) * width, y, share * width, height))
     ax.set_in_layout(True)  # which placing it by hand undid, so that saving would cut it off
+    return panel
+
+
+def panel_below(ax: Axes) -> Axes:
+    """Split off a panel for ratios. The horizontal range and label of `ax` are then the panel's."""
+    panel = split(ax, 0.24, 0.12, vertical=True)
+    panel.sharex(ax)
+    ax.tick_params(labelbottom=False)
+    vars(ax).update(set_xlabel=panel.set_xlabel, get_xlabel=panel.get_xlabel)
     return panel
 
 
@@ -84,7 +94,8 @@ def write_columns(ax: Axes, texts: Sequence[str]) -> None:
     """Write a text under each column: level if all have the room, and else upright."""
     place = _shifted(ax, ax.get_xaxis_transform(), 0, -6)
     size = type_size(ax, len(texts), vertical=False)
-    widest = max(map(len, texts), default=0)
+    # A formula's commands and brackets take no room.
+    widest = max((len(re.sub(r"\\[a-zA-Z]+|[${}^]", "", text)) for text in texts), default=0)
     level = type_size(ax, len(texts), vertical=False, most=np.inf) > 0.5 * size * widest
     for column, text in enumerate(texts):
         style = {"ha": "center", "va": "top", "size": size, "rotation": 0 if level else 90}
@@ -147,4 +158,5 @@ def caption(ax: Axes, text: str) -> None:
         ha="right",
         va="bottom",
         size=POINTS,
+        gid=CAPTION,
     )

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import mplhep
@@ -9,10 +10,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, ScalarFormatter
+from matplotlib.ticker import AutoLocator, FuncFormatter, MaxNLocator, ScalarFormatter
+from matplotlib.transforms import Bbox
 
 from hepfit.arrays import Floats
-from hepfit.results.tables import printable
+from hepfit.results.labels import Label
+from hepfit.results.layout import Layout
+from hepfit.results.tables import typeset
 
 GREEN, YELLOW, RED, GREY = "#4daf4a", "#ffdf55", "#bd1f01", "#666666"
 BLUE, ORANGE = "#3f90da", "#ffa90e"
@@ -26,6 +30,11 @@ BAND_COLOURS = {1: GREEN, 2: YELLOW}
 
 # Ticks in full: a common factor would be written where the experiment's name goes.
 PLAIN = "{x:.8g}"
+
+# The mark of a text at the upper right of the axes.
+CAPTION = "caption"
+# The width of a digit, in units of the type's size.
+DIGIT = 0.6
 
 # TeX would read a name such as mu_SIG as a formula.
 NO_TEX: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
@@ -43,6 +52,7 @@ _SIZES = {
     "legend.title_fontsize": 16,
     "lines.linewidth": 2.2,
     "lines.markersize": 8,
+    "xtick.major.pad": 8,  # clear of the lowest number on the vertical axis
     **{
         f"{axis}tick.{key}": value
         for axis in "xy"
@@ -69,9 +79,20 @@ def new_axes(figure: Figure, size: tuple[float, float]) -> Axes:
     return figure.add_axes((0.13, 0.14, 0.81, 0.78))
 
 
+def enclose(figure: Figure) -> None:
+    """Enlarge a figure around its axes until it holds every text, however it is then saved."""
+    old = figure.bbox_inches.frozen()
+    new = Bbox.union([old, figure.get_tightbbox().padded(0.15)])
+    for panel in figure.axes:
+        corners = panel.get_position(original=True).get_points() * old.size
+        panel.set_position(Bbox((corners - new.min) / new.size))
+        panel.set_in_layout(True)
+    figure.set_size_inches(new.width, new.height)
+
+
 def literal(text: str) -> str:
-    """Keep matplotlib from reading the user's text as a formula."""
-    return printable(text).replace("$", r"\$")
+    """Keep matplotlib from reading a formula anywhere but in those of a label."""
+    return typeset(text, lambda plain: plain.replace("$", r"\$"))
 
 
 def sign(ax: Axes, experiment: str | None, label: str | None) -> None:
@@ -99,13 +120,41 @@ def sign(ax: Axes, experiment: str | None, label: str | None) -> None:
             corner, offset = (1, 0), (6, 0)
 
 
+def write_collisions(panels: Sequence[Axes], layout: Layout) -> None:
+    """Write the energy and the luminosity at the upper right, above any caption."""
+    texts = [
+        literal(Label.of(value)) if isinstance(value, str) else form.format(value)
+        for value, form in (
+            (layout.energy, r"$\sqrt{{s}}$ = {:g} TeV"),
+            (layout.luminosity, r"{:g} $\mathdefault{{fb^{{-1}}}}$"),
+        )
+        if value
+    ]
+    if texts:
+        corner = max(panels, key=lambda ax: tuple(ax.get_position().max.round(3)[::-1]))
+        captions = [text for text in corner.texts if text.get_gid() == CAPTION]
+        corner.annotate(
+            ", ".join(texts),
+            (1, 1),
+            (0, 4),
+            xycoords=captions[0] if captions else "axes fraction",
+            textcoords="offset points",
+            ha="right",
+            va="bottom",
+            fontsize="small",
+            annotation_clip=False,
+        )
+
+
 def symbol(name: str) -> str:
     """Return a parameter's name for a picture."""
-    return "μ" if name == "mu" else literal(shortened(name))
+    return "μ" if name == "mu" and not isinstance(name, Label) else literal(shortened(name))
 
 
 def shortened(name: str, most: int = 64) -> str:
-    """Take the middle out of a name that would crowd the picture out."""
+    """Take the middle out of a name that would crowd the picture out. A label stays whole."""
+    if isinstance(name, Label):
+        return name
     return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
@@ -120,6 +169,8 @@ def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = 
     if low < high:
         set_limits(low, high)
     power = math.floor(math.log10(max(abs(low), abs(high)) or 1))
+    if not vertical and ax.get_xscale() == "linear":
+        axis.set_major_locator(_RoomyTicks(1.0 if -3 < power < 4 else 10.0**power))
     if -3 < power < 4:
         axis.set_major_formatter(ScalarFormatter(useOffset=False))
         axis.set_label_text(label)
@@ -127,6 +178,28 @@ def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = 
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
         axis.set_major_formatter(ticks)
         axis.set_label_text(f"{label}  [{_power_of_ten(power)}]")
+
+
+class _RoomyTicks(AutoLocator):
+    """As many horizontal ticks as have room for their numbers, which are written in `unit`."""
+
+    def __init__(self, unit: float) -> None:
+        super().__init__()
+        self.unit = unit
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        assert isinstance(self.axis, Axis)
+        ax = self.axis.axes
+        size = float(self.axis.majorTicks[0].label1.get_fontsize())
+        ems = 72 * ax.bbox.width / ax.figure.dpi / size
+        for count in range(8, 0, -1):
+            ticks = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+            step = ticks[1] - ticks[0]
+            decimals = max(0, -math.floor(math.log10(1.01 * step / self.unit)))
+            digits = max(len(f"{tick / self.unit:.{decimals}f}") for tick in ticks)
+            if DIGIT * (digits + 1) < ems * step / (abs(vmax - vmin) or step):
+                break
+        return ticks
 
 
 def relabel(axis: Axis, text: str) -> None:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from hepfit.files import PathLike, encode_json, write_file
+from hepfit.results.layout import Layout
 from hepfit.results.notes import Note, NoteKind
 from hepfit.results.tables import Table, printable
 from hepfit.version import __version__
@@ -50,6 +51,7 @@ class Origin(Record, frozen=True, kw_only=True):
     validation: list[str] = []
     signal_region: list[str] = []
     control_fit: bool = False  # blind, with expectations from a fit to the control regions
+    layout: Layout | None = None  # for its labels and styles; it identifies nothing
 
 
 class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
@@ -69,15 +71,20 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
     def tables(self) -> list[Table]:
         raise NotImplementedError
 
+    def _labelled_tables(self) -> list[Table]:
+        from hepfit.results.styling import styled
+
+        return styled(self).tables()
+
     def text(self) -> str:
         """Return the tables as text, without the notes."""
         return "\n\n".join(table.text() for table in self.tables())
 
     def markdown(self) -> str:
-        return "\n\n".join(table.markdown() for table in self.tables())
+        return "\n\n".join(table.markdown() for table in self._labelled_tables())
 
     def latex(self) -> str:
-        return "\n\n".join(table.latex() for table in self.tables())
+        return "\n\n".join(table.latex() for table in self._labelled_tables())
 
     def csv(self) -> str:
         """Return the first table, which is the main one, as CSV."""
@@ -90,7 +97,7 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
         from html import escape
 
         notes = "".join(f"<p><i>Note: {escape(note)}</i></p>" for note in self.notes)
-        tables = "".join(table.html() for table in self.tables())
+        tables = "".join(table.html() for table in self._labelled_tables())
         # These classes keep notebooks from reading a $ in a name as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{tables}{notes}</div>'
 

@@ -45,6 +45,23 @@ def for_latex(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in signed)
 
 
+def formula_for_markdown(formula: str) -> str:
+    """Spell out what would end a table's cell, or open a tag."""
+    signs = {r"\|": r"\Vert ", "|": r"\vert ", "<": r"\lt ", ">": r"\gt "}
+    return "${}$".format(re.sub(r"\\?\||[<>]", lambda found: signs[found[0]], formula).strip())
+
+
+def formula_for_latex(formula: str) -> str:
+    """Replace what mathtext has and plain LaTeX lacks."""
+    formula = re.sub(r"\\text(?![a-zA-Z])", r"\\mbox", formula)
+    formula = re.sub(r"\\math(default|regular)", r"\\mathrm", formula)
+    return "${}$".format(
+        "".join(
+            char if char.isascii() else rf"\mbox{{{_LATEX.get(char, char)}}}" for char in formula
+        )
+    )
+
+
 def for_spreadsheet(text: str) -> str:
     """Put an apostrophe before what would run as a formula. Numbers stay numbers."""
     risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)

@@ -2,8 +2,10 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from hepfit.results.labels import pieces
 
 
 class Table(NamedTuple):
@@ -23,27 +25,30 @@ class Table(NamedTuple):
         return "\n".join([printable(self.title), *lines])
 
     def html(self) -> str:
-        from html import escape
+        from hepfit.results.markup import as_html
 
         def line(cells: Sequence[str], tag: str) -> str:
             sides = ["left", *["right"] * len(cells)]
             return "<tr>{}</tr>".format(
                 "".join(
-                    f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                    f'<{tag} style="text-align:{side}">{as_html(cell)}</{tag}>'
                     for cell, side in zip(cells, sides, strict=False)
                 )
             )
 
         body = line(self.header, "th") + "".join(line(row, "td") for row in self.rows)
-        return f"<p><b>{escape(self.title)}</b></p><table>{body}</table>"
+        return f"<p><b>{as_html(self.title)}</b></p><table>{body}</table>"
 
     def markdown(self) -> str:
-        from hepfit.results.escapes import for_markdown
+        from hepfit.results.escapes import for_markdown, formula_for_markdown
 
-        lines = [f"**{for_markdown(printable(self.title))}**"]
+        def written(text: str) -> str:
+            return typeset(text, for_markdown, formula_for_markdown)
+
+        lines = [f"**{written(self.title)}**"]
         if width := self._width():
             header, *rows = (
-                [for_markdown(printable(cell)) for cell in row]
+                [written(cell) for cell in row]
                 for row in (self.header or [""] * width, *self.rows)
             )
             rule = [":--", *["--:"] * (width - 1)]
@@ -52,10 +57,10 @@ class Table(NamedTuple):
 
     def latex(self) -> str:
         """Return a `tabular` that needs no package, under a comment with the title."""
-        from hepfit.results.escapes import for_latex
+        from hepfit.results.escapes import for_latex, formula_for_latex
 
         def line(cells: Sequence[str]) -> str:
-            return " & ".join(for_latex(printable(cell)) for cell in cells) + r" \\"
+            return " & ".join(typeset(cell, for_latex, formula_for_latex) for cell in cells) + r" \\"
 
         lines = [f"% {printable(self.title)}"]
         if width := self._width():
@@ -87,6 +92,14 @@ def printable(text: str) -> str:
         return text
     text = text.replace("\xa0", " ").replace("\u202f", " ")  # as pasted from a paper or a slide
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def typeset(text: str, plain: Callable[[str], str], formula: Callable[[str], str] = "${}$".format) -> str:
+    """Write a name or a label, given how to write its plain text and its formulas."""
+    return "".join(
+        formula(piece.text) if piece.is_formula else plain(printable(piece.text))
+        for piece in pieces(text)
+    )
 
 
 def number(value: float | None) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from msgspec import field
 
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import joined
 from hepfit.results.tables import Table, number
 
 # A table has at most this many columns of yields; more go on in the next.
@@ -116,8 +117,8 @@ class Yields(Result, frozen=True, kw_only=True):
         source = ""
         if self.origin.blind:
             source = " (blind)" if self.origin.control_fit else " to Asimov data"
-        held = f", {self.poi} held at {self.best_fit:g}" if self.poi_fixed else ""
-        return f"Post-fit{source}{held}"
+        held = [", ", self.poi, f" held at {self.best_fit:g}"] if self.poi_fixed else []
+        return joined(f"Post-fit{source}", *held)
 
     def tables(self) -> list[Table]:
         if self.by_bin:
@@ -125,7 +126,7 @@ class Yields(Result, frozen=True, kw_only=True):
         tables: list[Table] = []
         for stage in self.stages:
             columns = [_Column.of(item.label, item, stage, None) for item in self.channels]
-            tables += self._tables(f"{self.describe(stage)}: yields by channel", columns)
+            tables += self._tables(joined(self.describe(stage), ": yields by channel"), columns)
         return tables
 
     def channel_tables(self, channel: ChannelYields) -> list[Table]:
@@ -136,7 +137,8 @@ class Yields(Result, frozen=True, kw_only=True):
                 _Column.of(_heading(channel, index), channel, stage, index)
                 for index in range(len(channel.data))
             ]
-            tables += self._tables(f"{self.describe(stage)}: yields of {channel.label}", columns)
+            title = joined(self.describe(stage), ": yields of ", channel.label)
+            tables += self._tables(title, columns)
         return tables
 
     def _tables(self, title: str, columns: list[_Column]) -> Iterator[Table]:
@@ -155,10 +157,10 @@ class Yields(Result, frozen=True, kw_only=True):
             body = [*rows[False], *signals, total, data]
             if signal_apart:
                 body.append(
-                    [f"Signal if {self.poi} = 1", *(events_text(c.signal, 0.0) for c in own)]
+                    [joined("Signal if ", self.poi, " = 1"), *(events_text(c.signal, 0.0) for c in own)]
                 )
             header = ["sample", *(column.heading for column in own)]
-            yield Table(title + ", continued" * (first > 0), header, body)
+            yield Table(joined(title, ", continued") if first else title, header, body)
 
     def csv(self) -> str:
         """Return every yield unrounded, one to a row. The bin `all` is a channel's sum."""

@@ -36,6 +36,7 @@ PICTURE_OPTIONS = ("channel", "top", "points", "channels", "expected", "name")
     help="An option of the picture.",
 )
 @output_option("--picture", metavar="NAME", help="Which picture, as its command's help lists them.")
+@output_option("--layout", metavar="FILE", help="Labels and styles, in place of the result's own.")
 @together(CHANNEL, TOP, STYLE)
 def plot(
     results: Sequence[str],

@@ -7,7 +7,7 @@ from hepfit.studies.groups import partition
 
 
 def checked_layout(model: Model) -> Layout:
-    """Return the model's layout, if its names, edges and colours suit the model."""
+    """Return the model's layout, if its names and edges suit the model."""
     layout = model.options.layout
     try:
         _check(layout, model)
@@ -29,10 +29,7 @@ def _check(layout: Layout, model: Model) -> None:
         if (edges := channel.edges) is not None and len(edges) != sizes[name] + 1:
             raise InputError(f"channel {name!r} needs {sizes[name] + 1} edges, not {len(edges)}")
     rows = sample_groups(layout, model)
-    for name, sample in layout.samples.items():
+    for name in (*layout.samples, *layout.order):
         check_choice("sample or group", name, rows)
-        if (colour := sample.color or sample.colour) is not None:
-            from matplotlib.colors import is_color_like
-
-            if not is_color_like(colour):
-                raise InputError(f'{name!r} has the unknown colour {colour!r}; write "#3f90da"')
+    for name in layout.parameters:
+        check_choice("parameter", name, [*model.labels, *layout.systematics])
