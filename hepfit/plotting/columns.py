@@ -1,6 +1,7 @@
 """What a stack of yields shows: its columns, and the look of each sample."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.plotting import rows
 from hepfit.plotting.style import PALETTE, RED, literal, shortened
+from hepfit.results.styling import layout_of
 from hepfit.results.yields import ChannelYields, Prediction, Yields
 
 SIGNAL_COLOURS = (RED, "#5c0f00")
@@ -24,6 +26,7 @@ class Histogram(NamedTuple):
     signal: Floats
     data: Floats  # NaN where hidden
     masked: Bools
+    units: Floats  # what each column's events were divided by
 
     @property
     def extent(self) -> tuple[Floats, Floats]:
@@ -32,25 +35,54 @@ class Histogram(NamedTuple):
         return values.clip(max=0).sum(axis=0), values.clip(min=0).sum(axis=0)
 
 
-def histogram(result: Yields, channel: ChannelYields | None, stage: str) -> Histogram:
-    """Return one channel's bins, or without a channel the sum of each."""
-    return _bins(channel, stage) if channel else _sums(result, stage)
+def histogram(result: Yields, channel: ChannelYields | None, stage: str, whole: str = "total") -> Histogram:
+    """Return one channel's bins, or without a channel the sum of each.
+
+    `whole` is the part of the prediction that the data are compared with: "total" or "background".
+    """
+    return _bins(channel, stage, whole) if channel else _sums(result, stage, whole)
 
 
-def _bins(channel: ChannelYields, stage: str) -> Histogram:
+def per_width(shown: Histogram, width: float) -> Histogram:
+    """Return the events in each bin per that width."""
+    units = np.diff(shown.edges) / width
+    return shown._replace(
+        samples={name: values / units for name, values in shown.samples.items()},
+        total=shown.total / units,
+        uncertainty=shown.uncertainty / units,
+        signal=shown.signal / units,
+        data=shown.data / units,
+        units=units,
+    )
+
+
+def stacking_order(result: Yields, yields: Mapping[str, Floats]) -> list[str]:
+    """Return samples from the bottom up: by size, under the layout's `order`, under other signals."""
+    order, signals = layout_of(result).order, {x.name for x in result.samples if x.signal}
+
+    def height(name: str) -> tuple[int, float]:
+        if name in order:
+            return 1, -order.index(name)
+        return 2 if name in signals else 0, yields[name].sum()
+
+    return sorted(yields, key=height)
+
+
+def _bins(channel: ChannelYields, stage: str, whole: str) -> Histogram:
     prediction: Prediction = getattr(channel, stage)
     return Histogram(
         np.array(channel.edges or np.arange(len(channel.data) + 1) - 0.5),
         {name: np.array(item.values) for name, item in prediction.samples.items()},
-        np.array(prediction.total.values),
-        rows.numbers(prediction.total.uncertainties),
+        np.array(getattr(prediction, whole).values),
+        rows.numbers(getattr(prediction, whole).uncertainties),
         np.array(channel.signal),
         rows.numbers(channel.data),
         np.array(channel.masked),
+        np.ones(len(channel.data)),
     )
 
 
-def _sums(result: Yields, stage: str) -> Histogram:
+def _sums(result: Yields, stage: str, whole: str = "total") -> Histogram:
     predictions: list[Prediction] = [getattr(item, stage) for item in result.channels]
     return Histogram(
         np.arange(len(predictions) + 1) - 0.5,
@@ -58,11 +90,12 @@ def _sums(result: Yields, stage: str) -> Histogram:
             name: np.array([p.samples[name].sum if name in p.samples else 0.0 for p in predictions])
             for name in (sample.name for sample in result.samples)
         },
-        np.array([item.total.sum for item in predictions]),
-        rows.numbers(item.total.sum_uncertainty for item in predictions),
+        np.array([getattr(item, whole).sum for item in predictions]),
+        rows.numbers(getattr(item, whole).sum_uncertainty for item in predictions),
         np.array([sum(item.signal) for item in result.channels]),
         rows.numbers(item.events for item in result.channels),
         np.array([any(item.masked) for item in result.channels]),
+        np.ones(len(predictions)),
     )
 
 

@@ -1,31 +1,41 @@
 """The picture of a grid: limits against its one mass, or the exclusion contours in its two."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PatchCollection
+from matplotlib.collections import PatchCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
+from msgspec.structs import replace
 
+from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.limits import coloured, conditions, dashes, level
 from hepfit.plotting.masses import PLACES, draw_masses, mass_axis, overlay_masses
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREY, RED, YELLOW
+from hepfit.plotting.style import GREY, RED, YELLOW, literal
+from hepfit.plotting.smoothing import Smoother
 from hepfit.results.grids import Contour, Grid, Line
+from hepfit.results.labels import Label
+from hepfit.results.layout import Boundary, EarlierLimit
+from hepfit.results.styling import layout_of
+
+EARLIER_COLOURS = ("#c4c4c4", "#92dadd", "#b9ac70", "#94a4a2")
 
 
 def draw_grid(
-    ax: Axes, result: Grid, log: bool | None, points: bool = True, channels: bool = True
+    ax: Axes, result: Grid, log: bool | None, points: bool | None = None, channels: bool = True
 ) -> None:
     """`points` marks the tested points of a plane, and `channels` adds any limits of channels."""
     if _dimensions([result]) == 1:
         return draw_masses(ax, result, log, channels)
+    result = smoothed(result)
     handles = [
         *_contour(ax, result, "observed", color=RED, linewidth=2.8, label="Observed"),
         *_contour(ax, result, "observed_theory_down", label="Observed, theory ±1σ", **_DOTTED),
@@ -33,7 +43,7 @@ def draw_grid(
         *_band(ax, result),
     ]
     _contour(ax, result, "observed_theory_up", **_DOTTED)
-    if points:
+    if layout_of(result).exclusion.points if points is None else points:
         handles += _points(ax, result)
     return _finish(ax, [result], handles, log, conditions(result))
 
@@ -42,6 +52,8 @@ def overlay_grids(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> No
     grids = list(results.values())
     if _dimensions(grids) == 1:
         return overlay_masses(ax, results, log)
+    results = {name: smoothed(grid) for name, grid in results.items()}
+    grids = list(results.values())
     entries = coloured(list(results), ["black"])
     for name, grid in results.items():
         _contour(ax, grid, "observed", color=entries[name].get_color())
@@ -51,6 +63,35 @@ def overlay_grids(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> No
 
 
 _DOTTED: dict[str, Any] = {"color": RED, "linestyle": ":", "linewidth": 1.6}
+
+
+def smoothed(result: Grid) -> Grid:
+    """Return a grid with smooth contours, unless its layout asks for none."""
+    if not layout_of(result).exclusion.smooth:
+        return result
+
+    def on_axes(places: Any) -> Floats:
+        values = np.array(places, dtype=float)
+        return np.log(values, out=values, where=result.log_axes)
+
+    def restored(line: Floats) -> Line:
+        values = low + line * span
+        return [(x, y) for x, y in np.exp(values, out=values, where=result.log_axes).tolist()]
+
+    tested = on_axes([[point.values[axis] for axis in result.axes] for point in result.points])
+    low, span = tested.min(axis=0), np.ptp(tested, axis=0)
+    if not span.all():
+        return result
+    smoother, contours = Smoother((tested - low) / span), {}
+    for name, contour in result.contours.items():
+        lines, area = (
+            [(on_axes(line) - low) / span for line in own] for own in (contour.lines, contour.area)
+        )
+        contours[name] = Contour(
+            lines=[restored(smoother.line(line)) for line in lines],
+            area=[restored(smoother.outline(outline, lines)) for outline in area],
+        )
+    return replace(result, contours=contours)
 
 
 def _dimensions(grids: Sequence[Grid]) -> int:
@@ -111,7 +152,52 @@ def _finish(
                 raise InputError(f"a logarithmic axis cannot show {values.min():g}")
             ax.set_yscale("log" if log else "linear")
         ax.set(**{limits: (values.min(), values.max())})
+    extras = layout_of(grids[0]).exclusion
+    for limit, colour in zip(extras.earlier, cycle(EARLIER_COLOURS)):
+        handles.append(_earlier(ax, limit, limit.color or colour))
     add_legend(ax, handles, PLACES[::-1], title)
+    if extras.boundary:
+        _boundary(ax, extras.boundary)
+
+
+def _earlier(ax: Axes, limit: EarlierLimit, colour: str) -> Artist:
+    """Shade what lies under an earlier contour, or inside it if it is closed."""
+    points, bottom = limit.points, ax.get_ylim()[0]
+    if points[0] != points[-1]:
+        points = [(points[0][0], bottom), *points, (points[-1][0], bottom)]
+    style: dict[str, Any] = {"color": colour, "alpha": 0.7, "linewidth": 0}
+    ax.add_collection(PolyCollection([points], zorder=0.2, **style), autolim=False)
+    return Patch(label=literal(Label.of(limit.label)), **style)
+
+
+def _boundary(ax: Axes, boundary: Boundary) -> None:
+    """Draw the line from the left until it meets the frame or the legend."""
+    space = np.geomspace if ax.get_xscale() == "log" else np.linspace
+    x = space(*ax.get_xlim(), 400)
+    line = np.column_stack([x, boundary.slope * x - boundary.gap])
+    line = line[(ax.get_ylim()[0] <= line[:, 1]) & (line[:, 1] <= ax.get_ylim()[1])]
+    pixels = ax.transData.transform(line)
+    legend = ax.get_legend()
+    assert legend is not None
+    box = legend.get_window_extent().padded(4)
+    covered = np.array([box.contains(*place) for place in pixels], dtype=bool)
+    line, pixels = (values[covered.cumsum() == 0] for values in (line, pixels))
+    ax.plot(*line.T, color=GREY, linestyle="-.", linewidth=1.2, label="_boundary")
+    if boundary.label and len(line) > 2:
+        middle = len(line) // 2
+        dx, dy = pixels[middle + 1] - pixels[middle - 1]
+        ax.annotate(
+            literal(Label.of(boundary.label)),
+            (line[middle, 0], line[middle, 1]),
+            4 * np.array([-dy, dx]) / np.hypot(dx, dy),
+            textcoords="offset points",
+            rotation=np.degrees(np.arctan2(dy, dx)),
+            rotation_mode="anchor",
+            ha="center",
+            va="bottom",
+            color=GREY,
+            size="small",
+        )
 
 
 PICTURES = [Picture(Grid, "exclusion", draw_grid, overlay=overlay_grids)]

@@ -1,10 +1,13 @@
 """The ranking of the nuisance parameters, and the breakdown of the uncertainty."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from hepfit.arrays import Floats
 from hepfit.plotting import rows
+from hepfit.plotting.comparisons import RANKED, overlay_rankings, overlay_size, ranked_names
 from hepfit.plotting.parameters import pull_panel
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, ORANGE, poi_axis, symbol
@@ -95,8 +98,14 @@ def _size(count: int, top: int = TOP) -> tuple[float, float]:
     return width, height * (1.2 if top < 500 else 1.0)
 
 
+def _ranking_size(shown: Impacts | Mapping[str, Impacts], top: int | None = None) -> tuple[float, float]:
+    if isinstance(shown, Impacts):
+        return _size(len(shown.ranking), TOP if top is None else top)
+    return overlay_size(ranked_names(shown, RANKED if top is None else top), len(shown), 9.5)
+
+
 PICTURES = [
-    Picture(Impacts, "ranking", draw_ranking, lambda r, **k: _size(len(r.ranking), **k)),
+    Picture(Impacts, "ranking", draw_ranking, _ranking_size, overlay_rankings),
     Picture(Impacts, "global", draw_global, lambda r, **k: _size(len(_by_global_impact(r)), **k)),
     Picture(Impacts, "breakdown", draw_breakdown, lambda r: rows.chart_size(5 + len(r.breakdown))),
 ]

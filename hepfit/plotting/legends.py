@@ -1,5 +1,6 @@
 """A legend at the top of the axes, with every curve kept below it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.patches import StepPatch
 from matplotlib.transforms import Bbox
 
 from hepfit.arrays import Floats
@@ -15,6 +17,10 @@ Place = Literal["upper left", "upper center", "upper right"]
 
 # The gap between a legend and a curve, as a share of the axes.
 CLEARANCE = 0.02
+# The shares of the axes that a legend in columns may take, and its sizes of type in points.
+TALLEST, WIDEST = 0.45, 0.94
+TYPE_SIZES = (14, 12, 10)
+MOST_COLUMNS, FEWEST_ROWS, MOST_ROWS = 4, 3, 26
 
 
 def add_legend(
@@ -28,6 +34,60 @@ def add_legend(
 
     factor, rank = min((stretch(place), rank) for rank, place in enumerate(places))
     _fitted(ax, handles, places[rank], title)
+    _extend(ax, factor)
+
+
+def add_columns(ax: Axes, handles: Sequence[Artist], title: str | None = None, gap: float = CLEARANCE) -> float:
+    """Put a legend in columns at the top, extend the axis for it, and return its lower edge.
+
+    A wider `gap` is kept across the whole axes, for texts.
+    Entries that no size of type gets into the frame go beside it.
+    """
+    most = min(MOST_COLUMNS, math.ceil(len(handles) / FEWEST_ROWS))
+    for size in TYPE_SIZES:
+        for columns in range(most, 0, -1):
+            box = _box(ax, _in_columns(ax, handles, title, size, columns))
+            if box.height > TALLEST:
+                break
+            if box.width <= WIDEST:
+                left = box.x0 - gap if gap == CLEARANCE else 0.0
+                _extend(ax, _highest(ax, left, 1.0) / (box.y0 - gap))
+                return box.y0
+    legend = _in_columns(ax, handles, title, TYPE_SIZES[1], math.ceil(len(handles) / MOST_ROWS))
+    legend.set_loc("upper left")
+    legend.set_bbox_to_anchor((1, 1))
+    _extend(ax, _highest(ax, 0.0, 1.0) / (1 - gap))
+    return 1.0
+
+
+def _in_columns(
+    ax: Axes, handles: Sequence[Artist], title: str | None, size: float, columns: int
+) -> Legend:
+    legend = ax.legend(
+        handles,
+        [""] * len(handles),
+        loc="upper right",
+        ncols=columns,
+        title=title,
+        title_fontsize=size + 1,
+        fontsize=size,
+        alignment="left",
+        frameon=False,
+        borderaxespad=1.0,
+        borderpad=0.0,
+        labelspacing=0.3,
+        columnspacing=1.2,
+        handlelength=1.6,
+        handleheight=1.0,
+        handletextpad=0.5,
+    )
+    # Given to `legend`, a name that starts with an underscore would be dropped.
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set_text(handle.get_label())
+    return legend
+
+
+def _extend(ax: Axes, factor: float) -> None:
     if factor > 1:
         top = (ax.transAxes - ax.transData).transform((0, factor))[1]
         ax.set_ylim(top=top)
@@ -74,6 +134,9 @@ def _outlines(ax: Axes) -> Iterator[Floats]:
     """Yield the points of each line and band, in the display's coordinates."""
     for line in ax.lines:
         yield line.get_transform().transform(line.get_xydata())
+    for patch in ax.patches:
+        if isinstance(patch, StepPatch):
+            yield patch.get_transform().transform(patch.get_path().vertices)
     for band in ax.collections:
         for path in band.get_paths():
             yield band.get_transform().transform(path.vertices)

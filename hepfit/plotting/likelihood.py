@@ -1,6 +1,8 @@
 """The scan of the profile likelihood."""
 
+import math
 from collections.abc import Mapping
+from itertools import pairwise
 
 from matplotlib.axes import Axes
 
@@ -11,12 +13,14 @@ from hepfit.plotting.style import (
     PALETTE,
     literal,
     poi_axis,
+    power_of_ten,
     rounded,
     sigma_line,
 )
 from hepfit.results.fits import Scan
 
 _LEVEL = "_level"  # the leading underscore keeps a line out of legends
+FARTHEST = 2.0  # standard deviations
 _COLOURS = ("black", *PALETTE)
 
 
@@ -33,7 +37,7 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None)
         color=_COLOURS[earlier % len(_COLOURS)],
         linestyle="--" if result.origin.blind else "-",
         marker="o" if len(values) < 15 else "",  # so that few points do not pass for a curve
-        label=f"{name}: best fit {rounded(result.best_fit, _digits(result))}",
+        label=f"{name}: best fit {_measurement(result)}",
     )
     low, high, top = values[0], values[-1], 1.05 * max(*ratios, 4.5)
     if any(line.get_label() == _LEVEL for line in ax.lines):
@@ -53,6 +57,41 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None)
 def overlay_scans(ax: Axes, results: Mapping[str, Scan], log: bool | None) -> None:
     for name, result in results.items():
         draw_scan(ax, result, log, name)
+
+
+def _measurement(result: Scan) -> str:
+    """Write the best fit, with each side of its 1σ interval that the scan shows."""
+    down, up = (_error(result, side) for side in (-1, 1))
+    sizes = [error for error in (down, up) if error]
+    if not sizes:
+        return rounded(result.best_fit, _digits(result))
+    power = math.floor(math.log10(max(abs(result.best_fit), *sizes)))
+    power = 0 if -3 < power < 4 else power
+    decimals = max(1 - math.floor(math.log10(min(sizes))) + power, 0)
+
+    def written(value: float | None, sign: str = "") -> str:
+        return r"\," if value is None else f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
+
+    text = f"{written(result.best_fit)}^{{{written(up, '{+}')}}}_{{{written(down, '-')}}}"
+    return rf"$\mathdefault{{{text}}}$" + (power_of_ten(power) if power else "")
+
+
+def _error(result: Scan, side: int) -> float | None:
+    """Return the distance from the best fit at which the scan first crosses 1.
+
+    The root of −2 ln λ is interpolated, which is exact for a parabola. Without a point on
+    either side of the crossing, the outer one below `FARTHEST`, there is no answer.
+    """
+    points = sorted(
+        (side * (value - result.best_fit), math.sqrt(max(ratio, 0.0)))
+        for value, ratio in zip(result.values, result.twice_delta_nll, strict=True)
+        if side * (value - result.best_fit) > 0
+    )
+    for (near, low), (far, high) in pairwise([(0.0, 0.0), *points]):
+        if high >= 1:
+            is_resolved = near > 0 and high < FARTHEST
+            return near + (far - near) * (1 - low) / (high - low) if is_resolved else None
+    return None
 
 
 def _digits(result: Scan) -> int:

@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from hepfit.arrays import Floats
 from hepfit.plotting import rows
-from hepfit.plotting.columns import sample_looks
+from hepfit.plotting.columns import sample_looks, stacking_order
+from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.stacks import BAND, dots, garwood
 from hepfit.plotting.style import GREY, PLAIN, literal, shortened, steps
@@ -17,9 +18,8 @@ from hepfit.results.regions import BackgroundFit, RegionYield
 
 ROLES = {"control": "CR", "validation": "VR", "signal": "SR"}
 FITTED, PREDICTED = "#c4c4c4", "#44505c"
-LEGEND_COLUMNS = 4
-# Shares of the axes' height: a row of the legend, and the names of the roles with a gap.
-LEGEND_ROW, HEADING = 0.065, 0.2
+# The share of the axes' height for the names of the roles, under the legend.
+HEADING = 0.11
 # The panel shows at least this many standard deviations each way.
 LEAST_REACH = 2.9
 
@@ -32,62 +32,47 @@ def draw_regions(ax: Axes, result: BackgroundFit, log: bool | None) -> None:
     error = rows.numbers(item.uncertainty for item in regions)
     data = rows.numbers(item.data for item in regions)
     lower, upper = garwood(data)
-    panel = rows.split(ax, 0.24, 0.12, vertical=True)
+    panel = rows.panel_below(ax)
     handles = _stack(ax, result, regions, edges)
-    handles.insert(0, steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND))
+    handles.append(steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND))
     ax.stairs(total, edges, baseline=None, color="black", linewidth=1)
     if np.isfinite(data).any():
         handles.insert(0, dots(ax, edges, data, lower, upper))
-    free = HEADING + LEGEND_ROW * np.ceil(len(handles) / LEGEND_COLUMNS)
-    _event_axis(ax, np.concatenate([total, data]), np.fmax(total + error, upper), log, free)
+    _event_axis(ax, np.concatenate([total, data]), np.fmax(total + error, upper), log)
     _significances(panel, regions)
     for own in (ax, panel):
         own.set_xlim(edges[0], edges[-1])
         own.xaxis.set(major_locator=NullLocator(), minor_locator=NullLocator())
-    _divide(ax, panel, regions, 1 - min(free, 0.7))
+    _divide(ax, panel, regions, add_columns(ax, handles, gap=HEADING) - HEADING)
     rows.write_columns(panel, [literal(shortened(item.label)) for item in regions])
-    legend = ax.legend(
-        handles,
-        [""] * len(handles),
-        loc="upper center",
-        ncols=LEGEND_COLUMNS,
-        fontsize=rows.POINTS,
-        frameon=False,
-        columnspacing=1.2,
-        labelspacing=0.3,
-    )
-    # Given to `legend`, a name that starts with an underscore would be dropped.
-    for text, handle in zip(legend.get_texts(), handles, strict=True):
-        text.set_text(handle.get_label())
     rows.caption(ax, result.describe("postfit"))
 
 
 def _stack(
     ax: Axes, result: BackgroundFit, regions: list[RegionYield], edges: Floats
 ) -> list[Artist]:
-    """Stack the samples with the largest on top, and return their handles from there down."""
+    """Stack the samples, and return their handles from the top down."""
     yields = {
         sample.name: rows.numbers(item.samples.get(sample.name, 0.0) for item in regions)
         for sample in result.samples
     }
     looks, below, handles = sample_looks(result), np.zeros(len(regions)), []
-    for name, values in sorted(yields.items(), key=lambda pair: pair[1].sum()):
-        if (values > 0).any():
+    for name in stacking_order(result, yields):
+        if ((values := yields[name]) > 0).any():
             above = below + values.clip(min=0)
             handles.append(steps(ax, edges, below, above, edgecolor="white", lw=0, **looks[name]))
             below = above
     return handles[::-1]
 
 
-def _event_axis(ax: Axes, values: Floats, tops: Floats, log: bool | None, free: float) -> None:
-    """Leave the share `free` of the height above everything that is drawn."""
-    top, stretch = np.nanmax([*tops, *values, 1.0]), 1 / (1 - min(free, 0.7))
+def _event_axis(ax: Axes, values: Floats, tops: Floats, log: bool | None) -> None:
+    top = np.nanmax([*tops, *values, 1.0])
     least = max(values.min(where=values > 0, initial=top), 0.01)
     if top > 30 * least if log is None else log:
         bottom = least / 10
-        ax.set(yscale="log", ylim=(bottom, bottom * (top / bottom) ** stretch))
+        ax.set(yscale="log", ylim=(bottom, top))
     else:
-        ax.set_ylim(0, top * stretch)
+        ax.set_ylim(0, top)
         ax.yaxis.set_major_formatter(PLAIN)
     ax.set_ylabel("Events")
 
@@ -114,12 +99,12 @@ def _divide(ax: Axes, panel: Axes, regions: list[RegionYield], height: float) ->
     for role, run in groupby(item.role for item in regions):
         stop = first + len(list(run))
         if first:
-            ax.axvline(first - 0.5, 0, height + 0.1, color="black", linewidth=1, linestyle="--")
+            ax.axvline(first - 0.5, 0, height + 0.08, color="black", linewidth=1, linestyle="--")
             panel.axvline(first - 0.5, color="black", linewidth=1, linestyle="--")
         is_wide = (stop - first) / len(regions) > 0.16
         ax.text(
             (first + stop - 1) / 2,
-            height + 0.04,
+            height + 0.025,
             role.capitalize() if is_wide else ROLES[role],
             transform=ax.get_xaxis_transform(),
             ha="center",

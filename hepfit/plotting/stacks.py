@@ -1,7 +1,9 @@
 """Data over the stacked prediction, with a ratio panel: one channel, or a summary of all."""
 
 import math
+import re
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,24 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
 from hepfit.arrays import Floats
-from hepfit.errors import check_choice
+from hepfit.errors import InputError, check_choice
 from hepfit.plotting import rows
-from hepfit.plotting.columns import Histogram, histogram, sample_looks
+from hepfit.plotting.columns import Histogram, histogram, per_width, sample_looks, stacking_order
+from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import GREY, PLAIN, RED, literal, shortened, steps, symbol
+from hepfit.results.labels import Label
+from hepfit.results.layout import ChannelLayout
+from hepfit.results.styling import layout_of
 from hepfit.results.yields import ChannelYields, Yields
 
 BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#333333", "hatch": "////", "lw": 0}
-LEGEND_ROWS = 26
+DASHES = ("--", ":", "-.")
 # A logarithmic axis cannot show negative yields. It is not the default where they cancel more
 # than this share of a column and of the tallest one, which a linear axis would show.
 CANCELLED_SHARE, VISIBLE_SHARE = 0.1, 0.01
+
+Line = tuple[Floats, dict[str, Any]]  # the heights of a signal, and their style
 
 
 def draw_stack(
@@ -30,21 +38,42 @@ def draw_stack(
     """Draw one channel's bins. Without `channel`, draw each channel's sum, if there are several."""
     stage = stage if stage in result.stages else "prefit"
     chosen = _chosen(result, channel)
-    shown = histogram(result, chosen, stage)
-    ratio = rows.split(ax, 0.24, 0.12, vertical=True)
-    _event_axis(ax, shown, log, "Events / bin" if chosen else "Events")
-    handles = _stack(ax, result, shown, histogram(result, chosen, "prefit"))
-    handles += _overlays(ax, ratio, result, shown)
-    for panel in (ax, ratio):
-        panel.set_xlim(shown.edges[0], shown.edges[-1])
-        _column_axis(panel, chosen)
-    ax.tick_params(labelbottom=False)
+    layout = layout_of(result)
+    own = layout.channels.get(chosen.name, ChannelLayout()) if chosen else ChannelLayout()
+    signals = {sample.name for sample in result.samples if sample.signal}
+    apart = [name for name in signals if name in layout.samples and layout.samples[name].line]
+    whole = "background" if signals and len(apart) == len(signals) else "total"
+    shown, prefit = (histogram(result, chosen, x, whole) for x in (stage, "prefit"))
+    if own.per:
+        shown, prefit = per_width(shown, own.per), per_width(prefit, own.per)
+    lines = _signal_lines(result, prefit, stage)
+    stacked = {name: values for name, values in shown.samples.items() if name not in apart}
+    shown = shown._replace(samples=stacked or {"": 0 * shown.total})
+    ratio = rows.panel_below(ax)
+    _column_axis(ax, chosen)
+    ax.set_xlim(shown.edges[0], shown.edges[-1])
+    _event_axis(ax, shown, lines, own.log if log is None else log)
+    ax.set_ylabel(_event_label(chosen, own))
+    samples = _stack(ax, result, shown, prefit)
+    data, marks = _overlays(ax, ratio, shown)
+    _ratio_axis(ratio, shown, own.ratio or layout.ratio, "bkg." if whole == "background" else "pred.")
+    marks += [ax.stairs(values, shown.edges, baseline=None, lw=2, **style) for values, style in lines]
+    title = [literal(result.describe(stage))]
     if chosen:
         ratio.set_xlabel(literal(chosen.axis or ("" if chosen.edges else "Bin")))
+        title.insert(0, literal(shortened(chosen.label)))
     else:
         rows.write_columns(ratio, [literal(shortened(item.label)) for item in result.channels])
-    title = [literal(shortened(chosen.label))] if chosen else []
-    _legend(ax, handles[::-1], [*title, *literal(result.describe(stage)).split(", ", 1)])
+    add_columns(ax, [*data, *samples[::-1], *marks], "\n".join(title))
+
+
+def _event_label(channel: ChannelYields | None, own: ChannelLayout) -> str:
+    """The unit of a width is the layout's, or else that in brackets at the end of the axis's label."""
+    if channel is None or own.per is None:
+        return "Events / bin" if channel else "Events"
+    found = re.search(r"\[([^][$]+)\]$", channel.axis or "")
+    unit = literal(Label.of(own.unit) if own.unit else found[1] if found else "")
+    return f"Events / {unit}" if unit and own.per == 1 else f"Events / {own.per:g} {unit}".strip()
 
 
 def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
@@ -55,14 +84,12 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
 
 
 def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
-    """Stack by pre-fit size, with the signal on top. Negative yields hang below 0."""
-    looks, signals = sample_looks(result), {item.name for item in result.samples if item.signal}
+    """Stack in the same order before and after the fit. Negative yields hang below 0."""
+    looks = sample_looks(result)
     above = below = np.zeros(len(shown.total))
     handles = []
-    for name in sorted(
-        shown.samples, key=lambda name: (name in signals, prefit.samples[name].sum())
-    ):
-        if (values := shown.samples[name]).any():
+    for name in stacking_order(result, prefit.samples):
+        if name in shown.samples and (values := shown.samples[name]).any():
             style: dict[str, Any] = {"edgecolor": "white", "lw": 0} | looks[name]
             if (values < 0).any() and ax.get_yscale() == "log":
                 style["label"] += " (< 0 not shown)"
@@ -74,31 +101,47 @@ def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> lis
     return handles
 
 
-def _overlays(ax: Axes, ratio: Axes, result: Yields, shown: Histogram) -> list[Artist]:
-    """Draw the total with its band, the signal, the masks and the data, in both panels."""
+def _overlays(ax: Axes, ratio: Axes, shown: Histogram) -> tuple[list[Artist], list[Artist]]:
+    """Draw the data, and then the total with its band and the masks, in both panels."""
     edges, total, error = shown.edges, shown.total, shown.uncertainty
     scale = np.where(total > 0, total, np.nan)
     outline = ax.stairs(total, edges, baseline=None, color="black", linewidth=1, label="Total")
-    handles = [steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
-    if shown.extent[0].any():  # then the total lies below the top of the stack
-        handles.append(outline)
+    marks = [steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
+    if not np.allclose(shown.extent[1], total):  # as with negative yields
+        marks.append(outline)
     steps(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
     ratio.axhline(1, color="black", linewidth=1)
-    if shown.signal.any():
-        label = _signal_label(result)
-        style: dict[str, Any] = {"color": "black", "linestyle": "--", "lw": 1.8, "label": label}
-        handles.append(ax.stairs(shown.signal, edges, baseline=None, **style))
     if shown.masked.any():
         style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
-        handles.append(
-            steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style)
-        )
-    lower, upper = garwood(shown.data)
-    if np.isfinite(shown.data).any():
-        handles.append(dots(ax, edges, shown.data, lower, upper))
-    _ratio_axis(ratio, edges, shown.data / scale, error / scale, upper / scale)
+        marks.append(steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style))
+    lower, upper = _data_ends(shown)
     dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
-    return handles
+    return [dots(ax, edges, shown.data, lower, upper)] if np.isfinite(shown.data).any() else [], marks
+
+
+def _data_ends(shown: Histogram) -> tuple[Floats, Floats]:
+    lower, upper = garwood(shown.data * shown.units)
+    return lower / shown.units, upper / shown.units
+
+
+def _signal_lines(result: Yields, prefit: Histogram, stage: str) -> list[Line]:
+    """Return the signals that the layout makes lines, or else the sum of all, before the fit."""
+    chosen = {name: own for name, own in layout_of(result).samples.items() if own.line}
+    signals = [sample.name for sample in result.samples if sample.signal]
+    for name in chosen.keys() & prefit.samples.keys() - signals:
+        raise InputError(f"only a signal can be a line; give {name!r} signal = true, or no line")
+    # Where the pre-fit yields hold the POI elsewhere, only the sum is known at a strength of 1.
+    known = {signals[0]: prefit.signal} if len(signals) == 1 else {}
+    known = prefit.samples if result.signal_is_prefit else known
+    looks, lines = sample_looks(result), []
+    for (name, own), dashes in zip(chosen.items(), cycle(DASHES)):
+        if name in signals and name in known:
+            label = looks[name]["label"] + (f" × {own.scale:g}" if own.scale != 1 else "")
+            label += " (pre-fit)" if stage == "postfit" and not result.poi_fixed else ""
+            style = {"color": looks[name]["facecolor"], "linestyle": dashes, "label": label}
+            lines.append((own.scale * known[name], style))
+    summed = {"color": "black", "linestyle": "--", "label": _signal_label(result)}
+    return [line for line in lines or [(prefit.signal, summed)] if line[0].any()]
 
 
 def _signal_label(result: Yields) -> str:
@@ -124,22 +167,29 @@ def dots(ax: Axes, edges: Floats, values: Floats, lower: Floats, upper: Floats) 
     return ax.plot(centres, values, "o", label="Data", **style)[0]
 
 
-def _ratio_axis(ax: Axes, edges: Floats, ratios: Floats, band: Floats, upper: Floats) -> None:
-    """Fit the range to the ratios, up to 3, and point to those beyond it."""
+def _ratio_axis(ax: Axes, shown: Histogram, ends: tuple[float, float] | None, whole: str) -> None:
+    """Without `ends`, fit the range to the ratios, up to 3. Point to those beyond it."""
+    scale = np.where(shown.total > 0, shown.total, np.nan)
+    ratios, band, upper = (x / scale for x in (shown.data, shown.uncertainty, _data_ends(shown)[1]))
     typical = np.median(np.nan_to_num(np.fmax(band, upper - ratios)))
     reach = min(1.25 * np.nanmax([1e-4, *(abs(ratios - 1) + typical), 1.5 * typical]), 1.95)
-    ax.set_ylim(max(1 - reach, 0), 1 + reach)
-    ax.yaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), minor_locator=NullLocator())
+    low, high = ax.set_ylim(ends or (max(1 - reach, 0), 1 + reach))
+    # A number at the very top would touch the lowest one of the panel above.
+    ticks = np.array(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    shown_ticks = ticks[(low <= ticks) & (ticks < high - 0.08 * (high - low))].tolist()
+    ax.yaxis.set(major_locator=FixedLocator(shown_ticks), minor_locator=NullLocator())
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.tick_params(axis="y", labelsize=rows.POINTS + 1)
-    ax.set_ylabel("Data / pred.", size=rows.POINTS + 2, loc="center")
-    beyond = ((edges[1:] + edges[:-1]) / 2)[ratios > 1 + reach]
-    ax.plot(beyond, np.full(len(beyond), 1 + 0.88 * reach), "^", color=RED, markersize=7)
+    ax.set_ylabel(f"Data / {whole}", size=rows.POINTS + 2, loc="center")
+    centres, inset = (shown.edges[1:] + shown.edges[:-1]) / 2, 0.07 * (high - low)
+    for beyond, y, marker in ((ratios > high, high - inset, "^"), (ratios < low, low + inset, "v")):
+        ax.plot(centres[beyond], np.full(beyond.sum(), y), marker, color=RED, markersize=7)
 
 
-def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> None:
+def _event_axis(ax: Axes, shown: Histogram, lines: list[Line], log: bool | None) -> None:
     hanging, standing = shown.extent
-    tops = [standing, shown.total + shown.uncertainty, shown.signal, garwood(shown.data)[1]]
+    signals = [values for values, _ in lines]
+    tops = [standing, shown.total + shown.uncertainty, *signals, _data_ends(shown)[1]]
     top = np.nanmax(tops, initial=0.0) or 1.0
     # A bin that is all but empty must not stretch the axis.
     least = max(shown.total.min(where=shown.total > 0, initial=top), min(top / 1000, 0.1))
@@ -150,9 +200,8 @@ def _event_axis(ax: Axes, shown: Histogram, log: bool | None, label: str) -> Non
         bottom = min(least, shown.data.min(where=shown.data > 0, initial=top)) / 30
         ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
     else:
-        ax.set_ylim(1.1 * min(hanging.min(), shown.signal.min()), 1.1 * top)
+        ax.set_ylim(1.1 * np.min([hanging, *signals]), 1.1 * top)
         ax.yaxis.set_major_formatter(PLAIN)
-    ax.set_ylabel(label)
 
 
 def _column_axis(ax: Axes, channel: ChannelYields | None) -> None:
@@ -169,29 +218,6 @@ def _column_axis(ax: Axes, channel: ChannelYields | None) -> None:
         ticks = FixedLocator(edges[:: math.ceil(len(widths) / 7)])
         ax.xaxis.set(major_locator=ticks, minor_locator=FixedLocator(edges))
         ax.xaxis.set_major_formatter("{x:g}")
-
-
-def _legend(ax: Axes, handles: list[Artist], title: list[str]) -> None:
-    """Put the legend beside the axes, where any number of samples cover nothing."""
-    legend = ax.legend(
-        handles,
-        [""] * len(handles),
-        loc="upper left",
-        bbox_to_anchor=(1.02, 1),
-        ncols=math.ceil(len(handles) / LEGEND_ROWS),
-        title="\n".join(title),
-        title_fontsize=rows.POINTS + 1,
-        fontsize=rows.POINTS - (len(handles) > 16),
-        alignment="left",
-        frameon=False,
-        borderaxespad=0.0,
-        borderpad=0.0,
-        labelspacing=0.3,
-        handleheight=1.0,
-    )
-    # Given to `legend`, a name that starts with an underscore would be dropped.
-    for text, handle in zip(legend.get_texts(), handles, strict=True):
-        text.set_text(handle.get_label())
 
 
 def _size(result: Yields, channel: str | None = None) -> tuple[float, float]:

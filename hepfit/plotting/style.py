@@ -177,7 +177,7 @@ def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = 
     else:
         ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
         axis.set_major_formatter(ticks)
-        axis.set_label_text(f"{label}  [{_power_of_ten(power)}]")
+        axis.set_label_text(f"{label}  [{power_of_ten(power)}]")
 
 
 class _RoomyTicks(AutoLocator):
@@ -229,8 +229,8 @@ def rounded(value: float, digits: int = 3) -> str:
     """Format a number for a legend."""
     mantissa, _, power = f"{value + 0:#.{digits}g}".partition("e")
     mantissa = mantissa.removesuffix(".").replace("-", "−")
-    return mantissa + (_power_of_ten(int(power)) if power else "")
+    return mantissa + (power_of_ten(int(power)) if power else "")
 
 
-def _power_of_ten(power: int) -> str:
+def power_of_ten(power: int) -> str:
     return rf"$\mathdefault{{\times 10^{{{power}}}}}$"

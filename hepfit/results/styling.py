@@ -10,9 +10,8 @@ from hepfit.results.grids import Grid
 from hepfit.results.impacts import Part
 from hepfit.results.labels import Label, joined
 from hepfit.results.layout import ChannelLayout, Layout, SampleLayout
-from hepfit.results.parameters import Fitted
+from hepfit.results.parameters import Component, Fitted
 from hepfit.results.regions import RegionYield
-from hepfit.results.summary import Variation
 from hepfit.results.yields import ChannelYields, SampleStyle
 
 Shown = TypeVar("Shown", bound=Outcome)
@@ -59,11 +58,11 @@ class _Styler:
         if field in ("poi", "labels", "parameter", "x", "y"):
             return self.parameters
         if field == "name":
-            return self.parameters if isinstance(item, Fitted | Part | Variation) else self.channels
+            return self.parameters if isinstance(item, Fitted | Part) else self.channels
         return {"channel": self.channels, "sample": self.samples}.get(field, {})
 
     def _looks(self, item: Record) -> dict[str, Any]:
-        """Return the fields of yields that a layout sets."""
+        """Return the other fields that a layout changes."""
         if isinstance(item, SampleStyle):
             sample = self.layout.samples.get(item.name, SampleLayout())
             colour = sample.color or sample.colour or item.colour
@@ -74,6 +73,8 @@ class _Styler:
                 raise InputError(f"channel {item.name!r} needs {count} edges, not {len(own.edges)}")
             texts = {"label": _label(own.label, item.label), "axis": _label(own.axis, item.axis)}
             return {**texts, "edges": own.edges or item.edges}
+        if isinstance(item, Component):
+            return {"weights": {self.parameters.get(x, x): w for x, w in item.weights.items()}}
         if isinstance(item, RegionYield):
             channel = item.name if item.name in self.channels else item.name.rpartition("[")[0]
             if label := self.layout.channels.get(channel, ChannelLayout()).label:
