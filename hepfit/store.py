@@ -215,13 +215,16 @@ def _identity(folder: PathLike) -> dict[str, Any]:
 
 
 def _settings(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """Return an identity without what is unset, which a store from before that option lacks."""
+    """Return an identity without what is unset, which a store from before that option lacks.
+
+    A layout only styles the result: what it does to the model is in the origin's other fields.
+    """
     settings = {key: value for key, value in identity.items() if value is not None}
     if isinstance(origin := settings.get("origin"), dict):
         settings["origin"] = {
             key: value
             for key, value in origin.items()
-            if value is not False and value not in (None, [], {})
+            if key != "layout" and value is not False and value not in (None, [], {})
         }
     return settings
 

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 
 import msgspec
+import msgspec
 import numpy as np
 
 from hepfit.errors import InputError, check_count
@@ -43,7 +44,8 @@ def limit(model: Model, cl: float, settings: Settings) -> BayesLimit:
         integrators[0].fitter.model, settings.asimov, inject, settings.minimizer
     )
     # The priors change the constraints, so the fitter's model is not the one that was given.
-    identity = {"calculation": "bayes", "model": origin(model), "asimov": experiment.kind}
+    source = msgspec.structs.replace(origin(model), layout=None)
+    identity = {"calculation": "bayes", "model": source, "asimov": experiment.kind}
     with Engine(integrators[0].fitter, replace(settings, precision=None), identity) as engine:
         toys = (toys or default_toys(engine)) if settings.bands else 0
         names = [_name(prior, cl, settings) for prior in priors]

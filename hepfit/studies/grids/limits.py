@@ -14,6 +14,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import cls_at
 from hepfit.inference.limits import limit_of
 from hepfit.inference.methods import Method
+from hepfit.inference.records import origin
 from hepfit.inference.settings import (
     AsimovKind,
     CriterionName,
@@ -144,7 +145,11 @@ def grid(
             with_priors=calculator.has_priors,
             variant=calculator.variant,
         )
-    return with_exclusion(_collected(signals, outcomes), theory)
+    result = _collected(signals, outcomes)
+    if kept is not None:  # its points have the layout of the run that made them
+        first = next(x for x in signals.points if x.name == result.points[0].name)
+        result = replace(result, origin=replace(result.origin, layout=origin(first.model()).layout))
+    return with_exclusion(result, theory)
 
 
 def _collected(signals: Signals, outcomes: Sequence[_TestedPoint | HepfitError]) -> Grid:

@@ -97,7 +97,7 @@ def _attempt(function: Callable[[Model], Found], signal: Signal) -> Found | Hepf
 
 def fingerprint(model: Model) -> str:
     """Name a model by its content, so that a point that has been edited is never resumed."""
-    fields = msgspec.structs.asdict(origin(model))
+    fields = msgspec.structs.asdict(origin(model)) | {"layout": None}
     named = {key: value for key, value in fields.items() if value or key in FIRST_FIELDS}
     return hashlib.sha256(msgspec.json.encode([named, model.poi])).hexdigest()
 
