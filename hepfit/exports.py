@@ -6,7 +6,7 @@ import os
 import re
 import tarfile
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,13 @@ from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.fit_sheets import FIT_SHEETS
 from hepfit.results.hypotheses import Limit
+from hepfit.results.labels import Label, joined
+from hepfit.results.layout import Layout, LayoutSource, read_layout
 from hepfit.results.limits import Limits, Row, bounds_column, limit_columns
 from hepfit.results.regions import BackgroundFit
 from hepfit.results.sheets import Column, Sheet
-from hepfit.results.tables import printable
+from hepfit.results.styling import layout_of, styled
+from hepfit.results.tables import typeset
 from hepfit.results.yields import ChannelYields, Yields
 from hepfit.studies.grids.signals import Signals
 
@@ -31,6 +34,7 @@ from hepfit.studies.grids.signals import Signals
 LONGEST_NAME = 64
 # pyhf's patch sets must name an INSPIRE record. This stands for one that does not exist yet.
 NO_RECORD = 0
+GEV_PER_TEV = 1000
 BACKGROUND, PATCHSET = "BkgOnly.json", "patchset.json"
 
 
@@ -42,6 +46,7 @@ def export(
     models: Signals | Model | None = None,
     comment: str = "",
     inspire: int | None = None,
+    layout: LayoutSource = None,
 ) -> list[str]:
     """Write results as a HEPData submission (.tar.gz), or one of their tables as CSV (.csv).
 
@@ -62,6 +67,8 @@ def export(
         What HEPData shows above all the tables, such as the abstract.
     inspire
         The number of the paper's INSPIRE record.
+    layout
+        A layout file for the labels, energy and luminosity, in place of the results' own.
 
     Returns
     -------
@@ -88,8 +95,9 @@ def export(
         inspire = check_count("the INSPIRE record", inspire, 1, 9_999_999)
     check_not_input(path, paths_of(results))
     check_writable(path)
-    named = by_name(results)
-    sheets = _all_sheets(named)
+    style = None if layout is None else read_layout(layout)
+    named = {name: styled(result, style) for name, result in by_name(results).items()}
+    sheets, layouts = _all_sheets(named)
     if table is not None:
         check_choice("table", table, sheets)
         sheets = {table: sheets[table]}
@@ -99,7 +107,7 @@ def export(
         )
     if not is_csv:
         likelihoods = _likelihoods(models, comment, inspire) if models else None
-        write_file(path, _submission(sheets, likelihoods, comment, inspire))
+        write_file(path, _submission(sheets, layouts, likelihoods, comment, inspire))
         return likelihoods.notes if likelihoods else []
     whole = next(iter(named.values())) if table is None else None
     shown = whole if isinstance(whole, Yields) else next(iter(sheets.values()))
@@ -121,16 +129,18 @@ def _likelihoods(models: Signals | Model, comment: str, inspire: int | None) -> 
     return found
 
 
-def _all_sheets(results: Mapping[str, Outcome]) -> dict[str, Sheet]:
-    """Name each sheet, so that it is also a safe and distinct name for a file."""
+def _all_sheets(results: Mapping[str, Outcome]) -> tuple[dict[str, Sheet], dict[str, Layout]]:
+    """Return the sheets and their layouts, by names that are safe and distinct for files too."""
     sheets: dict[str, Sheet] = {}
+    layouts = {}
     for owner, result in results.items():
         for sheet in _sheets(owner, result):
             title = f"{owner}_{sheet.name}" if len(results) > 1 else sheet.name
             stem = re.sub(r"[^a-z0-9]+", "_", title.lower())[6 - LONGEST_NAME :].strip("_")
             names = chain([stem], (f"{stem}_{number}" for number in count(2)))
-            sheets[next(name for name in names if name not in sheets)] = sheet
-    return sheets
+            name = next(name for name in names if name not in sheets)
+            sheets[name], layouts[name] = sheet, layout_of(result)
+    return sheets, layouts
 
 
 def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
@@ -160,17 +170,23 @@ def _yields(result: Yields, channel: ChannelYields) -> Sheet:
         items = [(labels.get(name, name), item) for name, item in prediction.samples.items()]
         items += [("total background", prediction.background), ("total", prediction.total)]
         columns += [
-            Column(f"{name} ({result.describe(stage)})", item.values, "", item.uncertainties)
+            Column(
+                joined(name, " (", result.describe(stage), ")"), item.values, "", item.uncertainties
+            )
             for name, item in items
         ]
     bins = Column("bin", range(len(channel.data)))
     if channel.edges:
         bins = Column(channel.axis or "bin", channel.edges[:-1], highs=channel.edges[1:])
-    return Sheet(f"yields_{channel.name}", f"Events in {channel.label}", [bins], columns)
+    return Sheet(f"yields_{channel.name}", joined("Events in ", channel.label), [bins], columns)
 
 
 def _submission(
-    sheets: Mapping[str, Sheet], likelihoods: Likelihoods | None, comment: str, inspire: int | None
+    sheets: Mapping[str, Sheet],
+    layouts: Mapping[str, Layout],
+    likelihoods: Likelihoods | None,
+    comment: str,
+    inspire: int | None,
 ) -> bytes:
     """Return a tar archive for HEPData."""
     require("hepdata_lib", "hepdata")
@@ -185,12 +201,27 @@ def _submission(
             for column in sheet.keys:
                 table.add_variable(_variable(column, independent=True))
             for column in sheet.filled():
-                table.add_variable(_variable(column, independent=False))
+                variable = _variable(column, independent=False)
+                for qualifier in _qualifiers(layouts[name]):
+                    variable.add_qualifier(*qualifier)
+                table.add_variable(variable)
+            if isinstance(energy := layouts[name].energy, float):
+                table.keywords["cmenergies"] = [GEV_PER_TEV * energy]
             table.write_yaml(folder)
         with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
             for file in sorted(Path(folder).iterdir()):
                 archive.add(file, file.name, filter=_anonymous)
     return content.getvalue()
+
+
+def _qualifiers(layout: Layout) -> Iterator[tuple[str, str | float, str]]:
+    """Yield the name, value and unit of the energy and the luminosity."""
+    known = ("SQRT(S)", layout.energy, "TeV"), ("LUMINOSITY", layout.luminosity, "fb$^{-1}$")
+    for name, value, unit in known:
+        if isinstance(value, str):
+            yield name, _text(Label.of(value)), ""
+        elif value is not None:
+            yield name, value, unit
 
 
 def _write_header(
@@ -249,4 +280,4 @@ def _variable(column: Column, independent: bool) -> Any:
 
 def _text(text: str) -> str:
     """Keep HEPData's pages from reading a name as a formula or as HTML."""
-    return re.sub(r"<(?=[a-zA-Z/!])", "< ", printable(text)).replace("$", r"\$")
+    return re.sub(r"<(?=[a-zA-Z/!])", "< ", typeset(text, lambda plain: plain.replace("$", r"\$")))

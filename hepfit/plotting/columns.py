@@ -35,7 +35,9 @@ class Histogram(NamedTuple):
         return values.clip(max=0).sum(axis=0), values.clip(min=0).sum(axis=0)
 
 
-def histogram(result: Yields, channel: ChannelYields | None, stage: str, whole: str = "total") -> Histogram:
+def histogram(
+    result: Yields, channel: ChannelYields | None, stage: str, whole: str = "total"
+) -> Histogram:
     """Return one channel's bins, or without a channel the sum of each.
 
     `whole` is the part of the prediction that the data are compared with: "total" or "background".
@@ -57,7 +59,7 @@ def per_width(shown: Histogram, width: float) -> Histogram:
 
 
 def stacking_order(result: Yields, yields: Mapping[str, Floats]) -> list[str]:
-    """Return samples from the bottom up: by size, under the layout's `order`, under other signals."""
+    """Return samples from the bottom up: by size, then the layout's `order`, then signals."""
     order, signals = layout_of(result).order, {x.name for x in result.samples if x.signal}
 
     def height(name: str) -> tuple[int, float]:

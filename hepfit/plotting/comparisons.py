@@ -23,7 +23,9 @@ COLOURS, MARKERS = ("black", *PALETTE), "os^Dv"
 FILLED, MOST_PULL = 0.8, 8.0
 
 
-def overlay_pulls(ax: Axes, results: Mapping[str, Pulls], log: bool | None, top: int = PULLS) -> None:
+def overlay_pulls(
+    ax: Axes, results: Mapping[str, Pulls], log: bool | None, top: int = PULLS
+) -> None:
     """Draw the free factors, and the parameters that any of the fits changed most."""
     names = pulled_names(results, top)
     rows.name_rows(ax, names)
@@ -31,7 +33,9 @@ def overlay_pulls(ax: Axes, results: Mapping[str, Pulls], log: bool | None, top:
     rows.legend_below(ax, handles)
 
 
-def overlay_rankings(ax: Axes, results: Mapping[str, Impacts], log: bool | None, top: int = RANKED) -> None:
+def overlay_rankings(
+    ax: Axes, results: Mapping[str, Impacts], log: bool | None, top: int = RANKED
+) -> None:
     """Draw the post-fit impacts, in the order of each parameter's largest."""
     first, *others = results.values()
     if different := [other.poi for other in others if other.poi != first.poi]:
@@ -41,7 +45,9 @@ def overlay_rankings(ax: Axes, results: Mapping[str, Impacts], log: bool | None,
     rows.name_rows(ax, names, panel)
     handles = _pulls(ax, names, {name: own.ranking for name, own in results.items()})
     reach, height = first.uncertainty / 1000, FILLED / len(results) / 2
-    for result, (places, colour, _) in zip(results.values(), _lanes(names, len(results)), strict=True):
+    for result, (places, colour, _) in zip(
+        results.values(), _lanes(names, len(results)), strict=True
+    ):
         found = {item.name: item for item in result.ranking}
         up, down = np.array([_moves(found.get(name)) for name in names]).reshape(-1, 2).T
         # Each direction has half of the lane, so that neither hides the other.
@@ -92,7 +98,9 @@ def _pulls(ax: Axes, names: Sequence[str], fits: Mapping[str, Sequence[Fitted]])
     """Draw each fit's pulls, and write the values of its free factors."""
     reach, pulled, handles = 2.6, set(), list[Artist]()
     size = rows.type_size(ax, round(len(names) * len(fits) / FILLED), most=rows.POINTS - 2)
-    for (title, items), (places, colour, marker) in zip(fits.items(), _lanes(names, len(fits)), strict=True):
+    for (title, items), (places, colour, marker) in zip(
+        fits.items(), _lanes(names, len(fits)), strict=True
+    ):
         found = {item.name: item for item in items}
         pulls, widths = np.full((2, len(names)), np.nan)
         for row, name in enumerate(names):
@@ -100,7 +108,9 @@ def _pulls(ax: Axes, names: Sequence[str], fits: Mapping[str, Sequence[Fitted]])
                 continue
             if item.pull is None:
                 text = plus_minus(item.value, item.uncertainty).replace("-", "−")
-                ax.text(0, places[row], text, ha="center", va="center_baseline", size=size, c=colour)
+                ax.text(
+                    0, places[row], text, ha="center", va="center_baseline", size=size, c=colour
+                )
             else:
                 pulls[row], widths[row] = item.pull, item.constraint or 0.0
                 pulled.add(row)

@@ -19,8 +19,8 @@ from hepfit.plotting.legends import add_legend
 from hepfit.plotting.limits import coloured, conditions, dashes, level
 from hepfit.plotting.masses import PLACES, draw_masses, mass_axis, overlay_masses
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREY, RED, YELLOW, literal
 from hepfit.plotting.smoothing import Smoother
+from hepfit.plotting.style import GREY, RED, YELLOW, literal
 from hepfit.results.grids import Contour, Grid, Line
 from hepfit.results.labels import Label
 from hepfit.results.layout import Boundary, EarlierLimit

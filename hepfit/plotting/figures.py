@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import matplotlib as mpl
@@ -68,8 +68,8 @@ def plot(
     log
         Whether the vertical axis is logarithmic. By default the picture chooses.
     xlabel, ylabel
-        Text in place of the axes' own labels. Like `label` and the names in the legend, it may
-        hold mathematics between two `$`.
+        Text in place of the axes' own labels. Like `label` and `name`, it may hold mathematics
+        between two `$`.
     channel
         For yields and posterior predictions: the channels to show.
     top
@@ -102,10 +102,12 @@ def plot(
     named = by_name(result)
     look = layout_of(next(iter(named.values()))) if layout is None else read_layout(layout)
     results = {
-        Label.of(key) if isinstance(result, Mapping) else key: styled(item, look)
+        Label.of(look.results[key], key) if key in look.results else key: styled(item, look)
         for key, item in named.items()
     }
-    label, xlabel, ylabel = (text and Label.of(text) for text in (label or look.label, xlabel, ylabel))
+    label, xlabel, ylabel = (
+        text and Label.of(text) for text in (label or look.label, xlabel, ylabel)
+    )
     first, *others = results.values()
     chosen = _choose(list(results.values()), picture)
     draw = chosen.overlay if others else chosen.draw

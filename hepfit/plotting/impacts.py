@@ -98,7 +98,9 @@ def _size(count: int, top: int = TOP) -> tuple[float, float]:
     return width, height * (1.2 if top < 500 else 1.0)
 
 
-def _ranking_size(shown: Impacts | Mapping[str, Impacts], top: int | None = None) -> tuple[float, float]:
+def _ranking_size(
+    shown: Impacts | Mapping[str, Impacts], top: int | None = None
+) -> tuple[float, float]:
     if isinstance(shown, Impacts):
         return _size(len(shown.ranking), TOP if top is None else top)
     return overlay_size(ranked_names(shown, RANKED if top is None else top), len(shown), 9.5)

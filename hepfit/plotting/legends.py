@@ -37,7 +37,9 @@ def add_legend(
     _extend(ax, factor)
 
 
-def add_columns(ax: Axes, handles: Sequence[Artist], title: str | None = None, gap: float = CLEARANCE) -> float:
+def add_columns(
+    ax: Axes, handles: Sequence[Artist], title: str | None = None, gap: float = CLEARANCE
+) -> float:
     """Put a legend in columns at the top, extend the axis for it, and return its lower edge.
 
     A wider `gap` is kept across the whole axes, for texts.

@@ -70,7 +70,11 @@ def _measurement(result: Scan) -> str:
     decimals = max(1 - math.floor(math.log10(min(sizes))) + power, 0)
 
     def written(value: float | None, sign: str = "") -> str:
-        return r"\," if value is None else f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
+        return (
+            r"\,"
+            if value is None
+            else f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
+        )
 
     text = f"{written(result.best_fit)}^{{{written(up, '{+}')}}}_{{{written(down, '-')}}}"
     return rf"$\mathdefault{{{text}}}$" + (power_of_ten(power) if power else "")

@@ -1,12 +1,12 @@
 """Pulls, the correlation matrix and its principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from hepfit.arrays import Floats
-from hepfit.plotting import rows
+from hepfit.plotting import comparisons, rows
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, YELLOW, literal, shortened
 from hepfit.results.parameters import Component, Components, CorrelationMatrix, Fitted, Pull, Pulls
@@ -48,12 +48,17 @@ def pull_panel(ax: Axes, items: Sequence[Fitted]) -> None:
 
 
 def _shown(result: Pulls, top: int = PULLS) -> list[Pull]:
-    def interest(item: Pull) -> tuple[bool, float]:
-        return item.at_bound or (item.pull is None and not item.per_bin), item.change
-
-    chosen = sorted(result.parameters, key=interest, reverse=True)[: rows.check_top(top)]
+    chosen = sorted(result.parameters, key=lambda x: x.interest, reverse=True)[
+        : rows.check_top(top)
+    ]
     names = {item.name for item in chosen}
     return [item for item in result.parameters if item.name in names]
+
+
+def _pulls_size(shown: Pulls | Mapping[str, Pulls], **options: int) -> tuple[float, float]:
+    if isinstance(shown, Pulls):
+        return rows.chart_size(len(_shown(shown, **options)))
+    return comparisons.overlay_size(comparisons.pulled_names(shown, **options), len(shown), 7.0)
 
 
 def draw_matrix(ax: Axes, result: CorrelationMatrix, log: bool | None) -> None:
@@ -120,7 +125,7 @@ def _components_size(result: Components) -> tuple[float, float]:
 
 
 PICTURES = [
-    Picture(Pulls, "pulls", draw_pulls, lambda *a, **k: rows.chart_size(len(_shown(*a, **k)))),
+    Picture(Pulls, "pulls", draw_pulls, _pulls_size, comparisons.overlay_pulls),
     Picture(CorrelationMatrix, "matrix", draw_matrix, lambda x: matrix_size(len(x.labels))),
     Picture(Components, "weights", draw_components, _components_size),
 ]

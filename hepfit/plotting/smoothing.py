@@ -64,7 +64,7 @@ class Smoother:
         return np.vstack([self.line(run) if len(run) > 2 else run for run in runs])
 
     def _in_steps(self, path: Complexes) -> Complexes:
-        """Return even steps along a path, and its corners near a point, which they could cut off."""
+        """Return even steps along a path, and those corners that lie close to a point."""
         along = np.r_[0, abs(np.diff(path)).cumsum()]
         even = np.linspace(0, along[-1], int(along[-1] / self.step) + 3)
         places = np.union1d(even, along[self._distance(path) < 2 * self.step])

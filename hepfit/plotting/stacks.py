@@ -56,9 +56,15 @@ def draw_stack(
     ax.set_ylabel(_event_label(chosen, own))
     samples = _stack(ax, result, shown, prefit)
     data, marks = _overlays(ax, ratio, shown)
-    _ratio_axis(ratio, shown, own.ratio or layout.ratio, "bkg." if whole == "background" else "pred.")
-    marks += [ax.stairs(values, shown.edges, baseline=None, lw=2, **style) for values, style in lines]
+    _ratio_axis(
+        ratio, shown, own.ratio or layout.ratio, "bkg." if whole == "background" else "pred."
+    )
+    marks += [
+        ax.stairs(values, shown.edges, baseline=None, lw=2, **style) for values, style in lines
+    ]
     title = [literal(result.describe(stage))]
+    if shown.masked.all():
+        title.append("Not fitted")
     if chosen:
         ratio.set_xlabel(literal(chosen.axis or ("" if chosen.edges else "Bin")))
         title.insert(0, literal(shortened(chosen.label)))
@@ -68,7 +74,7 @@ def draw_stack(
 
 
 def _event_label(channel: ChannelYields | None, own: ChannelLayout) -> str:
-    """The unit of a width is the layout's, or else that in brackets at the end of the axis's label."""
+    """A width's unit is the layout's, or else that in brackets at the end of the axis's label."""
     if channel is None or own.per is None:
         return "Events / bin" if channel else "Events"
     found = re.search(r"\[([^][$]+)\]$", channel.axis or "")
@@ -111,12 +117,16 @@ def _overlays(ax: Axes, ratio: Axes, shown: Histogram) -> tuple[list[Artist], li
         marks.append(outline)
     steps(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
     ratio.axhline(1, color="black", linewidth=1)
-    if shown.masked.any():
+    if shown.masked.any() and not shown.masked.all():
         style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
-        marks.append(steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style))
+        marks.append(
+            steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style)
+        )
     lower, upper = _data_ends(shown)
     dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
-    return [dots(ax, edges, shown.data, lower, upper)] if np.isfinite(shown.data).any() else [], marks
+    return [dots(ax, edges, shown.data, lower, upper)] if np.isfinite(
+        shown.data
+    ).any() else [], marks
 
 
 def _data_ends(shown: Histogram) -> tuple[Floats, Floats]:

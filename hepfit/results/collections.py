@@ -22,7 +22,9 @@ def by_name(results: Several) -> dict[str, Outcome]:
     if not isinstance(results, Mapping):
         results = dict(zip(_names(results), results, strict=True))
     return {
-        str(name): item if isinstance(item, Outcome) else load_result(item)
+        name if isinstance(name, str) else str(name): item
+        if isinstance(item, Outcome)
+        else load_result(item)
         for name, item in results.items()
     }
 

@@ -78,6 +78,7 @@ class Layout(_Settings, frozen=True):
     ratio: tuple[Finite, Finite] | None = None
     parameters: dict[str, str] = {}
     axes: dict[str, str] = {}  # of a grid
+    results: dict[str, str] = {}  # in the legend of an overlay
     exclusion: ExclusionLayout = ExclusionLayout()
     channels: dict[str, ChannelLayout] = {}
     samples: dict[str, SampleLayout] = {}  # or groups of samples
@@ -165,7 +166,7 @@ def _check_looks(layout: Layout) -> None:
 
 def _labels(layout: Layout) -> Iterator[str | float | None]:
     yield from (layout.label, layout.energy, layout.luminosity, layout.theory)
-    yield from (*layout.parameters.values(), *layout.axes.values())
+    yield from (*layout.parameters.values(), *layout.axes.values(), *layout.results.values())
     for channel in layout.channels.values():
         yield from (channel.label, channel.axis, channel.unit)
     for item in (*layout.samples.values(), *layout.exclusion.earlier, layout.exclusion.boundary):

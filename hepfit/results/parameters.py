@@ -30,6 +30,11 @@ class Pull(Fitted, frozen=True, kw_only=True):
         return "at bound" if self.at_bound else "undetermined" * (self.uncertainty is None)
 
     @property
+    def interest(self) -> tuple[bool, float]:
+        """The rank for a picture: free factors and those at a bound, and then by `change`."""
+        return self.at_bound or (self.pull is None and not self.per_bin), self.change
+
+    @property
     def change(self) -> float:
         """How much the data told: a pull of 1 counts like an uncertainty that is halved."""
         return abs(self.pull or 0.0) + 2 * abs(1 - (self.constraint or 1.0))

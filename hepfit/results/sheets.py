@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hepfit.results.labels import joined
 from hepfit.results.tables import Table
 
 Cell = float | str | None
@@ -18,7 +19,7 @@ class Column(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.name} [{self.unit}]" if self.unit else self.name
+        return joined(self.name, f" [{self.unit}]") if self.unit else self.name
 
 
 class Sheet(NamedTuple):

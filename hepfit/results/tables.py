@@ -48,8 +48,7 @@ class Table(NamedTuple):
         lines = [f"**{written(self.title)}**"]
         if width := self._width():
             header, *rows = (
-                [written(cell) for cell in row]
-                for row in (self.header or [""] * width, *self.rows)
+                [written(cell) for cell in row] for row in (self.header or [""] * width, *self.rows)
             )
             rule = [":--", *["--:"] * (width - 1)]
             lines += ["", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
@@ -60,7 +59,9 @@ class Table(NamedTuple):
         from hepfit.results.escapes import for_latex, formula_for_latex
 
         def line(cells: Sequence[str]) -> str:
-            return " & ".join(typeset(cell, for_latex, formula_for_latex) for cell in cells) + r" \\"
+            return (
+                " & ".join(typeset(cell, for_latex, formula_for_latex) for cell in cells) + r" \\"
+            )
 
         lines = [f"% {printable(self.title)}"]
         if width := self._width():
@@ -94,7 +95,9 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def typeset(text: str, plain: Callable[[str], str], formula: Callable[[str], str] = "${}$".format) -> str:
+def typeset(
+    text: str, plain: Callable[[str], str], formula: Callable[[str], str] = "${}$".format
+) -> str:
     """Write a name or a label, given how to write its plain text and its formulas."""
     return "".join(
         formula(piece.text) if piece.is_formula else plain(printable(piece.text))

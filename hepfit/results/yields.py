@@ -157,7 +157,10 @@ class Yields(Result, frozen=True, kw_only=True):
             body = [*rows[False], *signals, total, data]
             if signal_apart:
                 body.append(
-                    [joined("Signal if ", self.poi, " = 1"), *(events_text(c.signal, 0.0) for c in own)]
+                    [
+                        joined("Signal if ", self.poi, " = 1"),
+                        *(events_text(c.signal, 0.0) for c in own),
+                    ]
                 )
             header = ["sample", *(column.heading for column in own)]
             yield Table(joined(title, ", continued") if first else title, header, body)

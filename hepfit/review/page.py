@@ -5,7 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 import jinja2
+from markupsafe import Markup
 
+from hepfit.results.labels import Label
+from hepfit.results.markup import as_html
 from hepfit.results.report import Report
 from hepfit.results.tables import printable
 from hepfit.review.sections import Section
@@ -22,7 +25,7 @@ def render(report: Report, sections: Sequence[Section], images: Mapping[str, byt
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=_shown,
     )
     return environment.get_template("page.html").render(
         report=report,
@@ -31,6 +34,12 @@ def render(report: Report, sections: Sequence[Section], images: Mapping[str, byt
         open_rows=OPEN_ROWS,
         open_tables=OPEN_TABLES,
     )
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, Label):
+        return Markup(as_html(value))
+    return printable(value) if type(value) is str else value
 
 
 def _image(svg: bytes) -> tuple[str, int]:

@@ -12,6 +12,7 @@ from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
 from hepfit.results.layout import LayoutSource
 from hepfit.results.report import Report
+from hepfit.results.styling import styled
 from hepfit.review.checks import review
 from hepfit.review.page import render
 from hepfit.review.sections import Drawing, sections
@@ -90,18 +91,15 @@ def report(
     if layout is not None:
         model = model.derive(layout=layout)
     result = review(model, original, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
-    parts = list(sections(result))
+    parts = list(sections(styled(result)))
     drawings = [drawing for part in parts for drawing in part.drawings]
-    style = {
-        "experiment": experiment or result.yields.experiment,
-        "label": label or result.yields.label,
-    }
+    style = {"experiment": experiment, "label": label}
     if path is not None:
         with tempfile.TemporaryDirectory() as folder:
             images = {
                 item.stem: _draw(item, folder, "svg", style).read_bytes() for item in drawings
             }
-        write_file(path, render(result, parts, images))
+        write_file(path, render(styled(result), parts, images))
     if figures is not None:
         for drawing in drawings:
             _draw(drawing, figures, figure_format, style)

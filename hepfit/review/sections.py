@@ -9,6 +9,7 @@ import msgspec
 
 from hepfit.results.base import Result
 from hepfit.results.goodness import Goodness
+from hepfit.results.labels import joined
 from hepfit.results.measurements import Measurement
 from hepfit.results.parameters import Pulls
 from hepfit.results.report import Report
@@ -67,7 +68,9 @@ def sections(report: Report) -> Iterator[Section]:
         folded = []
         if isinstance(result, Yields):
             binned = [item for item in result.channels if len(item.data) > 1]
-            folded = [(f"{item.label}, by bin", result.channel_tables(item)) for item in binned]
+            folded = [
+                (joined(item.label, ", by bin"), result.channel_tables(item)) for item in binned
+            ]
         drawings = list(_drawings(name, title, result))
         yield Section(name, title, lead, result.notes, drawings, result.tables(), folded)
 
@@ -130,6 +133,6 @@ def _stacks(result: Yields) -> Iterator[Drawing]:
     summary = [("summary", "All channels", None)] * (len(result.channels) > 1)
     for stem, label, channel in (*summary, *views):
         for stage in result.stages:
-            caption = f"{label}: {result.describe(stage)}"
+            caption = joined(label, ": ", result.describe(stage))
             options = {"picture": stage, "channel": channel}
             yield Drawing(f"yields-{stem}-{stage}", caption, result, options)

@@ -39,7 +39,7 @@ def test_limits_against_mass_are_on_the_cross_section():
 
 def test_contours_and_their_band():
     result = example_grid("two_masses")
-    ax = draw(result, points="false")
+    ax = draw(result, points="false", layout={"exclusion": {"smooth": False}})
     for name in ("observed", "observed_theory_down", "observed_theory_up", "expected"):
         assert [[*map(tuple, x)] for x in lines(ax, f"_{name}")] == result.contours[name].lines
     assert legend(ax) == ["Observed", "Observed, theory ±1σ", "Expected", "Expected ±1σ"]

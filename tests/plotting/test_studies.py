@@ -213,7 +213,7 @@ def test_wide_last_bin_does_not_crowd_the_others_out(search):
 
 def test_label_of_a_stack_goes_under_its_ratios(search):
     ax = hepfit.plot(hepfit.yields(search), "a.png", channel="signal_region", xlabel="m [GeV]")
-    assert [panel.get_xlabel() for panel in ax.figure.axes] == ["", "m [GeV]"]
+    assert [panel.xaxis.get_label_text() for panel in ax.figure.axes] == ["", "m [GeV]"]
 
 
 def test_new_label_keeps_the_power_of_ten_of_the_ticks():

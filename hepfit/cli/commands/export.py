@@ -46,7 +46,7 @@ def export(
     """
     models = _models(sources, given(loading))
     options: dict[str, Any] = {"table": table, "comment": comment, "inspire": inspire}
-    print_notes(hepfit.export(results, output, models=models, **options))
+    print_notes(hepfit.export(results, output, models=models, layout=loading["layout"], **options))
     click.echo(f"Wrote {output}", err=True)
 
 

@@ -11,6 +11,7 @@ from hepfit.cli.options import assignments, given, together
 from hepfit.cli.output import CHANNEL, STYLE, TOP, check_figure, output_option
 from hepfit.errors import check_choice
 from hepfit.results.collections import stem
+from hepfit.results.labels import Label
 
 PICTURE_OPTIONS = ("channel", "top", "points", "channels", "expected", "name")
 
@@ -56,6 +57,6 @@ def plot(
     name = "overlay" if results[1:] else "plot" if results[0] == "-" else stem(results[0])
     figure = output or f"{name}.pdf"
     check_figure(figure, results)
-    shown = dict(zip(names, results, strict=True)) if names else results
+    shown = dict(zip(map(Label.of, names), results, strict=True)) if names else results
     hepfit.plot(shown, figure, **given(style) | (settings or {}))
     click.echo(f"Wrote {figure}", err=True)

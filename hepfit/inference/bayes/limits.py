@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import replace
 
 import msgspec
-import msgspec
 import numpy as np
 
 from hepfit.errors import InputError, check_count
