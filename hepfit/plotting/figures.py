@@ -15,6 +15,7 @@ from hepfit.plotting import style
 from hepfit.plotting.pictures import Picture, checked_options, pictures_of
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name
+from hepfit.results.fits import Scan
 from hepfit.results.labels import Label
 from hepfit.results.layout import LayoutSource, read_layout
 from hepfit.results.styling import layout_of, styled
@@ -122,7 +123,7 @@ def plot(
         "name": name,
     }
     options = checked_options(draw, {key: x for key, x in offered.items() if x is not None})
-    if name is not None:
+    if name is not None and isinstance(first, Scan):
         options["name"] = Label.of(name)
     shown = results if others else first
     if path is not None:

@@ -13,6 +13,7 @@ from hepfit.plotting.legends import add_legend
 from hepfit.plotting.parameters import draw_correlations, matrix_size
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREY, ORANGE, RED
+from hepfit.results.labels import joined
 from hepfit.results.measurements import Alone, Measurement, Quantity, written
 from hepfit.results.tables import percent, with_errors
 
@@ -64,7 +65,9 @@ def _draw_couplings(ax: Axes, result: Measurement) -> None:
     reaches = [np.nanmax(np.abs(_numbers(item))) or 1.0 for item in items]
     scales = [10.0 ** math.floor(math.log10(max(reaches) / reach)) for reach in reaches]
     pairs = list(zip(items, scales, strict=True))
-    rows.name_rows(ax, [x.name if scale == 1 else f"{x.name} × {scale:g}" for x, scale in pairs])
+    rows.name_rows(
+        ax, [x.name if scale == 1 else joined(x.name, f" × {scale:g}") for x, scale in pairs]
+    )
     _span(ax, [scale * value for item, scale in pairs for value in _numbers(item)])
     left, right = ax.get_xlim()
     handles: dict[str, Artist] = {}

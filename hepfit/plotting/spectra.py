@@ -33,7 +33,7 @@ def draw_spectrum(ax: Axes, result: Measurement, log: bool | None, name: str | N
         rows.numbers(getattr(item, field) for item in spectrum.bins)
         for field in ("value", "lower", "upper", "statistical")
     )
-    centres, ratio = (edges[:-1] + edges[1:]) / 2, rows.split(ax, 0.27, 0.1, vertical=True)
+    centres, ratio = (edges[:-1] + edges[1:]) / 2, rows.panel_below(ax)
     label = f"{'Expected' if result.origin.blind else 'Data'}, {percent(result.cl)} CL"
     for panel, unit in ((ratio, prediction), (ax, np.ones(len(prediction)))):
         low, high = (values - statistical) / unit, (values + statistical) / unit
@@ -50,7 +50,6 @@ def draw_spectrum(ax: Axes, result: Measurement, log: bool | None, name: str | N
     reach = 1.2 * np.nanmax(abs(np.array([values, lower, upper]) / prediction - 1)) or 1.0
     ratio.set_ylim(1 - reach, 1 + reach)
     ratio.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.tick_params(labelbottom=False)
     ax.set_ylabel(literal(spectrum.title or "Events per unit"))
     ratio.set_ylabel("Ratio", loc="center")
     ratio.set_xlabel(literal(spectrum.label or spectrum.name))

@@ -10,6 +10,7 @@ from hepfit.results.grids import Grid
 from hepfit.results.impacts import Part
 from hepfit.results.labels import Label, joined
 from hepfit.results.layout import ChannelLayout, Layout, SampleLayout
+from hepfit.results.measurements import Quantity, UnfoldedSpectrum
 from hepfit.results.parameters import Component, Fitted
 from hepfit.results.regions import RegionYield
 from hepfit.results.yields import ChannelYields, SampleStyle
@@ -58,7 +59,7 @@ class _Styler:
         if field in ("poi", "labels", "parameter", "x", "y"):
             return self.parameters
         if field == "name":
-            return self.parameters if isinstance(item, Fitted | Part) else self.channels
+            return self.parameters if isinstance(item, Fitted | Part | Quantity) else self.channels
         return {"channel": self.channels, "sample": self.samples}.get(field, {})
 
     def _looks(self, item: Record) -> dict[str, Any]:
@@ -73,6 +74,9 @@ class _Styler:
                 raise InputError(f"channel {item.name!r} needs {count} edges, not {len(own.edges)}")
             texts = {"label": _label(own.label, item.label), "axis": _label(own.axis, item.axis)}
             return {**texts, "edges": own.edges or item.edges}
+        if isinstance(item, UnfoldedSpectrum):
+            label, title = (x.get(item.name) for x in (self.layout.axes, self.layout.parameters))
+            return {"label": _label(label, item.label), "title": _label(title, item.title)}
         if isinstance(item, Component):
             return {"weights": {self.parameters.get(x, x): w for x, w in item.weights.items()}}
         if isinstance(item, RegionYield):

@@ -31,5 +31,3 @@ def _check(layout: Layout, model: Model) -> None:
     rows = sample_groups(layout, model)
     for name in (*layout.samples, *layout.order):
         check_choice("sample or group", name, rows)
-    for name in layout.parameters:
-        check_choice("parameter", name, [*model.labels, *layout.systematics])
