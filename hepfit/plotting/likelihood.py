@@ -30,7 +30,7 @@ def draw_scan(ax: Axes, result: Scan, log: bool | None, name: str | None = None)
         *sorted(zip(result.values, result.twice_delta_nll, strict=True)), strict=True
     )
     earlier = len(ax.get_legend_handles_labels()[0])
-    name = literal(name) if name else "Expected" if result.origin.blind else "Observed"
+    name = literal(name) if name else _default_name(result)
     ax.plot(
         values,
         ratios,
@@ -59,6 +59,11 @@ def overlay_scans(ax: Axes, results: Mapping[str, Scan], log: bool | None) -> No
         draw_scan(ax, result, log, name)
 
 
+def _default_name(result: Scan) -> str:
+    name = "Expected" if result.origin.blind else "Observed"
+    return f"{name}, statistical only" if result.statistical else name
+
+
 def _measurement(result: Scan) -> str:
     """Write the best fit, with each side of its 1σ interval that the scan shows."""
     down, up = (_error(result, side) for side in (-1, 1))
@@ -70,11 +75,9 @@ def _measurement(result: Scan) -> str:
     decimals = max(1 - math.floor(math.log10(min(sizes))) + power, 0)
 
     def written(value: float | None, sign: str = "") -> str:
-        return (
-            r"\,"
-            if value is None
-            else f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
-        )
+        if value is None:
+            return r"\,"
+        return f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
 
     text = f"{written(result.best_fit)}^{{{written(up, '{+}')}}}_{{{written(down, '-')}}}"
     return rf"$\mathdefault{{{text}}}$" + (power_of_ten(power) if power else "")

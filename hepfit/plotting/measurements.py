@@ -33,7 +33,7 @@ def draw_summary(ax: Axes, result: Measurement, log: bool | None) -> None:
         rows.numbers(getattr(item, name) for item in items)
         for name in ("value", "lower", "upper", "statistical")
     )
-    predicted = rows.numbers(item.expected and item.expected.value for item in items)
+    predicted = rows.numbers(item.expected.value if item.expected else None for item in items)
     rows.name_rows(ax, [item.name for item in items])
     _span(ax, [*values, *lower, *upper, *predicted])
     places, (left, right) = np.arange(len(items)), ax.get_xlim()

@@ -28,7 +28,8 @@ class Label(str):
     def of(cls, text: str, name: str | None = None) -> Self:
         r"""Read what a user wrote. `$…$` is a formula; `\$`, or a `$` without a pair, a dollar."""
         parts = re.split(r"(?<!\\)\$", text)
-        if len(parts) % 2 == 0:
+        is_price = re.match(r"[^$]*\d\$ ", text)  # as in "5$ or 6$"
+        if len(parts) % 2 == 0 or is_price:
             parts = [text]
         for formula in parts[1::2]:
             if fault := _fault(formula):

@@ -134,7 +134,7 @@ def test_users_text_stays_text(spec, text):
     spec["channels"][1]["samples"][0]["modifiers"][0]["name"] = text
     result = hepfit.scan(hepfit.load(spec, poi=text), points=3)
     with mpl.rc_context({"svg.fonttype": "none", "text.usetex": True}):
-        hepfit.plot(result, "scan.svg", label=text)
+        hepfit.plot(result, "scan.svg", experiment=text)
     assert Path("scan.svg").read_text(encoding="utf-8").count(f">{text}</text>") == 2
 
 

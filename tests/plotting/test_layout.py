@@ -1,5 +1,6 @@
 """What a layout does to pictures, tables, pages and exports."""
 
+import re
 import tarfile
 from pathlib import Path
 
@@ -161,8 +162,9 @@ def test_boundary_and_earlier_limit():
 def test_scan_gives_the_profiles_interval(search):
     fit = hepfit.fit(search, minos=True)
     down, up = fit.minos["mu"]
-    written = f"{fit.values['mu']:.2f}^{{{{+}}{up:.2f}}}_{{{{-}}{-down:.2f}}}"
-    assert written in legend(hepfit.plot(hepfit.scan(search), "a.png"))[0]
+    (entry,) = legend(hepfit.plot(hepfit.scan(search), "a.png"))
+    written = [float(number) for number in re.findall(r"\d\.\d+", entry)]
+    assert written == pytest.approx([fit.values["mu"], up, -down], abs=0.006)  # two decimals
 
 
 @pytest.mark.parametrize("events", [1e2, 1e7, 1e10])

@@ -135,7 +135,7 @@ def test_stack_shows_the_yields_and_hides_the_masked_bin():
     top = next(item for item in ax.collections if item.get_label() == "W")
     assert top.get_paths()[0].vertices[:, 1].max() == close(channel.postfit.total.values[0], 1e-9)
     assert to_hex(legend(ax)["W"].get_facecolor()) == "#123456"
-    assert ("Masked" in legend(ax), ratio.get_xlabel()) == (True, "m [GeV]")
+    assert ("Not fitted" in legend(ax), ratio.get_xlabel()) == (True, "m [GeV]")
     assert [text.get_text() for text in ax.texts] == ["CMS"]
     assert_legible(ax)
 
