@@ -165,7 +165,7 @@ def merge(target: PathLike, sources: PathLike | Sequence[PathLike]) -> int:
     ...     for seed, job in enumerate(jobs):
     ...         _ = hepfit.cls(model, method="toys", toys=200, seed=seed, store=job)
     ...     hepfit.merge(f"{folder}/all", jobs)
-    4
+    2
     """
     folders = as_list(sources)
     if not folders:

@@ -54,7 +54,7 @@ def add_columns(
             if box.width <= WIDEST:
                 left = box.x0 - gap if gap == CLEARANCE else 0.0
                 _extend(ax, _highest(ax, left, 1.0) / (box.y0 - gap))
-                return box.y0
+                return float(box.y0)
     legend = _in_columns(ax, handles, title, TYPE_SIZES[1], math.ceil(len(handles) / MOST_ROWS))
     legend.set_loc("upper left")
     legend.set_bbox_to_anchor((1, 1))

@@ -25,14 +25,14 @@ class Smoother:
     """Smooths lines among the tested `points` (n, 2), on axes of length 1."""
 
     def __init__(self, points: Floats) -> None:
-        self.points = points @ [1, 1j]
+        self.points = _complex(points)
         nearest = [np.partition(abs(self.points - point), 1)[1] for point in self.points]
         self.spacing = float(np.median(nearest))
         self.step = max(STEP * self.spacing, SHORTEST_STEP)
 
     def line(self, corners: Floats) -> Floats:
         """Smooth a line. Its ends stay, unless it is closed."""
-        path = corners @ [1, 1j]
+        path = _complex(corners)
         is_closed = abs(path[0] - path[-1]) < SAME
         start = self._in_steps(path)
         distance = self._distance(start)
@@ -50,11 +50,11 @@ class Smoother:
 
     def outline(self, corners: Floats, lines: list[Floats]) -> Floats:
         """Smooth the parts of a closed outline that follow `lines`. The rest is the grid's rim."""
-        path = corners[:-1] @ [1, 1j]
+        path = _complex(corners[:-1])
         is_inner = np.zeros(len(path), dtype=bool)
         for line in lines:
             is_closed = np.allclose(line[0], line[-1], rtol=0, atol=SAME)
-            for vertex in (line if is_closed else line[1:-1]) @ [1, 1j]:
+            for vertex in _complex(line if is_closed else line[1:-1]):
                 is_inner |= abs(path - vertex) < SAME
         if is_inner.all():
             return self.line(corners)
@@ -68,10 +68,14 @@ class Smoother:
         along = np.r_[0, abs(np.diff(path)).cumsum()]
         even = np.linspace(0, along[-1], int(along[-1] / self.step) + 3)
         places = np.union1d(even, along[self._distance(path) < 2 * self.step])
-        return np.interp(places, along, path)
+        return np.asarray(np.interp(places, along, path))
 
     def _distance(self, path: Complexes) -> Floats:
         distance = np.full(len(path), np.inf)
         for point in self.points:
             distance = np.minimum(distance, abs(path - point))
         return distance
+
+
+def _complex(places: Floats) -> Complexes:
+    return np.asarray(places @ [1, 1j], dtype=complex)

@@ -131,7 +131,7 @@ def write_collisions(panels: Sequence[Axes], layout: Layout) -> None:
         if value
     ]
     if texts:
-        corner = max(panels, key=lambda ax: tuple(ax.get_position().max.round(3)[::-1]))
+        corner = max(panels, key=lambda ax: (round(ax.bbox.y1), ax.bbox.x1))
         captions = [text for text in corner.texts if text.get_gid() == CAPTION]
         corner.annotate(
             ", ".join(texts),
