@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from hepfit.errors import InputError
 from hepfit.plotting.legends import add_legend
@@ -16,7 +17,7 @@ from hepfit.plotting.style import BLUE, GREY, PALETTE, RED, literal, poi_axis
 from hepfit.results.planes import Contour, Scan2D
 from hepfit.results.tables import percent
 
-_DASHES = "-", "--"  # of the 68% and the 95% contour
+_DASHES: tuple[LineStyleType, ...] = "-", "--"  # of the 68% and the 95% contour
 
 
 def draw_contours(ax: Axes, result: Scan2D, log: bool | None) -> None:
@@ -47,10 +48,12 @@ def overlay_contours(ax: Axes, results: Mapping[str, Scan2D], log: bool | None) 
     _finish(ax, list(results.values()), handles)
 
 
-def _line(ax: Axes, contour: Contour, dashes: str, colour: str, label: str = "") -> Artist:
+def _line(
+    ax: Axes, contour: Contour, dashes: LineStyleType, colour: str, label: str = ""
+) -> Artist:
     # A NaN lifts the pen between two lines.
     points = [point for line in contour.lines for point in (*line, (math.nan, math.nan))]
-    return ax.plot(*np.reshape(points, (-1, 2)).T, dashes, color=colour, label=label)[0]
+    return ax.plot(*np.reshape(points, (-1, 2)).T, ls=dashes, color=colour, label=label)[0]
 
 
 def _finish(ax: Axes, results: list[Scan2D], handles: list[Artist]) -> None:
