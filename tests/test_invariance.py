@@ -398,7 +398,8 @@ def visible(_, __, source):
 
 
 @calculation
-def simplify(model, unit, _):
+def simplify(_, unit, source):
+    model = hepfit.load(source.spec, signal_region=list(GROUPS.values()), **source.options)
     found = hepfit.simplify(model)
     spread = math.sqrt(np.sum(found.covariance))
     # The moments come from at least 10,000 draws.
