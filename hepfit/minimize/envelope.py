@@ -90,7 +90,7 @@ class EnvelopeMinimizer(Minimizer):
         columns = [index.column for index in group]
         combinations = np.array(list(product(*(range(len(index.names)) for index in group)))).T
         lower, upper = (bound[columns].T[..., None] for bound in (fits.lower, fits.upper))
-        allowed = ((lower <= combinations) & (combinations <= upper)).all(axis=1)
+        allowed = np.asarray(((lower <= combinations) & (combinations <= upper)).all(axis=1))
         if not allowed.any(axis=1).all():
             names = listed([index.name for index in group])
             raise InputError(f"{names} chooses among alternatives, and takes only their numbers")

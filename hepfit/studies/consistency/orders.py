@@ -103,7 +103,8 @@ def ftest(
     if not toys and rates.min() < FEW_EVENTS:
         text = f"a bin expects under {FEW_EVENTS} events, so the F distribution is rough; use toys"
         notes.append(Note(text, "few-events"))
-    record = best[0].record() | {"notes": notes}
+    record = best[0].record()
+    record["notes"] = notes
     orders_found = [*found, candidates[-1].order]
     return FTest(orders=orders_found, chosen=chosen, alpha=alpha, toys=toys, seed=seed, **record)
 
@@ -164,8 +165,8 @@ def _deviance(sampler: Sampler, theta: Floats, data: Data) -> Floats:
 
 def _check_pair(simple: _Candidate, rich: _Candidate) -> None:
     first, second = simple.order, rich.order
-    counts = (item.fitter.model.data.counts for item in (simple, rich))
-    if not np.array_equal(*counts) or simple.measurements.keys() != rich.measurements.keys():
+    same_counts = np.array_equal(simple.fitter.model.data.counts, rich.fitter.model.data.counts)
+    if not same_counts or simple.measurements.keys() != rich.measurements.keys():
         raise InputError(f"{first.name!r} and {second.name!r} differ in their data or constraints")
     if second.parameters <= first.parameters:
         raise InputError(
