@@ -71,7 +71,8 @@ def envelope_notes(model: Model, theta: Floats) -> list[Note]:
         if not model.parameters[index.column].fixed:
             numbers = sorted(set(index.chosen(theta).tolist()))
             chosen = ", ".join(f"{index.names[number]} ({number})" for number in numbers)
-            notes.append(Note(f"of the alternatives of {index.name}, the fits take {chosen}"))
+            text = f"of the alternatives of {index.name}, the fits take {chosen}"
+            notes.append(Note(text, "choice"))
     return notes
 
 
