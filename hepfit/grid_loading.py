@@ -1,6 +1,7 @@
 """From files to the signal points of a grid."""
 
 import numbers
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -104,8 +105,10 @@ def load_grid(
     else:
         if isinstance(source, Mapping):
             own_labels, rows = [], list(source.items())
-        else:
+        elif isinstance(source, str | os.PathLike):
             own_labels, own_units, rows = read_workspace_list(source)
+        else:
+            raise InputError("a grid on one workspace needs a patch set, or a parameter to scan")
         points = _listed(rows, as_list(patches), options)
     count = len(own_labels) or len(points[0].values)
     numbered = [f"mass {number}" for number in range(1, count + 1)]
