@@ -1,7 +1,6 @@
 """The one entry to every picture."""
 
 import io
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -16,15 +15,12 @@ from hepfit.plotting.pictures import Picture, checked_options, pictures_of
 from hepfit.results.base import Outcome
 from hepfit.results.collections import Several, by_name
 from hepfit.results.fits import Scan
-from hepfit.results.labels import Label
+from hepfit.results.labels import DRAWING, Label
 from hepfit.results.layout import LayoutSource, read_layout
 from hepfit.results.styling import layout_of, styled
 
 # Without a date, the same result gives the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-
-# matplotlib has one set of settings for the whole process, so pictures are drawn one at a time.
-_DRAWING = threading.RLock()
 
 
 def plot(
@@ -129,7 +125,7 @@ def plot(
     if path is not None:
         figure_format(path)
     experiment = experiment or look.experiment or getattr(first, "experiment", None)
-    with _DRAWING, ExitStack() as settings:
+    with DRAWING, ExitStack() as settings:
         target = _new_figure(shown=path is None) if ax is None else ax
         settings.enter_context(
             mpl.rc_context(style.settings(experiment) if ax is None else style.NO_TEX)

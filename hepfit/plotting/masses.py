@@ -28,7 +28,9 @@ def mass_axis(ax: Axes, result: Grid | Elsewhere, number: int = 0) -> None:
     """Label and scale the horizontal axis or, as number 1, the vertical one."""
     axis = (ax.xaxis, ax.yaxis)[number]
     (ax.set_xscale, ax.set_yscale)[number]("log" if result.log_axes[number] else "linear")
-    axis.set_label_text(literal(shortened(result.key(result.axes[number]).title)))
+    (ax.set_xlabel, ax.set_ylabel)[number](
+        literal(shortened(result.key(result.axes[number]).title))
+    )
     if not result.log_axes[number]:
         axis.set_major_formatter(StrMethodFormatter(PLAIN))
 

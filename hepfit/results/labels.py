@@ -2,12 +2,16 @@
 
 import functools
 import re
+import threading
 from typing import NamedTuple, Self
 
 from hepfit.errors import InputError
 
 # mathtext's parser recurses, and slows down sharply with the depth of a formula.
 LONGEST_FORMULA, DEEPEST_FORMULA = 500, 8
+
+# matplotlib has one set of settings and one parser of formulas, so threads take turns with it.
+DRAWING = threading.RLock()
 
 
 class Piece(NamedTuple):
@@ -73,7 +77,8 @@ def _fault(formula: str) -> str | None:
     from matplotlib.mathtext import MathTextParser
 
     try:
-        MathTextParser("path").parse(f"${formula}$")
+        with DRAWING:
+            MathTextParser("path").parse(f"${formula}$")
     except (ValueError, RecursionError) as error:
         cause = re.sub(r"^\w+Exception: |,? +\(at char.*", "", str(error).strip().splitlines()[-1])
         return f"matplotlib's mathtext does not parse ${formula}$ ({cause})"

@@ -3,6 +3,7 @@
 import functools
 from html import escape
 
+from hepfit.results.labels import DRAWING
 from hepfit.results.tables import typeset
 
 # The units of the outlines, to one em.
@@ -20,7 +21,8 @@ def _drawn(formula: str) -> str:
     from matplotlib.textpath import TextPath
 
     font = FontProperties(family="DejaVu Sans", math_fontfamily="dejavusans")
-    outline = TextPath((0, 0), f"${formula}$", size=EM, prop=font)
+    with DRAWING:
+        outline = TextPath((0, 0), f"${formula}$", size=EM, prop=font)
     points, steps = [(0.0, 0.0)], []
     for numbers, code in outline.iter_segments(simplify=False):
         own = [] if _COMMANDS[int(code)] == "Z" else [(x, -y) for x, y in numbers.reshape(-1, 2)]
