@@ -101,13 +101,14 @@ def test_command_chooses_a_table():
 
 
 def test_refusals():
-    grid, fit = example_grid("bump_hunt"), hepfit.fit(hepfit.load(EXAMPLES / "counting.json"))
+    grid = example_grid("bump_hunt")
+    summary = hepfit.inspect(hepfit.load(EXAMPLES / "counting.json"))
     grid.save("saved.csv")
     for arguments, message in (
         ((grid, "a.zip"), "must end in"),
         (("saved.csv", "saved.csv"), "one of the inputs"),
         (([grid, grid], "a.csv"), "--table"),
-        ((fit, "a.csv"), "'fit' result"),
+        ((summary, "a.csv"), "'summary' result"),
     ):
         with pytest.raises(hepfit.InputError, match=message):
             hepfit.export(*arguments)

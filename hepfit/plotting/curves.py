@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice
 from hepfit.plotting import rows
+from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.stacks import dots, garwood
 from hepfit.plotting.style import BAND_COLOURS, PLAIN, RED, literal, shortened
@@ -37,7 +38,7 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
     expected = coarse * np.add.reduceat(prediction.background.values, firsts)
     steep = background.min() > 0 and background.max() > STEEP * background.min()
 
-    lower = rows.split(ax, 0.3, 0.12, vertical=True)
+    lower = rows.panel_below(ax)
     _curves(ax, x, total, background, error)
     if np.isfinite(counts).any():
         dots(ax, wide, *points)
@@ -50,7 +51,6 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
 
     _event_axis(ax, total, points[2], steep if log is None else log)
     ax.set_ylabel(f"Events / {unit:.3g}" if own.edges else "Events / bin")
-    ax.tick_params(labelbottom=False)
     label = r"(Data − b) / $\sqrt{\mathrm{b}}$" if steep else "Data − b"
     lower.set_ylabel(label, size=rows.POINTS + 2, loc="center")
     lower.yaxis.set_major_locator(MaxNLocator(5))
@@ -59,9 +59,7 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
     for panel in (ax, lower):
         panel.set_xlim(edges[0], edges[-1])
     title = f"{literal(shortened(own.label))}\n{literal(result.describe(stage))}"
-    sizes = {"fontsize": rows.POINTS + 1, "title_fontsize": rows.POINTS + 1}
-    corner = "upper right" if total[0] >= total[-1] else "upper left"
-    ax.legend(title=title, loc=corner, alignment="left", frameon=False, **sizes)
+    add_columns(ax, ax.get_legend_handles_labels()[0], title)
 
 
 def _chosen(result: Yields, channel: str | None) -> ChannelYields:

@@ -72,7 +72,8 @@ def smoothed(result: Grid) -> Grid:
 
     def on_axes(places: Any) -> Floats:
         values = np.array(places, dtype=float)
-        return np.log(values, out=values, where=result.log_axes)
+        np.log(values, out=values, where=result.log_axes)
+        return values
 
     def restored(line: Floats) -> Line:
         values = low + line * span

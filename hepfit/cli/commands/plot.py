@@ -57,6 +57,7 @@ def plot(
     name = "overlay" if results[1:] else "plot" if results[0] == "-" else stem(results[0])
     figure = output or f"{name}.pdf"
     check_figure(figure, results)
-    shown = dict(zip(map(Label.of, names), results, strict=True)) if names else results
+    labels: list[str] = [Label.of(text) for text in names]
+    shown = dict(zip(labels, results, strict=True)) if names else results
     hepfit.plot(shown, figure, **given(style) | (settings or {}))
     click.echo(f"Wrote {figure}", err=True)
