@@ -16,7 +16,9 @@ def example(name):
 @functools.cache
 def example_grid(name):
     signals = hepfit.load_grid(*example(name), units="GeV")
-    return hepfit.grid(signals, cross_sections=EXAMPLES / f"{name}.csv", workers=1)
+    return hepfit.grid(
+        signals, cross_sections=EXAMPLES / f"{name}.csv", method="asymptotic", workers=1
+    )
 
 
 def background(b=100.0, n=110):

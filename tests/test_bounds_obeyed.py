@@ -119,9 +119,11 @@ def test_combination_obeys_the_bounds_of_each_workspace():
     free, bounded = bounded_background(0, 5), bounded_background(1.2, 9)
     free["measurements"][0]["config"]["parameters"] = []
     for pair in ((free, bounded), (bounded, free)):
-        assert hepfit.fit(hepfit.load(hepfit.combine(*pair))).values["k"] == close(1.2, 1e-6)
+        assert hepfit.fit(hepfit.load(hepfit.combine(*pair, share="k"))).values["k"] == close(
+            1.2, 1e-6
+        )
     with pytest.raises(hepfit.InputError, match="no value in common"):
-        hepfit.combine(bounded, bounded_background(0, 1))
+        hepfit.combine(bounded, bounded_background(0, 1), share="k")
 
 
 def test_store_does_not_give_back_a_limit_from_under_the_bound_of_ten():

@@ -22,6 +22,7 @@ NAMES = cli.list_commands(None)
 ARGUMENTS = {
     "belt": "poisson --observed 2",
     "combine": "two_bin.json in.json",
+    "edit": "in.json --rename lumi=luminosity",
     "elsewhere": "1=two_bin.json 2=in.json",
     "exclusion": "in.json",
     "export": "in.json",
@@ -60,7 +61,8 @@ def contents():
 @pytest.mark.parametrize("name", WRITERS)
 def test_unwritable_output_is_refused_before_the_work(name, monkeypatch):
     if name not in ("export", "report"):  # these two functions check their own output
-        monkeypatch.setattr(hepfit, name, lambda *_, **__: pytest.fail("the work began"))
+        work = "rename" if name == "edit" else name
+        monkeypatch.setattr(hepfit, work, lambda *_, **__: pytest.fail("the work began"))
     suffix = SUFFIXES.get(name, ".json")
     Path(f"folder{suffix}").mkdir()
     Path(f"locked{suffix}").touch(0o444)
