@@ -9,7 +9,13 @@ from hepfit.errors import as_list, check_loaded
 from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.profile import Profile, attempt
 from hepfit.inference.settings import MinimizerName
-from hepfit.inference.uncertainties import AGREEMENT, is_parabolic, profiles_of, ranges_about
+from hepfit.inference.uncertainties import (
+    AGREEMENT,
+    QUOTED,
+    is_parabolic,
+    profiles_of,
+    ranges_about,
+)
 from hepfit.minimize import DISTINCT, TIGHT, minos_errors
 from hepfit.model.model import Model
 from hepfit.results.base import optional
@@ -148,7 +154,7 @@ def _profile_errors(best: BestFit, profile: Profile) -> Errors | None:
     if is_parabolic(best, profile):
         lower, upper = max(middle - sigma, fitter.lowest), min(middle + sigma, fitter.highest)
     else:
-        ranges = ranges_about(best, [profile])[0]
+        ranges = ranges_about(best, [profile], policy=QUOTED)[0]
         if ranges[0][0].error or ranges[-1][1].error:
             return None
         lower, upper = ranges[0][0].mu, ranges[-1][1].mu

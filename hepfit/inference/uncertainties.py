@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from hepfit.model.chords import Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
+# An uncertainty is quoted to three digits. Its fits get the whole search, but no MIGRAD.
+QUOTED = replace(REPORTED, tolerance=REFIT.tolerance)
 
 
 class Width(NamedTuple):
@@ -107,7 +110,7 @@ def poi_width(best: BestFit) -> Width:
     index = best.fitter.index
     if best.fitter.is_large and (width := parabolic_width(best, profiles_of(best, [index])[0])):
         return width
-    return _widths(best, [index], REPORTED)[0]
+    return _widths(best, [index], QUOTED)[0]
 
 
 def parabolic_width(best: BestFit, profile: Profile) -> Width | None:

@@ -61,6 +61,7 @@ def serve(min_toys: int = 20, **work: Callable[..., object]) -> None:
         case "xml":
             answer = work[task](path, settings["mu_max"])
         case "limit-warm":
+            timed(work["limit"], path, cap=cap)  # a reader may import its library on first use
             answer = median_run(lambda: timed(work["limit"], path, cap=cap), seconds)
         case "posterior":
             answer = time_sample(timed(work[task], path, settings["draws"]), settings.get("ess"))
