@@ -54,7 +54,10 @@ def place_in_readme(path):
 
 def public_names():
     names = sorted(set(hepfit.__all__) - {"__version__"}, key=str.lower)
-    return reference("API reference", [getattr(hepfit, name) for name in names])
+    items = [getattr(hepfit, name) for name in names]
+    # The result types have a page of their own.
+    others = [item for item in items if not (isinstance(item, type) and issubclass(item, Record))]
+    return reference("API reference", others)
 
 
 def result_types():
