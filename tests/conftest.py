@@ -6,6 +6,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["MPLBACKEND"] = "agg"
 
+import cloudpickle
 import pytest
 from support import EXAMPLES, read
 
@@ -15,6 +16,12 @@ import hepfit
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _sent_by_value(request):
+    """A worker cannot import a test's module, so its classes travel as those of a script do."""
+    cloudpickle.register_pickle_by_value(request.module)
 
 
 @pytest.fixture(scope="session")

@@ -115,7 +115,7 @@ def test_a_heavy_tail_has_its_own_density_and_negative_curvature():
         (lambda model: hepfit.limit(model, method="asymptotic").observed, 1e-4),
         (lambda model: hepfit.cls(model, method="toys", toys=500, workers=2).CLs_obs, 0.02),
         (lambda model: hepfit.cls(model, method="toys", toys=500, ensemble="hybrid").CLs_obs, 0.02),
-        (lambda model: hepfit.limit(model, method="bayes").observed, 0.02),
+        (lambda model: hepfit.limit(model, method="bayes", bands=False).observed, 1e-6),
         (lambda model: hepfit.yields(model).tables()[0].rows, None),
     ],
 )
