@@ -3,6 +3,7 @@
 import html
 import importlib
 import pkgutil
+import posixpath
 import re
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hepfit.results.base import Record
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ["README.md", "workspaces/README.md", "CHANGELOG.md"]
+ENTRY = re.compile(r"^\| \[(.+?)\]\((.+?)\)", re.MULTILINE)
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
@@ -28,9 +30,17 @@ def on_files(files, config):
     """Keep the repository's layout, in which the README is the home page and its links hold."""
     own = [file for file in files if file.src_dir == config.docs_dir]
     paths = [*PAGES, "LICENSE", *(f"docs/{file.src_uri}" for file in own)]
-    references = {"reference/api.md": public_names(), "reference/results.md": result_types()}
-    pages = [path for path in paths if path.endswith(".md")]
-    config.nav = [*sorted(pages, key=place_in_readme), *references]
+    references = {
+        "docs/reference/functions.md": public_names(),
+        "docs/reference/results.md": result_types(),
+    }
+    sections = contents()
+    sections["Reference"] += references
+    config.nav = [
+        {"Home": "README.md"},
+        {"Contents": "docs/README.md"},
+        *({title: pages} for title, pages in sections.items()),
+    ]
     return Files(
         [
             *(file for file in files if file not in own),
@@ -46,10 +56,15 @@ def generated(config, path, text):
     return file
 
 
-def place_in_readme(path):
-    """Order pages as the README last links them, with any that it does not after those."""
-    place = (ROOT / "README.md").read_text(encoding="utf-8").rfind(f"]({path})")
-    return path != "README.md", place < 0, place
+def contents():
+    """The pages of each section, as the tables of docs/README.md name and order them."""
+    text = (ROOT / "docs" / "README.md").read_text(encoding="utf-8")
+    return {
+        section.partition("\n")[0]: [
+            {title: posixpath.normpath(f"docs/{path}")} for title, path in ENTRY.findall(section)
+        ]
+        for section in text.split("\n## ")[1:]
+    }
 
 
 def public_names():
@@ -57,7 +72,7 @@ def public_names():
     items = [getattr(hepfit, name) for name in names]
     # The result types have a page of their own.
     others = [item for item in items if not (isinstance(item, type) and issubclass(item, Record))]
-    return reference("API reference", others)
+    return reference("Functions and classes", others)
 
 
 def result_types():

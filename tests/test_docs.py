@@ -113,6 +113,13 @@ def test_links_lead_somewhere():
     assert broken == []
 
 
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs" / "README.md"
+    links = re.findall(r"^\| \[.+?\]\((.+?)\)", contents.read_text(encoding="utf-8"), re.MULTILINE)
+    listed = {(contents.parent / link).resolve() for link in links}
+    assert set(PAGES) - listed == {ROOT / "README.md", contents}
+
+
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
