@@ -1,6 +1,6 @@
 """The posterior of a whole model: summaries of the POI, the chains, and what they predict."""
 
-import io
+import re
 import warnings
 from typing import Any, Self
 
@@ -12,6 +12,10 @@ from hepfit.files import PathLike, write_file
 from hepfit.results.base import Record, Result
 from hepfit.results.posteriors import Diagnostics
 from hepfit.results.tables import Table, measured
+
+# NetCDF takes a slash for a path. It refuses control characters, and punctuation or a space at
+# the start of a name, or a space at its end.
+NOT_IN_NETCDF = r"[/\x00-\x1f\x7f]|^\W| $"
 
 
 class Chains(Record, frozen=True, kw_only=True):
@@ -114,28 +118,38 @@ class Posterior(Result, frozen=True, kw_only=True):
         return [Table(f"Most correlated with {self.poi}", header, rows)] if rows else []
 
     def to_arviz(self) -> Any:
-        """Return the chains as an `arviz.InferenceData`, with one variable for each label."""
+        """Return the chains for ArviZ, with one variable of `posterior` for each label.
+
+        That is an `xarray.DataTree` under ArviZ 1, and an `arviz.InferenceData` before it.
+        """
         require("arviz", "bayes")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # its news on import, and its doubt of many chains
             import arviz
 
-            return arviz.from_dict(dict(zip(self._variables(), self.chains.array(), strict=True)))
+            if arviz.__version__.startswith("0."):  # the only one for Python 3.11
+                return arviz.from_dict(posterior=self._variables())
+            return arviz.from_dict({"posterior": self._variables()})
 
-    def _variables(self) -> list[str]:
-        """NetCDF takes a slash for a path, and ArviZ has names of its own."""
-        names: list[str] = []
-        for label in self.chains.labels:
-            name = label.replace("/", "_")
-            while name in ("chain", "draw", *names) or (
+    def _variables(self) -> dict[str, Floats]:
+        """Name the chains. ArviZ keeps `chain` and `draw` for itself."""
+        variables: dict[str, Floats] = {}
+        for label, draws in zip(self.chains.labels, self.chains.array(), strict=True):
+            name = re.sub(NOT_IN_NETCDF, "_", label)
+            while name in ("chain", "draw", *variables) or (
                 name != label and name in self.chains.labels
             ):
                 name += "_"
-            names.append(name)
-        return names
+            variables[name] = draws
+        return variables
 
     def save_chains(self, path: PathLike) -> None:
         """Write the chains as a NetCDF file, which `arviz.from_netcdf` reads."""
-        content = io.BytesIO()  # HDF5 crashes if its disk fills
-        self.to_arviz().posterior.to_netcdf(content, group="posterior", engine="h5netcdf")
-        write_file(path, content.getvalue())
+        require("xarray", "bayes")
+        import xarray
+
+        variables = {name: (("chain", "draw"), draws) for name, draws in self._variables().items()}
+        draws = xarray.Dataset(variables)
+        draws = draws.assign_coords({axis: range(size) for axis, size in draws.sizes.items()})
+        content = draws.to_netcdf(group="posterior")  # in memory: HDF5 crashes if its disk fills
+        write_file(path, bytes(content))

@@ -26,7 +26,7 @@ def posterior(model: hepfit.Model, chains: str | None = None, **options: Any) ->
         if chains == "-" or os.path.realpath(chains) == os.path.realpath(named["output"] or ""):
             raise click.UsageError("--chains needs a file of its own")
         check_output(chains, inputs_of(model))
-        require("arviz", "bayes")
+        require("xarray", "bayes")
     result = hepfit.posterior(model, **options)
     if chains:
         result.save_chains(chains)

@@ -85,10 +85,11 @@ def test_diagnostics_agree_with_arviz(result):
 
 
 def test_names_that_netcdf_cannot_hold():
-    odd = [modifier(name, "normsys", {"hi": 1.1, "lo": 0.9}) for name in ("a/b", "a_b", "draw")]
+    names = ("a/b", "a_b", "draw", "-x ")
+    odd = [modifier(name, "normsys", {"hi": 1.1, "lo": 0.9}) for name in names]
     found = hepfit.posterior(hepfit.load(counting(1, 3, 3, *odd)))
     found.save_chains("chains.nc")
-    assert set(found.to_arviz().posterior) == {"mu", "a_b", "a_b_", "draw_"}
+    assert set(found.to_arviz().posterior) == {"mu", "a_b", "a_b_", "draw_", "_x_"}
 
 
 def test_masked_and_blinded_counts_are_absent():
