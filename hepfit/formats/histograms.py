@@ -9,7 +9,7 @@ from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.formats.root import th1
 from hepfit.formats.root.files import FOLDERS, RootFile, refusing_damage
-from hepfit.formats.root.keys import Key, uproot_key
+from hepfit.formats.root.keys import Key
 from hepfit.workspace.checks import LARGEST
 
 
@@ -119,32 +119,23 @@ class RootFiles:
 
 
 class _HistogramFile(RootFile):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        # Where a file cannot be mapped into memory, uproot alone reads it.
-        self.mapped = getattr(self.file.source.file, "base", b"")
-        self.axes: dict[bytes, Histogram] = {}  # one that uproot read, for each axis
-
     def histogram(self, name: str, where: str, values_only: bool) -> Histogram | None:
         if (key := self.key(name)) is None:
             return None
-        if (raw := th1.streamed(self.file, self.mapped, key)) is None:
-            return self._through_uproot(key, f"{where}: {name!r} in {self.path}")
-        if values_only:
-            return Histogram(raw.values())
-        axis, variances = raw.axis_and_variances()
-        if axis not in self.axes:
-            self.axes[axis] = self._through_uproot(key, where)
-        values = raw.values()
-        return self.axes[axis]._replace(
-            values=values, variances=abs(values) if variances is None else variances
-        )
+        dtype = th1.TYPES.get(key.classname)
+        if dtype is not None and (raw := th1.streamed(self.unpacked(key), dtype)):
+            values = raw.values()
+            if values_only:
+                return Histogram(values)
+            if axis := raw.axis():
+                variances = raw.variances()
+                variances = abs(values) if variances is None else variances
+                return Histogram(values, variances, _drawable(axis.edges), axis.title or None)
+        return self._through_uproot(key, f"{where}: {name!r} in {self.path}")
 
     def _through_uproot(self, key: Key, where: str) -> Histogram:
-        import uproot
-
-        item = None if key.classname in FOLDERS else uproot_key(self.file, key).get()
-        if not isinstance(item, uproot.behaviors.TH1.Histogram):
+        item = None if key.classname in FOLDERS else self.uproot_key(key).get()
+        if not hasattr(item, "variances"):
             kind = getattr(item, "classname", "folder")
             raise InputError(f"{where} is a {kind}, and only histograms are read")
         return as_histogram(item, where)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from hepfit.errors import listed
@@ -266,6 +267,7 @@ def _approximation(channel: Channel, sample: Sample, item: Modifier) -> Iterator
     elif isinstance(item, spec.MCStat):
         yield spec.StatError(f"staterror_{channel.name}", item.data.errors)
     elif isinstance(item, spec.Shape | spec.ShapeN):
-        shifts = item.data.scale * (unit_templates(item.data, sample.data) - sample.data)
-        yield spec.HistoSys(item.name, spec.Templates(*(shifts + sample.data).tolist()))
+        nominal = np.array(sample.data)
+        shifts = item.data.scale * (unit_templates([item.data], nominal) - nominal)
+        yield spec.HistoSys(item.name, spec.Templates(*(nominal + shifts).tolist()))
         yield spec.NormSys(item.name, area_factors(item.data, sample.data))

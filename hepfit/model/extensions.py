@@ -1,14 +1,14 @@
 """Compile the modifiers that HistFactory lacks: Combine's, formulas and densities."""
 
-import math
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, counting
 from hepfit.model.custom import CustomFactors, Use
 from hepfit.model.dense import DenseKernel
 from hepfit.model.densities.factors import DensityFactors
@@ -32,8 +32,14 @@ from hepfit.workspace.spec import (
     ShapeN,
 )
 
-# A parameter's column, its targets, their shifts at θ = +1 and −1, and its width.
-Variation = tuple[int, range, Floats, float]
+
+class Variations(NamedTuple):
+    """Parameters that each shift a run of targets: cells, or the samples of segments."""
+
+    columns: Sequence[int]
+    targets: Sequence[range]
+    widths: Sequence[float]
+    up_down: Floats  # the shifts at θ = +1 and −1, as (2, all the targets)
 
 
 def extended(
@@ -99,19 +105,22 @@ def _custom_factors(
     return [CustomFactors([use for use in layer if use], size) for layer in layers]
 
 
-def _shifts(variations: Sequence[Variation], bins: int, samples: int) -> tuple[Ints, Shifts]:
-    owners, targets, up_down, widths = zip(*variations, strict=True)
-    lengths = [len(item) for item in targets]
-    columns, parameter = np.unique(np.repeat(owners, lengths), return_inverse=True)
-    cell = np.concatenate([np.arange(item.start, item.stop, item.step) for item in targets])
-    shape = bins, samples, len(columns)
-    return columns, Shifts(
-        columns, parameter, cell, np.hstack(up_down), shape, np.repeat(widths, lengths)
-    )
+def _flat(targets: Sequence[range]) -> tuple[Ints, Ints]:
+    """Return the members of some ranges end to end, and the length of each."""
+    starts, steps, lengths = np.array([(x.start, x.step, len(x)) for x in targets]).T
+    return starts.repeat(lengths) + steps.repeat(lengths) * counting(lengths), lengths
 
 
-def _log_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> list[Variation]:
-    logs: dict[tuple[int, range], Floats] = {}
+def _shifts(variations: Variations, bins: int, samples: int) -> tuple[Ints, Shifts]:
+    cell, lengths = _flat(variations.targets)
+    columns, parameter = np.unique(variations.columns, return_inverse=True)
+    shape, widths = (bins, samples, len(columns)), np.repeat(variations.widths, lengths)
+    shifts = Shifts(columns, parameter.repeat(lengths), cell, variations.up_down, shape, widths)
+    return columns, shifts
+
+
+def _log_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> Variations | None:
+    products: dict[tuple[int, range], tuple[float, float]] = {}
     for modifier, sample, _, wholes in entries:
         if isinstance(modifier, Shape | ShapeN):
             factors = area_factors(modifier.data, sample.data)
@@ -121,10 +130,13 @@ def _log_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> lis
             continue
         if factors.hi != 1 or factors.lo != 1:
             key = columns[modifier.name], wholes  # an lnN and a shape may share both
-            logs[key] = logs.get(key, 0.0) + np.array(
-                [[math.log(factors.hi)], [math.log(factors.lo)]]
-            )
-    return [(*key, pair.repeat(len(key[1]), axis=1), WIDTH) for key, pair in logs.items()]
+            hi, lo = products.get(key, (1.0, 1.0))
+            products[key] = hi * factors.hi, lo * factors.lo
+    if not products:
+        return None
+    owners, targets = zip(*products, strict=True)
+    logs = np.log(list(products.values())).T.repeat([len(item) for item in targets], axis=1)
+    return Variations(owners, targets, [WIDTH] * len(owners), logs)
 
 
 def _morphs(
@@ -139,25 +151,27 @@ def _morphs(
         assert isinstance(modifier, Shape | ShapeN)
         nominal.flat[cells], logarithmic.flat[cells] = sample.data, isinstance(modifier, ShapeN)
         renormalised.flat[cells] = isinstance(modifier, ShapeN) or not modifier.data.hist_mode
-    shifts = _shifts(
-        list(_shape_variations(entries, columns)), kernel.bins, kernel.nominal.shape[1]
-    )[1]
+    variations = _shape_variations(entries, columns, nominal.ravel(), logarithmic.ravel())
+    _, shifts = _shifts(variations, kernel.bins, kernel.nominal.shape[1])
     segments = Segments([item.bins for item in channels])
     return Morphs(shifts, segments, nominal, logarithmic, renormalised)
 
 
-def _shape_variations(entries: Sequence[Entry], columns: Mapping[str, int]) -> Iterator[Variation]:
+def _shape_variations(
+    entries: Sequence[Entry], columns: Mapping[str, int], nominal: Floats, logarithmic: Bools
+) -> Variations:
+    shapes = [item for item, *_ in entries if isinstance(item, Shape | ShapeN)]
+    morphs, targets = [item.data for item in shapes], [cells for _, _, cells, _ in entries]
+    cell, lengths = _flat(targets)
+    nominal, logarithmic = nominal[cell], logarithmic[cell]
+    templates = unit_templates(morphs, nominal)
+    shifts = np.where(logarithmic, 0.0, templates - nominal)
+    filled = logarithmic & (templates > 0) & (nominal > 0)
+    shifts[filled] = np.log(templates[filled] / np.broadcast_to(nominal, shifts.shape)[filled])
     # Combine joins all the variations of a sample within the smallest of their scales.
-    smallest: dict[range, float] = {}
-    for modifier, _, cells, _ in entries:
-        assert isinstance(modifier, Shape | ShapeN)
-        smallest[cells] = min(smallest.get(cells, 1.0), modifier.data.scale)
-    for modifier, sample, cells, _ in entries:
-        assert isinstance(modifier, Shape | ShapeN)
-        nominal, templates = np.array(sample.data), unit_templates(modifier.data, sample.data)
-        shifts = templates - nominal
-        if isinstance(modifier, ShapeN):
-            filled = (templates > 0) & (nominal > 0)
-            shifts = np.log(np.divide(templates, nominal, out=np.ones_like(shifts), where=filled))
-        scale = modifier.data.scale
-        yield columns[modifier.name], cells, scale * shifts, smallest[cells] / scale
+    scales = np.array([morph.scale for morph in morphs])
+    first_cells, smallest = cell[lengths.cumsum() - lengths], np.ones(cell.max() + 1)
+    np.minimum.at(smallest, first_cells, scales)
+    widths = (smallest[first_cells] / scales).tolist()
+    owners = [columns[item.name] for item in shapes]
+    return Variations(owners, targets, widths, scales.repeat(lengths) * shifts)

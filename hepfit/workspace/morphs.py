@@ -1,5 +1,8 @@
 """Combine splits a shape variation into a change of area and a change of shape."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -19,18 +22,28 @@ def area_factors(morph: Morph, nominal: list[float]) -> Factors:
     return Factors(hi**morph.scale, lo**morph.scale)
 
 
-def unit_templates(morph: Morph, nominal: list[float]) -> Floats:
-    """Return the up and down templates without their `area_factors`, as (2, bins)."""
-    templates = np.array([morph.hi_data, morph.lo_data])
-    if morph.hist_mode == 2:
-        return templates
-    result: Floats = templates * (sum(nominal) / templates.sum(axis=1, keepdims=True))
+def unit_templates(morphs: Sequence[Morph], nominal: Floats) -> Floats:
+    """Return the up and down templates without their `area_factors`, as (2, bins).
+
+    The bins of the morphs lie end to end, and so do those of their `nominal` yields.
+    """
+    sides = [item.hi_data for item in morphs], [item.lo_data for item in morphs]
+    templates = np.array([np.fromiter(chain.from_iterable(side), float) for side in sides])
+    lengths = np.array([len(item.hi_data) for item in morphs])
+    starts = lengths.cumsum() - lengths
+    areas = np.add.reduceat(templates, starts, axis=1)
+    rescaled = np.array([item.hist_mode != 2 for item in morphs])
+    ratios = np.divide(
+        np.add.reduceat(nominal, starts), areas, out=np.ones_like(areas), where=rescaled
+    )
+    result: Floats = templates * ratios.repeat(lengths, axis=1)
     return result
 
 
 def compounded(first: Morph, second: Morph, nominal: list[float]) -> Morph:
     """Return the one linear morph that acts as two of the same scale and parameter do."""
-    hi, lo = unit_templates(first, nominal) + unit_templates(second, nominal) - nominal
+    yields = np.array(nominal)
+    hi, lo = unit_templates([first], yields) + unit_templates([second], yields) - yields
     for morph in (first, second):
         factors = area_factors(replace(morph, scale=1.0), nominal)
         hi, lo = hi * factors.hi, lo * factors.lo

@@ -1,5 +1,6 @@
 """The quick way through a ROOT file gives what uproot gives."""
 
+import sys
 from pathlib import Path
 
 import hist
@@ -9,7 +10,6 @@ import uproot
 from cards import histogram, write_root
 
 import hepfit
-from hepfit.formats import histograms
 from hepfit.formats.histograms import RootFiles, as_histogram
 
 
@@ -58,10 +58,18 @@ def test_another_object_is_named(name, kind):
         files.get(Path("h.root"), name, "")
 
 
-def test_uproot_builds_one_histogram_for_each_axis(monkeypatch):
+def test_plain_histograms_need_no_uproot(monkeypatch):
     write_root("h.root", {f"h{index}": [index, 1] for index in range(20)})
-    built = []
-    monkeypatch.setattr(histograms, "as_histogram", lambda *x: built.append(x) or as_histogram(*x))
+    monkeypatch.setitem(sys.modules, "uproot", None)
     with RootFiles() as files:
         firsts = [files.get(Path("h.root"), f"h{index}", "").values[0] for index in range(20)]
-    assert (firsts, len(built)) == (list(range(20)), 1)
+    assert firsts == list(range(20))
+
+
+@pytest.mark.parametrize("kept", [0, 3, 50, 150, 0.3])
+def test_a_file_that_is_cut_short_is_refused(kept):
+    write_root("h.root", {f"h{index}": [index, 1] for index in range(200)})
+    content = Path("h.root").read_bytes()
+    Path("h.root").write_bytes(content[: kept if kept != 0.3 else int(kept * len(content))])
+    with RootFiles() as files, pytest.raises(hepfit.InputError, match="cannot read 'h199'"):
+        files.get(Path("h.root"), "h199", "")

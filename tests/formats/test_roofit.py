@@ -3,6 +3,7 @@
 import re
 import struct
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,8 @@ def altered(monkeypatch):
     """Read the workspace after a change to its unpacked bytes."""
     key = uproot.open(HISTFACTORY).key("combined")
     content = bytes(key.get_uncompressed_chunk_cursor()[0].raw_data)
-    layouts = RootFile(HISTFACTORY)._layouts
+    with closing(RootFile(HISTFACTORY)) as file:
+        layouts = file._layouts
 
     def reader(change):
         buffer = Buffer(change(content), key.fKeylen, layouts)

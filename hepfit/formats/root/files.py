@@ -1,16 +1,24 @@
-"""An open ROOT file: uproot unpacks its keys, and says how its classes are laid out."""
+"""An open ROOT file: its keys, and the bytes behind them.
 
+uproot takes longer to import than most datacards take to read. So it is opened only for what is not
+known here: the layouts of classes, and any compression but zlib's.
+"""
+
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hepfit.errors import InputError, require
-from hepfit.formats.root.keys import Key, read_keys, uproot_key
+from hepfit.formats.root.keys import Key, read_keys, top_folder
 from hepfit.formats.root.objects import Buffer, Layouts, Object, read_layouts
 
 FOLDERS = (b"TDirectory", b"TDirectoryFile")
 LARGEST_OBJECT = 2**30  # bytes when unpacked, which is also the most that ROOT can write
+_BLOCK_HEADER = 9  # bytes before a compressed block: its algorithm and its two lengths
+_LARGEST_BLOCK = 0xFFFFFF
 
 
 @contextmanager
@@ -27,15 +35,15 @@ def refusing_damage(what: str) -> Iterator[None]:
 
 class RootFile:
     def __init__(self, path: Path) -> None:
-        require("uproot", "root")
-        import uproot
-
-        self.path, self.file = path, uproot.ReadOnlyFile(str(path), handler=uproot.MemmapSource)
+        self.path, self._size = path, path.stat().st_size
+        self._stream = path.open("rb")
         self.folders: dict[str, dict[bytes, list[Key]]] = {}
         self.gave_older = False
 
     def close(self) -> None:
-        self.file.close()
+        self._stream.close()
+        if "_uproot_file" in vars(self):
+            self._uproot_file.close()
 
     def key(self, name: str) -> Key | None:
         """Return the key that ROOT's `Get` takes: the first that the file lists with this name.
@@ -56,26 +64,57 @@ class RootFile:
         keys = self._listing("").items()
         return [name.decode() for name, own in keys if own[0].classname == classname.encode()]
 
-    def object(self, key: Key) -> Object:
-        """Return a key's object, whose members are read on demand."""
+    def unpacked(self, key: Key) -> bytes:
+        """Return the bytes of a key's object."""
         if not 0 < key.unpacked <= LARGEST_OBJECT:
             raise ValueError(f"it is larger than the limit of {LARGEST_OBJECT >> 20} MiB")
-        own = uproot_key(self.file, key)
-        content = bytes(own.get_uncompressed_chunk_cursor()[0].raw_data)
-        buffer = Buffer(content, own.fKeylen, self._layouts)
-        return Object(buffer, key.classname.decode(), own.fKeylen)
+        block = self._read(key.start, key.stop - key.start)
+        if len(block) < key.stop - key.start:
+            raise ValueError("the file is cut short")
+        if len(block) == key.unpacked:
+            return block
+        if block.startswith(b"ZL") and key.unpacked < _LARGEST_BLOCK:
+            return zlib.decompressobj().decompress(block[_BLOCK_HEADER:], key.unpacked)
+        return bytes(self.uproot_key(key).get_uncompressed_chunk_cursor()[0].raw_data)
+
+    def object(self, key: Key) -> Object:
+        """Return a key's object, whose members are read on demand."""
+        buffer = Buffer(self.unpacked(key), key.length, self._layouts)
+        return Object(buffer, key.classname.decode(), key.length)
+
+    def uproot_key(self, key: Key) -> Any:
+        """Return uproot's form of a key, which can read any object."""
+        file = self._uproot_file
+        from uproot.reading import ReadOnlyKey
+        from uproot.source.cursor import Cursor
+
+        chunk, cursor = file.chunk(*key.record), Cursor(key.record[0])
+        return ReadOnlyKey(chunk, cursor, {}, file, file, read_strings=True)
+
+    @cached_property
+    def _uproot_file(self) -> Any:
+        require("uproot", "root")
+        import uproot
+
+        return uproot.ReadOnlyFile(str(self.path), handler=uproot.MemmapSource)
 
     @cached_property
     def _layouts(self) -> Layouts:
-        return read_layouts(self.file)
+        return read_layouts(self._uproot_file)
+
+    def _read(self, start: int, length: int) -> bytes:
+        if not 0 <= start < self._size:
+            raise ValueError("the file is cut short, or damaged")
+        self._stream.seek(start)
+        return self._stream.read(max(min(length, self._size - start), 0))
 
     def _listing(self, folder: str) -> dict[bytes, list[Key]]:
         if folder not in self.folders:
             if not folder:
-                position = self.file.fBEGIN + self.file.fNbytesName
+                position = top_folder(self._read)
             elif (key := self.key(folder)) and key.classname in FOLDERS:
                 position = key.start
             else:
                 return {}
-            self.folders[folder] = read_keys(self.file, position)
+            self.folders[folder] = read_keys(self._read, position)
         return self.folders[folder]

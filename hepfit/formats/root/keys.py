@@ -1,8 +1,17 @@
 """The list of keys of a folder in a ROOT file. uproot takes longer over it than over the bins."""
 
 import struct
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+# Gives the bytes of a file at a position, up to a length.
+Read = Callable[[int, int], bytes]
+
+_MAGIC = b"root"
+# A file's version, where its first record begins, and the length of its name there. A version above
+# _WIDE_FILE has two more words before the last.
+_FILE = struct.Struct(">4xii16xi"), struct.Struct(">4xii24xi")
+_WIDE_FILE = 1_000_000
 # Records of a version above this give their positions in 8 bytes, and the others in 4.
 _WIDE = 1000
 _VERSION = struct.Struct(">h")
@@ -22,17 +31,28 @@ class Key(NamedTuple):
     start: int  # of the object's bytes in the file
     stop: int
     unpacked: int  # their number
-    record: tuple[int, int]  # where the key itself begins and ends
+    length: int  # of the key that precedes them, which positions within the object count
+    record: tuple[int, int]  # where the key begins and ends in its folder's list
 
 
-def read_keys(file: Any, folder: int) -> dict[bytes, list[Key]]:
+def top_folder(read: Read) -> int:
+    """Return the position of the record of a file's top folder."""
+    header = read(0, _FILE[1].size)
+    if not header.startswith(_MAGIC):
+        raise ValueError("it is not a ROOT file")
+    is_wide = _FILE[0].unpack_from(header)[0] >= _WIDE_FILE
+    _, first_record, name_length = _FILE[is_wide].unpack_from(header)
+    return int(first_record + name_length)
+
+
+def read_keys(read: Read, folder: int) -> dict[bytes, list[Key]]:
     """Return by name, in the file's order, the keys of the folder whose record is at a position."""
-    record = _bytes(file, folder, _FOLDER[1].size)
+    record = read(folder, _FOLDER[1].size)
     length, first = _FOLDER[_VERSION.unpack_from(record)[0] > _WIDE].unpack_from(record)
     if not first:
         return {}
     # Some versions of ROOT understate the length by up to 8 bytes.
-    content = _bytes(file, first, length + 8)
+    content = read(first, length + 8)
     _, _, position = _read_key(content, 0, first)  # the list has a key of its own
     (count,) = _COUNT.unpack_from(content, position)
     position += _COUNT.size
@@ -43,19 +63,6 @@ def read_keys(file: Any, folder: int) -> dict[bytes, list[Key]]:
     return keys
 
 
-def uproot_key(file: Any, key: Key) -> Any:
-    """Return uproot's form of a key, which can read any object."""
-    from uproot.reading import ReadOnlyKey
-    from uproot.source.cursor import Cursor
-
-    chunk = file.chunk(*key.record)
-    return ReadOnlyKey(chunk, Cursor(key.record[0]), {}, file, file, read_strings=True)
-
-
-def _bytes(file: Any, start: int, length: int) -> bytes:
-    return bytes(file.source.chunk(start, min(start + length, file.fEND)).raw_data)
-
-
 def _read_key(content: bytes, position: int, origin: int) -> tuple[bytes, Key, int]:
     """Return the name, the key, and the position after it."""
     layout = _KEY[_VERSION.unpack_from(content, position + _KEY_VERSION)[0] > _WIDE]
@@ -64,7 +71,7 @@ def _read_key(content: bytes, position: int, origin: int) -> tuple[bytes, Key, i
     name, end = read_text(content, end)
     _, end = read_text(content, end)
     record = origin + position, origin + end
-    return name, Key(classname, cycle, start + own, start + total, unpacked, record), end
+    return name, Key(classname, cycle, start + own, start + total, unpacked, own, record), end
 
 
 def read_text(content: bytes, position: int) -> tuple[bytes, int]:

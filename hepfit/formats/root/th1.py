@@ -5,25 +5,32 @@ its bins. Each part begins with its length, so all but the arrays can be stepped
 
     TH1F: header, TH1, contents
     TH1:  header, TNamed, 3 styles, number of cells, 3 axes, statistics, contours, Σw², ...
+    TAxis: header, TNamed, style, bins and range, edges, settings, time format, labels, ...
 """
 
 import struct
-import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.formats.root.keys import Key, uproot_key
+from hepfit.formats.root.keys import read_text
 
-_TYPES: dict[bytes, np.dtype[Any]] = {b"TH1F": np.dtype(">f4"), b"TH1D": np.dtype(">f8")}
+TYPES: dict[bytes, np.dtype[Any]] = {b"TH1F": np.dtype(">f4"), b"TH1D": np.dtype(">f8")}
 _VERSIONS = (7, 8)  # of TH1, in ROOT 5.34 and 6
 _HEADER = struct.Struct(">IH")  # a length with a flag, and a version
 _INTEGER = struct.Struct(">I")
 _LENGTH_FLAG = 0x40000000
 _STATISTICS = 2 * 2 + 8 * 8  # bytes, from fBarOffset to fNormFactor
-_BLOCK_HEADER = 9  # bytes before a compressed block: its algorithm and its two lengths
-_LARGEST_BLOCK = 0xFFFFFF
+_RANGE = struct.Struct(">iddI")  # an axis's bins, its two ends, and the number of its listed edges
+_AXIS_SETTINGS = 4 + 4 + 2 + 1  # bytes, from fFirst to fTimeDisplay
+_PLAIN_OBJECT = struct.Struct(">H4xI")  # a TObject's version and its bits
+_IS_REFERENCED = 1 << 4  # with this bit, two more bytes follow
+
+
+class Axis(NamedTuple):
+    edges: Floats
+    title: str
 
 
 class Streamed(NamedTuple):
@@ -38,29 +45,41 @@ class Streamed(NamedTuple):
         offset = self.start + self.dtype.itemsize
         return np.frombuffer(self.content, self.dtype, self.cells - 2, offset).astype(float)
 
-    def axis_and_variances(self) -> tuple[bytes, Floats | None]:
-        """Return the bytes of the x axis, and Σw² if the histogram keeps it."""
-        axis = _after(self.content, 2 * _HEADER.size, parts=4) + _INTEGER.size
-        contours = _after(self.content, axis, parts=3) + _STATISTICS
+    def variances(self) -> Floats | None:
+        """Return Σw², if the histogram keeps it."""
+        contours = _after(self.content, self._x_axis, parts=3) + _STATISTICS
         squares = contours + _INTEGER.size + 8 * _INTEGER.unpack_from(self.content, contours)[0]
-        variances = None
-        if _INTEGER.unpack_from(self.content, squares)[0] == self.cells:
-            own = np.frombuffer(self.content, ">f8", self.cells, squares + _INTEGER.size)
-            variances = np.fmax(own[1:-1], 0.0)
-        return self.content[axis : _after(self.content, axis, parts=1)], variances
+        if _INTEGER.unpack_from(self.content, squares)[0] != self.cells:
+            return None
+        own = np.frombuffer(self.content, ">f8", self.cells, squares + _INTEGER.size)
+        variances: Floats = np.fmax(own[1:-1], 0.0)
+        return variances
+
+    def axis(self) -> Axis | None:
+        """Return the x axis, or None if its bins have labels."""
+        content, named = self.content, self._x_axis + _HEADER.size
+        _, bits = _PLAIN_OBJECT.unpack_from(content, named + _HEADER.size)
+        name = named + _HEADER.size + _PLAIN_OBJECT.size + (2 if bits & _IS_REFERENCED else 0)
+        title, _ = read_text(content, read_text(content, name)[1])
+        position = _after(content, named, parts=2)
+        bins, low, high, listed = _RANGE.unpack_from(content, position)
+        position += _RANGE.size
+        _, labels = read_text(content, position + 8 * listed + _AXIS_SETTINGS)
+        if bins != self.cells - 2 or _INTEGER.unpack_from(content, labels)[0]:
+            return None
+        if listed == bins + 1:
+            edges = np.frombuffer(content, ">f8", listed, position).astype(float)
+        else:
+            edges = np.linspace(low, high, bins + 1)
+        return Axis(edges, title.decode(errors="replace"))
+
+    @property
+    def _x_axis(self) -> int:
+        return _after(self.content, 2 * _HEADER.size, parts=4) + _INTEGER.size
 
 
-def streamed(file: Any, mapped: bytes, key: Key) -> Streamed | None:
-    """Unpack a key of uproot's file, or return None if its object has another class or layout."""
-    if (dtype := _TYPES.get(key.classname)) is None:
-        return None
-    block = mapped[key.start : key.stop]
-    if len(block) == key.unpacked:
-        content = block
-    elif block.startswith(b"ZL") and key.unpacked < _LARGEST_BLOCK:
-        content = zlib.decompress(block[_BLOCK_HEADER:])
-    else:
-        content = bytes(uproot_key(file, key).get_uncompressed_chunk_cursor()[0].raw_data)
+def streamed(content: bytes, dtype: np.dtype[Any]) -> Streamed | None:
+    """Find the arrays of a histogram of one of the `TYPES`, or return None for another layout."""
     length, version = _HEADER.unpack_from(content, _HEADER.size)
     if version not in _VERSIONS or not length & _LENGTH_FLAG:
         return None
