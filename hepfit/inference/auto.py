@@ -85,12 +85,9 @@ def _chosen(
     formulas: Found, objection: str | None, by_toys: Callable[[], Found], settings: Settings
 ) -> Found:
     """Return the result of the formulas, or that of toys if there is an objection to it."""
-    if settings.toys is not None or settings.precision is not None:
-        from hepfit.inference.toys.engine import check_settings
-
-        check_settings(settings)
     if objection is None:
-        return replace(formulas, notes=[x for x in formulas.notes if x.kind != "few-events"])
+        return accepted(formulas, settings)
+    _check_toys(settings)
     from hepfit.parallel import announce
 
     reason = f"{objection}, so the asymptotic formulas do not hold"
@@ -101,3 +98,16 @@ def _chosen(
         raise ComputationError(f"{reason}, but toys fail too: {error}") from error
     note = Note(f"{reason}, and this result comes from toys", "few-events")
     return replace(found, notes=[note, *found.notes])
+
+
+def accepted(formulas: Found, settings: Settings) -> Found:
+    """Return the result of the formulas, to which there is no objection."""
+    _check_toys(settings)
+    return replace(formulas, notes=[x for x in formulas.notes if x.kind != "few-events"])
+
+
+def _check_toys(settings: Settings) -> None:
+    if settings.toys is not None or settings.precision is not None:
+        from hepfit.inference.toys.engine import check_settings
+
+        check_settings(settings)

@@ -20,8 +20,13 @@ def cls(model: Model, mu: float, settings: Settings) -> CLs:
 
 
 def cls_at(experiment: Experiment, mu: float) -> CLs:
+    verify([(profile, mu) for profile in experiment.profiles()], reported=experiment.observed)
+    return cls_result(experiment, mu)
+
+
+def cls_result(experiment: Experiment, mu: float) -> CLs:
+    """Describe the test of a μ at which the experiment's profiles have been fitted."""
     observed, background = experiment.observed, experiment.background
-    verify([(profile, mu) for profile in experiment.profiles()], reported=observed)
     values: list[float | None] = [None] * 3
     if observed:
         separation = background.root(mu)

@@ -36,8 +36,14 @@ def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
 
 def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Limit:
     """Set the limits by one of the `CRITERIA`. Their `curve` takes a few more fits."""
-    criterion = CRITERIA[method]
-    crossings = solved_limits(experiment, criterion, cl)
+    crossings = solved_limits(experiment, CRITERIA[method], cl)
+    return limit_result(experiment, crossings, method, cl, curve)
+
+
+def limit_result(
+    experiment: Experiment, crossings: list[Crossing], method: str, cl: float, curve: bool
+) -> Limit:
+    """Describe the limits that `solved_limits` has found."""
     limits = [None if crossing.error else crossing.mu for crossing in crossings]
     existing = [limit for limit in limits if limit is not None]
     # The median sets the scale of the signal, or else the nearest limit that exists.
@@ -56,7 +62,7 @@ def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Lim
         observed=limits[len(BANDS)] if experiment.observed else None,
         expected=limits[: len(BANDS)],
         cl=float(cl),
-        curve=_curve(experiment, criterion, limits) if curve else empty,
+        curve=_curve(experiment, CRITERIA[method], limits) if curve else empty,
         **fields,
     )
 
