@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -15,7 +16,7 @@ from hepfit.arrays import Bools, Floats, Ints, diagonal, padded
 from hepfit.model.arrow import Arrow
 from hepfit.model.factors import Gammas, LinearFactors
 from hepfit.model.jacobian import DenseSlopes, SplitJacobian
-from hepfit.model.modifiers import Factor, ModifierAt, Shift, nonzero
+from hepfit.model.modifiers import Factor, Holdable, ModifierAt, Shift, nonzero
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import ShiftsAt
 
@@ -95,6 +96,10 @@ class DenseKernel:
 
     def masking(self, bins: Bools) -> Self:
         return replace(self, mask=bins.nonzero()[0])
+
+    def holding(self, names: Collection[str]) -> Self:
+        factors = (x.holding(names) if isinstance(x, Holdable) else x for x in self.bin_factors)
+        return replace(self, bin_factors=tuple(factors))
 
     def with_luminosity(self, luminosity: float) -> Self:
         return replace(self, luminosity=luminosity)

@@ -4,6 +4,7 @@ Letters in shapes: R rows of a batch, B bins, S samples of the widest channel. T
 in two groups. The *shared* ones, first, may touch any bin; each *local* one touches a single bin.
 """
 
+from collections.abc import Collection
 from typing import Protocol, Self
 
 from hepfit.arrays import Bools, Floats, Ints
@@ -61,6 +62,9 @@ class Kernel(Protocol):
 
     def masking(self, bins: Bools) -> Self:
         """Return the kernel in which these bins have a rate of 0, whatever the parameters."""
+
+    def holding(self, names: Collection[str]) -> Self:
+        """Return the kernel that may leave out its derivatives by these fixed parameters."""
 
     def with_luminosity(self, luminosity: float) -> Self: ...
 

@@ -221,9 +221,13 @@ class Model:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        if not self.masked.any():
-            return self.unmasked
-        return replace(self.unmasked, kernel=self.unmasked.kernel.masking(self.masked))
+        """What is fitted. Its derivatives by a fixed parameter mean nothing, unless it is a POI."""
+        kernel = self.unmasked.kernel
+        if self.masked.any():
+            kernel = kernel.masking(self.masked)
+        if kernel.has_functions:
+            kernel = kernel.holding({x.label for x in self.parameters if x.fixed} - {*self.pois})
+        return replace(self.unmasked, kernel=kernel)
 
     @cached_property
     def data(self) -> Data:

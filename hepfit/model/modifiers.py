@@ -7,8 +7,8 @@ from bin to bin, every bin is a segment.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Collection
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -72,6 +72,14 @@ class Factor(Protocol):
 
     def at(self, theta: Floats) -> FactorAt:
         """Evaluate it, given all the parameters."""
+
+
+@runtime_checkable
+class Holdable(Factor, Protocol):
+    """A factor whose derivatives are dear."""
+
+    def holding(self, names: Collection[str]) -> Factor:
+        """Return the same factor without its derivatives by these parameters."""
 
 
 class Shift(Protocol):

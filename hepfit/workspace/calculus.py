@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hepfit.workspace.functions import FIXED_POWER, OPERATIONS, Numbers
+from hepfit.workspace.functions import BY_FIRST, OPERATIONS, Numbers
 
 # A sum this much smaller than its terms is only their rounding error.
 CANCELLED = 1e-14
@@ -70,11 +70,12 @@ def evaluate(
 
 def chain(operation: str, inner: list[Jet], order: Order, mixed: bool = True) -> Jet:
     """Apply an operation, and the chain rule."""
-    fixed_power = operation == "pow" and not inner[1].slopes
-    function = FIXED_POWER if fixed_power else OPERATIONS[operation]
+    function = OPERATIONS[operation]
+    if operation in BY_FIRST and not inner[1].slopes:
+        function = BY_FIRST[operation]
     arguments = [jet.value for jet in inner]
     result = Jet(function.value(*arguments), {}, {})
-    if order == 0:
+    if order == 0 or not any(jet.slopes for jet in inner):
         return result
     for jet, factor in zip(inner, function.slopes(result.value, *arguments), strict=True):
         for name, slope in jet.slopes.items():

@@ -54,23 +54,23 @@ class Family(NamedTuple):
 
 def _side(
     distance: str, width: str, sign: str, tail: Sequence[str] = (), open_end: bool = False
-) -> Curve:
-    """Return one side of a peak, as a factor that is 1 on the other side.
+) -> tuple[str, list[str]]:
+    """Return −ln of one side of a peak, which is 0 on the other side, and its integral's terms.
 
-    At t = `distance` widths from the peak it is exp(−t²/2), and from t = α on it is
+    At t = `distance` widths from the peak the side is exp(−t²/2), and from t = α on it is
     exp(−α²/2) (1 + α(t − α)/n)^−n. Where t is exactly 0, its slope counts on the closed side alone.
     """
     t = f"max(0, {distance})" if open_end else f"max({distance}, 0)"
     core = f"min({t}, abs{tail[0]})" if tail else t
-    formula = f"exp(-0.5*{core}^2)"
+    exponent = f"0.5*{core}^2"
     integral = [f"{sign}{width}*{-math.sqrt(math.pi / 2)!r}*erfc({core}*{math.sqrt(0.5)!r})"]
     if tail:
         alpha, n = f"abs{tail[0]}", tail[1]
         log = f"log(1 + {alpha}/{n}*max(0, {distance} - {alpha}))"
-        formula += f"*exp(-{n}*{log})"
+        exponent += f" + {n}*{log}"
         scale = f"{sign}{width}*{n}/{alpha}*exp(-0.5*{alpha}^2)"
         integral.append(f"{scale}*{log}*exprel((1 - {n})*{log})")
-    return Curve(formula, integral)
+    return exponent, integral
 
 
 def _peak(
@@ -78,11 +78,12 @@ def _peak(
 ) -> Curve:
     below = _side(f"({mean} - {axis.x})/{widths[0]}", widths[0], "-", left)
     above = _side(f"({axis.x} - {mean})/{widths[-1]}", widths[-1], "", right, open_end=True)
-    return Curve(f"{below.formula}*{above.formula}", [*below.integral, *above.integral])
+    return Curve(f"exp(-({below[0]} + {above[0]}))", [*below[1], *above[1]])
 
 
 def _gaussian(axis: Axis, mean: str, sigma: str) -> Curve:
-    return _peak(axis, mean, [f"abs{sigma}"], (), ())
+    integral = _peak(axis, mean, [f"abs{sigma}"], (), ()).integral
+    return Curve(f"exp(-0.5*(({axis.x} - {mean})/{sigma})^2)", integral)
 
 
 def _crystal_ball(axis: Axis, mean: str, sigma: str, alpha: str, n: str) -> Curve:

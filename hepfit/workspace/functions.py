@@ -37,7 +37,7 @@ def _of_one(
 
 
 def _chosen(f: Numbers, x: Numbers, _: Numbers) -> list[Numbers]:
-    first = np.where(f == x, 1.0, 0.0)
+    first = np.asarray(f == x, dtype=float)
     return [first, 1 - first]
 
 
@@ -72,8 +72,10 @@ def _exprel(x: Numbers, order: int = 0) -> Numbers:
     result = np.expm1(x) / x
     for power in range(1, order + 1):
         result = (np.exp(x) - power * result) / x
+    if not np.any(near := abs(x) < SERIES_REACH):
+        return result
     series = [1 / (math.factorial(k) * (k + order + 1)) for k in reversed(range(SERIES_TERMS))]
-    return np.where(abs(x) < SERIES_REACH, np.polyval(series, x), result)
+    return np.where(near, np.polyval(series, x), result)
 
 
 def _voigt(x: Numbers, sigma: Numbers, width: Numbers, highest: int = 0) -> list[Numbers]:
@@ -110,13 +112,16 @@ def _voigt_curvatures(
     }
 
 
-# A power whose exponent depends on no parameter needs no logarithm.
-FIXED_POWER = Function(
-    2,
-    lambda x, y: x**y,
-    lambda _, x, y: [_scaled_power(y, x, y - 1), 0.0],
-    lambda _, x, y: {(0, 0): _scaled_power(y * (y - 1), x, y - 2)},
-)
+# Cheaper forms for a second argument that depends on no parameter. A power needs no logarithm.
+BY_FIRST = {
+    "pow": Function(
+        2,
+        lambda x, y: x**y,
+        lambda _, x, y: [_scaled_power(y, x, y - 1), 0.0],
+        lambda _, x, y: {(0, 0): _scaled_power(y * (y - 1), x, y - 2)},
+    ),
+    "/": Function(2, np.divide, lambda _, __, y: [1 / y, 0.0]),
+}
 
 FUNCTIONS: dict[str, Function] = {
     "pow": Function(

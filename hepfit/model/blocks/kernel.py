@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -83,6 +84,10 @@ class BlockKernel:
 
     def masking(self, bins: Bools) -> Self:
         blocks = (x._replace(kernel=x.kernel.masking(bins[x.bins])) for x in self.blocks)
+        return replace(self, blocks=tuple(blocks))
+
+    def holding(self, names: Collection[str]) -> Self:
+        blocks = (x._replace(kernel=x.kernel.holding(names)) for x in self.blocks)
         return replace(self, blocks=tuple(blocks))
 
     def with_luminosity(self, luminosity: float) -> Self:

@@ -1,53 +1,34 @@
 """The factor that spreads a sample over its bins as a density does, or one of several."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.densities.sampled import Values
-from hepfit.model.densities.shares import Shares, summed
+from hepfit.model.densities.stacks import Stack, Written
 from hepfit.model.modifiers import SmoothFactorAt, nonzero
 from hepfit.model.segments import Segments
-from hepfit.workspace import formulas
-from hepfit.workspace.calculus import Jet, Order, chain, evaluate
-from hepfit.workspace.densities import alternatives, axis_of, curve_of, fractions, names_of
+from hepfit.workspace.calculus import Jet, Order
+from hepfit.workspace.densities import alternatives
 from hepfit.workspace.spec import Channel, Density, Envelope
 
-
-class Mixture:
-    """A density: the sum of its terms' shares, each times its fraction."""
-
-    def __init__(self, density: Density, channel: Channel) -> None:
-        axis, edges = axis_of(density, channel), np.array(channel.edges, dtype=float)
-        self.names = names_of(density)
-        self.terms = [
-            Shares(curve_of(term, axis, density.name), density.variable, edges, density.centres)
-            for term in density.data
-        ]
-        self.fractions = [formulas.parse(text, density.name) for text in fractions(density)]
-
-    def at(self, values: Values, rows: int, order: Order) -> Jet:
-        with np.errstate(all="ignore"):  # where a curve has no value, nor has the likelihood
-            shares = [term.at(values, rows, order) for term in self.terms]
-            if len(shares) == 1:
-                return shares[0]
-            parts = [
-                chain("*", [evaluate(fraction, values, order=order), own], order)
-                for fraction, own in zip(self.fractions, shares, strict=True)
-            ]
-            return summed(parts, order)
+# A stack has at most so many bins in all, which keeps its arrays in the processor's cache.
+MOST_STACKED = 2**13
 
 
 class Use(NamedTuple):
-    """A density on a sample. In an envelope, it acts where the parameter `switch` is `number`."""
+    """A stack on some samples. In an envelope, it acts where the parameter `index` is `number`."""
 
-    mixture: Mixture
-    cells: slice
-    switch: str | None
+    stack: Stack
+    cells: Sequence[slice]
+    parameters: Ints  # their rows in the factor's own, as (places, G)
+    index: str | None
     number: int
+    held: Collection[int] = ()  # the places that are held in all its densities
 
 
 class DensityFactors:
@@ -59,21 +40,35 @@ class DensityFactors:
         columns: Mapping[str, int],
         size: int,
     ) -> None:
-        self.uses = [
-            Use(
-                Mixture(density, channel),
-                slice(cells.start, cells.stop, cells.step),
-                modifier.name if isinstance(modifier, Envelope) else None,
-                number,
-            )
-            for modifier, channel, cells in samples
-            for number, density in enumerate(alternatives(modifier))
-        ]
-        names = {name for use in self.uses for name in use.mixture.names}
-        names.update(use.switch for use in self.uses if use.switch is not None)
+        alike: dict[tuple[str | None, int, object], list[tuple[Written, slice]]] = defaultdict(list)
+        names: set[str] = set()
+        for modifier, channel, cells in samples:
+            index = modifier.name if isinstance(modifier, Envelope) else None
+            for number, density in enumerate(alternatives(modifier)):
+                written = Written.of(density, channel)
+                own = slice(cells.start, cells.stop, cells.step)
+                alike[index, number, written.form].append((written, own))
+                names.update(filter(None, [index, *written.names]))
         self.places = {name: place for place, name in enumerate(sorted(names))}
         self.columns: Ints = np.array([columns[name] for name in self.places], dtype=np.intp)
         self.size = size
+        self.uses = []
+        for (index, number, _), members in alike.items():
+            count = max(MOST_STACKED // len(members[0][0].edges), 1)
+            for first in range(0, len(members), count):
+                densities, targets = zip(*members[first : first + count], strict=True)
+                rows = np.array([[self.places[x] for x in item.names] for item in densities], int)
+                self.uses.append(Use(Stack(densities), targets, rows.T, index, number))
+
+    def holding(self, names: Collection[str]) -> Self:
+        """Return the same factor without derivatives by some parameters, such as a fixed mass."""
+        is_held = np.array([name in names for name in self.places], dtype=bool)
+        result = copy.copy(self)
+        result.uses = [
+            use._replace(held=is_held[use.parameters].all(axis=1).nonzero()[0].tolist())
+            for use in self.uses
+        ]
+        return result
 
     def at(self, theta: Floats) -> "DensityFactorsAt":
         return DensityFactorsAt(self, theta)
@@ -89,14 +84,14 @@ class DensityFactorsAt(SmoothFactorAt):
 
     def _jets(self, order: Order) -> Iterator[tuple[slice, slice | Ints, Jet]]:
         """Yield each density with its cells, and the rows in which it acts."""
-        for mixture, cells, index, number in self.uses:
+        for stack, targets, parameters, index, number, held in self.uses:
             rows: slice | Ints = slice(None)
             if index is not None:
                 rows = (self.theta[self.places[index]].round() == number).nonzero()[0]
             theta = self.theta[:, rows]
-            if count := theta.shape[1]:
-                values = {name: theta[self.places[name], :, None] for name in mixture.names}
-                yield cells, rows, mixture.at(values, count, order)
+            if theta.shape[1]:
+                jets = stack.at(theta[parameters], held, order)
+                yield from ((cells, rows, jet) for cells, jet in zip(targets, jets, strict=True))
 
     @cached_property
     def _first(self) -> list[tuple[slice, slice | Ints, Jet]]:

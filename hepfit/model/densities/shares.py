@@ -1,6 +1,6 @@
 """The share of a curve's integral that lies in each bin, with its derivatives.
 
-Here a batch's rows come first: a parameter is (R, 1), and a curve (R, points).
+As in `sampled`, `rows` is (G, R): the densities of a stack, and the rows of a batch.
 """
 
 from collections.abc import Sequence
@@ -9,10 +9,8 @@ from functools import reduce
 import numpy as np
 
 from hepfit.arrays import Floats, Ints
-from hepfit.model.densities.sampled import Sampled, Values, mapped
-from hepfit.workspace import formulas
+from hepfit.model.densities.sampled import VARIABLE, Sampled, Stacked, Values, in_rows, mapped
 from hepfit.workspace.calculus import Jet, Order, chain
-from hepfit.workspace.families import Curve
 
 # Gauss's rule of three points, on a panel from 0 to 1.
 NODES = 0.5 + np.array([-1, 0, 1]) * 0.15**0.5
@@ -24,6 +22,8 @@ MIDPOINT_ERROR = 0.015
 FAINT = 1e-9
 # The panels end at about this many in all, or so many in each bin. Only a step or a pole gets here.
 MOST_PANELS, MOST_IN_FINE_BINS = 8192, 8
+# Where only a total is wanted, it starts from at least so many bins, if there are as many.
+BINS_OF_TOTAL = 100
 
 
 def summed(jets: Sequence[Jet], order: Order) -> Jet:
@@ -31,11 +31,10 @@ def summed(jets: Sequence[Jet], order: Order) -> Jet:
 
 
 class Quadrature:
-    """A formula's integrals over bins. Each row has as many panels in a bin as its curve needs."""
+    """A formula's integrals over bins. Each row has as many panels in a bin as its curves need."""
 
-    def __init__(self, text: str, variable: str, edges: Floats) -> None:
-        self.text, self.variable, self.edges = text, variable, edges
-        self.widths = np.diff(edges)
+    def __init__(self, curve: Stacked, edges: Floats) -> None:
+        self.curve, self.edges, self.widths = curve, edges, np.diff(edges)
         self.most = max(MOST_PANELS // len(self.widths), MOST_IN_FINE_BINS)
         self._rules: dict[int, Sampled] = {}
 
@@ -44,22 +43,22 @@ class Quadrature:
         if panels not in self._rules:
             offsets = (NODES[:, None] + np.arange(panels)) / panels
             points = self.edges[:-1] + offsets[..., None] * self.widths
-            self._rules[panels] = Sampled([self.text], self.variable, points.ravel())
+            self._rules[panels] = Sampled([self.curve], points.ravel())
         return self._rules[panels]
 
-    def at(self, values: Values, rows: int, order: Order, panels: int = 1) -> Jet:
+    def at(self, values: Values, rows: tuple[int, int], order: Order, panels: int = 1) -> Jet:
         (curve,) = self._rule(panels).at(values, rows, order)
         weights = WEIGHTS.repeat(panels) / panels
-        result = mapped(curve, lambda x: weights @ x.reshape(rows, 3 * panels, -1) * self.widths)
-        needed = self._needed(curve.value.reshape(rows, 3, panels, -1))
+        result = mapped(curve, lambda x: weights @ x.reshape(*rows, 3 * panels, -1) * self.widths)
+        needed = self._needed(curve.value.reshape(-1, 3, panels, len(self.widths)))
+        needed = needed.reshape(rows).max(axis=0)
         for more in sorted(set(needed.tolist()) - {panels}):
             own = (needed == more).nonzero()[0]
-            finer = self.at({name: x[own] for name, x in values.items()}, len(own), order, more)
-            _put(result, own, finer)
+            _put(result, own, self.at(in_rows(values, own), (rows[0], len(own)), order, more))
         return result
 
     def _needed(self, curve: Floats) -> Ints:
-        """Return the panels that each row needs, given its curve (R, nodes, panels, bins)."""
+        """Return the panels that each curve needs, given as (G × R, nodes, panels, bins)."""
         left, middle, right = curve.swapaxes(0, 1)
         panels = curve.shape[2]
         error = WEIGHTS[0] * abs(left + right - 2 * middle).sum(axis=1)
@@ -74,57 +73,63 @@ class Quadrature:
 
 
 def _put(whole: Jet, rows: Ints, part: Jet) -> None:
-    whole.value[rows] = part.value
+    whole.value[:, rows] = part.value
     for name, slope in part.slopes.items():
-        whole.slopes[name][rows] = slope
+        whole.slopes[name][:, rows] = slope
     for pair, curvature in part.curvatures.items():
-        whole.curvatures[pair][rows] = curvature
+        whole.curvatures[pair][:, rows] = curvature
 
 
 class ClosedForm:
     """Integrals over bins, as the differences of the terms of an antiderivative."""
 
-    def __init__(self, terms: Sequence[str], variable: str, edges: Floats) -> None:
-        self.terms = Sampled(terms, variable, edges)
+    def __init__(self, terms: Sequence[Stacked], edges: Floats) -> None:
+        self.terms = Sampled(terms, edges)
 
-    def at(self, values: Values, rows: int, order: Order) -> Jet:
+    def at(self, values: Values, rows: tuple[int, int], order: Order) -> Jet:
         terms = self.terms.at(values, rows, order)
-        return summed([mapped(term, lambda x: x[:, 1:] - x[:, :-1]) for term in terms], order)
+        return summed([mapped(term, lambda x: x[..., 1:] - x[..., :-1]) for term in terms], order)
 
 
 class Shares:
     """A curve's share of each bin. At `centres`, that is its density there times the width."""
 
-    def __init__(self, curve: Curve, variable: str, edges: Floats, centres: bool) -> None:
-        self.names = [name for name in formulas.names_in(curve.formula) if name != variable]
+    def __init__(
+        self, curve: Stacked, integral: Sequence[Stacked], edges: Floats, centres: bool
+    ) -> None:
+        self.names = sorted({step for step in curve if isinstance(step, str)} - {VARIABLE})
         self.widths = np.diff(edges)
-        self.integrals: ClosedForm | Quadrature = Quadrature(curve.formula, variable, edges)
-        if curve.integral:
-            self.integrals = ClosedForm(
-                curve.integral, variable, edges[[0, -1]] if centres else edges
-            )
-        middles = edges[:-1] + self.widths / 2
-        self.centres = Sampled([curve.formula], variable, middles) if centres else None
-        self._last: dict[Order, tuple[list[float], Jet]] = {}
+        self.centres = Sampled([curve], edges[:-1] + self.widths / 2) if centres else None
+        self.integrals: ClosedForm | Quadrature
+        if integral:
+            self.integrals = ClosedForm(integral, edges[[0, -1]] if centres else edges)
+        else:
+            self.integrals = Quadrature(curve, _coarse(edges) if centres else edges)
+        self._last: dict[Order, tuple[object, Jet]] = {}
 
-    def at(self, values: Values, rows: int, order: Order) -> Jet:
-        """Return the shares as (R, B), or as (1, B) if the rows do not differ.
+    def at(self, values: Values, rows: tuple[int, int], order: Order) -> Jet:
+        """Return the shares as (G, R, B), or as (G, 1, B) if the rows do not differ.
 
         That is so for a shape whose parameters are fixed, which is then worked out only once.
         """
         own = {name: values[name] for name in self.names}
-        if rows > 1 and any((x != x[0]).any() for x in own.values()):
+        if rows[1] > 1 and any((x.value != x.value[:, :1]).any() for x in own.values()):
             return self._at(own, rows, order)
-        point = [x.item(0) for x in own.values()]
+        first = in_rows(own, np.array([0]))
+        point = [(x.value.tobytes(), bool(x.slopes)) for x in first.values()]
         last = self._last.get(order)
         if last is None or last[0] != point:
-            first = {name: x[:1] for name, x in own.items()}
-            last = self._last[order] = point, self._at(first, 1, order)
+            last = self._last[order] = point, self._at(first, (rows[0], 1), order)
         return last[1]
 
-    def _at(self, values: Values, rows: int, order: Order) -> Jet:
+    def _at(self, values: Values, rows: tuple[int, int], order: Order) -> Jet:
         parts = self.integrals.at(values, rows, order)
-        total = mapped(parts, lambda x: x.sum(axis=1, keepdims=True))
+        total = mapped(parts, lambda x: x.sum(axis=-1, keepdims=True))
         if self.centres:
             parts = mapped(self.centres.at(values, rows, order)[0], lambda x: x * self.widths)
         return chain("/", [parts, total], order)
+
+
+def _coarse(edges: Floats) -> Floats:
+    """Return some of the edges, for an integral of which only the total is wanted."""
+    return np.append(edges[:-1][:: max(len(edges) // BINS_OF_TOTAL, 1)], edges[-1])
