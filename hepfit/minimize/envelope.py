@@ -25,8 +25,12 @@ if TYPE_CHECKING:
 # of envelopes take turns until none can lower the fit.
 MOST_COMBINATIONS = 128
 
+# Every alternative is fitted to this tolerance. Only those that then lie within the margin of the
+# lowest −ln L go on: functions with more parameters than the data determine take long to finish.
+ROUGH, MARGIN = 1e-4, 0.05
+
 # Fits some trials, given the row that each belongs to.
-Run = Callable[[Fits, Ints], Minima]
+Run = Callable[[Fits, Ints, Policy], Minima]
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class EnvelopeMinimizer(Minimizer):
         return self.likelihood.choices
 
     def minimize(self, fits: Fits, policy: Policy, fallbacks: Sequence[Floats] = ()) -> Minima:
-        return self._lowest(fits, lambda trials, _: self._plain.minimize(trials, policy, fallbacks))
+        def run(trials: Fits, _: Ints, rough: Policy) -> Minima:
+            return self._plain.minimize(trials, rough, fallbacks)
+
+        return self._lowest(fits, run, policy)
 
     def search(
         self,
@@ -54,13 +61,13 @@ class EnvelopeMinimizer(Minimizer):
     ) -> Minima:
         rows = minima.converged.nonzero()[0]
 
-        def run(trials: Fits, owners: Ints) -> Minima:
-            nearest = self._plain.minimize(trials, policy.without_search())
+        def run(trials: Fits, owners: Ints, rough: Policy) -> Minima:
+            nearest = self._plain.minimize(trials, rough.without_search())
             own = None if spared is None else spared[rows[owners]]
-            return self._plain.search(nearest, policy, cold, own)
+            return self._plain.search(nearest, rough, cold, own)
 
         if len(rows) and policy != policy.without_search():
-            _lower(minima, rows, self._lowest(minima.take(rows).restart(), run))
+            _lower(minima, rows, self._lowest(minima.take(rows).restart(), run, policy))
         return minima
 
     def retry(self, minima: Minima, rows: Ints, starts: Floats, policy: Policy) -> Ints:
@@ -73,19 +80,21 @@ class EnvelopeMinimizer(Minimizer):
         finished, curvature = self._plain.finish(with_choices_held(self.likelihood, minimum))
         return replace(finished, lower=minimum.lower, upper=minimum.upper), curvature
 
-    def _lowest(self, fits: Fits, run: Run) -> Minima:
+    def _lowest(self, fits: Fits, run: Run, policy: Policy) -> Minima:
         first, *others = groups = list(_groups(self._choices.indices))
-        minima = self._lowest_in(first, fits, np.arange(len(fits)), run)
+        minima = self._lowest_in(first, fits, np.arange(len(fits)), run, policy)
         rows = np.arange(len(fits) if others else 0)
         while len(rows):
-            lowered = [
-                _lower(minima, rows, self._lowest_in(group, minima.take(rows).restart(), rows, run))
-                for group in reversed(groups)
-            ]
+            lowered = []
+            for group in reversed(groups):
+                trials = self._lowest_in(group, minima.take(rows).restart(), rows, run, policy)
+                lowered.append(_lower(minima, rows, trials))
             rows = np.unique(np.concatenate(lowered))
         return minima
 
-    def _lowest_in(self, group: Sequence[Index], fits: Fits, rows: Ints, run: Run) -> Minima:
+    def _lowest_in(
+        self, group: Sequence[Index], fits: Fits, rows: Ints, run: Run, policy: Policy
+    ) -> Minima:
         """Fit every combination of one group's alternatives."""
         columns = [index.column for index in group]
         combinations = np.array(list(product(*(range(len(index.names)) for index in group)))).T
@@ -98,7 +107,12 @@ class EnvelopeMinimizer(Minimizer):
         trials = fits.take(owner)
         trials.theta = trials.theta.clip(trials.lower, trials.upper)
         trials.theta[columns] = combinations[:, combination]
-        found = run(with_choices_held(self.likelihood, trials), rows[owner])
+        rough = replace(policy, tolerance=max(policy.tolerance, ROUGH))
+        found = run(with_choices_held(self.likelihood, trials), rows[owner], rough)
+        if policy.tolerance < ROUGH:
+            lowest = found.value[_best_of_each(owner, found)][owner]
+            if len(close := (found.converged & (found.value < lowest + MARGIN)).nonzero()[0]):
+                found.put(close, self._plain.minimize(found.take(close), policy.without_search()))
         best = found.take(_best_of_each(owner, found))
         # The next fit starts each of the other alternatives where this one left it.
         fitted = ~self._choices.unused(found.theta) & found.converged

@@ -60,7 +60,9 @@ class Stack:
         ]
         self.fractions = Sampled([fraction for fraction, *_ in terms], np.zeros(1))
         edges = np.array(first.edges, dtype=float)
-        self.terms = [Shares(curve, integral, edges, first.centres) for _, curve, *integral in terms]
+        self.terms = [
+            Shares(curve, integral, edges, first.centres) for _, curve, *integral in terms
+        ]
 
     def at(self, theta: Floats, held: Collection[int], order: Order) -> Iterator[Jet]:
         """Yield each density's shares (R, B), given their parameters (places, G, R).
