@@ -83,6 +83,15 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(digits or -1), text) for digits, text in pieces]
 
 
+def unused(name: str, taken: Collection[str]) -> str:
+    """Return a name, with _2, _3 and so on after it if it is taken."""
+    found, number = name, 1
+    while found in taken:
+        number += 1
+        found = f"{name}_{number}"
+    return found
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     """Join the first few of some names for a sentence."""
     first = ", ".join(names[:most])

@@ -211,6 +211,46 @@ def test_correlated_shapes_of_a_datacard_have_that_covariance():
     assert errors == close([math.sqrt(3**2 + 4**2 + 3 * 4)] * 2, 1e-6)
 
 
+def test_combining_a_combination_is_combining_all():
+    def analysis(count):
+        source = on_off(5, 20, 3, count, 66)
+        for name, kind, data in (("e", "staterror", [3]), ("j", "normsys", {"hi": 1.2, "lo": 0.8})):
+            source["channels"][0]["samples"][1]["modifiers"].append(modifier(name, kind, data))
+        return source
+
+    def summary(*parts):
+        model = hepfit.load(hepfit.combine(*parts, separate="j"))
+        return len(model.labels), hepfit.fit(model).twice_nll
+
+    a, b, c, d = map(analysis, (25, 12, 40, 31))
+    ab, cd = hepfit.combine(a, b, separate="j"), hepfit.combine(c, d, separate="j")
+    assert summary(ab, c) == close(summary(a, b, c), 1e-6)
+    assert summary(c, ab) == close(summary(a, b, c), 1e-6)
+    assert summary(ab, cd) == close(summary(a, b, c, d), 1e-6)
+
+
+def test_a_factor_on_the_background_of_either_workspace_is_not_shared():
+    first, second = on_off(5, 20, 3, 25, 66), workspace({"X": ([sample("s", [5])], [6])})
+    second["channels"][0]["samples"][0]["modifiers"] += [modifier("mu"), modifier("k")]
+    for pair in ((first, second), (second, first)):
+        assert set(hepfit.load(hepfit.combine(*pair)).labels) == {"mu", "k", "ws2_k"}
+
+
+def test_a_repair_gives_the_limit_that_it_makes_possible():
+    samples = [sample("s", [5, 1], modifier("mu")), sample("b", [30, -2])]
+    repaired = hepfit.repair(workspace({"SR": (samples, [28, 0])}))
+    median = hepfit.limit(hepfit.load(repaired, blind=True), method="asymptotic").expected[2]
+    assert f"limit is {median:#.4g}, and there was none before" in repaired.reading.notes[-1]
+
+
+@pytest.mark.parametrize(("down", "is_noted"), [(1 / 1.2, False), (1.1, True)])
+def test_an_approximate_correlation_says_so(down, is_noted):
+    builder = hepfit.Builder(poi="")
+    builder.channel("SR").sample("top", [100]).normsys("a", 1.2, down).normsys("b", 1.1)
+    notes = hepfit.correlate(builder, {("a", "b"): 0.5}).reading.notes
+    assert any("of a are asymmetric" in note for note in notes) == is_noted
+
+
 def test_combine_shares_a_free_background_factor_only_when_told():
     def analysis(name):
         source = on_off(5, 20, 3, 25, 66)

@@ -1,5 +1,6 @@
 """Join workspaces into one likelihood."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -7,13 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, listed, matches, matching
+from hepfit.errors import InputError, listed, matches, matching, unused
 from hepfit.preparation.sharing import are_alike, by_name, renamed
-from hepfit.workspace.editing import (
-    parameter_names,
-    rename_parameters,
-    uses,
-)
+from hepfit.workspace.editing import parameter_names, rename_parameters, uses
 from hepfit.workspace.masks import channels_with, with_role
 from hepfit.workspace.parameters import DATUM, UNIFORM_KINDS, Parameter, declare
 from hepfit.workspace.spec import (
@@ -28,6 +25,9 @@ from hepfit.workspace.spec import (
 )
 
 Bounds = list[tuple[float, float]]  # of each parameter of one name
+
+# How the names begin that an earlier combination gave to parameters which it kept apart.
+KEPT_APART = re.compile(r"ws\d+_")
 
 
 class Sharing(NamedTuple):
@@ -44,19 +44,28 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
     counts = Counter(channel.name for item in workspaces for channel in item.channels)
     has_roles = any(channels_with(item, "signal") for item in workspaces)
     known: dict[str, Parameter] = {}
+    free: set[str] = set()
     parts, notes = [], []
     for number, workspace in enumerate(workspaces, 1):
         workspace = replace(workspace, measurements=workspace.measurements[:1])
+        taken = {*counts, *known, *by_name(workspace), *sharing.together, poi}
+        prefix = _prefix(workspace, number, taken)
         if any(counts[channel.name] > 1 for channel in workspace.channels):
-            workspace = _with_prefix(workspace, f"ws{number}_")
-            notes.append(
-                f"channel names clash, so those of workspace {number} start with ws{number}_"
-            )
+            workspace = _with_prefix(workspace, prefix)
+            notes.append(f"channel names clash, so those of workspace {number} start with {prefix}")
         if has_roles and not channels_with(workspace, "signal"):
             workspace = _all_signal(workspace, number, notes)
         workspace = _with_poi(workspace, poi, number, notes)
         workspace = _with_shared_names(workspace, sharing, number, notes)
-        workspace = _kept_apart(workspace, known, sharing, number, notes)
+        free |= _background_factors(workspace)
+        apart = _kept_apart(workspace, known, free, sharing, number)
+        workspace = renamed(workspace, {name: prefix + name for name in apart})
+        notes += [
+            f"{name!r} of workspace {number} {reason}, so it stays independent, "
+            f"as {prefix + name!r}"
+            for name, reason in apart.items()
+            if reason
+        ]
         own = by_name(workspace)
         if shared := sorted(own.keys() & known.keys() - {poi}):
             notes.append(f"workspace {number} shares with those before it: {', '.join(shared)}")
@@ -82,6 +91,15 @@ def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing)
         groups,
         Reading([name for part in parts for name in part.reading.files]),
     ).noting(*(note for part in parts for note in part.reading.notes), *notes)
+
+
+def _prefix(workspace: Workspace, number: int, taken: set[str]) -> str:
+    """Return "ws2_", repeated until it makes no name that is `taken`, as by another combination."""
+    names = [*by_name(workspace), *(channel.name for channel in workspace.channels)]
+    prefix = f"ws{number}_"
+    while any(prefix + name in taken for name in names):
+        prefix += f"ws{number}_"
+    return prefix
 
 
 def _with_prefix(workspace: Workspace, prefix: str) -> Workspace:
@@ -143,42 +161,31 @@ def _with_shared_names(
 
 
 def _kept_apart(
-    workspace: Workspace,
-    known: dict[str, Parameter],
-    sharing: Sharing,
-    number: int,
-    notes: list[str],
-) -> Workspace:
-    """Rename the parameters that have an earlier one's name, but are not to be the same."""
-    prefix, free = f"ws{number}_", _background_factors(workspace)
-    new = {
-        item.name: prefix + item.name
-        for *_, item in uses(workspace)
-        if type(item) is MCStat and number > 1
-    }
+    workspace: Workspace, known: dict[str, Parameter], free: set[str], sharing: Sharing, number: int
+) -> dict[str, str]:
+    """Return the names that an earlier workspace has too, but that are not to be shared.
+
+    Each has its reason, which is empty for the MC errors of bins: those are never shared.
+    """
+    apart = {item.name: "" for *_, item in uses(workspace) if type(item) is MCStat and number > 1}
     for name, item in by_name(workspace).items():
         if name not in known or item.kind == "mcstat":
             continue
-        is_wanted = any(matches(name, pattern) for pattern in sharing.together)
-        if name not in workspace.measurement().config.pois and any(
-            matches(name, pattern) for pattern in sharing.separate
-        ):
-            reason = "is to be separate"
+        is_poi = name in workspace.measurement().config.pois
+        is_wanted = is_poi or any(matches(name, pattern) for pattern in sharing.together)
+        if not is_poi and any(matches(name, pattern) for pattern in sharing.separate):
+            apart[name] = "is to be separate"
         elif not are_alike(item, known[name]):
-            reason = "has another type or constraint than before"
+            apart[name] = "has another type or constraint than before"
             if name in sharing.together:
-                raise InputError(f"cannot share {name!r}: in workspace {number} it {reason}")
+                raise InputError(f"cannot share {name!r}: in workspace {number} it {apart[name]}")
         elif name in free and not (is_wanted or (item.fixed and known[name].fixed)):
-            reason = "is a free background factor, which only --share makes common"
-        else:
-            continue
-        new[name] = prefix + name
-        if item.kind not in ("staterror", "shapesys"):
-            notes.append(
-                f"{name!r} of workspace {number} {reason}, so it stays independent, "
-                f"as {new[name]!r}"
-            )
-    return renamed(workspace, new)
+            apart[name] = "is a free background factor, which only --share makes common"
+        elif KEPT_APART.match(name) and not is_wanted:
+            apart[name] = "has its name from an earlier combination"
+        if item.kind in ("staterror", "shapesys"):
+            apart[name] = ""
+    return apart
 
 
 def _background_factors(workspace: Workspace) -> set[str]:
@@ -239,6 +246,6 @@ def _constraints(parts: Sequence[Workspace]) -> list[FormulaConstraint]:
     for number, part in enumerate(parts, 1):
         for item in part.measurement().constraints:
             if found.setdefault(item.name, item) != item:
-                name = f"ws{number}_{item.name}"
+                name = unused(f"ws{number}_{item.name}", found)
                 found[name] = replace(item, name=name)
     return list(found.values())

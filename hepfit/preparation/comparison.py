@@ -12,6 +12,7 @@ from hepfit.model.options import Options
 from hepfit.model.signal import is_searched_for
 from hepfit.results.hypotheses import Limit
 from hepfit.results.intervals import Interval
+from hepfit.results.tables import number
 from hepfit.workspace.masks import unobserved
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import Workspace
@@ -32,31 +33,44 @@ def reported(before: Workspace, after: Workspace, change: str) -> Workspace:
     The observed one is left out, so that it cannot sway the choice of a model.
     """
     try:
-        models = [blind_model(item) for item in (before, after)]
-        if not models[1].poi:
+        if not (model := blind_model(after)).poi:
             return after.noting(change)
-        if is_searched_for(models[1]):
-            effect = movement(*(limit(model, method="asymptotic") for model in models))
-        else:
-            effect = movement(*(interval(model, method="wilks") for model in models))
+        method = _limit if is_searched_for(model) else _interval
+        new = method(model)
     except HepfitError as error:
-        effect = f"the results before and after cannot be compared ({error})"
+        return after.noting(f"{change}; the results before and after cannot be compared ({error})")
+    try:
+        effect = movement(method(blind_model(before)), new)
+    except HepfitError as error:  # as where the change mends a negative bin
+        effect = f"{_stated(new)}, and there was none before ({error})"
     return after.noting(f"{change}; {effect}")
 
 
 def compared(before: Workspace, after: Workspace) -> list[Limit] | list[Interval]:
-    """Return the limits of both workspaces, or their intervals if the POI has no limit.
-
-    They come from the asymptotic formulas, since the noise of toys would hide a small change.
-    """
+    """Return the limits of both workspaces, or their intervals if the POI has no limit."""
     pair = before, after
     models = [compile_model(item, Options(blind=bool(unobserved(item)))) for item in pair]
     if is_searched_for(models[0]):
         with suppress(ComputationError):
-            return [limit(model, method="asymptotic") for model in models]
+            return [_limit(model) for model in models]
         with suppress(ComputationError):  # the data may be too far from the background
-            return [limit(blind_model(item), method="asymptotic") for item in pair]
-    return [interval(model, method="wilks") for model in models]
+            return [_limit(blind_model(item)) for item in pair]
+    return [_interval(model) for model in models]
+
+
+def _limit(model: Model) -> Limit:
+    """Use the asymptotic formulas, since the noise of toys would hide a small change."""
+    return limit(model, method="asymptotic")
+
+
+def _interval(model: Model) -> Interval:
+    return interval(model, method="wilks")
+
+
+def _stated(result: Limit | Interval) -> str:
+    if isinstance(result, Limit):
+        return f"the expected limit is {number(result.expected[2])}"
+    return f"the interval of {result.poi} is [{result.lower:.6g}, {result.upper:.6g}]"
 
 
 def movement(before: Limit | Interval, after: Limit | Interval) -> str:

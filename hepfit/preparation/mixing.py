@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_choice
+from hepfit.errors import InputError, check_choice, listed
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.preparation.comparison import reported
@@ -31,6 +31,8 @@ _KINDS = (NormSys, LogNormal, HistoSys, Shape)
 
 # An eigenvalue or a weight below this is rounding.
 ROUNDING = 1e-9
+# Up and down count as mirror images if their sum is below this share of their difference.
+SYMMETRIC = 0.1
 
 
 def correlate(source: Source, correlations: Mapping[tuple[str, str], float]) -> Workspace:
@@ -72,17 +74,31 @@ def correlate(source: Source, correlations: Mapping[tuple[str, str], float]) -> 
     _check_plain(workspace, names)
     weights = dict(zip(names, _root(names, correlations), strict=True))
 
+    lopsided: set[str] = set()
+
     def changed(_: Channel, sample: Sample) -> Sample:
         mixed: list[Modifier] = []
         for kind in _KINDS:
             own = [x for x in sample.modifiers if type(x) is kind and x.name in weights]
             if own:
+                lopsided.update(item.name for item in own if _is_lopsided(item, sample))
                 mixed += _mixed(own, sample, names, np.array([weights[x.name] for x in own]))
         kept = [item for item in sample.modifiers if item.name not in weights]
         return replace(sample, modifiers=[*kept, *mixed])
 
     pairs = ", ".join(f"{a} with {b} by {rho:g}" for (a, b), rho in correlations.items())
-    return reported(workspace, checked(map_samples(workspace, changed)), f"correlated {pairs}")
+    result = checked(map_samples(workspace, changed))
+    if lopsided:
+        result = result.noting(
+            f"the variations of {listed(sorted(lopsided))} are asymmetric, so their correlation "
+            "is approximate"
+        )
+    return reported(workspace, result, f"correlated {pairs}")
+
+
+def _is_lopsided(modifier: Modifier, sample: Sample) -> bool:
+    up, down = _changes(modifier, sample)
+    return bool(np.linalg.norm(up + down) > SYMMETRIC * np.linalg.norm(up - down))
 
 
 def _check_plain(workspace: Workspace, names: Sequence[str]) -> None:

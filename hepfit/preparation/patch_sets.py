@@ -4,12 +4,11 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, listed
+from hepfit.errors import InputError, listed, unused
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.formats.writing import as_document
 from hepfit.model.model import Model
@@ -120,6 +119,5 @@ def _other_changes(background: Document, own: Document) -> list[Document]:
 def _identifier(text: str, taken: set[str]) -> str:
     """Return a new name of the letters, digits and _ that pyhf allows, with 2p5 for 2.5."""
     stem = re.sub(r"[^a-zA-Z0-9]+", "_", re.sub(r"(?<=\d)\.(?=\d)", "p", text)) or "signal"
-    candidates = chain([stem], (f"{stem}_{number}" for number in count(2)))
-    taken.add(name := next(item for item in candidates if item not in taken))
+    taken.add(name := unused(stem, taken))
     return name
