@@ -223,7 +223,8 @@ def _row(item: Quantity) -> list[str]:
         predicted = f"{fixed(expected.value, decimals)} ± {fixed(expected.uncertainty, decimals)}"
     return [
         item.name,
-        fixed(item.value, decimals),
+        # Along a flat direction, the value is wherever the fit happened to stop.
+        fixed(item.value if item.ranges or item.total is not None else None, decimals),
         *(signed(side, decimals) for side in sides),
         *(fixed(part, decimals) for part in (item.total, item.statistical, item.systematic)),
         predicted,

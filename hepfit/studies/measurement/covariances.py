@@ -13,6 +13,9 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit, measured
 
+# A quantity is level along a flat direction if its slopes cancel there to within this share.
+CANCELLED = 1e-4
+
 
 @dataclass(frozen=True)
 class Covariances:
@@ -21,23 +24,27 @@ class Covariances:
     total: Floats
     systematic: Floats
     groups: dict[str, Floats]
+    undetermined: Bools
 
     @classmethod
     def of(cls, best: BestFit, indices: Ints, slopes: Floats, groups: Mapping[str, Bools]) -> Self:
         """Propagate to quantities whose `slopes` by the parameters `indices` are its columns."""
         total = _propagated(best, indices, slopes)
+        undetermined = _undetermined(best, indices, slopes)
+        total[undetermined] = total[:, undetermined] = np.nan
 
         def part(held: Bools) -> Floats:
-            return total - (
-                _propagated(best.holding(held), indices, slopes) if held.any() else total
-            )
+            if not held.any():
+                return total * 0.0
+            return total - _propagated(best.holding(held), indices, slopes)
 
-        systematic = part(systematic_parameters(best))
+        constrained = systematic_parameters(best)
+        systematic = part(constrained)
         parts = {
-            name: systematic if (held == systematic_parameters(best)).all() else part(held)
+            name: systematic if (held == constrained).all() else part(held)
             for name, held in groups.items()
         }
-        return cls(total, systematic, parts)
+        return cls(total, systematic, parts, undetermined)
 
     @property
     def statistical(self) -> Floats:
@@ -77,6 +84,25 @@ def _propagated(best: BestFit, indices: Ints, slopes: Floats) -> Floats:
     # A parameter on a bound varies alone, by its one-sided uncertainty.
     covariance += np.diag(np.where(best.curvature.at_bound[indices], np.nan_to_num(sigma), 0) ** 2)
     result = slopes.T @ covariance @ slopes
-    undetermined = (slopes[np.isnan(sigma)] != 0).any(axis=0)
-    result[undetermined] = result[:, undetermined] = np.nan
-    return (result + result.T) / 2
+    return np.asarray((result + result.T) / 2)
+
+
+def _undetermined(best: BestFit, indices: Ints, slopes: Floats) -> Bools:
+    """Return the quantities that change along a flat direction of the likelihood.
+
+    Two strengths that the data cannot tell apart may still have a sum that they measure.
+    """
+    curvature, slopes = best.curvature, np.nan_to_num(slopes)
+    unknown = np.isnan(best.sigma[indices])
+    suspect: Bools = (slopes[unknown] != 0).any(axis=0)
+    hessian, scale, _, flat = curvature.determined
+    if not (suspect.any() and hessian.positive_definite):
+        return suspect
+    # The covariance holds one parameter of each flat direction. The others would follow it.
+    held = np.flatnonzero(flat & (scale == 0))
+    columns = curvature.point.hessian(curvature.weight).columns(held) * scale[:, None]
+    directions = -hessian.solve(columns) * scale[:, None]
+    directions[held, np.arange(len(held))] = 1.0
+    changes, sizes = directions[indices].T @ slopes, abs(directions[indices].T) @ abs(slopes)
+    moves = (abs(changes) > CANCELLED * sizes).any(axis=0)
+    return np.asarray(suspect & (moves | (slopes[unknown & ~flat[indices]] != 0).any(axis=0)))

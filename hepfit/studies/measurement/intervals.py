@@ -1,6 +1,7 @@
 """The intervals of the POIs: all profiled, or one at a time."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from hepfit.inference.profile import Profile
 from hepfit.inference.ranges import Range
 from hepfit.inference.uncertainties import profiles_of, ranges_about
 from hepfit.minimize import DISTINCT, REFIT, REPORTED, Policy
-from hepfit.results.measurements import Alone, Ends
+from hepfit.results.measurements import Alone
+from hepfit.studies.measurement.islands import ends_of
 
 # With more POIs than this, the fits at the ends of their intervals get no random restarts.
 FEW_POIS = 5
@@ -20,30 +22,28 @@ def policy_for(indices: Sequence[int]) -> Policy:
     return REPORTED if len(indices) <= FEW_POIS else REFIT
 
 
-def with_intervals(best: BestFit, wanted: Sequence[int]) -> list[int]:
-    """Return the parameters that may have an interval.
+class Intervals(NamedTuple):
+    """A fit, with the profile and the ranges at `sigmas` of each POI that has them."""
 
-    A coupling may have one and no curvature, as at 0 if only its square acts.
-    """
-    turns, fixed = best.model.likelihood.turns, best.curvature.fixed
-    return [i for i in wanted if best.sigma[i] > 0 or (i in turns and not fixed[i])]
+    best: BestFit
+    profiles: list[Profile]
+    ranges: list[list[Range]]
+    sigmas: float
 
-
-def intervals(
-    best: BestFit, wanted: Sequence[int], sigmas: float
-) -> tuple[BestFit, list[Profile], list[list[Range]]]:
-    """Return the fit, and the profile and the ranges of each `wanted` POI that may have some."""
-    indices = with_intervals(best, wanted)
-    profiles = profiles_of(best, indices)
-    ranges = ranges_about(best, profiles, sigmas, policy_for(indices))
-    level = 2 * (best.minimum.value[0] - DISTINCT)
-    if lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]:
-        return intervals(BestFit(best.fitter, *lower), wanted, sigmas)
-    return best, profiles, ranges
-
-
-def ends_of(ranges: list[Range]) -> Ends:
-    return [(None if low.error else low.mu, None if up.error else up.mu) for low, up in ranges]
+    @classmethod
+    def of(
+        cls, best: BestFit, wanted: Sequence[int], sigmas: float, policy: Policy | None = None
+    ) -> Self:
+        """Search the `wanted` POIs. If that finds a lower minimum, it becomes the best fit."""
+        # A coupling may have an interval and no curvature, as at 0 if only its square acts.
+        turns, fixed = best.model.likelihood.turns, best.curvature.fixed
+        indices = [i for i in wanted if best.sigma[i] > 0 or (i in turns and not fixed[i])]
+        profiles = profiles_of(best, indices)
+        ranges = ranges_about(best, profiles, sigmas, policy or policy_for(indices))
+        level = 2 * (best.minimum.value[0] - DISTINCT)
+        if lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]:
+            return cls.of(BestFit(best.fitter, *lower), wanted, sigmas, policy)
+        return cls(best, profiles, ranges, sigmas)
 
 
 def one_at_a_time(best: BestFit, index: int, sigmas: float) -> Alone | None:
@@ -55,7 +55,9 @@ def one_at_a_time(best: BestFit, index: int, sigmas: float) -> Alone | None:
     others[index] = False
     fitter.bounds = np.where(others[:, None], model.nominal, fitter.bounds)
     try:
-        own, profiles, ranges = intervals(BestFit(fitter, best.minimum.theta), [index], sigmas)
+        own, profiles, ranges, _ = Intervals.of(
+            BestFit(fitter, best.minimum.theta), [index], sigmas
+        )
     except ComputationError:
         return None
     best.profiles += profiles

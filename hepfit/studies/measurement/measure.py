@@ -9,42 +9,28 @@ from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
-from hepfit.inference.profile import Profile
-from hepfit.inference.ranges import Range, find_ranges
 from hepfit.inference.settings import MinimizerName
-from hepfit.inference.uncertainties import profiles_of, ranges_about
 from hepfit.minimize import REFIT, Minima
 from hepfit.model.model import Model
 from hepfit.results.base import optional
-from hepfit.results.measurements import Ends, Expectation, Matrix, Measurement, Quantity
+from hepfit.results.measurements import Expectation, Matrix, Measurement, Quantity
 from hepfit.results.notes import Note
 from hepfit.studies.consistency.goodness import chi2_tail
 from hepfit.studies.groups import Groups, parameter_groups
-from hepfit.studies.measurement.covariances import (
-    Covariances,
-    systematic_groups,
-    systematic_parameters,
-)
-from hepfit.studies.measurement.derived import as_parameters, linearised, written_out
+from hepfit.studies.measurement.covariances import systematic_groups
+from hepfit.studies.measurement.derived import written_out
 from hepfit.studies.measurement.directions import directions
-from hepfit.studies.measurement.intervals import (
-    ends_of,
-    intervals,
-    one_at_a_time,
-    policy_for,
-    with_intervals,
-)
+from hepfit.studies.measurement.estimates import Estimates
+from hepfit.studies.measurement.intervals import Intervals, one_at_a_time
 from hepfit.studies.measurement.regularisation import (
     at_strength,
     check_factors,
     penalties,
     regularised,
 )
-from hepfit.studies.measurement.sizes import Sizes
 from hepfit.studies.measurement.spectra import spectra
+from hepfit.workspace.formulas import names_in
 
-# An interval of 1σ to within this, as at a level of 0.6827, is one of 1σ.
-NEARLY_ONE = 1e-4
 # The covariance misleads where an interval's length is not its own to within this share.
 LOPSIDED = 0.2
 
@@ -79,7 +65,7 @@ def measure(
         uncertainty. By default they are the workspace's own, as a datacard has them.
     alone
         Whether to measure each POI with the others at their prediction too. By default that is
-        done if any acts through a formula, as a coupling does.
+        done if any is a coupling: it acts through a formula, and is predicted to be 0 or 1.
     regularisation
         Factors on the strength τ of the model's regularisation, at each of which to give the
         global correlation and the bias.
@@ -112,29 +98,28 @@ def measure(
     check_loaded(model, Model)
     check_level(cl)
     check_factors(model, regularisation)
-    texts, sigmas = written_out(model, derive or {}), -quantile((1 - cl) / 2)
-    pois = model.poi_indices
-    best, profiles, ranges = intervals(BestFit(_fitter(model, minimizer)), pois, sigmas)
-    members = systematic_groups(best, parameter_groups(model, groups))
-    values, indices, slopes = linearised(model, texts, best.theta)
-    covariances = Covariances.of(best, indices, slopes, members)
-    widths, sizes = covariances.sigmas(covariances.total), Sizes.of(covariances)
-    by_row = {pois.index(profile.fitter.index): profile for profile in profiles}
-    ends = dict(zip(by_row, map(ends_of, ranges), strict=True))
-    usual = _at_one_sigma(best, profiles, ranges, sigmas)
-    sizes.correct(best, by_row, usual, systematic_parameters(best), members)
-    ends |= _derived(best, texts, values, sizes, members, sigmas)
+    derive, pois, sigmas = derive or {}, model.poi_indices, -quantile((1 - cl) / 2)
+    texts, named_groups = written_out(model, derive), parameter_groups(model, groups)
+    intervals = Intervals.of(BestFit(_fitter(model, minimizer)), pois, sigmas)
+    best = intervals.best
+    found = Estimates.of(intervals, texts, systematic_groups(best, named_groups))
+    values, covariances, sizes, ends = found.values, found.covariances, found.sizes, found.ends
+    for name, value in zip(derive, values[len(pois) :], strict=True):
+        if not np.isfinite(value):
+            raise ComputationError(f"the derived quantity {name!r} has no finite value at the fit")
+    found.profile_formulas(np.ones(len(values), dtype=bool))
+    widths = covariances.sigmas(covariances.total)
 
     predicted = _predicted(best)
     asimov = _asimov(best, predicted) if predicted else None
     expected = _expectations(asimov, texts, sizes.finite) if asimov else {}
     if alone is None:
-        alone = len(pois) > 1 and not model.likelihood.turns.keys().isdisjoint(pois)
+        alone = len(pois) > 1 and any(_is_coupling(model, index) for index in pois)
     singly = {row: one_at_a_time(best, index, sigmas) for row, index in enumerate(pois) if alone}
     quantities = [
         Quantity(
             name=name,
-            formula=(derive or {}).get(name),
+            formula=derive.get(name),
             value=float(values[row]),
             uncertainty=optional(widths[row]),
             lower=ends[row][0][0] if row in ends else None,
@@ -147,7 +132,7 @@ def measure(
             expected=expected.get(row),
             alone=singly.get(row),
         )
-        for row, name in enumerate([*model.pois, *texts])
+        for row, name in enumerate([*model.pois, *derive])
     ]
     statistic, dof = _agreement(best, predicted)
     own, rest = slice(len(pois)), slice(len(pois), None)
@@ -189,39 +174,9 @@ def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
     return fitter
 
 
-def _at_one_sigma(
-    best: BestFit, profiles: list[Profile], ranges: list[list[Range]], sigmas: float
-) -> list[list[Range]]:
-    """Return the 1σ ranges, given those at `sigmas`."""
-    return ranges if abs(sigmas - 1) < NEARLY_ONE else ranges_about(best, profiles, 1.0, REFIT)
-
-
-def _derived(
-    best: BestFit,
-    texts: Mapping[str, str],
-    values: Floats,
-    sizes: Sizes,
-    groups: Mapping[str, Bools],
-    sigmas: float,
-) -> dict[int, Ends]:
-    """Return the ranges of the derived quantities by their rows, and correct their `sizes`."""
-    numbered = dict(enumerate(texts.items(), len(best.model.poi_indices)))
-    if not (rows := [row for row in numbered if sizes.total[row] > 0]):
-        return {}
-    widths = sizes.total[rows]
-    tied, indices, source = as_parameters(
-        best, dict(map(numbered.__getitem__, rows)), values[rows], widths
-    )
-    profiles = profiles_of(tied, indices)
-    ranges = find_ranges(profiles, sigmas, widths.tolist(), policy_for(indices))
-    sizes.correct(
-        tied,
-        dict(zip(rows, profiles, strict=True)),
-        _at_one_sigma(tied, profiles, ranges, sigmas),
-        systematic_parameters(best)[source] & (source >= 0),
-        {name: held[source] & (source >= 0) for name, held in groups.items()},
-    )
-    return dict(zip(rows, map(ends_of, ranges), strict=True))
+def _is_coupling(model: Model, index: int) -> bool:
+    """Whether a POI is a coefficient or a modifier, unlike a plain strength, a mass or a width."""
+    return index in model.likelihood.turns and model.parameters[index].nominal in (0, 1)
 
 
 def _predicted(best: BestFit) -> Minima | None:
@@ -259,29 +214,26 @@ def _asimov(best: BestFit, predicted: Minima) -> BestFit:
     return BestFit(fitter, predicted.theta, known=True)
 
 
-def _expectations(
-    asimov: BestFit, texts: Mapping[str, str], doubtful: Bools
-) -> dict[int, Expectation]:
-    """Measure the Asimov data. A coupling, or a POI whose row is `doubtful`, gets an interval."""
+def _expectations(asimov: BestFit, texts: Sequence[str], doubtful: Bools) -> dict[int, Expectation]:
+    """Measure the Asimov data, by intervals for the `doubtful` rows, couplings and masses."""
     model, pois = asimov.model, asimov.model.poi_indices
-    try:
-        values, indices, slopes = linearised(model, texts, asimov.theta)
-    except ComputationError:  # a ratio of couplings, say, has no value where all are 0
-        return _expectations(asimov, {}, doubtful)
-    sizes = Sizes.of(Covariances.of(asimov, indices, slopes, {}))
-    wanted = [i for row, i in enumerate(pois) if doubtful[row] or i in model.likelihood.turns]
-    profiles = profiles_of(asimov, with_intervals(asimov, wanted))
-    by_row = {pois.index(profile.fitter.index): profile for profile in profiles}
-    ranges = ranges_about(asimov, profiles, 1.0, REFIT)
-    sizes.correct(asimov, by_row, ranges, systematic_parameters(asimov), {})
+    doubtful = doubtful.copy()
+    doubtful[: len(pois)] |= [index in model.likelihood.turns for index in pois]
+    names = {name for name, own in zip(model.pois, doubtful, strict=False) if own}
+    for row, text in enumerate(texts, len(pois)):
+        doubtful[row] |= not names.isdisjoint(names_in(text))
+    wanted = [index for row, index in enumerate(pois) if doubtful[row]]
+    found = Estimates.of(Intervals.of(asimov, wanted, 1.0, REFIT), texts, {})
+    found.profile_formulas(doubtful)
     return {
         row: Expectation(
             value=value,
-            uncertainty=optional(sizes.total[row]),
-            statistical=optional(sizes.statistical[row]),
-            systematic=optional(sizes.systematic[row]),
+            uncertainty=optional(found.sizes.total[row]),
+            statistical=optional(found.sizes.statistical[row]),
+            systematic=optional(found.sizes.systematic[row]),
         )
-        for row, value in enumerate(values.tolist())
+        for row, value in enumerate(found.values.tolist())
+        if np.isfinite(value)  # a ratio of couplings, say, has no value where all are 0
     }
 
 

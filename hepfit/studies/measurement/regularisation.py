@@ -84,7 +84,7 @@ def _scatter(fit: BestFit) -> Floats:
     The inverse Hessian V counts the penalties' information P as if it fluctuated too.
     """
     own, count = penalties(fit.model), len(fit.model.poi_indices)
-    _, indices, slopes = linearised(fit.model, {x.name: x.formula for x in own}, fit.theta)
+    _, indices, slopes = linearised(fit.model, [item.formula for item in own], fit.theta)
     joint = Covariances.of(fit, indices, slopes, {}).total
     with_penalties = joint[:count, count:] / np.array([item.sigma for item in own])
     return np.asarray(joint[:count, :count] - with_penalties @ with_penalties.T)
