@@ -11,11 +11,11 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import ComputationError, listed
-from hepfit.inference.fitter import Fitter, keeps_bounds, poi_range
+from hepfit.inference.fitter import Fitter, poi_range
 from hepfit.inference.profile import Profile
 from hepfit.inference.records import ON_BOUND, fit_notes, record
 from hepfit.inference.settings import MinimizerName
-from hepfit.minimize import TIGHT, Curvature
+from hepfit.minimize import DISTINCT, TIGHT, Curvature, Nearby
 from hepfit.model.model import Model
 from hepfit.results.notes import Note
 
@@ -37,6 +37,7 @@ class BestFit:
         fitter.check_possible(self.minimum.theta, self.model.data)
         self.theta: Floats = self.minimum.theta[:, 0]
         self.sigma = self.curvature.uncertainties()
+        self._near = Nearby.of(self.curvature) if self.emptied is None else None
         # The profiles that uncertainties were read from. A bound may hold in them alone.
         self.profiles: list[Profile] = []
 
@@ -48,12 +49,7 @@ class BestFit:
         """
         if not model.parameters:
             raise ComputationError("the workspace has no modifiers, so there is nothing to fit")
-        index = model.poi_indices[0] if model.poi else 0
-        if leftover or not model.poi:
-            return cls(Fitter(model, minimizer, index))
-        lower, upper = model.bounds[:, index, 0].tolist()
-        kept = lower == upper or keeps_bounds(model, index)
-        return cls(Fitter(model, minimizer, index, (lower, upper if kept else math.inf)))
+        return cls(Fitter.for_fits(model, minimizer, leftover=leftover))
 
     @classmethod
     def unpinned(cls, model: Model, minimizer: MinimizerName) -> Self:
@@ -78,7 +74,20 @@ class BestFit:
         frozen.minimum = replace(self.minimum, lower=lower, upper=upper)
         frozen.curvature = Curvature(self.model.likelihood, frozen.minimum)
         frozen.sigma = frozen.curvature.uncertainties()
+        frozen._near = Nearby.of(frozen.curvature) if self.emptied is None else None
         return frozen
+
+    def lowered(self) -> Self | None:
+        """Fit again if any of the `profiles` has led to a lower minimum."""
+        level = 2 * (self.minimum.value[0] - DISTINCT)
+        starts = [item.best.theta[:, None] for item in self.profiles if item.best.value < level]
+        return type(self)(self.fitter, *starts) if starts else None
+
+    def nearby(self, index: int | None = None) -> Fitter:
+        """Return a fitter that is quick near this minimum, by default with the same μ."""
+        fitter = self.fitter.about(self.fitter.index if index is None else index)
+        fitter.minimizer = replace(fitter.minimizer, near=self._near)
+        return fitter
 
     @property
     def determined(self) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError, listed
-from hepfit.inference.fitter import Fitter, keeps_bounds
+from hepfit.inference.fitter import Fitter
 from hepfit.minimize import DISTINCT, MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
@@ -37,10 +37,7 @@ class ControlFit:
     def __init__(self, model: Model, minimizer: MinimizerName) -> None:
         # The counts were taken before any projection to another luminosity.
         control = control_regions(model).derive(luminosity=1 / model.likelihood.kernel.luminosity)
-        index = model.poi_indices[0] if model.poi else 0
-        lower, upper = model.bounds[:, index, 0].tolist()
-        is_lifted = bool(model.poi) and lower < upper and not keeps_bounds(model, index)
-        self.fitter = Fitter(control, minimizer, index, (lower, math.inf if is_lifted else upper))
+        self.fitter = Fitter.for_fits(control, minimizer)
         share = _control_share(model)
         self.held = [own for own in model.poi_indices if share[own] < CONTROL_SHARE]
         self.unmeasured = _free_factors(model) & (share == 0)

@@ -47,10 +47,22 @@ class Fitter:
         self.minimizer = kind(model.likelihood, minimizer, index)
         self.bounds = model.bounds.copy()
         if span:
-            for other in model.poi_indices:
-                if not (model.parameters[other].fixed or keeps_bounds(model, other)):
-                    self.bounds[1, other] = math.inf
+            self._lift_leftovers()
             self.bounds[:, index, 0] = span
+
+    def _lift_leftovers(self) -> None:
+        for index in self.model.poi_indices:
+            lower, upper = self.bounds[:, index, 0]
+            if lower < upper and not keeps_bounds(self.model, index):
+                self.bounds[1, index] = math.inf
+
+    @classmethod
+    def for_fits(cls, model: Model, minimizer: MinimizerName, *, leftover: bool = False) -> Self:
+        """Keep to the model's bounds, but for the POIs' `leftover` upper ones. It needs no POI."""
+        fitter = cls(model, minimizer, model.poi_indices[0] if model.poi else 0)
+        if not leftover:
+            fitter._lift_leftovers()
+        return fitter
 
     @classmethod
     def for_tests(cls, model: Model, minimizer: MinimizerName, lowest: float = 0.0) -> Self:

@@ -10,13 +10,13 @@ from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.profile import Profile, attempt
 from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import (
-    AGREEMENT,
-    QUOTED,
-    is_parabolic,
+    Width,
+    own_range,
+    poi_width,
     profiles_of,
     ranges_about,
 )
-from hepfit.minimize import DISTINCT, TIGHT, minos_errors
+from hepfit.minimize import TIGHT, minos_errors
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
@@ -73,23 +73,10 @@ def fit(
     check_loaded(model, Model)
     wanted = _minos_parameters(model, minos)
     best = BestFit.of(model, minimizer, leftover=True)
-    while True:
-        determined = [index for index in wanted if best.sigma[index] > 0]
-        profiles = profiles_of(best, determined)
-        errors = _minos(best, profiles)
-        poi_errors = None
-        if model.poi and best.sigma[best.fitter.index] > 0:
-            if best.fitter.index not in determined:
-                profiles += profiles_of(best, [best.fitter.index])
-            poi = next(item for item in profiles if item.fitter.index == best.fitter.index)
-            poi_errors = _profile_errors(best, poi)
-        # A profile can lead to a lower minimum than the fit had found.
-        level = 2 * (best.minimum.value[0] - DISTINCT)
-        if not (
-            lower := [item.best.theta[:, None] for item in profiles if item.best.value < level]
-        ):
-            break
-        best = BestFit(best.fitter, *lower)
+    errors, poi_errors = _intervals(best, wanted)
+    while lower := best.lowered():
+        best = lower
+        errors, poi_errors = _intervals(best, wanted)
     curvature, labels = best.curvature, model.labels
     notes = [
         Note(f"MINOS finds no interval for {labels[index]}", "missing")
@@ -106,7 +93,7 @@ def fit(
         correlations=_correlations(best),
         minos=errors,
         profile_errors=poi_errors,
-        **best.record(notes, [profile.reported_fits() for profile in profiles]),
+        **best.record(notes),
     )
 
 
@@ -147,31 +134,20 @@ def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[i
     ]
 
 
-def _profile_errors(best: BestFit, profile: Profile) -> Errors | None:
-    """Return the profile's interval, if it has one that is not the parabola's."""
-    fitter, middle = profile.fitter, profile.best.mu
-    sigma = float(best.sigma[fitter.index])
-    if is_parabolic(best, profile):
-        lower, upper = max(middle - sigma, fitter.lowest), min(middle + sigma, fitter.highest)
-    else:
-        ranges = ranges_about(best, [profile], policy=QUOTED)[0]
-        if ranges[0][0].error or ranges[-1][1].error:
-            return None
-        lower, upper = ranges[0][0].mu, ranges[-1][1].mu
-    if all(abs(side / sigma - 1) < AGREEMENT for side in (middle - lower, upper - middle)):
-        return None
-    return lower - middle, upper - middle
-
-
-def _minos(best: BestFit, profiles: list[Profile]) -> dict[str, Errors]:
-    """Let MINOS find the ends of each interval, on a profile whose branches are known."""
-    errors = {}
+def _intervals(best: BestFit, wanted: list[int]) -> tuple[dict[str, Errors], Errors | None]:
+    """Return MINOS's errors of the `wanted` parameters, and the POI's if they are no parabola's."""
+    profiles = profiles_of(best, [index for index in wanted if best.sigma[index] > 0])
+    errors, width = {}, None
+    poi, sigma = best.fitter.index, float(best.sigma[best.fitter.index])
     for profile, ranges in zip(profiles, ranges_about(best, profiles), strict=True):
-        middle = profile.best.mu
-        lower, upper = next((pair for pair in ranges if pair[1].mu >= middle), ranges[-1])
+        lower, upper = own_range(profile, ranges)
         if not (lower.error or upper.error):
             errors[profile.fitter.name] = _minos_within(profile, lower.mu, upper.mu)
-    return errors
+        if profile.fitter.index == poi:
+            width = Width.of(profile, ranges, sigma)
+    if not (best.model.poi and sigma > 0):
+        return errors, None
+    return errors, (width or poi_width(best)).errors
 
 
 def _minos_within(profile: Profile, lower: float, upper: float) -> Errors:

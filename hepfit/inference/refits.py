@@ -4,16 +4,21 @@ import numpy as np
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
-from hepfit.minimize import LOOSE, REFIT, Fits, Minima
+from hepfit.minimize import LOOSE, REFIT, Minima
 
 # A batch of refits holds about this many numbers, which fit in a cache, within a range of rows.
 BATCH_NUMBERS, FEWEST_ROWS, MOST_ROWS = 2**19, 16, 512
 
 
-def refits(best: BestFit, indices: Ints, values: Floats) -> Minima:
-    """Fit with the parameters `indices` held at `values`, both (held, rows). Check `converged`."""
-    fallbacks = best.minimum.theta, best.model.start
-    return best.fitter.minimizer.minimize(_held(best, indices, values), REFIT, fallbacks)
+def refits(best: BestFit, indices: Ints, values: Floats, start: Floats | None = None) -> Minima:
+    """Fit with the parameters `indices` held at `values`, both (held, rows). Check `converged`.
+
+    By default each fit starts where the covariance predicts its minimum.
+    """
+    fitter = best.nearby()
+    start = _predicted(best, indices, values) if start is None else start
+    fits = fitter.holding(best.model.data, start, indices, values)
+    return fitter.minimizer.minimize(fits, REFIT, [best.minimum.theta, best.model.start])
 
 
 def batch_rows(best: BestFit) -> int:
@@ -36,13 +41,12 @@ def extremes(best: BestFit, minima: Minima) -> Floats:
     return np.column_stack([theta.min(axis=1), theta.max(axis=1)])
 
 
-def _held(best: BestFit, indices: Ints, values: Floats) -> Fits:
-    """Return the fits, each to start where the covariance predicts its minimum."""
+def _predicted(best: BestFit, indices: Ints, values: Floats) -> Floats:
     rows = np.arange(values.shape[1])
     distinct, places = np.unique(indices, return_inverse=True)
     columns = best.covariances(distinct)[:, places.reshape(indices.shape)]  # (P, held, R)
     blocks = columns[indices, :, rows].transpose(1, 0, 2)
     # The pseudo-inverse passes over a parameter on a bound, which has no covariance.
     forces = np.linalg.pinv(blocks) @ (values - best.theta[indices]).T[..., None]
-    start = best.minimum.theta + np.einsum("phr,rh->pr", columns, forces[..., 0])
-    return best.fitter.holding(best.model.data, start, indices, values)
+    start: Floats = best.minimum.theta + np.einsum("phr,rh->pr", columns, forces[..., 0])
+    return start

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,8 +17,11 @@ from hepfit.model.chords import Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
-# An uncertainty is quoted to three digits. Its fits get the whole search, but no MIGRAD.
-QUOTED = replace(REPORTED, tolerance=REFIT.tolerance)
+# An uncertainty is quoted to three digits, so its fits need no MIGRAD. They lie so near the best
+# fit that its distant starts have served them too.
+QUOTED = replace(REPORTED, tolerance=REFIT.tolerance, distant_starts=False)
+# The fits that test a parabola.
+GLANCE = replace(LOOSE, flips=REFIT.flips)
 
 
 class Width(NamedTuple):
@@ -31,8 +35,7 @@ class Width(NamedTuple):
     @classmethod
     def of(cls, profile: Profile, ranges: list[Range], parabola: float) -> Self:
         """Measure the range that holds the best fit."""
-        middle = profile.best.mu
-        ends = next((pair for pair in ranges if pair[1].mu >= middle), ranges[-1])
+        middle, ends = profile.best.mu, own_range(profile, ranges)
         below, above = (math.nan if end.error else abs(end.mu - middle) for end in ends)
         # A side that a bound cuts short says only that the uncertainty is no smaller.
         cut = any(end.at_bound for end in ends)
@@ -47,10 +50,18 @@ class Width(NamedTuple):
 
     @property
     def errors(self) -> tuple[float, float] | None:
-        """The signed sides, if both exist and either is not the parabola's."""
+        """The signed sides, if both exist and either is not the parabola's.
+
+        A fit on a bound has only one, as its parabola does.
+        """
         sides = np.array([self.below, self.above])
-        differ = abs(sides - self.parabola).max() > AGREEMENT * self.parabola
+        differ = abs(sides[sides != 0] - self.parabola).max(initial=0) > AGREEMENT * self.parabola
         return (-self.below, self.above) if differ else None
+
+
+def own_range(profile: Profile, ranges: list[Range]) -> Range:
+    """Return the range that holds the best fit."""
+    return next((pair for pair in ranges if pair[1].mu >= profile.best.mu), ranges[-1])
 
 
 def profiles_of(best: BestFit, indices: Sequence[int]) -> list[Profile]:
@@ -59,7 +70,7 @@ def profiles_of(best: BestFit, indices: Sequence[int]) -> list[Profile]:
         return []
     profiles = []
     for index, column in zip(indices, best.covariances(indices).T, strict=True):
-        fitter = best.fitter.about(index)
+        fitter = best.nearby(index)
         response = column / column[index] if column[index] > 0 else 0.0
         profiles.append(Profile(fitter, best.model.data, knots(fitter, best.minimum)[0], response))
     best.profiles += profiles
@@ -91,45 +102,73 @@ def interval_ends(
     return found
 
 
-def is_parabolic(best: BestFit, profile: Profile) -> bool:
-    """Whether the profile reaches 1 where the Hessian says, on each side that no bound ends."""
-    fitter, middle = profile.fitter, profile.best
-    sigma = float(best.sigma[fitter.index])
-    if fitter.in_formula:
-        return False
-    values = [mu for mu in (middle.mu - sigma, middle.mu + sigma) if _within(profile, mu)]
-    policy = Policy(LOOSE.tolerance, flips=REFIT.flips)
-    if values and attempt([(profile, mu) for mu in values], policy):
-        return False
-    agree = all(abs(abs(profile.root(mu)) - 1) < AGREEMENT for mu in values)
-    return agree and profile.best is middle
+def poi_width(best: BestFit, *, exact: bool = False) -> Width:
+    """Return the width of the POI, which the data must determine.
 
-
-def poi_width(best: BestFit) -> Width:
-    """Return the width of the POI, which the data must determine."""
-    index = best.fitter.index
-    if best.fitter.is_large and (width := parabolic_width(best, profiles_of(best, [index])[0])):
-        return width
-    return _widths(best, [index], QUOTED)[0]
+    Unless it is to be `exact`, the parabola's sides stand wherever two fits bear them out.
+    """
+    profile = profiles_of(best, [best.fitter.index])[0]
+    parabolic = None if exact else parabolic_width(best, profile)
+    return parabolic or _widths(best, [profile], QUOTED)[0]
 
 
 def parabolic_width(best: BestFit, profile: Profile) -> Width | None:
-    """Return the Hessian's width, if no bound is near and two fits bear it out."""
-    middle, sigma = profile.best.mu, float(best.sigma[profile.fitter.index])
-    inside = sigma > 0 and _within(profile, middle - sigma) and _within(profile, middle + sigma)
-    return Width(sigma, sigma, sigma, sigma) if inside and is_parabolic(best, profile) else None
+    """Return the Hessian's width, cut at the bounds, if two fits bear it out."""
+    expected, found = _sides(best, [profile])
+    sigma = float(best.sigma[profile.fitter.index])
+    miss = abs(found - expected).max() / sigma
+    if not miss + miss**2 < AGREEMENT:
+        return None
+    return Width(sigma, float(expected.max()), *expected[:, 0].tolist())
 
 
 def uncertainties(best: BestFit) -> Floats:
     """Return each parameter's standard deviation: the Hessian's, or `Width.sigma` if in doubt.
 
-    Those of single bins are not in doubt, since the rates are straight lines in them.
+    Each test is dearer than the last, and gets only those that the last has left in doubt. Those
+    of single bins never are, since the rates are straight lines in them.
     """
     kernel, sigma = best.model.likelihood.kernel, best.sigma.copy()
-    shared = np.flatnonzero((_suspect(best) & (best.sigma > 0))[: kernel.shared])
-    if doubtful := shared[~_is_quadratic(best, shared)].tolist():
-        sigma[doubtful] = [width.sigma for width in _widths(best, doubtful, REFIT)]
+    indices = np.flatnonzero((_suspect(best) & (best.sigma > 0))[: kernel.shared])
+    if not len(indices := indices[~_is_quadratic(best, indices)]):
+        return sigma
+    profiles = profiles_of(best, indices.tolist())
+    expected, found = _sides(best, profiles) / sigma[indices]
+    finite = np.where(expected.min(axis=0) < 1, found.max(axis=0), found.mean(axis=0))
+    doubtful = ~(abs(finite - 1) + abs(found - expected).max(axis=0) ** 2 < AGREEMENT)
+    widths = _widths(best, list(compress(profiles, doubtful)), REFIT)
+    sigma[indices[doubtful]] = [width.sigma for width in widths]
     return sigma
+
+
+def _sides(best: BestFit, profiles: Sequence[Profile]) -> Floats:
+    """Return the sides of each interval by the parabola and by fits, as (2, 2, profiles).
+
+    The latter come from one Newton step, whose error is about its square in units of σ. They are
+    NaN where that will not do: after a fit that failed, or for a parameter of a formula.
+    """
+    sides, requests = np.full((2, 2, len(profiles)), np.nan), {}
+    middles = [profile.best for profile in profiles]
+    for column, profile in enumerate(profiles):
+        fitter, middle = profile.fitter, profile.best.mu
+        sigma = float(best.sigma[fitter.index])
+        if fitter.in_formula or not sigma > 0:
+            continue
+        ends = max(middle - sigma, fitter.lowest), min(middle + sigma, fitter.highest)
+        for side, mu in enumerate(ends):
+            room = middle - fitter.lowest if side == 0 else fitter.highest - middle
+            sides[:, side, column] = min(sigma, room)
+            if mu != middle:
+                requests[profile, mu] = side, column, room
+    failed = attempt(list(requests), GLANCE) if requests else {}
+    for (profile, mu), (side, column, room) in requests.items():
+        step = math.nan
+        if (profile, mu) not in failed and profile.best is middles[column]:
+            root = profile.root(mu)
+            if (slope := profile.root(mu, 1.0) - root) > 0:
+                step = (1 - abs(root)) / slope
+        sides[1, side, column] = np.minimum(sides[0, side, column] + step, room)
+    return sides
 
 
 def _suspect(best: BestFit) -> Bools:
@@ -146,10 +185,9 @@ def _suspect(best: BestFit) -> Bools:
     return np.asarray(~gaussian | lopsided | curved | bounded)
 
 
-def _widths(best: BestFit, indices: Sequence[int], policy: Policy) -> list[Width]:
-    profiles = profiles_of(best, indices)
-    ranges = ranges_about(best, profiles, 1.0, policy)
-    return list(map(Width.of, profiles, ranges, best.sigma[indices].tolist()))
+def _widths(best: BestFit, profiles: Sequence[Profile], policy: Policy) -> list[Width]:
+    parabolas = [float(best.sigma[profile.fitter.index]) for profile in profiles]
+    return list(map(Width.of, profiles, ranges_about(best, profiles, 1.0, policy), parabolas))
 
 
 def _is_quadratic(best: BestFit, indices: Ints) -> Bools:
@@ -166,7 +204,3 @@ def _is_quadratic(best: BestFit, indices: Ints) -> Bools:
                 sides.append((2 * rise) ** -0.5)
         result[part] = abs(np.mean(sides, axis=0) - 1) < AGREEMENT / 2
     return result
-
-
-def _within(profile: Profile, mu: float) -> bool:
-    return profile.fitter.lowest <= mu <= profile.fitter.highest

@@ -5,6 +5,7 @@ from hepfit.minimize.envelope import EnvelopeMinimizer
 from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.minimizer import Minimizer
 from hepfit.minimize.minuit import minos_errors
+from hepfit.minimize.nearby import Nearby
 from hepfit.minimize.policy import DISTINCT, LOOSE, REFIT, REPORTED, SURVEY, TIGHT, TOY, Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.starts.dips import trial_values
@@ -24,6 +25,7 @@ __all__ = [
     "Minima",
     "Minimizer",
     "MinimizerName",
+    "Nearby",
     "Policy",
     "minos_errors",
     "scattered_starts",

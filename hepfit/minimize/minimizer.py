@@ -1,7 +1,7 @@
 """The minimiser's face to the layers above."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -11,14 +11,19 @@ from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import Ladder, MinimizerName
+from hepfit.minimize.nearby import Nearby
 from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.search import DISPROOF, Search
 from hepfit.minimize.starts import Starts
+from hepfit.minimize.starts.flips import Flips, promising_flips
+from hepfit.minimize.starts.lagrangian import best_of_each_row
 from hepfit.model.likelihood import Likelihood
 
 # A fit that its last checks have lowered this many times is sliding away, and has failed.
 MOST_FINISHES = 10
+# Among neighbouring fits, a flip is first tried in this many: those in which it promises most.
+SCOUTS = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Minimizer:
     likelihood: Likelihood
     name: MinimizerName = "newton"
     poi: int = 0  # its position: this factor may have any scale, and often ends at 0
+    near: Nearby | None = None  # a minimum that most of the fits lie close to
 
     def __post_init__(self) -> None:
         check_choice("minimizer", self.name, get_args(MinimizerName))
@@ -37,7 +43,7 @@ class Minimizer:
 
         A fit that fails begins again from each of `fallbacks`, which are (parameters, 1).
         """
-        minima = self._ladder.climb(fits, policy)
+        minima = self._nearest(fits, policy)
         for start in fallbacks:
             failed = (~minima.converged).nonzero()[0]
             self.retry(minima, failed, start.repeat(len(failed), axis=1), policy)
@@ -54,7 +60,12 @@ class Minimizer:
 
         Its distant starts include `cold`, (parameters, 1). The `spared` rows get none of those.
         """
-        Search(self._ladder, policy, self.poi, minima).run(cold, spared)
+        only_flips = policy == Policy(policy.tolerance, flips=policy.flips)
+        if self.near and policy.flips and only_flips and len(minima) > SCOUTS:
+            if len(rows := self._scouted(minima, policy)):
+                minima.put(rows, replace(self, near=None).search(minima.take(rows), policy))
+        else:
+            Search(self._ladder, policy, self.poi, minima).run(cold, spared)
         return minima
 
     def retry(self, minima: Minima, rows: Ints, starts: Floats, policy: Policy) -> Ints:
@@ -80,6 +91,35 @@ class Minimizer:
             minimum = self.minimize(polished, REPORTED if fall > DISPROOF else TIGHT)
         minimum.converged[:] = False
         return minimum, curvature
+
+    def _nearest(self, fits: Fits, policy: Policy) -> Minima:
+        if not self.near or self.name == "migrad":
+            return self._ladder.climb(fits, policy)
+        minima = self.near.descend(self.likelihood, fits, policy.tolerance)
+        if len(rows := np.flatnonzero(~minima.converged)):
+            minima.put(rows, self._ladder.climb(minima.take(rows).restart(), policy))
+        return minima
+
+    def _scouted(self, minima: Minima, policy: Policy) -> Ints:
+        """Return the rows that a flip may lower, since it has lowered one of its scouts.
+
+        The data resist a flip about equally in neighbouring fits. So if it fails where the
+        Lagrangian gains most, it fails in the others too.
+        """
+        likelihood, rows = self.likelihood, minima.converged.nonzero()[0]
+        if likelihood.is_multilinear or likelihood.turns or not len(rows):
+            return rows  # there are no flips, or dips besides them
+        size = likelihood.kernel.batch_size
+        with np.errstate(all="ignore"):  # a scan may leave the domain
+            parts = np.split(rows, range(size, len(rows), size))
+            flips = Flips.join(
+                [promising_flips(likelihood, minima, x, policy.flips) for x in parts]
+            )
+        kinds = flips.kinds(minima)
+        scouts = best_of_each_row(kinds, flips.gain, SCOUTS)
+        starts = flips.take(scouts).starts(minima)
+        lowered = np.isin(starts.row, self.retry(minima, starts.row, starts.theta, policy))
+        return np.unique_all(flips.row[np.isin(kinds, kinds[scouts[lowered]])]).values
 
     @property
     def _ladder(self) -> Ladder:

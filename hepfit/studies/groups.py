@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
+from hepfit.arrays import Bools
 from hepfit.errors import InputError, as_list, matching
 from hepfit.model.model import Model
 
@@ -41,6 +44,20 @@ def parameter_groups(model: Model, groups: Groups | None) -> dict[str, list[int]
         for name, names in own.items()
     }
     return {name: indices for name, indices in members.items() if indices}
+
+
+def with_default_groups(model: Model, named: dict[str, Bools], every: Bools) -> dict[str, Bools]:
+    """Add groups for those of `every` parameter that are in none: per-bin ones, and the others."""
+    rest = every & ~np.any([np.zeros_like(every), *named.values()], axis=0)
+    per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
+    groups = dict(named)
+    for name, members in (
+        ("MC statistics", rest & per_bin),
+        ("other systematics", rest & ~per_bin),
+    ):
+        if members.any():
+            groups[f"{name} (the rest)" if name in groups else name] = members
+    return groups
 
 
 def partition(what: str, names: Sequence[str], groups: Groups | None) -> dict[str, list[str]]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.best_fit import BestFit, constrained, measured
-from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import find_ranges
-from hepfit.inference.uncertainties import Width, parabolic_width
+from hepfit.inference.uncertainties import Width, parabolic_width, profiles_of
 from hepfit.minimize import REFIT
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
+from hepfit.studies.groups import with_default_groups
 from hepfit.studies.uncertainty.shifts import agrees
 from hepfit.workspace.parameters import DATUM
 
@@ -30,12 +30,7 @@ def breakdown(
     systematic = (nuisance & measured(model)) | data
     shifting = (nuisance & constrained(model)) | data
     masks = {name: (nuisance | data) & np.isin(indices, own) for name, own in groups.items()}
-    rest = systematic & ~np.isin(indices, [index for own in groups.values() for index in own])
-    per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
-    defaults = {"MC statistics": rest & per_bin, "other systematics": rest & ~per_bin}
-    for name, mask in defaults.items():
-        if mask.any():
-            masks[f"{name} (the rest)" if name in masks else name] = mask
+    masks = with_default_groups(model, masks, systematic)
 
     # All shares are of the total variance.
     frozen_share = _frozen_share(best, total, systematic)
@@ -74,8 +69,7 @@ def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
         return 0.0
     frozen = best.holding(held)
     parabola = float(frozen.sigma[best.fitter.index])
-    profile = Profile(frozen.fitter, best.model.data, knots(frozen.fitter, best.minimum)[0])
-    best.profiles.append(profile)
+    profile = profiles_of(frozen, [best.fitter.index])[0]
     # Against a rate of 0, the curvature can be far too large to say where to look.
     guess = parabola if best.emptied is None and parabola > 0 else total.sigma
     width = parabolic_width(frozen, profile) if best.fitter.is_large else None

@@ -78,7 +78,8 @@ def impacts(
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
         best, sigma, moves, fits, notes = ranked(best, refit, pool)
-        total, linear = poi_width(best), linear_impacts(best)
+        # Freezing a small group changes the width by far less than a parabola may be off.
+        total, linear = poi_width(best, exact=not best.fitter.is_large), linear_impacts(best)
         shifts = global_impacts(best, total.sigma, abs(moves[:2]).mean(axis=0), pool)
     fields = fitted(best, sigma)
     ranking = [

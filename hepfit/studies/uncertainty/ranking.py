@@ -9,12 +9,15 @@ from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
 from hepfit.inference.uncertainties import uncertainties
+from hepfit.minimize import Minima
 from hepfit.model.chords import Chords
 from hepfit.parallel import Pool
 from hepfit.results.notes import Note
 
 # Where the fit narrows a constraint by less than this, one refit gives both impacts, in proportion.
 UNCHANGED = 2e-3
+# Where by less than this, the pre-fit refit starts from the post-fit one.
+SIMILAR = 0.3
 
 
 class Ranking(NamedTuple):
@@ -85,13 +88,29 @@ def _promise(best: BestFit) -> Floats:
 def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats, Floats | None]:
     """Return the POI in a block's refits, their extremes, and the start of any better free fit."""
     steps, poi = targets[:, block] - best.theta[block], best.fitter.index
-    twins = abs(steps[2:] - steps[:2]) < UNCHANGED * abs(steps[:2])
-    kinds, places = (np.isfinite(steps) & np.vstack([np.ones_like(twins), ~twins])).nonzero()
     values = np.full(steps.shape, np.nan)
-    if not len(kinds):
+    if not np.isfinite(steps).any():
         return values, best.minimum.theta, None
-    minima = refits(best, block[places][None], targets[kinds, block[places]][None])
-    values[kinds, places] = np.where(minima.converged, minima.theta[poi], np.nan)
-    moves = (values[:2] - best.theta[poi])[twins] * steps[2:][twins] / steps[:2][twins]
+
+    def fitted(kinds: Ints, places: Ints, start: Floats | None = None) -> Minima:
+        minima = refits(best, block[places][None], targets[kinds, block[places]][None], start)
+        values[kinds, places] = np.where(minima.converged, minima.theta[poi], np.nan)
+        return minima
+
+    with np.errstate(all="ignore"):  # a bound may leave no room for a step
+        stretch = steps[2:] / steps[:2]
+    twins = abs(stretch - 1) < UNCHANGED
+    follows = (abs(stretch - 1) < SIMILAR) & ~twins
+    kinds, places = (
+        np.isfinite(steps) & np.vstack([np.ones_like(twins), ~twins & ~follows])
+    ).nonzero()
+    minima = fitted(kinds, places)
+    if follows.any():
+        # The post-fit refits come first in `minima`, and in the same order as these.
+        postfit = minima.theta[:, : (kinds < 2).sum()][:, follows[np.isfinite(steps[:2])]]
+        start = best.minimum.theta + (postfit - best.minimum.theta) * stretch[follows]
+        sides, places = follows.nonzero()
+        minima = Minima.join([minima, fitted(sides + 2, places, start)])
+    moves = (values[:2] - best.theta[poi])[twins] * stretch[twins]
     values[2:][twins] = (best.theta[poi] + moves).clip(best.fitter.lowest, best.fitter.highest)
     return values, extremes(best, minima), lower_start(best, minima)

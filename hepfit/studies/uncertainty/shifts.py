@@ -56,7 +56,7 @@ def global_impacts(best: BestFit, total: float, postfit: Floats, pool: Pool) -> 
 
 def _moves(best: BestFit, block: Ints) -> Floats:
     """Return how the POI moves as each auxiliary measurement goes up and down, as (2, block)."""
-    model, fitter = best.model, best.fitter
+    model, fitter = best.model, best.nearby()
     places = np.tile(block, 2), np.arange(2 * len(block))
     steps = np.concatenate([sign * prior_widths(model)[block] for sign in (1, -1)])
     shifted = centres(model)[:, None].repeat(len(steps), axis=1)
