@@ -58,7 +58,7 @@ def on_signals(function: Callable[..., Outcome]) -> Command:
             "sources",
             nargs=-1,
             required=True,
-            metavar="BKG PATCHSET | MASS=WORKSPACE... | LIST.csv",
+            metavar="BKG PATCHSET | MASS=WORKSPACE... | LIST.csv | WORKSPACE --scan ...",
         ),
         click.option(
             "--scan",
@@ -89,8 +89,10 @@ def _values(text: str) -> list[float]:
 def check_complete(result: Outcome) -> None:
     """Let the exit status say that some points failed."""
     if failed := getattr(result, "failed", None):
-        count = f"{len(failed)} points failed. The first is" if failed[1:] else "one point failed,"
-        raise ComputationError(f"{count} {failed[0].name}: {failed[0].cause}")
+        first = f"{failed[0].name}: {failed[0].cause}"
+        if len(failed) == 1:
+            raise ComputationError(f"one point failed, {first}")
+        raise ComputationError(f"{len(failed)} points failed. The first is {first}")
 
 
 def load_signals(sources: Sequence[str], options: dict[str, Any]) -> "Signals":

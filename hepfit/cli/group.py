@@ -61,7 +61,10 @@ class _Subcommand(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in titles}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                sections[getattr(parameter, "title", "Options")].append(row)
+                flags, text = row
+                if parameter.multiple:
+                    text += " May be repeated."
+                sections[getattr(parameter, "title", "Options")].append((flags, text))
         for title, rows in sections.items():
             if rows:
                 with formatter.section(title):

@@ -4,7 +4,15 @@ from collections.abc import Collection
 
 import click
 
-from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, Decorator, together
+from hepfit.cli.options import (
+    MINIMIZER,
+    SEED,
+    STORE,
+    WORKERS,
+    Decorator,
+    confidence_level,
+    together,
+)
 from hepfit.cli.priors import BAYES_INTERVAL, BAYES_LIMIT
 from hepfit.inference.methods import INTERVALS, LIMITS
 
@@ -14,13 +22,18 @@ def method(methods: Collection[str], text: str) -> Decorator:
     return click.option("--method", type=choice, default=next(iter(methods)), help=text)
 
 
-def asimov(inject: float) -> Decorator:
+def asimov(default: str = "postfit, unless every count is blinded") -> Decorator:
+    return click.option(
+        "--asimov",
+        type=click.Choice(["postfit", "prefit"]),
+        help=f"The nuisance parameters behind expected values [default: {default}].",
+    )
+
+
+def expectation(inject: float) -> Decorator:
+    """Add the options that say under which hypothesis the expected values hold."""
     return together(
-        click.option(
-            "--asimov",
-            type=click.Choice(["postfit", "prefit"]),
-            help="Nuisance parameters of Asimov data and toys [default: postfit, unless blind].",
-        ),
+        asimov(),
         click.option(
             "--inject",
             metavar="MU",
@@ -41,13 +54,17 @@ CRITERION = click.option(
     help="The p-value that toys invert: CLs or CLs+b [default: cls].",
 )
 
+PRECISION = click.option(
+    "--precision",
+    type=float,
+    help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
+)
+
 _THROWING = together(
+    PRECISION,
     click.option(
-        "--precision",
-        type=float,
-        help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
+        "--toys", metavar="N", type=int, help="Throw N toys for each hypothesis, at any precision."
     ),
-    click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis instead."),
     ENSEMBLE,
     SEED,
     WORKERS,
@@ -55,9 +72,9 @@ _THROWING = together(
 TOYS = together(_THROWING, STORE)
 
 LIMIT_WITHOUT_STORE = together(
-    click.option("--cl", default=0.95, help="The confidence level."),
+    confidence_level("0.95"),
     method(LIMITS, "CLs by formulas or toys (auto chooses), a likelihood ratio, or Bayes."),
-    asimov(0.0),
+    expectation(0.0),
     CRITERION,
     _THROWING,
     BAYES_LIMIT,
@@ -66,7 +83,7 @@ LIMIT_WITHOUT_STORE = together(
 LIMIT = together(LIMIT_WITHOUT_STORE, STORE)
 
 INTERVAL = together(
-    click.option("--cl", type=float, help="The confidence level [default: 0.6827]."),
+    confidence_level("0.6827"),
     method(INTERVALS, "The likelihood ratio by Wilks or from toys (auto chooses), or Bayes."),
     TOYS,
     BAYES_INTERVAL,

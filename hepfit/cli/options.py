@@ -47,6 +47,15 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None and value != ()}
 
 
+def confidence_level(default: str) -> Decorator:
+    """Add --cl. The function that the command calls has the default, which --help only names."""
+    text = f"The confidence level [default: {default}]."
+    return click.option("--cl", metavar="LEVEL", type=float, help=text)
+
+
+TEST_POI = click.option(
+    "--test-poi", "mu", metavar="MU", default=1.0, help="The signal strength to test."
+)
 MINIMIZER = click.option(
     "--minimizer",
     type=click.Choice(["newton", "migrad"]),

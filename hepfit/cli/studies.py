@@ -27,7 +27,7 @@ def group_option(members: str) -> Decorator:
         metavar="NAME=PATTERN,...",
         multiple=True,
         callback=_parse_groups,
-        help=f"Join the {members} that match (* and ?). May be repeated.",
+        help=f"Join the {members} that match (* and ?).",
     )
 
 
@@ -52,7 +52,7 @@ HOLD = together(
         "--hold",
         metavar="PATTERN",
         multiple=True,
-        help="Keep these parameters at their best fit. May be repeated.",
+        help="Keep these parameters at their best fit.",
     ),
     click.option(
         "--statistical", is_flag=True, help="Do so with all constrained nuisance parameters."

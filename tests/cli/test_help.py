@@ -1,5 +1,6 @@
 """--help is complete, and true."""
 
+import inspect
 import pkgutil
 
 import click
@@ -55,6 +56,25 @@ def test_every_option_is_explained(name):
         if isinstance(option, click.Option):
             assert option.help[0].isupper()
             assert option.opts[-1] in text
+
+
+# Keywords that a command fills from its arguments, or from an option of another name.
+SPELT_OTHERWISE = {"values", "path", "models", "signals", "labels", "sources"}
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"edit", "examples", "plot"}))
+def test_options_agree_with_the_function(name):
+    options = {option.name: option for option in COMMANDS[name].params}
+    _source, *keywords = inspect.signature(getattr(hepfit, name)).parameters.values()
+    assert {keyword.name for keyword in keywords} - SPELT_OTHERWISE <= options.keys()
+    for keyword in keywords:
+        if keyword.name == "cl" and keyword.default is not None:
+            assert (
+                f"[default: {keyword.default:.4g}]"
+                in options["cl"].get_help_record(click.Context(COMMANDS[name], show_default=True))[
+                    1
+                ]
+            )
 
 
 @pytest.mark.parametrize("name", PICTURES)

@@ -6,7 +6,7 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.options import assignments, given, number_pair
+from hepfit.cli.options import assignments, confidence_level, given, number_pair
 from hepfit.cli.output import OUTPUT, delivery, pictures
 
 
@@ -17,7 +17,7 @@ from hepfit.cli.output import OUTPUT, delivery, pictures
 )
 @click.option("--observed", type=float, required=True, help="The value of the observable.")
 @click.option("--background", type=float, help="The known background of poisson.")
-@click.option("--cl", default=0.9, help="The confidence level.")
+@confidence_level("0.9")
 @click.option(
     "--ordering",
     type=click.Choice(["feldman-cousins", "upper", "central", "ciampolillo"]),

@@ -7,7 +7,7 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.methods import CRITERION, ENSEMBLE
+from hepfit.cli.methods import CRITERION, ENSEMBLE, PRECISION
 from hepfit.cli.models import on_model
 from hepfit.cli.options import (
     MINIMIZER,
@@ -15,11 +15,13 @@ from hepfit.cli.options import (
     STORE,
     WORKERS,
     assignments,
+    confidence_level,
     evenly,
     number_pair,
     together,
 )
 from hepfit.cli.output import pictures
+from hepfit.cli.priors import BAYES_INTERVAL
 from hepfit.inference.methods import INTERVALS, LIMITS
 from hepfit.results.base import Result
 
@@ -41,7 +43,7 @@ def _truth(context: object, option: object, items: Sequence[str]) -> dict[str, f
     type=click.Choice(list(LIMITS | INTERVALS)),
     help="A method of `limit` or `interval` [default: theirs].",
 )
-@click.option("--cl", type=float, help="The confidence level [default: the method's].")
+@confidence_level("that of `limit` or `interval`")
 @click.option(
     "--range", "span", metavar="LO,HI", type=number_pair, help="True values [default: ±4σ]."
 )
@@ -57,10 +59,8 @@ def _truth(context: object, option: object, items: Sequence[str]) -> dict[str, f
     help="Hold this where the experiments are drawn, but not in their fits: a bias study.",
 )
 @click.option("--each", is_flag=True, help="Test the interval of each POI, at the best fit.")
-@click.option("--prior", metavar="PRIOR", help="For bayes: as in `hepfit posterior`.")
-@together(
-    CRITERION, ENSEMBLE, SEED, WORKERS, STORE, MINIMIZER, pictures("coverage", "bias", "pull")
-)
+@together(CRITERION, ENSEMBLE, BAYES_INTERVAL, PRECISION, SEED, WORKERS, STORE, MINIMIZER)
+@pictures("coverage", "bias", "pull")
 @on_model
 def coverage(
     model: hepfit.Model, points: int, span: tuple[float, float] | None = None, **options: Any

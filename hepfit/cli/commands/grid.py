@@ -22,6 +22,7 @@ def grid(signals: Any, **options: Any) -> Result:
     """Set limits at every signal point, and find the exclusion.
 
     The points are those of a background-only workspace and a pyhf patch set; or workspaces with
-    their masses, as 500=a.json or 500,50=a.json; or a CSV table of masses and files.
+    their masses, as 500=a.json or 500,50=a.json; or a CSV table of masses and files; or one
+    workspace, with a parameter that --scan steps through.
     """
     return hepfit.grid(signals, **options)

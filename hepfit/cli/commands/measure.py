@@ -7,7 +7,7 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, assignments, together
+from hepfit.cli.options import MINIMIZER, assignments, confidence_level, together
 from hepfit.cli.output import pictures
 from hepfit.cli.studies import group_option
 from hepfit.results.base import Result
@@ -18,13 +18,13 @@ def _numbers(text: str) -> list[float]:
 
 
 @subcommand
-@click.option("--cl", type=float, help="The confidence level of the intervals [default: 0.6827].")
+@confidence_level("0.6827")
 @click.option(
     "--derive",
     metavar="NAME=FORMULA",
     multiple=True,
     callback=assignments("ratio=r1/r2"),
-    help="Measure a formula of the parameters too. May be repeated.",
+    help="Measure a formula of the parameters too.",
 )
 @click.option(
     "--alone/--no-alone",

@@ -34,7 +34,7 @@ PICTURE_OPTIONS = ("channel", "top", "points", "channels", "expected", "name")
     metavar="OPTION=VALUE",
     multiple=True,
     callback=assignments("points=false"),
-    help="An option of the picture.",
+    help=f"An option of the picture: {', '.join(PICTURE_OPTIONS)}.",
 )
 @output_option("--picture", metavar="NAME", help="Which picture, as its command's help lists them.")
 @output_option("--layout", metavar="FILE", help="Labels and styles, in place of the result's own.")
@@ -54,10 +54,15 @@ def plot(
         raise click.UsageError("give --name once for each result, with different names")
     for option in settings or ():
         check_choice("picture option", option, PICTURE_OPTIONS)
-    name = "overlay" if results[1:] else "plot" if results[0] == "-" else stem(results[0])
-    figure = output or f"{name}.pdf"
+    figure = output or f"{_default_name(results)}.pdf"
     check_figure(figure, results)
     labels: list[str] = [Label.of(text) for text in names]
     shown = dict(zip(labels, results, strict=True)) if names else results
     hepfit.plot(shown, figure, **given(style) | (settings or {}))
     click.echo(f"Wrote {figure}", err=True)
+
+
+def _default_name(results: Sequence[str]) -> str:
+    if len(results) > 1:
+        return "overlay"
+    return "plot" if results[0] == "-" else stem(results[0])

@@ -6,14 +6,15 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
+from hepfit.cli.methods import asimov
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, SEED, STORE, WORKERS, number_pair, together
+from hepfit.cli.options import MINIMIZER, SEED, STORE, TEST_POI, WORKERS, number_pair, together
 from hepfit.cli.output import pictures
 from hepfit.results.base import Result
 
 
 @subcommand
-@click.option("--test-poi", "mu", metavar="MU", default=1.0, help="The signal strength to find.")
+@TEST_POI
 @click.option("--size", default=0.05, help="The allowed probability of a false discovery.")
 @click.option(
     "--losses",
@@ -27,12 +28,8 @@ from hepfit.results.base import Result
     type=float,
     help="The prior probability of the signal, for the cut of least expected loss.",
 )
-@click.option(
-    "--asimov",
-    type=click.Choice(["prefit", "postfit"]),
-    help="The true nuisance parameters: nominal, or from the background's fit to the data.",
-)
-@click.option("--toys", metavar="N", type=int, help="Throw N for each hypothesis.")
+@asimov("prefit")
+@click.option("--toys", metavar="N", type=int, help="Throw N toys for each hypothesis.")
 @together(SEED, WORKERS, STORE, MINIMIZER, pictures("roc"))
 @on_model
 def power(model: hepfit.Model, **options: Any) -> Result:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 import hepfit
 from hepfit.cli.group import subcommand
+from hepfit.cli.methods import asimov
 from hepfit.cli.models import MODEL, inputs_of, shaping
-from hepfit.cli.options import STORE, WORKERS, given, together
+from hepfit.cli.options import STORE, WORKERS, confidence_level, given, together
 from hepfit.cli.output import OUTPUT, delivery
 from hepfit.errors import listed
 from hepfit.formats.signal_tables import read_signals
@@ -28,13 +29,7 @@ from hepfit.studies.recasting.background import background_model
 @click.option(
     "--keep-modifiers", is_flag=True, help="Give them the modifiers of the workspace's signal."
 )
-@click.option("--cl", default=0.95, help="The confidence level.")
-@click.option(
-    "--asimov",
-    type=click.Choice(["postfit", "prefit"]),
-    help="Nuisance parameters of Asimov data [default: postfit, unless blind].",
-)
-@together(WORKERS, STORE, MODEL, OUTPUT)
+@together(confidence_level("0.95"), asimov(), WORKERS, STORE, MODEL, OUTPUT)
 def reinterpret(workspace: str, table: str, **options: Any) -> None:
     """Test every signal of a table against one search.
 

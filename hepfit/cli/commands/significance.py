@@ -4,7 +4,7 @@ from typing import Any
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.methods import TOYS, asimov, method
+from hepfit.cli.methods import TOYS, expectation, method
 from hepfit.cli.models import on_model
 from hepfit.cli.options import MINIMIZER, together
 from hepfit.cli.output import pictures
@@ -14,7 +14,7 @@ from hepfit.results.base import Result
 
 @subcommand
 @method(DISCOVERIES, "Where the distributions of the test statistic come from.")
-@together(asimov(1.0), TOYS, MINIMIZER, pictures(toys="distributions"))
+@together(expectation(1.0), TOYS, MINIMIZER, pictures(toys="distributions"))
 @on_model
 def significance(model: hepfit.Model, **options: Any) -> Result:
     """Give the observed and expected discovery significance."""
