@@ -2,7 +2,7 @@ from .errors import ComputationError as ComputationError
 from .errors import HepfitError as HepfitError
 from .errors import InputError as InputError
 from .exports import export as export
-from .formats.builder import Builder as Builder
+from .formats.builder.model import Builder as Builder
 from .formats.reading import read as read
 from .formats.writing import write as write
 from .grid_loading import load_grid as load_grid

@@ -75,7 +75,8 @@ def load(
     map
         Give processes their strengths as Combine's multiSignalModel does, each written as
         "BIN/PROCESS:NAME[START,LO,HI]" with a regular expression before the colon. The last match
-        wins, 0 and 1 are constants, and the names become the POIs.
+        wins, 0 and 1 are constants, and the names become the POIs. "scalingData=FILE" reads the
+        matrices of its interferenceModel instead.
 
     Returns
     -------

@@ -51,7 +51,8 @@ DATACARD = together(
         "--map",
         metavar="BIN/PROCESS:NAME[START,LO,HI]",
         multiple=True,
-        help="Give the processes that match a strength, as Combine's multiSignalModel does.",
+        help="Give the processes that match a strength, as Combine's multiSignalModel does. "
+        "scalingData=FILE reads the matrices of its interferenceModel.",
     ),
 )
 ROLES = together(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeGuard, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, runtime_checkable
 
 from msgspec.structs import replace
 
@@ -12,7 +12,10 @@ from hepfit.formats import pyhf_json
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.masks import with_role
 from hepfit.workspace.spec import Workspace
-from hepfit.workspace.strengths import mapped_strengths, parse_maps, strength_names
+from hepfit.workspace.strengths import MultiSignalModel
+
+if TYPE_CHECKING:
+    from hepfit.formats.interference import InterferenceModel
 
 
 class HasWorkspace(Protocol):
@@ -110,7 +113,8 @@ def read_in_order(
     map: str | Sequence[str] = (),
 ) -> Workspace:
     """Read a workspace with its measurements as in the file, on which its digest depends."""
-    patches, maps = as_list(patches), parse_maps(as_list(map))
+    patches, maps = as_list(patches), as_list(map)
+    physics = _physics_model(maps)
     if maps and per_signal:
         raise InputError("--map and --per-signal both choose the strengths; give one of them")
     content: Any = getattr(source, "workspace", source)
@@ -120,7 +124,7 @@ def read_in_order(
     paths = [item for item in (content, *patches) if _is_path(item) and item != "-"]
     files = [str(Path(item).absolute()) for item in paths]
     if _is_path(content):
-        content = _parsed(content, measurement, blind, mass, per_signal, strength_names(maps))
+        content = _parsed(content, measurement, blind, mass, per_signal, physics.pois)
     elif not isinstance(content, Workspace):
         content = pyhf_json.plain(content)
     if isinstance(content, dict) and "distributions" in content:
@@ -139,9 +143,17 @@ def read_in_order(
     else:
         workspace = blind.applied(content) if blind else content
     if maps:
-        workspace = mapped_strengths(workspace, maps)
+        workspace = physics.applied(workspace)
     reading = replace(workspace.reading, files=[*workspace.reading.files, *files])
     return replace(workspace, reading=reading)
+
+
+def _physics_model(options: Sequence[str]) -> "MultiSignalModel | InterferenceModel":
+    if not any(text.startswith(("scalingData=", "POIs=")) for text in options):
+        return MultiSignalModel.of(options)
+    from hepfit.formats.interference import InterferenceModel
+
+    return InterferenceModel.of(options)
 
 
 def _is_path(item: object) -> TypeGuard[PathLike]:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice
-from hepfit.formats.builder import Builder, ChannelBuilder
+from hepfit.formats.builder.channels import ChannelBuilder
+from hepfit.formats.builder.model import Builder
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.checks import LARGEST
 from hepfit.workspace.moments import expansion
@@ -72,7 +73,7 @@ def _add_correlated(
     third_moments: ArrayLike | None,
 ) -> None:
     """Add the background a + bθ + cθ², with θ as sums of independent systematics."""
-    values = channel.histogram(background, "the background").values
+    values = channel.binning.histogram(background, "the background").values
     if (bins := len(values)) > MOST_BINS:
         raise InputError(f"a simplified likelihood may have {MOST_BINS} bins, not {bins}")
     mean = _numbers("the background", values, (bins,))

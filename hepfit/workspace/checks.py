@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import UNSET
 
 from hepfit.errors import InputError
+from hepfit.workspace.densities import check_density
 from hepfit.workspace.spec import (
     Channel,
     Custom,
@@ -128,8 +129,6 @@ def _check_sample(channel: Channel, sample: Sample) -> None:
 
 
 def _check_densities(channel: Channel, modifier: Density | Envelope, where: str) -> None:
-    from hepfit.workspace.densities import check_density
-
     if channel.edges is None:
         raise InputError(f"{where}: the channel needs `edges`, for the density to have an axis")
     if isinstance(modifier, Density):

@@ -6,11 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from hepfit.arrays import Floats, Ints, column_dot
+from hepfit.workspace.plugins import ConstraintPlugin
 from hepfit.workspace.poisson import (
     SMALLEST_RATE,
     poisson_constant,
@@ -18,8 +19,20 @@ from hepfit.workspace.poisson import (
     poisson_deviance,
 )
 
-if TYPE_CHECKING:
-    from hepfit.workspace.settings import Parameter
+
+class Constrained(Protocol):
+    """What a constraint needs of a `Parameter`, which explains each."""
+
+    @property
+    def constraint(self) -> str | None: ...
+    @property
+    def auxdata(self) -> float: ...
+    @property
+    def width(self) -> float: ...
+    @property
+    def width_below(self) -> float: ...
+    @property
+    def plugin(self) -> ConstraintPlugin | None: ...
 
 
 class Constraint(ABC):
@@ -29,7 +42,7 @@ class Constraint(ABC):
     `sigmas` for its width.
     """
 
-    def __init__(self, columns: slice | Ints, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, columns: slice | Ints, parameters: Sequence[Constrained]) -> None:
         self.columns = columns  # the positions of the parameters
         self.width: Floats = np.array([item.width for item in parameters])[:, None]
 
@@ -60,12 +73,12 @@ class Constraint(ABC):
         return theta
 
     @staticmethod
-    def centre(parameter: Parameter) -> float:
+    def centre(parameter: Constrained) -> float:
         """Return the value that a parameter's auxiliary datum measures."""
         return parameter.auxdata
 
     @staticmethod
-    def sigma(parameter: Parameter) -> float:
+    def sigma(parameter: Constrained) -> float:
         """Return the uncertainty of that measurement."""
         return parameter.width
 
@@ -85,7 +98,7 @@ def built_in(name: str) -> Callable[[Kind], Kind]:
     return register
 
 
-def compile_constraints(parameters: Sequence[Parameter]) -> tuple[Constraint, ...]:
+def compile_constraints(parameters: Sequence[Constrained]) -> tuple[Constraint, ...]:
     """Return the constraints of parameters that are in the likelihood's order."""
     groups = defaultdict(list)
     for index, item in enumerate(parameters):
@@ -103,7 +116,7 @@ def compile_constraints(parameters: Sequence[Parameter]) -> tuple[Constraint, ..
 class Gaussian(Constraint):
     """Auxiliary data a ~ Normal(θ, width)."""
 
-    def __init__(self, columns: slice | Ints, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, columns: slice | Ints, parameters: Sequence[Constrained]) -> None:
         super().__init__(columns, parameters)
         self.precision = self.width**-2
 
@@ -147,11 +160,11 @@ class Poisson(Constraint):
         return generator.standard_gamma(auxiliary + 1) / self.width
 
     @staticmethod
-    def centre(parameter: Parameter) -> float:
+    def centre(parameter: Constrained) -> float:
         return parameter.auxdata / parameter.width
 
     @staticmethod
-    def sigma(parameter: Parameter) -> float:
+    def sigma(parameter: Constrained) -> float:
         return math.sqrt(parameter.auxdata or 1.0) / parameter.width
 
 
@@ -173,11 +186,11 @@ class Gamma(Poisson):
         return (super().draw_parameters(auxiliary, generator) - 1) * np.sqrt(self.width)
 
     @staticmethod
-    def centre(parameter: Parameter) -> float:
+    def centre(parameter: Constrained) -> float:
         return (parameter.auxdata - parameter.width) / math.sqrt(parameter.width)
 
     @staticmethod
-    def sigma(parameter: Parameter) -> float:
+    def sigma(parameter: Constrained) -> float:
         return 1.0
 
 
@@ -185,7 +198,7 @@ class Gamma(Poisson):
 class SplitGaussian(Constraint):
     """A Gaussian of one width where θ is above the auxiliary datum, and of another below."""
 
-    def __init__(self, columns: slice | Ints, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, columns: slice | Ints, parameters: Sequence[Constrained]) -> None:
         super().__init__(columns, parameters)
         self.below = np.array([[item.width_below] for item in parameters])
 
@@ -205,7 +218,7 @@ class SplitGaussian(Constraint):
         return auxiliary + np.where(above, self.width, -self.below) * distance
 
     @staticmethod
-    def sigma(parameter: Parameter) -> float:
+    def sigma(parameter: Constrained) -> float:
         return (parameter.width + parameter.width_below) / 2
 
 
@@ -213,7 +226,7 @@ class SplitGaussian(Constraint):
 class Custom(Constraint):
     """A user's own constraint, on the parameters that were given the same one."""
 
-    def __init__(self, columns: slice | Ints, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, columns: slice | Ints, parameters: Sequence[Constrained]) -> None:
         super().__init__(columns, parameters)
         assert parameters[0].plugin
         self.code = parameters[0].plugin.code

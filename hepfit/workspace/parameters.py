@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from hepfit.errors import InputError, unknown
+from hepfit.workspace import densities, editing, formulas, mcstats
 from hepfit.workspace.checks import LARGEST, check_unique
 from hepfit.workspace.settings import Parameter as Parameter
 from hepfit.workspace.settings import apply_setting
@@ -148,8 +149,6 @@ def _defaults(name: str, uses: list[Use]) -> Iterator[Parameter]:
 
 def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
     """Add the parameters of a channel's MC statistics, or those that only a function names."""
-    from hepfit.workspace import editing, formulas, mcstats
-
     channel, _, modifier = use
     if isinstance(modifier, Formula):
         names = formulas.names(formulas.parse(modifier.data, place(*use)))
@@ -182,8 +181,6 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
 def _declare_shapes(
     use: Use, modifier: Density | Envelope, groups: dict[str, list[Parameter]]
 ) -> None:
-    from hepfit.workspace import densities
-
     if isinstance(modifier, Envelope):
         # Between these bounds lie the alternatives' numbers, and none rests on one.
         bounds = -0.5, len(modifier.data) - 0.5
@@ -214,8 +211,6 @@ def _declare_shared(parameter: Parameter, use: Use, groups: dict[str, list[Param
 
 def _declare_constrained(measurement: Measurement, groups: dict[str, list[Parameter]]) -> None:
     """Check the constraints on formulas, and add the parameters that only they have."""
-    from hepfit.workspace import formulas
-
     names = (item.name for item in measurement.constraints)
     check_unique(f"measurement {measurement.name!r}", "constraint", names)
     owners = {item.label: name for name, group in groups.items() for item in group}

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from hepfit.errors import InputError
+from hepfit.workspace.editing import map_modifiers
 from hepfit.workspace.spec import Channel, Config, NormFactor, Sample, Setting, Workspace
 
 # Combine stops a strength without a range at 10, which nobody wrote.
@@ -26,21 +27,57 @@ class Map(NamedTuple):
     setting: Setting | None
 
 
-def parse_maps(texts: Sequence[str]) -> list[Map]:
-    """Read the maps, in which each pattern is a regular expression."""
-    return [_parsed(text.removeprefix("map=")) for text in texts]
+class MultiSignalModel(NamedTuple):
+    """Strengths by maps, in place of a workspace's own. The last map that matches decides."""
+
+    maps: list[Map]
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        """Read the maps, in which each pattern is a regular expression."""
+        return cls([_parsed(text.removeprefix("map=")) for text in texts])
+
+    @property
+    def pois(self) -> list[str]:
+        return list(dict.fromkeys(item.name for item in self.maps if item.name not in CONSTANTS))
+
+    def applied(self, workspace: Workspace) -> Workspace:
+        owners = _owners(workspace, self.maps)
+        for name in set(self.pois) - set(owners.values()):
+            raise InputError(f"later maps take every process from {name!r}; the last match wins")
+
+        def scaled(channel: Channel) -> Iterator[Sample]:
+            for sample in channel.samples:
+                owner = owners.get(f"{channel.name}/{sample.name}", "1")
+                if owner == "1":
+                    yield sample
+                elif owner != "0":
+                    yield replace(sample, modifiers=[*sample.modifiers, NormFactor(owner)])
+
+        settings = {name: Setting(name, [1.0], [DEFAULT_RANGE]) for name in self.pois}
+        # As in Combine, a strength keeps the first range that it is given.
+        settings |= {item.name: item.setting for item in reversed(self.maps) if item.setting}
+        workspace = with_pois(workspace, self.pois, settings)
+        channels = [replace(item, samples=list(scaled(item))) for item in workspace.channels]
+        return replace(workspace, channels=channels)
 
 
-def strength_names(maps: Sequence[Map]) -> list[str]:
-    """Return the POIs that the maps name, in order."""
-    return list(dict.fromkeys(item.name for item in maps if item.name not in CONSTANTS))
-
-
-def mapped_strengths(workspace: Workspace, maps: Sequence[Map]) -> Workspace:
-    """Replace the POIs by the maps' strengths. The last map that matches a sample decides."""
-    names = strength_names(maps)
+def with_pois(workspace: Workspace, pois: list[str], settings: Mapping[str, Setting]) -> Workspace:
+    """Take the factors of the POIs off the samples, and declare other POIs and parameters."""
     replaced = {name for item in workspace.measurements for name in item.config.pois}
-    old_factors = [NormFactor(name) for name in replaced]
+    factors = [NormFactor(name) for name in replaced]
+    workspace = map_modifiers(workspace, lambda _, item: None if item in factors else item)
+
+    def configured(old: Config) -> Config:
+        others = [item for item in old.parameters if item.name not in {*replaced, *settings}]
+        return Config.of(pois, [*others, *settings.values()])
+
+    measurements = [replace(m, config=configured(m.config)) for m in workspace.measurements]
+    return replace(workspace, measurements=measurements)
+
+
+def _owners(workspace: Workspace, maps: Sequence[Map]) -> dict[str, str]:
+    """Return the name that each CHANNEL/SAMPLE is mapped to."""
     places = [
         f"{channel.name}/{sample.name}"
         for channel in workspace.channels
@@ -51,29 +88,7 @@ def mapped_strengths(workspace: Workspace, maps: Sequence[Map]) -> Workspace:
         if not (found := [x for x in places if any(own.match(x) for own in item.patterns)]):
             raise InputError(f"the map {item.text!r} matches nothing, such as {places[0]!r}")
         owners |= dict.fromkeys(found, item.name)
-    for name in set(names) - set(owners.values()):
-        raise InputError(f"later maps take every process from {name!r}; the last match wins")
-
-    def scaled(channel: Channel) -> Iterator[Sample]:
-        for sample in channel.samples:
-            owner = owners.get(f"{channel.name}/{sample.name}", "1")
-            modifiers = [item for item in sample.modifiers if item not in old_factors]
-            if owner not in CONSTANTS:
-                modifiers.append(NormFactor(owner))
-            if owner != "0":
-                yield replace(sample, modifiers=modifiers)
-
-    settings = {name: Setting(name, [1.0], [DEFAULT_RANGE]) for name in names}
-    # As in Combine, a strength keeps the first range that it is given.
-    settings |= {item.name: item.setting for item in reversed(maps) if item.setting}
-
-    def configured(old: Config) -> Config:
-        others = [item for item in old.parameters if item.name not in {*replaced, *names}]
-        return Config.of(names, [*others, *settings.values()])
-
-    measurements = [replace(m, config=configured(m.config)) for m in workspace.measurements]
-    channels = [replace(item, samples=list(scaled(item))) for item in workspace.channels]
-    return replace(workspace, channels=channels, measurements=measurements)
+    return owners
 
 
 def _parsed(text: str) -> Map:

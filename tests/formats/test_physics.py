@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from pathlib import Path
 
 import hist
 import numpy as np
@@ -127,6 +128,31 @@ def test_interference_matrices(tmp_path):
     assert hepfit.load(builder).pois == ["kv", "kl", "k2v"]
     with pytest.raises(hepfit.InputError, match="6 numbers"):
         builder.interference([entry | {"scaling": np.ones((2, 9))}])
+
+
+def test_a_datacard_with_combines_scaling_data():
+    Path("card.txt").write_text(
+        "imax 1\njmax 1\nkmax 0\nbin c\nobservation 500\n"
+        "bin c c\nprocess s b\nprocess 0 1\nrate 100 100\n"
+    )
+    entry = {"channel": "c", "process": "s", "parameters": ["sm[1]", "c[0,-9,9]"]}
+    entries = [entry | {"scaling": [[1, 1, 1]], "channel": name} for name in ("c", "other")]
+    Path("scaling.json").write_text(json.dumps(entries))
+    got = hepfit.measure(hepfit.load("card.txt", map="scalingData=scaling.json"))
+    assert [item.name for item in got.parameters] == ["c"]
+    assert np.mean(got["c"].ranges, axis=1) == pytest.approx([-3, 1], abs=1e-3)  # (1 + c)² = 4
+    assert "other/s, which is not here" in " ".join(got.notes)
+
+    entries = [entry | {"parameters": ["sm[1]", "expr::a('2*@0', k)"], "scaling": [[1, 1, 1]]}]
+    Path("scaling.json").write_text(json.dumps(entries))
+    model = hepfit.load("card.txt", map=["scalingData=scaling.json", "POIs=k[0,0,5]"])
+    assert hepfit.measure(model)["k"].value == pytest.approx(0.5, abs=1e-4)
+    for options, message in [
+        (["scalingData=scaling.json", ".*/s:r"], "no map"),
+        (["scalingData=scaling.pkl.gz"], "pickle"),
+    ]:
+        with pytest.raises(hepfit.InputError, match=message):
+            hepfit.load("card.txt", map=options)
 
 
 MASSES = [169.5, 171.5, 172.5, 173.5, 175.5]

@@ -7,8 +7,8 @@ from generate import random_workspace
 from support import EXAMPLES, close
 
 import hepfit
-from hepfit.formats import builder as building
 from hepfit.formats import writing
+from hepfit.formats.builder import binning
 from hepfit.inference import fitter
 from hepfit.inference.toys import sampler
 from hepfit.model import chords, symmetric
@@ -202,7 +202,7 @@ def test_like_bins_share_a_block_wherever_they_lie():
 @pytest.mark.parametrize("most", [0, 10**6])
 def test_compact_templates_are_the_same_model(monkeypatch, tmp_path, most):
     listed = sliced()
-    monkeypatch.setattr(building, "MOST_LISTED_BINS", 100)
+    monkeypatch.setattr(binning, "MOST_LISTED_BINS", 100)
     monkeypatch.setattr(writing, "MOST_TEMPLATE_VALUES", most)
     compact, path = sliced(), tmp_path / "model.json"
     compact.save(path)

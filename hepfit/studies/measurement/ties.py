@@ -110,9 +110,9 @@ class Tied:
         if bounded:
             ranges = find_ranges(self.profiles, sigmas, self.scales, REFIT)
         for row, own in enumerate(ranges):
-            for end in (own[0][0], own[-1][1]):
-                if self._is_endless(row, end.mu):
-                    end.give_up()
+            for outermost in (own[0][0], own[-1][1]):
+                if self._is_endless(row, outermost.mu):
+                    outermost.give_up()
         return ranges
 
     def ends(self, row: int, ranges: list[Range], allowed: Floats, sigmas: float) -> Ends:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_choice
+from hepfit.formats.builder.samples import SampleBuilder
 from hepfit.formats.histograms import as_histogram
 from hepfit.workspace import spec
 from hepfit.workspace.formulas import quoted
@@ -131,18 +132,22 @@ class Unfolded:
     """The samples of a spectrum's true bins in one channel. Each method varies them all."""
 
     def __init__(
-        self, samples: Sequence[Any], inputs: Mapping[str, Any], spectrum: Spectrum, where: str
+        self,
+        samples: Sequence[SampleBuilder],
+        inputs: Mapping[str, Any],
+        spectrum: Spectrum,
+        where: str,
     ) -> None:
-        self.samples = list(samples)  # a `SampleBuilder` for each true bin
+        self.samples = list(samples)  # one for each true bin
         self._inputs, self._spectrum, self._where = inputs, spectrum, where
 
-    def normsys(self, name: str, up: float, down: float | None = None) -> "Unfolded":
+    def normsys(self, name: str, up: float, down: float | None = None) -> Self:
         """Vary the normalisation by the factors `up` and `down`, by default 1/up."""
         for sample in self.samples:
             sample.normsys(name, up, down)
         return self
 
-    def histosys(self, name: str, up: Any, down: Any = None) -> "Unfolded":
+    def histosys(self, name: str, up: Any, down: Any = None) -> Self:
         """Vary the response. `down` is by default the mirror image of `up`.
 
         Each is a matrix of the nominal one's kind, or a mapping with the inputs that differ, as

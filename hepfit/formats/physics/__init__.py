@@ -1,1 +1,0 @@
-"""How a `Builder`'s signal depends on what is measured: a spectrum, couplings or a mass."""
