@@ -156,6 +156,8 @@ def check_writable(path: PathLike) -> None:
     """Refuse a path that `write_file` could not write, or a file that its owner protects."""
     target = Path(path)
     try:
+        with suppress(FileNotFoundError):
+            target.stat()  # this raises for a name that is too long, where `exists` may not
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise InputError(f"cannot write {os.fspath(path)!r}: it is a folder, not a file's name")
         if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
