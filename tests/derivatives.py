@@ -19,3 +19,5 @@ def check_derivatives(cost, point, step=1e-6):
     for function, derivative in ((cost, cost.grad), (cost.grad, cost.hessian_matrix)):
         want = [(function(point + h) - function(point - h)) / (2 * step) for h in shifts]
         assert derivative(point) == pytest.approx(np.array(want), rel=2e-5, abs=2e-5)
+    at = cost._at(point)
+    assert at.gradient_alone() == pytest.approx(at.gradient, rel=1e-9, abs=1e-9)

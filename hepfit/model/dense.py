@@ -145,10 +145,25 @@ class DenseRates:
     def jacobian(self) -> SplitJacobian[DenseSlopes]:
         kernel = self.kernel
         shared = self._shared_slopes(self.cells, self.factors).transpose(1, 0, 2)
-        local = kernel.local.jacobian(self.theta[kernel.shared :], self.cells)
+        slopes = DenseSlopes(shared, kernel.scales.stop)
+        return SplitJacobian(slopes, self._local_slopes(), kernel.local)
+
+    def pull_back(self, weight: Floats) -> Floats:
+        kernel, scales = self.kernel, self.kernel.scales
+        result = np.zeros(self.theta.shape)
+        by_sample = kernel.segments.sum(self.cells * weight[:, None])
+        result[scales] = kernel.linear.pattern.T @ by_sample / nonzero(self.theta[scales])
+        result[kernel.shared :] = self._local_slopes() * weight[kernel.local.bins]
+        for modifier, own_weight in self._weighted_modifiers(weight):
+            result[modifier.columns] += modifier.pull_back(own_weight)
+        return result
+
+    def _local_slopes(self) -> Floats:
+        """Return the derivative of each local parameter's own bin, as (P, R)."""
+        slopes = self.kernel.local.jacobian(self.theta[self.kernel.shared :], self.cells)
         if self.bin_shifts:
-            local += self.bin_shifts.jacobian()
-        return SplitJacobian(DenseSlopes(shared, kernel.scales.stop), local, kernel.local)
+            slopes += self.bin_shifts.jacobian()
+        return slopes
 
     def _shared_slopes(self, cells: Floats, factors: Floats) -> Floats:
         """Return each bin's derivatives (B, R, P), had its cells these rates and factors."""

@@ -59,6 +59,9 @@ class FlooredShiftsAt:
     def slopes(self) -> Floats:
         return self.shifts.slopes() * self.floor_slope
 
+    def pull_back(self, weight: Floats) -> Floats:
+        return self.shifts.pull_back(weight * self.floor_slope)
+
     def curvature(self, weight: Floats) -> Floats:
         return self.shifts.curvature(weight * self.floor_slope)
 

@@ -83,6 +83,9 @@ class Rates(Protocol):
     @property
     def jacobian(self) -> "Jacobian": ...
 
+    def pull_back(self, weight: Floats) -> Floats:
+        """Return Jᵀ weight, as (parameters, R). It is quicker where J is not needed otherwise."""
+
     def curvature(self, weight: Floats) -> Floats:
         """Estimate Σ_b weight_b ∂²ν_b/∂θ² for each parameter, taking one modifier at a time."""
 

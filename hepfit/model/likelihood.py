@@ -147,7 +147,13 @@ class Point:
 
     @cached_property
     def gradient(self) -> Floats:
-        gradient = self.rates.jacobian.pull_back(1 - self.ratio)
+        return self._with_constraints(self.rates.jacobian.pull_back(1 - self.ratio))
+
+    def gradient_alone(self) -> Floats:
+        """Return the `gradient`, more quickly for a caller that has no use for the Jacobian."""
+        return self._with_constraints(self.rates.pull_back(1 - self.ratio))
+
+    def _with_constraints(self, gradient: Floats) -> Floats:
         gradient += self.penalty_slope
         if self.joint:
             gradient[self.joint.columns] += self.joint.gradient()

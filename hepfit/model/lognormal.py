@@ -59,6 +59,9 @@ class LogFactorsAt:
         odd += even
         return odd
 
+    def pull_back(self, weight: Floats) -> Floats:
+        return self.logs.pull_back(weight)
+
     def curvature(self, weight: Floats) -> Floats:
         odd, mixed, even = self.modifier.products @ weight
         h_slope = self.logs.h_slope[0]

@@ -34,6 +34,9 @@ class ModifierAt(Protocol):
     def value(self) -> Floats:
         """A factor as (K, R), which is never exactly 0, or a shift as (B, S, R)."""
 
+    def pull_back(self, weight: Floats) -> Floats:
+        """Return Σ weight × ∂x/∂θ for each parameter, as (P, R)."""
+
     def curvature(self, weight: Floats) -> Floats:
         """Return Σ weight × ∂²x/∂θ² for each parameter, as (P, R). An estimate will do."""
 
@@ -104,10 +107,13 @@ class SmoothFactorAt(ABC):
     def jacobian(self, cells: Floats, segments: Segments) -> Floats:
         return segments.contract(cells, self.log_slopes)
 
+    def pull_back(self, weight: Floats) -> Floats:
+        return (weight.T[:, None] @ self.log_slopes)[:, 0].T
+
     def finite_changes(self, weight: Floats, alphas: Floats) -> Floats:
         """Estimate them to second order."""
         move = alphas[:, None] - self.theta[:, None]
-        slope = (weight.T[:, None] @ self.log_slopes)[:, 0].T
+        slope = self.pull_back(weight)
         result: Floats = move * (slope[:, None] + move * self.curvature(weight)[:, None] / 2)
         return result
 

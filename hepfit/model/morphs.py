@@ -81,6 +81,9 @@ class MorphsAt:
         mean = self.channels.spread(self.channels.sum(weight * self.share))
         return (weight - np.where(self.modifier.renormalised, mean, 0.0)) * self.modifier.area
 
+    def pull_back(self, weight: Floats) -> Floats:
+        return self.shifts.pull_back(self._centred(weight) * self.share_slope)
+
     def curvature(self, weight: Floats) -> Floats:
         return self.shifts.curvature(self._centred(weight) * self.share_slope)
 

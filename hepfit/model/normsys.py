@@ -135,6 +135,23 @@ class NormSysAt:
         """Write the derivatives of the bins' rates into `out`, (B, R, P)."""
         segments.contract(cells, self.log_slopes, out)
 
+    def pull_back(self, weight: Floats) -> Floats:
+        """Return Σ weight × f′/f for each parameter, as (P, R)."""
+        result: Floats = np.einsum(
+            "pri,pri->pr", self._moments(weight), _differentiated(self.powers)
+        )
+        if len(warped := self.modifier.warped):
+            result[warped] *= self.stretch
+        return result
+
+    def _moments(self, weight: Floats) -> Floats:
+        """Return Σ weight × each coefficient of f, over f, as (P, R, 7)."""
+        shares = weight.T.copy()
+        if len(floored := self.modifier.floored):
+            shares[:, floored] *= self.floor_slope
+        moments: Floats = (shares / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
+        return moments
+
     def curvature(self, weight: Floats) -> Floats:
         """Estimate Σ weight × f″/f for each parameter, as (P, R), taking f as 1 in the divisor."""
         coefficients = self.modifier.coefficients
@@ -143,13 +160,11 @@ class NormSysAt:
 
     def hessian_diagonal(self, weight: Floats) -> Floats:
         """Return the exact value of what `curvature` estimates."""
-        shares, in_corner = weight.T.copy(), 0.0
+        in_corner = 0.0
         if len(floored := self.modifier.floored):
             squares = self._unfloored_slopes[..., floored] ** 2
-            in_corner = (squares * shares[:, floored] * self.floor_curvature).sum(axis=-1)
-            shares[:, floored] *= self.floor_slope
-        moments = (shares / self.each) @ self.modifier.coefficients.transpose(0, 2, 1)
-        return self._second(moments, weight) + in_corner
+            in_corner = (squares * weight[floored].T * self.floor_curvature).sum(axis=-1)
+        return self._second(self._moments(weight), weight) + in_corner
 
     def _second(self, moments: Floats, weight: Floats) -> Floats:
         second = _differentiated(self.powers, _TWICE)

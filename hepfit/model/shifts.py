@@ -92,6 +92,12 @@ class ShiftsAt:
             result += parts[layer] * change[:, 0]
         return result
 
+    def pull_back(self, weight: Floats) -> Floats:
+        """Return Σ weight × the shift's derivative for each parameter, as (P, R)."""
+        sums = self.modifier.flat.transpose(0, 2, 1) @ weight.reshape(-1, weight.shape[-1])
+        result: Floats = sums[0] + (sums[1:] * self.h_slope).sum(axis=0)
+        return result
+
     def curvature(self, weight: Floats) -> Floats:
         """Return Σ weight × the shift's second derivative for each parameter, as (P, R)."""
         even = self.modifier.flat[1:].transpose(0, 2, 1) @ weight.reshape(-1, weight.shape[-1])

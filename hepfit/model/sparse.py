@@ -93,6 +93,9 @@ class SparseNormSysAt:
         sums = np.add.reduceat(terms, modifier.terms.starts, axis=1)
         out[modifier.term_bin, :, modifier.term_parameter] = sums.T
 
+    def pull_back(self, weight: Floats) -> Floats:
+        return self.modifier.total(weight.T.take(self.modifier.sample, axis=1) * self.slopes)
+
     def curvature(self, weight: Floats) -> Floats:
         return self.modifier.total(weight.T.take(self.modifier.sample, axis=1) * self.curvatures)
 

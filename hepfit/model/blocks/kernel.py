@@ -120,6 +120,12 @@ class BlockRates:
         shared = BlockSlopes(kernel.layout, [x.jacobian.shared.array for _, x in self.parts])
         return SplitJacobian(shared, local[kernel.shared :], kernel.local)
 
+    def pull_back(self, weight: Floats) -> Floats:
+        result = np.zeros((self.kernel.size, self.rows))
+        for block, rates in self.parts:
+            result[block.columns] += rates.pull_back(weight[block.bins])
+        return result
+
     def curvature(self, weight: Floats) -> Floats:
         result = np.zeros((self.kernel.size, self.rows))
         for block, rates in self.parts:
