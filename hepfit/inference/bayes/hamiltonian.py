@@ -53,10 +53,11 @@ def move(
     step_size: float,
     path_factor: float,
     generator: np.random.Generator,
+    most_steps: int = MOST_STEPS,
 ) -> Move:
     """Follow a path of leapfrog steps from each chain's state, and accept or reject its end."""
     chains = len(start.potential)
-    steps = min(math.ceil(path_factor * generator.uniform(*PATH_TIMES) / step_size), MOST_STEPS)
+    steps = min(math.ceil(path_factor * generator.uniform(*PATH_TIMES) / step_size), most_steps)
     sizes = step_size * (1 - JITTER * generator.random(chains) ** 3)
     momentum = generator.standard_normal(start.position.shape)
     state, energy, wasted = start, _energy(start, momentum), 0.0

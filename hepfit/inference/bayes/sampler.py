@@ -10,7 +10,7 @@ from hepfit.errors import ComputationError
 from hepfit.inference.bayes.coordinates import FARTHEST_SCORE
 from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.frames import centred
-from hepfit.inference.bayes.hamiltonian import Move, State, hop, move, tuned_step_size
+from hepfit.inference.bayes.hamiltonian import MOST_STEPS, Move, State, hop, move, tuned_step_size
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.bayes.marginal import Marginal
 from hepfit.inference.bayes.target import MU, POTENTIAL, Target
@@ -19,6 +19,9 @@ from hepfit.parallel import Pool
 # A small model gets more chains, since a batch of them costs little more than one. It is small
 # with at most this many bins times nuisance parameters.
 CHAINS, CHAINS_IF_SMALL, SMALL_MODEL = 32, 64, 1000
+# A large model, of which so many points overflow the cache, pays for each chain in full. With fewer
+# of them the warm-up is shorter, and the same number of draws gives a smaller R-hat.
+CHAINS_IF_LARGE = 16
 # Every fourth chain may start on a rival peak, so that R-hat shows it if the chains cannot cross.
 RIVAL_SPACING = 4
 # A start with too high a potential is drawn again this much closer to the fit, so many times.
@@ -26,6 +29,9 @@ SHRINKING, START_TRIALS = 0.7, 40
 FIRST_STEP_SIZE = 0.3
 # The moves between changes of the frame, and then those that only tune the step size.
 WARM_UP, LAST_TUNING = (15, 20, 35), 15
+# Tiny steps in the first frame mean that it has missed a stiff direction. Paths of this many steps
+# are enough to find that one.
+ROUGH_STEPS = 15
 # The chains take this share of a window to settle in a new frame.
 SETTLING = 0.25
 # The step size follows Robbins and Monro's rule, with the gain GAIN / moves^GAIN_DECAY.
@@ -44,6 +50,13 @@ LEAST_DENSITY = 1e-7
 START_MARGIN = 10
 
 
+def _chain_count(laplace: Laplace) -> int:
+    model = laplace.fitter.model
+    if (~model.masked).sum() * len(laplace.nuisances) <= SMALL_MODEL:
+        return CHAINS_IF_SMALL
+    return CHAINS_IF_LARGE if model.likelihood.kernel.batch_size < CHAINS_IF_LARGE else CHAINS
+
+
 class MarkovChains:
     """A batch of chains, shared equally between one or more similar data sets."""
 
@@ -56,8 +69,7 @@ class MarkovChains:
         pool: Pool,
     ) -> None:
         self.sets, self.sketch, self.generator, self.pool = len(sets), sketch, generator, pool
-        size = (~sets[0].fitter.model.masked).sum() * len(sets[0].nuisances)
-        self.count = CHAINS_IF_SMALL if size <= SMALL_MODEL else CHAINS
+        self.count = _chain_count(sets[0])
         self.target = Target.of(sets, sketch, guide, self.count)
         self.step_size, self.path_factor = FIRST_STEP_SIZE, 1.0
         self.state = self._start()
@@ -92,7 +104,9 @@ class MarkovChains:
         A larger `effort` makes the warm-up that much longer, and the steps more cautious.
         """
         for moves in WARM_UP:
-            states = self._tune(moves * effort, effort)[int(SETTLING * moves * effort) :]
+            rough = effort == 1 and moves != WARM_UP[-1]
+            states = self._tune(moves * effort, effort, ROUGH_STEPS if rough else MOST_STEPS)
+            states = states[int(SETTLING * len(states)) :]
             positions = np.stack([state.position for state in states], axis=1)
             gradients = np.stack([state.gradient for state in states], axis=1)
             target = self.target
@@ -131,9 +145,9 @@ class MarkovChains:
         values = self.target.table(self.grid[seen])[0]
         return self.sketch.spliced(values[MU], np.log(density[seen]) + values[POTENTIAL])
 
-    def _tune(self, moves: int, effort: int) -> list[State]:
+    def _tune(self, moves: int, effort: int, most_steps: int = MOST_STEPS) -> list[State]:
         states = []
-        for number, last in self._moves(moves):
+        for number, last in self._moves(moves, most_steps):
             gain, cost = GAIN / (1 + number) ** GAIN_DECAY, DIVERGENCE_COST * effort**2
             self.step_size = tuned_step_size(self.step_size, last, gain, cost)
             states.append(self.state)
@@ -151,12 +165,14 @@ class MarkovChains:
         factor = np.arccos(MOST_CORRELATION) / np.arccos(correlation)
         self.path_factor = float(np.fmin(self.path_factor * factor, LONGEST_PATHS))
 
-    def _moves(self, count: int) -> Iterator[tuple[int, Move]]:
+    def _moves(self, count: int, most_steps: int = MOST_STEPS) -> Iterator[tuple[int, Move]]:
         """Move the chains, one move for each item that is taken, and show the progress."""
-        return self.pool.run(lambda _: self._move(), range(count), "Chains")
+        return self.pool.run(lambda _: self._move(most_steps), range(count), "Chains")
 
-    def _move(self) -> Move:
-        last = move(self.target, self.state, self.step_size, self.path_factor, self.generator)
+    def _move(self, most_steps: int) -> Move:
+        last = move(
+            self.target, self.state, self.step_size, self.path_factor, self.generator, most_steps
+        )
         self.state = last.state
         if self.target.jumps.size:
             self.state = hop(self.target, self.state, self.target.hops, self.generator)

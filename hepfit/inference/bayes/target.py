@@ -90,10 +90,10 @@ class Target:
         mapped = self.transform(frame.detrended(position) + frame.slopes @ values[TRENDS])
         point, potential = self._evaluate(values, mapped)
         potential[~(abs(u) < FARTHEST_SCORE)] = np.inf
-        nuisances = self.laplace.nuisances
-        by_product = self.shear.pull_back(point.theta[nuisances], point.gradient[nuisances])
+        nuisances, by_theta = self.laplace.nuisances, point.gradient_alone()
+        by_product = self.shear.pull_back(point.theta[nuisances], by_theta[nuisances])
         by_x = by_product * mapped.slope - mapped.log_weight_slope
-        by_u = point.gradient[self.laplace.fitter.index] * derivatives[MU] + derivatives[POTENTIAL]
+        by_u = by_theta[self.laplace.fitter.index] * derivatives[MU] + derivatives[POTENTIAL]
         by_u += column_dot(frame.slopes.T @ by_x, derivatives[TRENDS])
         gradient = np.vstack([frame.spread * by_u, frame.root.transposed_times(by_x)])
         return State(position, potential, gradient, point.theta)
