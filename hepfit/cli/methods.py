@@ -54,14 +54,12 @@ CRITERION = click.option(
     help="The p-value that toys invert: CLs or CLs+b [default: cls].",
 )
 
-PRECISION = click.option(
-    "--precision",
-    type=float,
-    help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
-)
-
 _THROWING = together(
-    PRECISION,
+    click.option(
+        "--precision",
+        type=float,
+        help="The relative uncertainty to reach [default: 0.02 for toys, 0.01 for bayes].",
+    ),
     click.option(
         "--toys", metavar="N", type=int, help="Throw N toys for each hypothesis, at any precision."
     ),

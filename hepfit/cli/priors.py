@@ -14,14 +14,11 @@ _INTEGRATION = click.option(
     type=click.Choice(["quadrature", "mcmc"]),
     help="Over the nuisance parameters [default: quadrature for up to two].",
 )
-
-BAYES = together(
-    _PRIOR,
-    _INTEGRATION,
-    click.option("--precision", type=float, help="The relative error to reach [default: 0.01]."),
-    SEED,
-    MINIMIZER,
+BAYES_PRECISION = click.option(
+    "--precision", type=float, help="The relative uncertainty of the integral [default: 0.01]."
 )
+
+BAYES = together(_PRIOR, _INTEGRATION, BAYES_PRECISION, SEED, MINIMIZER)
 
 BAYES_LIMIT = together(
     click.option(

@@ -7,7 +7,7 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.cli.methods import CRITERION, ENSEMBLE, PRECISION
+from hepfit.cli.methods import CRITERION, ENSEMBLE
 from hepfit.cli.models import on_model
 from hepfit.cli.options import (
     MINIMIZER,
@@ -21,7 +21,7 @@ from hepfit.cli.options import (
     together,
 )
 from hepfit.cli.output import pictures
-from hepfit.cli.priors import BAYES_INTERVAL
+from hepfit.cli.priors import BAYES_INTERVAL, BAYES_PRECISION
 from hepfit.inference.methods import INTERVALS, LIMITS
 from hepfit.results.base import Result
 
@@ -59,7 +59,7 @@ def _truth(context: object, option: object, items: Sequence[str]) -> dict[str, f
     help="Hold this where the experiments are drawn, but not in their fits: a bias study.",
 )
 @click.option("--each", is_flag=True, help="Test the interval of each POI, at the best fit.")
-@together(CRITERION, ENSEMBLE, BAYES_INTERVAL, PRECISION, SEED, WORKERS, STORE, MINIMIZER)
+@together(CRITERION, ENSEMBLE, BAYES_INTERVAL, BAYES_PRECISION, SEED, WORKERS, STORE, MINIMIZER)
 @pictures("coverage", "bias", "pull")
 @on_model
 def coverage(
