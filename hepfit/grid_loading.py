@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -25,7 +25,7 @@ from hepfit.results.layout import LayoutSource
 from hepfit.results.notes import Note
 from hepfit.results.points import Value, shown
 from hepfit.studies.grids.regions import POI, choose_regions, poi_names, with_signal, without_signal
-from hepfit.studies.grids.signals import Signal, Signals
+from hepfit.studies.grids.signals import Loader, Signal, Signals
 from hepfit.workspace.checks import check_model
 from hepfit.workspace.spec import Workspace, savable
 
@@ -128,8 +128,19 @@ def _patched(
     background: Any, patchset: Any, more: Sequence[pyhf_json.Patch], options: Options
 ) -> tuple[list[str], list[Signal]]:
     with collector_paused():
-        labels, points = patchsets.read(background, patchset, more, blinding(options))
-        return labels, [Signal(x.name, x.values, _Loader(item, options)) for x, item in points]
+        labels, entries = patchsets.read(background, patchset, more, blinding(options))
+        points = []
+        for about, patched in entries:
+            # The background has the blinded counts, so it must not be kept.
+            source = _Kept.of(patched) if options.blind else patched
+            loader = Loader(partial(_read, source, options), options)
+            points.append(Signal(about.name, about.values, loader))
+    return labels, points
+
+
+def _read(source: Callable[[], Workspace], options: Options) -> Workspace:
+    with collector_paused():
+        return read_with(source(), (), options)
 
 
 def _listed(
@@ -160,7 +171,8 @@ def _values(masses: Iterable[Any]) -> list[Value]:
 def _scanned(
     workspace: Workspace, scan: Mapping[str, Iterable[float]], options: Options
 ) -> list[Signal]:
-    loader = _Loader(workspace, replace(options, per_signal=False, map=()))  # they are applied
+    options = replace(options, per_signal=False, map=())  # they have been applied
+    loader = Loader(_Kept(workspace), options)
     model, axes = loader(), [list(values) for values in scan.values()]
     for name, values in zip(scan, axes, strict=True):
         if model.poi and model.poi_index in model.select(name):
@@ -255,31 +267,34 @@ def load_regions(
     for region in bins:
         tested, masks = with_signal(background, region, bins, roles)
         own = options.adding(poi=POI, mask=masks)
-        points.append(Signal(region.name, [region.name], _Loader(tested, own)))
+        points.append(Signal(region.name, [region.name], Loader(_Kept(tested), own)))
     notes = [Note(f"the signal was taken out: {', '.join(removed)}", "input")] if removed else []
     return Signals(["region"], [""], points, notes, content.reading.files)
 
 
 @dataclass(frozen=True)
-class _Loader:
-    """Compiles a workspace when called, or raises the error that took its place."""
+class _Kept:
+    """Returns a workspace when called, or raises the error that took its place."""
 
     workspace: Workspace | bytes | InputError
-    options: Options
 
-    def __call__(self) -> Model:
-        workspace = self.workspace
-        if isinstance(workspace, InputError):
-            raise workspace
-        if isinstance(workspace, bytes):
+    @classmethod
+    def of(cls, source: Callable[[], Workspace]) -> Self:
+        try:
+            return cls(source())
+        except InputError as error:
+            return cls(InputError(str(error)))
+
+    def __call__(self) -> Workspace:
+        if isinstance(self.workspace, InputError):
+            raise self.workspace
+        if isinstance(self.workspace, bytes):
             with collector_paused():
-                workspace = msgspec.msgpack.decode(workspace, type=Workspace)
-        return load_with(workspace, (), self.options)
+                return msgspec.msgpack.decode(self.workspace, type=Workspace)
+        return self.workspace
 
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        # A workspace travels many times faster in this form than as a pickle.
-        typed = isinstance(self.workspace, Workspace)
-        content = (
-            msgspec.msgpack.encode(self.workspace, enc_hook=savable) if typed else self.workspace
-        )
-        return _Loader, (content, self.options)
+    def __reduce__(self) -> tuple[type[Self], tuple[Any]]:
+        content = self.workspace
+        if isinstance(content, Workspace):  # it travels many times faster so than as a pickle
+            content = msgspec.msgpack.encode(content, enc_hook=savable)
+        return type(self), (content,)

@@ -55,4 +55,4 @@ def test_limits_are_those_of_the_patched_workspace(name):
         alone = hepfit.limit(
             hepfit.load(files(name)[0], patches=[patch["patch"]]), method="asymptotic"
         )
-        assert limits(point) == limits(alone)
+        assert limits(point) == close(limits(alone), 1e-5)

@@ -4,17 +4,21 @@ import copy
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 import msgspec
 
 from hepfit.errors import InputError
-from hepfit.files import TOO_DEEP, describe
+from hepfit.files import TOO_DEEP, describe, parse_json, read_bytes
 from hepfit.formats import pyhf_json
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import Sample, Workspace
+
+Entry = TypeVar("Entry")
 
 _SOME = msgspec.Meta(min_length=1)
 _SAMPLE = re.compile(r"/channels/\d+/samples/(\d+|-)")
@@ -25,8 +29,11 @@ class About(msgspec.Struct):
     values: list[int | float | str]
 
 
-class Patch(msgspec.Struct):
+class _Described(msgspec.Struct):
     metadata: About
+
+
+class _Patch(_Described):
     patch: list[Any]
 
 
@@ -35,9 +42,32 @@ class Metadata(msgspec.Struct):
     digests: dict[Literal["md5", "sha256"], str] = {}
 
 
-class PatchSet(msgspec.Struct):
+class _PatchSet(msgspec.Struct, Generic[Entry]):
     metadata: Metadata
-    patches: Annotated[list[Patch], _SOME]
+    patches: Annotated[list[Entry], _SOME]
+
+
+@dataclass(frozen=True)
+class Patched:
+    """Makes a point's workspace when called. It shares the samples that no patch touches."""
+
+    background: Any
+    entry: bytes  # the point's JSON, whose parsing is thus left to the worker that tests it
+    extra: Sequence[Any]  # patches that apply after its own
+    blind: Blinding | None
+
+    def __call__(self) -> Workspace:
+        patch = _with_shared_samples(parse_json(self.entry, "its patch").get("patch"))
+        try:
+            document = pyhf_json.patched(copy.deepcopy(self.background), patch, "its patch")
+            for number, operations in enumerate(self.extra, 1):
+                where = f"--patch {number}"
+                document = pyhf_json.patched(document, copy.deepcopy(operations), where)
+        except RecursionError:
+            raise InputError(f"cannot copy the workspace: {TOO_DEEP}") from None
+        for channel in _channels(document):
+            channel["samples"] = [getattr(item, "typed", item) for item in channel["samples"]]
+        return pyhf_json.from_document(document, (), self.blind)
 
 
 def read(
@@ -45,29 +75,42 @@ def read(
     source: pyhf_json.Source,
     more: Sequence[pyhf_json.Patch],
     blind: Blinding | None,
-) -> tuple[list[str], Iterator[tuple[About, Workspace | InputError]]]:
-    """Return the labels, and each point's workspace with the `more` patches applied after its own.
-
-    The workspaces share the samples that no patch touches.
-    """
+) -> tuple[list[str], list[tuple[About, Patched]]]:
+    """Return the labels, and each point with the `more` patches applied after its own."""
     document = pyhf_json.plain(background)
     if isinstance(document, dict) and "patches" in document:
         raise InputError("the background-only workspace comes first, and the patch set second")
-    content = pyhf_json.plain(source)
-    try:
-        patchset = msgspec.convert(content, PatchSet)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{_name(source)} is not a pyhf patch set: {error}") from None
+    metadata, entries = _entries(source)
     # A file may have lost its background, where a program that makes both has them at hand.
-    if not (patchset.metadata.digests or isinstance(source, Mapping)):
+    if not (metadata.digests or isinstance(source, Mapping)):
         raise InputError(f"{_name(source)} is not a pyhf patch set: it has no digests")
-    _check_digests(document, patchset.metadata.digests, _name(background))
+    _check_digests(document, metadata.digests, _name(background))
     extra = [pyhf_json.plain(patch) for patch in more]
     for channel in _channels(document):
         channel["samples"] = _Samples(map(_shared, channel["samples"]))
-    return patchset.metadata.labels, (
-        (item.metadata, _applied(document, item.patch, extra, blind)) for item in patchset.patches
-    )
+    return metadata.labels, [(about, Patched(document, x, extra, blind)) for about, x in entries]
+
+
+def _entries(source: pyhf_json.Source) -> tuple[Metadata, list[tuple[About, bytes]]]:
+    """Split a patch set into its points."""
+    if pyhf_json.is_path(source):
+        content = read_bytes(source)
+        # msgspec skims a file many times faster, but takes neither NaN nor a byte-order mark.
+        with suppress(ValueError, RecursionError):
+            skimmed = msgspec.json.decode(content, type=_PatchSet[msgspec.Raw])
+            return skimmed.metadata, [
+                (msgspec.json.decode(entry, type=_Described).metadata, bytes(entry))
+                for entry in skimmed.patches
+            ]
+        document = parse_json(content, source)
+    else:
+        document = pyhf_json.plain(source)
+    try:
+        whole = msgspec.convert(document, _PatchSet[_Patch])
+    except msgspec.ValidationError as error:
+        raise InputError(f"{_name(source)} is not a pyhf patch set: {error}") from None
+    entries = [(x.metadata, json.dumps({"patch": x.patch}).encode()) for x in whole.patches]
+    return whole.metadata, entries
 
 
 def _name(source: pyhf_json.Source) -> str:
@@ -102,6 +145,9 @@ class _Shared(dict[str, Any]):
     def __deepcopy__(self, _memo: object) -> Self:
         return self
 
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, Any]]]:
+        return type(self), (dict(self),)  # to convert it again is quicker than to pickle `typed`
+
     @cached_property
     def typed(self) -> Any:
         try:
@@ -123,24 +169,12 @@ class _Samples(list[Any]):
         return item
 
 
-def _applied(
-    background: Any, patch: list[Any], extra: Sequence[Any], blind: Blinding | None
-) -> Workspace | InputError:
-    # jsonpatch would copy each sample that is added, which takes longer than to parse it.
-    if all(
+def _with_shared_samples(patch: Any) -> Any:
+    """jsonpatch would copy each sample that is added, which takes longer than to parse it."""
+    if isinstance(patch, list) and all(
         isinstance(item, dict) and item.get("op") in ("add", "remove", "replace") for item in patch
     ):
         for item in patch:
             if "value" in item and _SAMPLE.fullmatch(str(item.get("path"))):
                 item["value"] = _shared(item["value"])
-    try:
-        document = pyhf_json.patched(copy.deepcopy(background), patch, "its patch")
-        for number, operations in enumerate(extra, 1):
-            document = pyhf_json.patched(document, copy.deepcopy(operations), f"--patch {number}")
-        for channel in _channels(document):
-            channel["samples"] = [getattr(item, "typed", item) for item in channel["samples"]]
-        return pyhf_json.from_document(document, (), blind)
-    except InputError as error:
-        return InputError(str(error))
-    except RecursionError:
-        return InputError(f"cannot copy the workspace: {TOO_DEEP}")
+    return patch

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeGuard, TypeVar, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -109,9 +109,13 @@ def additions(workspace: Workspace) -> Iterator[str]:
                     yield f"parameter {setting.name!r}: the key `{key}`"
 
 
+def is_path(item: object) -> TypeGuard[PathLike]:
+    return isinstance(item, str) or hasattr(item, "__fspath__")
+
+
 def plain(source: Source | Patch | Workspace) -> Any:
     """Return plain JSON values that share nothing with the caller's objects."""
-    if isinstance(source, str) or hasattr(source, "__fspath__"):
+    if is_path(source):
         return read_json(source)
     if isinstance(source, Workspace):
         document = msgspec.to_builtins(source, enc_hook=savable) | {"version": NATIVE}

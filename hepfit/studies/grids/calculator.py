@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from hepfit.errors import InputError
 from hepfit.files import PathLike
-from hepfit.inference.asymptotics import check_level
+from hepfit.inference.asymptotics import CRITERIA, check_level
 from hepfit.inference.methods import DISCOVERIES, LIMITS, TESTS, Method, choose
 from hepfit.inference.settings import Settings
 from hepfit.model.model import Model
@@ -37,6 +37,11 @@ class Calculator:
     def has_priors(self) -> bool:
         """Whether the method averages over the nuisance parameters, where others fit them."""
         return "prior" in self.method.options or self.settings.ensemble == "hybrid"
+
+    @property
+    def uses_formulas(self) -> bool:
+        """Whether the method begins with the asymptotic formulas, or has nothing else."""
+        return self.method.name in (*CRITERIA, "auto")
 
     def limit(self, model: Model) -> Limit:
         return self.method.result(model, self.cl, self.settings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -11,9 +11,10 @@ from hepfit.files import PathLike
 from hepfit.inference import auto
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.hypotheses import cls_at
-from hepfit.inference.limits import limit_of
+from hepfit.inference.hypotheses import cls_at, cls_result
+from hepfit.inference.limits import limit_of, limit_result
 from hepfit.inference.methods import Method
+from hepfit.inference.profile import verify
 from hepfit.inference.records import origin
 from hepfit.inference.settings import (
     AsimovKind,
@@ -24,6 +25,7 @@ from hepfit.inference.settings import (
     PriorLike,
     Settings,
 )
+from hepfit.inference.validity import of_search
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import Record
@@ -39,6 +41,7 @@ from hepfit.studies.grids.signals import Signals, at_each
 from hepfit.studies.grids.summaries import joint_result
 from hepfit.studies.grids.theory import predictions
 from hepfit.studies.groups import Groups
+from hepfit.studies.recasting.batches import observe, solved_together
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -135,6 +138,7 @@ def grid(
     partition = Partition.of(control, groups) if channels or control or groups else None
     kept = calculator.store(store, "grid", {"choice of channels": partition})
     test = partial(_test, calculator, partition)
+    is_batched = calculator.uses_formulas and minimizer == "newton" and not partition
     with Pool(workers, scheduler) as pool:
         outcomes = at_each(
             signals.points,
@@ -144,6 +148,7 @@ def grid(
             kept,
             with_priors=calculator.has_priors,
             variant=calculator.variant,
+            together=partial(_test_together, calculator) if is_batched else None,
         )
     result = _collected(signals, outcomes)
     if kept is not None:  # its points have the layout of the run that made them
@@ -172,9 +177,48 @@ def _collected(signals: Signals, outcomes: Sequence[_TestedPoint | HepfitError])
 
 
 def _test(calculator: Calculator, partition: Partition | None, model: Model) -> _TestedPoint:
-    limit, test, notes = _limit_and_cls(calculator, model)
+    limit, test = _limit_and_cls(calculator, model)
+    rows, notes = partition.limits(calculator, model) if partition else ([], [])
+    return _tested(calculator, limit, test, rows, notes)
+
+
+def _test_together(calculator: Calculator, models: list[Model]) -> list[_TestedPoint | None]:
+    """Do as `_test` for models that share a likelihood. Those that need toys get None."""
+    settings, is_auto = calculator.settings, calculator.method.name == "auto"
+    method = "asymptotic" if is_auto else calculator.method.name
+    every = [
+        Experiment(model, settings.asimov, settings.inject or 0.0, "newton") for model in models
+    ]
+    if not every[0].blind:
+        observe(every)
+    chosen = [item for item in every if not (is_auto and of_search(item).objection())]
+    searches = solved_together(chosen, CRITERIA[method], calculator.cl)
+    limits = {
+        experiment: limit_result(experiment, crossings, method, calculator.cl, curve=False)
+        for experiment, crossings in zip(chosen, searches, strict=True)
+        if not isinstance(crossings, ComputationError)
+    }
+    if limits:
+        verify([(profile, 1.0) for experiment in limits for profile in experiment.profiles()])
+    points = {}
+    for experiment, limit in limits.items():
+        final = auto.accepted(limit, settings) if is_auto else limit
+        points[experiment] = _tested(calculator, final, cls_result(experiment, 1.0))
+    return [points.get(experiment) for experiment in every]
+
+
+def _tested(
+    calculator: Calculator,
+    limit: Limit,
+    outcome: CLs | ComputationError,
+    rows: Sequence[Any] = (),
+    more: Sequence[Note] = (),
+) -> _TestedPoint:
+    if isinstance(outcome, ComputationError):
+        test, notes = None, [Note(f"there is a limit but no CLs: {outcome}", "missing")]
+    else:
+        test, notes = outcome, further_bounds(limit, outcome)
     errors = getattr(test, "CLs_exp_error", None)
-    rows, more = partition.limits(calculator, model) if partition else ([], [])
     point = Point.of(
         "",
         limit,
@@ -184,15 +228,15 @@ def _test(calculator: Calculator, partition: Partition | None, model: Model) -> 
         CLs_exp=test.CLs_exp if test else None,
         CLs_errors=[getattr(test, "CLs_obs_error", None), *errors] if errors else [],
         CLs_bounds=[name for name in getattr(test, "bounds", []) if name in CURVE_NAMES],
-        channels=rows,
+        channels=list(rows),
     )
     about = Limits(**calculator.record(limit), notes=[*limit.notes, *notes, *more])
     return _TestedPoint(point=point, about=about)
 
 
-def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | None, list[Note]]:
+def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | ComputationError]:
     method, settings = calculator.method, calculator.settings
-    if method.name in (*CRITERIA, "auto"):
+    if calculator.uses_formulas:
         # Both come from the same fits, and a grid has no use for the limit's curve.
         experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
         if method.name == "auto":
@@ -206,7 +250,6 @@ def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | N
         limit = calculator.limit(model)
         test = partial(calculator.cls, model, limit=limit)
     try:
-        found = test(1.0)
+        return limit, test(1.0)
     except ComputationError as error:
-        return limit, None, [Note(f"there is a limit but no CLs: {error}", "missing")]
-    return limit, found, further_bounds(limit, found)
+        return limit, error

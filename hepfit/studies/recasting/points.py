@@ -11,16 +11,15 @@ import numpy as np
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
-from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.expectation import FEW_EVENTS, Experiment, effective_events
-from hepfit.inference.limits import checked_limits, limit_crossings
-from hepfit.inference.profile import Knot, Profile, evaluate, knots, verify
+from hepfit.inference.profile import Knot, Profile, evaluate, verify
 from hepfit.inference.records import bound_notes
 from hepfit.inference.settings import AsimovKind
-from hepfit.minimize import REPORTED, TIGHT
+from hepfit.minimize import REPORTED
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BANDS
 from hepfit.studies.recasting.background import OpenModel
+from hepfit.studies.recasting.batches import Limits, fits_to_data, solved_together
 from hepfit.workspace.checks import LARGEST
 
 # So many of the kernel's batches keep it busy while slow fits end. More points than this gain
@@ -84,7 +83,7 @@ class Recaster:
         _fit_signals([profile for item in experiments for profile in item.profiles()])
         # The searches for the limits may forget these fits.
         tests = [self._test(item) for item in experiments]
-        limits = self._limits(experiments) if self.cl else [{}] * len(tests)
+        limits = self._limits(experiments)
         points = []
         for item, test, limit, own in zip(experiments, tests, limits, yields, strict=True):
             few = self._has_few_events(own * (limit.get("observed") or 1.0))
@@ -107,11 +106,9 @@ class Recaster:
                 own.background = Profile(own.fitter, self.asimov, Knot(0, 0, 0, truths[:, row]))
             experiments.append(own)
         if self.null:
-            data, start = source.model.data, source.model.start
-            fits = fitter.within(bounds).fits(data, self.null.theta.clip(*bounds))
-            minima = fitter.minimizer.search(fitter.nearest(fits, TIGHT), REPORTED, cold=start)
-            for own, best in zip(experiments, knots(fitter, fitter.checked(minima)), strict=True):
-                own.observed = Profile(own.fitter, data, best)
+            bests = fits_to_data(experiments, self.null.theta)
+            for own, best in zip(experiments, bests, strict=True):
+                own.observed = Profile(own.fitter, source.model.data, best)
         return experiments
 
     def _test(self, experiment: Experiment) -> Fields:
@@ -126,25 +123,10 @@ class Recaster:
         return fields
 
     def _limits(self, experiments: Sequence[Experiment]) -> list[Fields]:
-        searches: list[list[Crossing] | ComputationError] = []
-        for experiment in experiments:
-            try:
-                searches.append(limit_crossings(experiment, CRITERIA["asymptotic"], self.cl or 0))
-            except ComputationError as error:
-                searches.append(error)
-        crossings = [item for own in searches if isinstance(own, list) for item in own]
-        for crossing in crossings:  # MIGRAD takes one fit at a time
-            crossing.reported = False
-        solve(crossings, AT_LIMITS)
-        # Whether a search has gone too far is judged by the scale of its whole batch.
-        if len(experiments) > 1:
-            return [
-                self._limits([experiment])[0]
-                if isinstance(own, list) and any(item.error for item in own)
-                else _limit_fields(own)
-                for experiment, own in zip(experiments, searches, strict=True)
-            ]
-        return [_limit_fields(searches[0])]
+        if self.cl is None:
+            return [{} for _ in experiments]
+        searches = solved_together(experiments, CRITERIA["asymptotic"], self.cl, AT_LIMITS)
+        return [_limit_fields(item) for item in searches]
 
     def _has_few_events(self, yields: Floats) -> bool:
         fitted, bins = ~self.source.model.masked[self.source.bins], self.source.bins
@@ -166,13 +148,10 @@ def _fit_signals(profiles: Sequence[Profile]) -> None:
             verify(requests, policy=policy)
 
 
-def _limit_fields(crossings: list[Crossing] | ComputationError) -> Fields:
+def _limit_fields(crossings: Limits) -> Fields:
     if isinstance(crossings, ComputationError):
         return {"failure": str(crossings)}
-    try:
-        limits = [None if item.error else item.mu for item in checked_limits(crossings)]
-    except ComputationError as error:
-        return {"failure": str(error)}
+    limits = [None if item.error else item.mu for item in crossings]
     return {
         "expected": limits[: len(BANDS)],
         "observed": limits[-1] if len(limits) > len(BANDS) else None,

@@ -61,7 +61,7 @@ def test_patch_set_with_nuisance_parameters():
     base, patches = example("bump_hunt")
     point, patch = example_grid("bump_hunt").points[15], read(patches)["patches"][15]["patch"]
     model = hepfit.load(base, patches=[patch])
-    assert limits(point) == limits(hepfit.limit(model))
+    assert limits(point) == close(limits(hepfit.limit(model)), 1e-6)
     assert point.CLs_obs == close(hepfit.cls(model).CLs_obs, 1e-6)
 
 
