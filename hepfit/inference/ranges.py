@@ -1,5 +1,6 @@
 """The ranges of a parameter in which −2 ln λ stays below a level."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,7 +10,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.profile import Profile, knots
-from hepfit.inference.scale import moved_alone, rough_uncertainty
+from hepfit.inference.scale import rough_uncertainty, telling_values
 from hepfit.minimize import DISTINCT, REFIT, REPORTED, SURVEY, Minima, Policy
 
 # The searches for the lower and the upper end of a range.
@@ -29,6 +30,8 @@ CLOSE = 0.2
 MARGIN, MARGIN_OF_FAILURE = 10, 100
 # This many events are added to the data before rates are called absurd, since they may be none.
 SPARE_EVENTS = 10
+# A fit that is already known may correct a guess by a factor within this range.
+TRUSTED = 0.3, 3.0
 
 
 def find_ranges(
@@ -36,15 +39,18 @@ def find_ranges(
     sigmas: float,
     uncertainties: Sequence[float],
     policy: Policy = REPORTED,
+    *,
+    every: bool = True,
 ) -> list[list[Range]]:
     """Return each profile's ranges in which −2 ln λ < sigmas². Only a formula makes several.
 
-    The `uncertainties` say roughly how far to look.
+    The `uncertainties` say roughly how far to look. Unless `every` range is wanted, that of the
+    best fit is the only one.
     """
     while True:
         searches = [
             _surveyed(profile, sigmas)
-            if profile.fitter.in_formula
+            if every and profile.fitter.in_formula
             else _around(profile, sigmas, size)
             for profile, size in zip(profiles, uncertainties, strict=True)
         ]
@@ -74,6 +80,13 @@ def ends(profile: Profile, sigmas: float) -> tuple[float, float]:
     return allowed[0][0], allowed[-1][1]
 
 
+def step_to_level(profile: Profile, mu: float, sigmas: float) -> float:
+    """Return Newton's step outward from the fit at `mu`, or NaN if the profile does not rise."""
+    root = profile.root(mu)
+    slope = profile.root(mu, shift=1.0) - root
+    return (sigmas - abs(root)) / slope if slope > 0 else math.nan
+
+
 def _end(profile: Profile, sigmas: float, inside: float, guess: float, bound: float) -> Crossing:
     name = f"interval's {'upper' if guess > 0 else 'lower'} end"
     return Crossing(name, [profile], lambda root: abs(root) / sigmas - 1, inside, guess, bound)
@@ -81,9 +94,15 @@ def _end(profile: Profile, sigmas: float, inside: float, guess: float, bound: fl
 
 def _around(profile: Profile, sigmas: float, uncertainty: float) -> list[Range]:
     """Search outward from the best fit."""
-    fitter, best, guess = profile.fitter, profile.best.mu, sigmas * uncertainty
-    lower = _end(profile, sigmas, best, -guess, fitter.lowest)
-    return [(lower, _end(profile, sigmas, best, guess, fitter.highest))]
+    fitter, best = profile.fitter, profile.best.mu
+
+    def end(guess: float, bound: float) -> Crossing:
+        if best + guess in profile.knots:
+            stretch = 1 + step_to_level(profile, best + guess, sigmas) / abs(guess)
+            guess *= stretch if TRUSTED[0] < stretch < TRUSTED[1] else 1.0
+        return _end(profile, sigmas, best, guess, bound)
+
+    return [(end(-sigmas * uncertainty, fitter.lowest), end(sigmas * uncertainty, fitter.highest))]
 
 
 def _surveyed(profile: Profile, sigmas: float) -> list[Range]:
@@ -116,7 +135,7 @@ def _surveyed(profile: Profile, sigmas: float) -> list[Range]:
 def _survey(profile: Profile, sigmas: float) -> Minima:
     """Fit at values of μ of every size, and then wherever a range may hide between them."""
     fitter, best = profile.fitter, profile.best
-    values, rates = moved_alone(fitter, best.theta)
+    values, rates = telling_values(fitter, best.theta)
     values = values[~(abs(rates).sum(axis=0) > ABSURD * (profile.data.counts.sum() + SPARE_EVENTS))]
     level = (best.value + sigmas**2) / 2
     survey = _fitted(profile, best.theta[:, None], values, level)

@@ -15,6 +15,9 @@ from hepfit.model.likelihood import Data
 NO_INFORMATION = 0.01 / LEAST_CURVATURE
 # Rates that come back by this many Poisson widths as μ goes on can allow a second range.
 RETURN = 0.5
+# A profile has no structure within this many Poisson widths. But another parameter may give μ an
+# effect that it now lacks, so one in so many trial values is kept: about one in two decades.
+RESOLVED, SPARSEST = 0.25, 10
 
 
 def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
@@ -66,6 +69,21 @@ def moved_alone(fitter: Fitter, theta: Floats) -> tuple[Floats, Floats]:
         return values, fitter.model.likelihood.rates(points).total
 
 
+def telling_values(fitter: Fitter, theta: Floats) -> tuple[Floats, Floats]:
+    """Return those of `moved_alone` whose rates differ, and enough others to have every size."""
+    values, rates = moved_alone(fitter, theta)
+    if fitter.model.likelihood.joint:  # a constraint may tell what the rates do not
+        return values, rates
+    with np.errstate(all="ignore"):
+        strides = np.linalg.norm(np.diff(_in_widths(rates)), axis=0)
+    way = np.r_[0.0, np.fmin(strides, RESOLVED).cumsum()] / RESOLVED
+    kept = np.diff(way.astype(int), prepend=-1) > 0
+    kept[:-1] |= ~(strides < RESOLVED)  # both ends of a long stride
+    kept[::SPARSEST] = kept[-1] = True
+    kept |= values == theta[fitter.index]
+    return values[kept], rates[:, kept]
+
+
 def _finite_step(fitter: Fitter, theta: Floats) -> float:
     """Return how far μ must go to move the rates by a Poisson width. Its slope may be 0 or ∞."""
     values, rates = moved_alone(fitter, theta)
@@ -77,8 +95,12 @@ def _finite_step(fitter: Fitter, theta: Floats) -> float:
 
 
 def _distances(fitter: Fitter, theta: Floats, rates: Floats) -> Floats:
-    """Return how far rates lie from those at `theta`, in Poisson widths: 2√ν has a width of 1."""
+    """Return how far rates lie from those at `theta`, in Poisson widths."""
     with np.errstate(all="ignore"):
-        rates = np.hstack([fitter.model.likelihood.rates(theta[:, None]).total, rates])
-        roots = 2 * np.sign(rates) * np.sqrt(abs(rates))
-        return np.asarray(np.linalg.norm(roots[:, 1:] - roots[:, :1], axis=0))
+        here = fitter.model.likelihood.rates(theta[:, None]).total
+        return np.asarray(np.linalg.norm(_in_widths(rates) - _in_widths(here), axis=0))
+
+
+def _in_widths(rates: Floats) -> Floats:
+    """Return 2√ν, whose Poisson width is 1."""
+    return np.asarray(2 * np.sign(rates) * np.sqrt(abs(rates)))

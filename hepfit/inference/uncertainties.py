@@ -11,15 +11,16 @@ import numpy as np
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
-from hepfit.inference.ranges import Range, find_ranges
+from hepfit.inference.ranges import Range, find_ranges, step_to_level
 from hepfit.minimize import LOOSE, REFIT, REPORTED, Policy
 from hepfit.model.chords import Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
 AGREEMENT = 0.05
-# An uncertainty is quoted to three digits, so its fits need no MIGRAD. They lie so near the best
-# fit that its distant starts have served them too.
-QUOTED = replace(REPORTED, tolerance=REFIT.tolerance, distant_starts=False)
+# An uncertainty is quoted to three digits, and this tolerance leaves it five.
+WIDTHS = replace(REFIT, tolerance=1e-5)
+# That of the POI gets the whole search, but for the distant starts that the best fit has had.
+QUOTED = replace(REPORTED, tolerance=WIDTHS.tolerance, distant_starts=False)
 # The fits that test a parabola.
 GLANCE = replace(LOOSE, flips=REFIT.flips)
 
@@ -107,9 +108,12 @@ def poi_width(best: BestFit, *, exact: bool = False) -> Width:
 
     Unless it is to be `exact`, the parabola's sides stand wherever two fits bear them out.
     """
-    profile = profiles_of(best, [best.fitter.index])[0]
-    parabolic = None if exact else parabolic_width(best, profile)
-    return parabolic or _widths(best, [profile], QUOTED)[0]
+    profile, sigma = profiles_of(best, [best.fitter.index])[0], float(best.sigma[best.fitter.index])
+    if (parabolic := parabolic_width(best, profile)) and not exact:
+        return parabolic
+    # A formula's profile that is no parabola may hide a lower minimum, which its survey finds.
+    ranges = find_ranges([profile], 1.0, [sigma], QUOTED, every=parabolic is None)
+    return Width.of(profile, ranges[0], sigma)
 
 
 def parabolic_width(best: BestFit, profile: Profile) -> Width | None:
@@ -136,8 +140,9 @@ def uncertainties(best: BestFit) -> Floats:
     expected, found = _sides(best, profiles) / sigma[indices]
     finite = np.where(expected.min(axis=0) < 1, found.max(axis=0), found.mean(axis=0))
     doubtful = ~(abs(finite - 1) + abs(found - expected).max(axis=0) ** 2 < AGREEMENT)
-    widths = _widths(best, list(compress(profiles, doubtful)), REFIT)
-    sigma[indices[doubtful]] = [width.sigma for width in widths]
+    profiles, parabolas = list(compress(profiles, doubtful)), sigma[indices[doubtful]].tolist()
+    ranges = find_ranges(profiles, 1.0, parabolas, WIDTHS, every=False)
+    sigma[indices[doubtful]] = [item.sigma for item in map(Width.of, profiles, ranges, parabolas)]
     return sigma
 
 
@@ -145,14 +150,14 @@ def _sides(best: BestFit, profiles: Sequence[Profile]) -> Floats:
     """Return the sides of each interval by the parabola and by fits, as (2, 2, profiles).
 
     The latter come from one Newton step, whose error is about its square in units of σ. They are
-    NaN where that will not do: after a fit that failed, or for a parameter of a formula.
+    NaN where a fit fails, or finds the profile falling.
     """
     sides, requests = np.full((2, 2, len(profiles)), np.nan), {}
     middles = [profile.best for profile in profiles]
     for column, profile in enumerate(profiles):
         fitter, middle = profile.fitter, profile.best.mu
         sigma = float(best.sigma[fitter.index])
-        if fitter.in_formula or not sigma > 0:
+        if not sigma > 0:
             continue
         ends = max(middle - sigma, fitter.lowest), min(middle + sigma, fitter.highest)
         for side, mu in enumerate(ends):
@@ -162,11 +167,8 @@ def _sides(best: BestFit, profiles: Sequence[Profile]) -> Floats:
                 requests[profile, mu] = side, column, room
     failed = attempt(list(requests), GLANCE) if requests else {}
     for (profile, mu), (side, column, room) in requests.items():
-        step = math.nan
-        if (profile, mu) not in failed and profile.best is middles[column]:
-            root = profile.root(mu)
-            if (slope := profile.root(mu, 1.0) - root) > 0:
-                step = (1 - abs(root)) / slope
+        stands = (profile, mu) not in failed and profile.best is middles[column]
+        step = step_to_level(profile, mu, 1.0) if stands else math.nan
         sides[1, side, column] = np.minimum(sides[0, side, column] + step, room)
     return sides
 
@@ -183,11 +185,6 @@ def _suspect(best: BestFit) -> Bools:
     curved = abs(point.rates.curvature(1 - point.ratio)[:, 0]) * steps**2 > AGREEMENT
     bounded = abs(bounds - best.theta).min(axis=0) < steps
     return np.asarray(~gaussian | lopsided | curved | bounded)
-
-
-def _widths(best: BestFit, profiles: Sequence[Profile], policy: Policy) -> list[Width]:
-    parabolas = [float(best.sigma[profile.fitter.index]) for profile in profiles]
-    return list(map(Width.of, profiles, ranges_about(best, profiles, 1.0, policy), parabolas))
 
 
 def _is_quadratic(best: BestFit, indices: Ints) -> Bools:

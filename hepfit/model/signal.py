@@ -9,14 +9,18 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats
 from hepfit.model.model import Model
-from hepfit.workspace.editing import formula_parameters, parameter_names
+from hepfit.workspace.editing import FUNCTIONS, formula_parameters, parameter_names
 from hepfit.workspace.spec import Sample
 
 
 def depends_on_poi(model: Model, sample: Sample) -> bool:
     """Say whether a modifier or a formula of the sample has a POI for its parameter."""
     names = {model.parameters[index].name for index in model.poi_indices}
-    return any(names.intersection(parameter_names(modifier)) for modifier in sample.modifiers)
+    return any(
+        names.intersection(parameter_names(modifier))
+        for modifier in sample.modifiers
+        if modifier.name in names or type(modifier) in FUNCTIONS
+    )
 
 
 def is_signal(model: Model, sample: Sample) -> bool:

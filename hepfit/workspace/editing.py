@@ -29,6 +29,8 @@ from hepfit.workspace.spec import (
 from hepfit.workspace.templates import in_every_bin
 
 Transform = Callable[[list[float]], list[float]]
+# The modifiers whose parameters are not their own name.
+FUNCTIONS = frozenset({Formula, Density, Envelope, Custom})
 
 
 def uses(workspace: Workspace) -> Iterator[tuple[Channel, Sample, Modifier]]:
@@ -55,8 +57,8 @@ def parameter_names(modifier: Modifier) -> list[str]:
 
 def formula_parameters(workspace: Workspace) -> set[str]:
     """Return the names that formulas, their constraints, densities and users' modifiers use."""
-    kinds = Formula, Density, Envelope, Custom
-    functions = (item for *_, item in uses(workspace) if isinstance(item, kinds))
+    samples = (sample for channel in workspace.channels for sample in channel.samples)
+    functions = [x for sample in samples for x in sample.modifiers if type(x) in FUNCTIONS]
     names = {name for item in functions for name in parameter_names(item)}
     for measurement in workspace.measurements:
         for item in measurement.constraints:

@@ -19,6 +19,8 @@ SHARES_OF_RANGE = np.linspace(0, 1, 33)
 MOST_DIPS = 3
 # Toys scan along so many parameters of a quadratic. For more, that would outweigh their fits.
 FEW_QUADRATIC = 6
+# With more of them, no restart finds its way back from rates of this many times the events.
+SWAMPED = 1e6
 # Values of −ln L that differ by less than this are level.
 LEVEL = 1e-9
 # A dip this close to the minimum, relatively or absolutely, is the minimum itself.
@@ -69,7 +71,10 @@ def dip_starts(
         # From the end of its range a free parameter may lead the others to a minimum that no
         # move of one alone shows.
         is_free = index not in quadratic or parabolas.curvature[quadratic.index(index)] == 0
-        found = (is_free & np.isfinite(values[0]) & ~known[0]).nonzero()[0]
+        usable = is_free & np.isfinite(values[0]) & ~known[0]
+        if index in quadratic and len(quadratic) > FEW_QUADRATIC:
+            usable &= values[0] < SWAMPED * (minima.counts.sum(axis=0) + 1)
+        found = usable.nonzero()[0]
         yield _moved(minima, rows, found, index, trials[0, found])
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.best_fit import BestFit, constrained, measured
 from hepfit.inference.ranges import find_ranges
-from hepfit.inference.uncertainties import Width, parabolic_width, profiles_of
-from hepfit.minimize import REFIT
+from hepfit.inference.uncertainties import WIDTHS, Width, parabolic_width, profiles_of
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
 from hepfit.studies.groups import with_default_groups
@@ -33,7 +32,7 @@ def breakdown(
     masks = with_default_groups(model, masks, systematic)
 
     # All shares are of the total variance.
-    frozen_share = _frozen_share(best, total, systematic)
+    frozen_share, *frozen_shares = _frozen_shares(best, total, [systematic, *masks.values()])
     global_shares = np.where(shifting, shifts / total.sigma, 0.0) ** 2
     # Finite shifts need not add up in quadrature. They cannot claim what freezing leaves behind.
     most = 1.0 if math.isnan(frozen_share) else frozen_share
@@ -44,14 +43,13 @@ def breakdown(
     def size(share: float) -> float | None:
         return optional(total.sigma * math.sqrt(np.clip(share, 0.0, 1.0)))
 
-    def part(name: str, mask: Bools) -> Part:
+    def part(name: str, mask: Bools, frozen: float) -> Part:
         only_free = mask.any() and not shifting[mask].any()
-        same = (mask == systematic).all()
         return Part(
             name=name,
             parameters=int((mask & nuisance).sum()),
             global_impact=None if only_free else size(global_shares[mask].sum()),
-            frozen=size(frozen_share if same else _frozen_share(best, total, mask)),
+            frozen=size(frozen),
         )
 
     statistical = Part(
@@ -60,23 +58,35 @@ def breakdown(
         global_impact=size(1 - global_shares.sum()),
         frozen=size(1 - frozen_share),
     )
-    return [statistical, part("systematic", systematic), *map(part, masks, masks.values())]
+    parts = map(part, masks, masks.values(), frozen_shares)
+    return [statistical, part("systematic", systematic, frozen_share), *parts]
 
 
-def _frozen_share(best: BestFit, total: Width, held: Bools) -> float:
-    """Return the share of the POI's variance that goes if some parameters keep their best fit."""
-    if not held.any():
-        return 0.0
-    frozen = best.holding(held)
-    parabola = float(frozen.sigma[best.fitter.index])
-    profile = profiles_of(frozen, [best.fitter.index])[0]
+def _frozen_shares(best: BestFit, total: Width, masks: list[Bools]) -> list[float]:
+    """Return the share of the POI's variance that goes if each group keeps its best fit."""
+    index, widths, profiles, parabolas = best.fitter.index, {}, {}, []
+    for key, held in {mask.tobytes(): mask for mask in masks if mask.any()}.items():
+        frozen = best.holding(held)
+        profile = profiles_of(frozen, [index])[0]
+        if best.fitter.is_large and (width := parabolic_width(frozen, profile)):
+            widths[key] = width
+        else:
+            profiles[key] = profile
+            parabolas.append(float(frozen.sigma[index]))
+        # The groups are searched in one batch, which no single Hessian serves.
+        profile.fitter = frozen.fitter
     # Against a rate of 0, the curvature can be far too large to say where to look.
-    guess = parabola if best.emptied is None and parabola > 0 else total.sigma
-    width = parabolic_width(frozen, profile) if best.fitter.is_large else None
-    width = width or Width.of(profile, find_ranges([profile], 1.0, [guess], REFIT)[0], parabola)
+    guesses = [size if best.emptied is None and size > 0 else total.sigma for size in parabolas]
+    ranges = find_ranges(list(profiles.values()), 1.0, guesses, WIDTHS, every=False)
+    widths |= zip(profiles, map(Width.of, profiles.values(), ranges, parabolas), strict=True)
+    return [_share(total, widths[mask.tobytes()]) if mask.any() else 0.0 for mask in masks]
+
+
+def _share(total: Width, frozen: Width) -> float:
+    """Return the share by the Hessians, or by the intervals where that differs."""
     local, finite = (
         float(np.clip(1 - ratio**2, 0.0, 1.0))
-        for ratio in (parabola / total.parabola, width.finite / total.finite)
+        for ratio in (frozen.parabola / total.parabola, frozen.finite / total.finite)
     )
     if total.sigma != total.parabola:
         return finite
