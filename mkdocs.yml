@@ -3,6 +3,7 @@ site_description: Fast binned likelihood fits and limits for particle physics
 strict: true
 use_directory_urls: false # so that the site also works from a folder
 hooks: [scripts/mkdocs_hooks.py] # the home page, the navigation, the API reference and formulas
+extra_css: [docs/site.css]
 
 theme:
   name: material
