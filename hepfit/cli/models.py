@@ -42,7 +42,7 @@ def _parse_bounds(
 
 
 PATCH = model_option(
-    "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON patch."
+    "-p", "--patch", "patches", metavar="FILE", multiple=True, help="Apply a JSON Patch."
 )
 DATACARD = together(
     model_option("--mass", metavar="M", type=float, help="The value of $MASS in a datacard."),
@@ -85,16 +85,16 @@ MODEL = together(
         metavar="PATTERN[=VALUE]",
         multiple=True,
         callback=_parse_fix,
-        help="Hold the parameters that match (* and ?), by default at their pre-fit values.",
+        help="Fix the parameters that match (* and ?), by default at their pre-fit values.",
     ),
     model_option(
         "--bounds",
-        metavar="NAME=LO,HI",
+        metavar="PATTERN=LO,HI",
         multiple=True,
         callback=_parse_bounds,
-        help="Set the bounds of a parameter.",
+        help="Set the bounds of the parameters that match; inf is allowed.",
     ),
-    model_option("--stat-only", is_flag=True, help="Hold every constrained parameter."),
+    model_option("--stat-only", is_flag=True, help="Fix every constrained parameter."),
     model_option(
         "--mask",
         metavar="CHANNEL",

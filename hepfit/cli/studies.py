@@ -52,7 +52,7 @@ HOLD = together(
         "--hold",
         metavar="PATTERN",
         multiple=True,
-        help="Keep these parameters at their best fit.",
+        help="Fix these parameters at their best fit.",
     ),
     click.option(
         "--statistical", is_flag=True, help="Do so with all constrained nuisance parameters."
