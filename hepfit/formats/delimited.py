@@ -2,24 +2,43 @@
 
 import csv
 import io
+import math
 import re
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
-from hepfit.errors import InputError
-from hepfit.files import PathLike, as_text, read_bytes
-from hepfit.formats.numerals import decimal_marks, readings
+import numpy as np
 
+from hepfit.arrays import Floats
+from hepfit.errors import InputError
+from hepfit.files import PathLike, as_text, describe, read_bytes
+
+# A table of masses may have this size.
 MAX_BYTES = 2 * 2**20
+# So many lines decide the separator and the header.
+FIRST_LINES = 200
+# On a tie the first wins: a comma or a space may also lie inside a cell.
+SEPARATORS = "\t;|, "
 
 _UNIT = r"%|[kMGT]?eV|[afpnμµum]b"
+_UNIT_CELL = re.compile(rf"[\[(]?({_UNIT}|[-: ]*)[\])]?")
+# A number with each decimal mark. The other mark, a space or an apostrophe may set off thousands.
+_NUMBERS = {
+    mark: re.compile(
+        rf"±? ?([+−-]?((?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{other}'’\s]\d{{3}})+)([{mark}]\d*)?"
+        r"(e[+−-]?\d+)?|nan|inf))\s?%?",
+        re.IGNORECASE,
+    )
+    for mark, other in (".,", ",.")
+}
 
 
 class Line(NamedTuple):
     number: int
-    cells: list[str]
-    numeric: list[bool]
+    cells: list[str]  # up to the last that is filled
 
     @property
     def is_comment(self) -> bool:
@@ -28,62 +47,100 @@ class Line(NamedTuple):
 
     @property
     def is_data(self) -> bool:
-        """Whether the line has several cells, and one of the first two is a number."""
-        filled = [flag for cell, flag in zip(self.cells, self.numeric, strict=True) if cell]
-        return len(filled) > 1 and any(filled[:2]) and not self.is_comment
+        return not self.is_comment and any(map(is_number, self.cells))
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
 
 
-class Delimited(NamedTuple):
-    """The header, which may be empty, and the lines of data."""
+class Table:
+    """A file's lines of data, and the `header` above them, which is empty if there is none.
 
-    path: PathLike
-    header: list[str]
-    lines: list[Line]
-    mark: str | None  # the decimal one, if the file shows which it is
-    other: list[Line]  # the header, titles, comments and footnotes
+    Titles, comments, footnotes and empty rows are left out. A row of units joins the header.
+    """
 
-    def value(self, line: Line, column: int) -> float:
-        """Return the number in a cell."""
-        found = readings(cell := line.cells[column])
-        if len(values := set(found.values())) == 1:
-            return values.pop()
-        if self.mark and found:
-            return found[self.mark]
-        unclear = "may have decimals or thousands; write it without the mark, or with more digits"
-        raise self.fault(line, column, f"{cell!r} {unclear if found else 'is not a number'}")
+    def __init__(self, path: PathLike, limit: int = MAX_BYTES, *, gaps: bool = False) -> None:
+        """With `gaps`, numbers may be missing or not finite."""
+        self.gaps = gaps
+        self.name, self.content = describe(path), as_text(read_bytes(path, limit)).encode()
+        outlines = {}
+        for self.separator in SEPARATORS:
+            with suppress(InputError):
+                outlines[self.separator] = _outline(list(islice(self.lines(), FIRST_LINES)))
+        if not any(outline.width for outline in outlines.values()):
+            raise InputError(f"{self.name} holds no table: none of its first lines has a number")
+        self.separator = max(outlines, key=lambda separator: outlines[separator].regularity)
+        _, self.header, self.width, self.start = outlines[self.separator]
+
+    def lines(self) -> Iterator[Line]:
+        """Yield every line that is not empty."""
+        texts: Iterator[str] = io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
+        if self.separator == " ":  # a unit in brackets belongs to the name before it
+            texts = (re.sub(r"(?<=^#) | (?=[\[(])", "", " ".join(x.split())) for x in texts)
+        reader = csv.reader(texts, delimiter=self.separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield Line(reader.line_num, cells)
+        except csv.Error as error:
+            raise InputError(f"{self.name}, line {reader.line_num}: {error}") from None
+
+    def rows(self) -> Iterator[Line]:
+        """Yield the lines of data."""
+        for line in self.lines():
+            if line.number < self.start or line.is_comment:
+                continue
+            first = line.cells[0]
+            is_unsplit = len(line.cells) == 1 and first[0].isdigit() and not is_number(first)
+            if is_unsplit or (len(line.cells) > self.width and line.is_data):
+                raise InputError(
+                    f"{self.name}, line {line.number}: it does not split into {self.width} cells; "
+                    "name every column, and put quotes round numbers that have a comma"
+                )
+            # A line of text is a footnote, unless it begins or splits like data.
+            is_text_row = self.gaps and len(line.cells) == self.width and line.cells != self.header
+            if line.is_data or first[:1].isdigit() or is_text_row:
+                yield line
+
+    def filled_columns(self) -> list[int]:
+        return sorted({i for line in self.rows() for i, cell in enumerate(line.cells) if cell})
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """Return some columns as (rows, columns), with NaN for any gaps."""
+
+        def cells() -> Iterator[tuple[Line, int, str]]:
+            return ((line, index, line.cell(index)) for line in self.rows() for index in columns)
+
+        # Semicolons are the sign of a country in which a point may set off thousands.
+        if self.separator != ";" and self.gaps:
+            with suppress(ValueError):  # this is many times quicker, and does for most files
+                values = np.fromiter((float(cell or "nan") for *_, cell in cells()), float)
+                return values.reshape(-1, len(columns))
+        found = (_readings(cell) for *_, cell in cells())
+        marks = {mark for readings in found if len(readings) == 1 for mark in readings}
+        values = np.fromiter((self._number(*item, marks) for item in cells()), float)
+        return values.reshape(-1, len(columns))
+
+    def _number(self, line: Line, column: int, cell: str, marks: set[str]) -> float:
+        """`marks` are the decimal ones of the numbers that can be read in only one way."""
+        readings = _readings(cell or "nan")
+        if not readings or not (self.gaps or all(map(math.isfinite, readings.values()))):
+            raise self.fault(line, column, f"{cell!r} is not a number")
+        if len(readings) == 1 or not re.search("[.,]", cell):
+            return next(iter(readings.values()))
+        if len(marks) == 1:
+            return readings[next(iter(marks))]
+        if not marks and "." in cell and self.separator != ";":
+            return readings["."]
+        cause = "may have decimals or thousands; write it without the mark, or with more digits"
+        raise self.fault(line, column, f"{cell!r} {cause}")
 
     def fault(self, line: Line, column: int, cause: str) -> InputError:
         name = repr(self.header[column]) if self.header else column + 1
-        return InputError(f"{self.path}, line {line.number}, column {name}: {cause}")
-
-
-def read_delimited(path: PathLike) -> Delimited:
-    """Read a table, leaving out titles, comments, footnotes, and empty rows and columns."""
-    text = "\n".join(as_text(read_bytes(path, MAX_BYTES)).splitlines())
-    # On a tie the first wins: a comma or a space may also lie inside a cell.
-    splits = {separator: _split(text, separator) for separator in "\t;|, "}
-    choices = {separator: _parts(split) for separator, split in splits.items()}
-    separator = max(choices, key=lambda key: _regularity(*choices[key]))
-    header, lines = choices[separator]
-    if not (body := [line for line in lines if line.is_data]):
-        raise InputError(f"{path} holds no table: no line has two cells of which one is a number")
-    width = len(header or body[0].cells)
-    for line in lines:
-        # A line of text is a footnote, unless it begins like data.
-        if len(line.cells) > width if line.is_data else "".join(line.cells)[:1].isdigit():
-            raise InputError(
-                f"{path}, line {line.number}: it does not split into {width} cells; name every "
-                "column in the header, and put quotes round numbers that have a comma"
-            )
-    rows = {line.number: line.cells + [""] * (width - len(line.cells)) for line in body}
-    kept = [index for index in range(width) if any(row[index] for row in rows.values())]
-    body = [_line(number, [row[index] for index in kept]) for number, row in rows.items()]
-    # Semicolons are the sign of a country in which a point may set off thousands.
-    usual = set() if separator == ";" else {"."}
-    marks = decimal_marks(cell for line in body for cell in line.cells) or usual
-    names = [header[index].lstrip("# ") for index in kept] if header else []
-    other = [line for line in splits[separator] if line.number not in rows]
-    return Delimited(path, names, body, marks.pop() if len(marks) == 1 else None, other)
+        return InputError(f"{self.name}, line {line.number}, column {name}: {cause}")
 
 
 def split_unit(title: str) -> tuple[str, str]:
@@ -92,41 +149,45 @@ def split_unit(title: str) -> tuple[str, str]:
     return (found[1], found[2] or found[3] or found[4] or "") if found else (title, "")
 
 
-def _line(number: int, cells: list[str]) -> Line:
-    return Line(number, cells, [bool(readings(cell)) for cell in cells])
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
 
 
-def _split(text: str, separator: str) -> list[Line]:
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        text = re.sub(r"(?m)^ *(# *(?=[^\W\d]))?| (?=[\[(])", "", text.replace("\t", " "))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error:
-        return []
-    for _, cells in rows:
-        while cells and not cells[-1]:
-            cells.pop()
-    return [_line(number, cells) for number, cells in rows if cells]
+def _readings(cell: str) -> dict[str, float]:
+    """Return a cell's value with each decimal mark that fits it, leaving out any ± and %."""
+    readings = {}
+    for mark, pattern in _NUMBERS.items():
+        if found := pattern.fullmatch(cell):
+            digits = re.sub(rf"[^\w{mark}+−-]", "", found[1])
+            readings[mark] = float(digits.replace(",", ".").replace("−", "-"))
+    return readings
 
 
-def _parts(lines: list[Line]) -> tuple[list[str], list[Line]]:
-    """Return the header, with any row of units joined to it, and the lines after it."""
-    if not (counts := [sum(line.numeric) for line in lines if line.is_data]):
-        return [], []
-    usual = mode(counts[::-1])  # a title may hold a number too
-    first = next(line for line in lines if line.is_data and sum(line.numeric) == usual)
-    above = [x for x in lines if x.number < first.number and not x.is_data and len(x.cells) > 1]
-    if not above:
-        return [], [line for line in lines if line.is_data or line.number > first.number]
-    header = above[-1].cells
-    if above[1:] and all(re.fullmatch(rf"[\[(]?({_UNIT}|[-: ]*)[\])]?", x) for x in header):
-        pairs = zip_longest(above[-2].cells, (x.strip("[]()-: ") for x in header), fillvalue="")
-        header = [f"{name} [{unit}]" if unit else name for name, unit in pairs]
-    return header, [line for line in lines if line.number > above[-1].number]
+class _Outline(NamedTuple):
+    regularity: int  # the lines of data that have several cells, and a header that is as wide
+    header: list[str]
+    width: int
+    start: int  # the number of the line after the header
 
 
-def _regularity(header: list[str], lines: list[Line]) -> int:
-    """Count the lines of data, and a header that is as wide as the first."""
-    widths = [len(line.cells) for line in lines if line.is_data]
-    return len(widths) + (widths[:1] == [len(header)])
+def _outline(lines: Sequence[Line]) -> _Outline:
+    """Find the header among the first lines: the last text above the data, if it is as wide."""
+    if not (data := [line for line in lines if line.is_data]):
+        return _Outline(-1, [], 0, 0)
+    # A title may hold a number too.
+    counts = [sum(map(is_number, line.cells)) for line in data]
+    first = data[counts.index(mode(reversed(counts)))]
+    width, regularity = len(first.cells), sum(len(line.cells) > 1 for line in data)
+    above = [
+        x for x in lines[: lines.index(first)] if not x.is_data and len(x.cells) >= min(width, 2)
+    ]
+    units = [x for x in above[1:] if all(_UNIT_CELL.fullmatch(cell) for cell in x.cells)]
+    if not (texts := [line for line in above if line not in units]):
+        return _Outline(regularity, [], width, 0)
+    widest = max(len(line.cells) for line in data if line.number >= first.number)
+    header = max(texts, key=lambda x: (len(x.cells) == widest, not x.is_comment, x.number))
+    names = [cell.lstrip("# ") for cell in header.cells]
+    for line in units:
+        own = (line.cell(index).strip("[]()-: ") for index in range(len(names)))
+        names = [f"{x} [{unit}]" if unit else x for x, unit in zip(names, own, strict=True)]
+    return _Outline(regularity + (len(names) == width), names, len(names), header.number + 1)

@@ -72,6 +72,7 @@ def test_table_in_two_masses():
         ("mass,sigma\n500,2,5\n1000,1,5\n", "line 2.*quotes"),
         ("mass;sigma\n500;2\n1,000;1\n", "line 3.*'1,000' may have decimals or thousands"),
         ("mass;sigma\n500;2.125\n1000;1\n", "line 2.*may have decimals or thousands"),
+        ("mass\tsigma\n500\t1,250\n1000\t1\n", "line 2.*may have decimals or thousands"),
         ("mass,sigma\n500,2\n1000,0\n", "line 3.*must be positive"),
         ("mass,sigma\n500,2\n500,3\n1000,1\n", "line 3.*other values"),
         ("mass,sigma,error\n500,2,10\n1000,1,10\n", "line 2.*if it is in %"),

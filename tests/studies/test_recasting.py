@@ -240,6 +240,7 @@ def test_the_control_regions_give_the_moments(tmp_path):
     [
         "m,SR[0],SR[1],CR\n300,6.5,2,1\n",
         "\ufeff# a scan\r\nm;CR[0];SR[1];SR[0];\r\n300;1;2;6,5;\r\n;;;;\r\n",
+        "Scan 3, at 13 TeV\n\n# m,SR[0],SR[1],CR\n300,6.5,2,1\nMade with a generator\n",
         "m  SR[0]  SR[1]  CR\n 300  6.5  2  1e0 \n",
     ],
 )
@@ -261,8 +262,10 @@ def test_the_command_reads_tables_as_people_save_them(text, tmp_path):
         ("SR[1],SR[2]\n1,2", r"no bin 'SR\[2\]'"),
         ("CR,CR[0]\n1,2", "twice"),
         ("m,CR\n1,2\n1,x", "line 3, column 'CR'"),
-        ("m,CR\n1,2,5", "line 2: it has 3 cells"),
-        ("m;CR\n1;2,5\n1;1.200", "points and commas"),
+        ("m,CR\n1,2,5", "line 2: it does not split into 2 cells"),
+        ("m,CR\na,2\nb,#REF!", "line 3, column 'CR'"),
+        ("m;CR\n1;2\n1;1.200", "line 3.*decimals or thousands"),
+        ("m\tCR\n1,5\t1,250", "line 2.*decimals or thousands"),
     ],
 )
 def test_a_doubtful_table_is_refused(text, message, tmp_path):
