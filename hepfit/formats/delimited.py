@@ -190,4 +190,5 @@ def _outline(lines: Sequence[Line]) -> _Outline:
     for line in units:
         own = (line.cell(index).strip("[]()-: ") for index in range(len(names)))
         names = [f"{x} [{unit}]" if unit else x for x, unit in zip(names, own, strict=True)]
-    return _Outline(regularity + (len(names) == width), names, len(names), header.number + 1)
+    start = max(line.number for line in (header, *units)) + 1
+    return _Outline(regularity + (len(names) == width), names, len(names), start)

@@ -32,8 +32,9 @@ def read_workspace_list(path: PathLike) -> WorkspaceList:
                 f"{path}, line {line.number}: it names a file, but a mass is not a number; "
                 "mend it, or begin the line with #"
             )
-    masses = [index for index, cell in enumerate(rows[0].cells) if is_number(cell)]
-    files = [index for index in table.filled_columns() if index not in masses]
+    filled = table.filled_columns()
+    masses = [i for i in filled if 2 * sum(is_number(line.cell(i)) for line in rows) >= len(rows)]
+    files = [index for index in filled if index not in masses]
     if files[1:]:  # the others hold remarks
         files = [index for index in files if has_file(line.cell(index) for line in rows)]
     if len(files) != 1:

@@ -94,3 +94,10 @@ def test_list_in_a_table_finds_files_beside_it():
 def test_each_workspace_of_a_list_gets_its_mass():
     points = hepfit.load_grid({(125, 3): counting(4, 10, 12), (130, 3): counting(4, 10, 12)}).points
     assert [point.model().options.mass for point in points] == [125, 130]
+
+
+def test_a_bad_mass_in_the_first_row_does_not_drop_its_column():
+    file = write("a.json", counting(4, 10, 12))
+    Path("a.csv").write_text(f"m,width,file\n1,n/a,{file}\n2,0.5,{file}\n3,0.5,{file}\n")
+    with pytest.raises(hepfit.InputError, match="line 2, column 'width'"):
+        hepfit.load_grid("a.csv")

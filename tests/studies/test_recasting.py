@@ -241,6 +241,7 @@ def test_the_control_regions_give_the_moments(tmp_path):
         "m,SR[0],SR[1],CR\n300,6.5,2,1\n",
         "\ufeff# a scan\r\nm;CR[0];SR[1];SR[0];\r\n300;1;2;6,5;\r\n;;;;\r\n",
         "Scan 3, at 13 TeV\n\n# m,SR[0],SR[1],CR\n300,6.5,2,1\nMade with a generator\n",
+        "m,SR[0],SR[1],CR\n-,-,-,-\n300,6.5,2,1\n",
         "m  SR[0]  SR[1]  CR\n 300  6.5  2  1e0 \n",
     ],
 )
