@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
 def submission(results):
     """Export and validate, and return each table's columns by name."""
-    hepfit.export(results, "hepdata.tar.gz")
+    hepfit.export(results, "hepdata.tar.gz", figures=False)
     assert [path.name for path in Path().glob("*.gz")] == ["hepdata.tar.gz"]
     validator = FullSubmissionValidator(autoload_remote_schemas=False)
     assert validator.validate(archive="hepdata.tar.gz"), validator.get_messages()
@@ -173,3 +173,34 @@ def test_models_that_a_patch_set_would_misstate_are_refused(second, options, mes
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.export(hepfit.yields(hepfit.counting(5, 20, 25)), "out.tar.gz", models=signals)
     assert not Path("out.tar.gz").exists()
+
+
+def test_tables_have_keywords_places_and_figures(search):
+    tables = {"b_limits": {"location": "Figure 6", "observables": "CLS"}, "b_limit": {}}
+    about = {"reactions": "P P --> X", "observables": ["N"], "tables": tables}
+    layout = {"energy": 13, "hepdata": about, "parameters": {"mu": r"$\mu$"}}
+    results = {"a": hepfit.scan(search, points=5), "b": example_grid("bump_hunt")}
+    notes = hepfit.export(results, "hepdata.tar.gz", layout=layout)
+    assert len(notes) == 1
+    assert "no table 'b_limit'" in notes[0]
+    validator = FullSubmissionValidator(autoload_remote_schemas=False)
+    assert validator.validate(archive="hepdata.tar.gz"), validator.get_messages()
+    with tarfile.open("hepdata.tar.gz") as archive:
+        _, scan, grid, ranges = yaml.safe_load_all(archive.extractfile("submission.yaml"))
+        images = {name for name in archive.getnames() if name.endswith(".png")}
+    assert images == {"a_scan.png", "thumb_a_scan.png", "b_limits.png", "thumb_b_limits.png"}
+    assert ranges["additional_resources"] == grid["additional_resources"]
+    assert {item["name"]: item["values"] for item in grid["keywords"]} == {
+        "cmenergies": [13000],
+        "reactions": ["P P --> X"],
+        "observables": ["CLS"],
+    }
+    assert {"name": "observables", "values": ["N"]} in scan["keywords"]
+    assert grid["location"] == "Figure 6"
+    assert r"limits on $\mu$" in grid["description"]
+
+
+def test_a_blind_result_is_not_published_with_the_counts(search):
+    blind = hepfit.limit(hepfit.load(EXAMPLES / "search.json", blind=True))
+    with pytest.raises(hepfit.InputError, match="blind result"):
+        hepfit.export(blind, "hepdata.tar.gz", models=search)

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 
 from hepfit.errors import HepfitError, InputError
 from hepfit.threads import one_blas_thread
@@ -13,6 +14,7 @@ def main() -> None:
     one_blas_thread.hold_from_the_start()
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

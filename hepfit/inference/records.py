@@ -1,12 +1,12 @@
 """What a result records of its model and its fits: the origin, and the notes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import listed
+from hepfit.errors import listed, unknown
 from hepfit.inference.control import blinding_notes
 from hepfit.inference.fitter import Fitter
 from hepfit.model.model import Model
@@ -16,6 +16,9 @@ from hepfit.results.notes import Note
 
 # A parameter this close to a bound rests on it. The per-bin ones never quite reach theirs.
 ON_BOUND = 1e-6
+
+# The parts of an uncertainty that exist without any group, and can have labels too.
+PARTS = ("statistical", "systematic", "MC statistics", "other systematics")
 
 BLIND = Note("the model is blind, so this describes Asimov data in place of what it hides", "blind")
 
@@ -53,8 +56,22 @@ def origin(model: Model) -> Origin:
 
 
 def input_notes(model: Model) -> list[Note]:
-    """Return what the reader had to say about the model's files."""
-    return [Note(text, "input") for text in model.workspace.reading.notes]
+    """Return what there is to say about the model's files, its layout among them."""
+    notes = [Note(text, "input") for text in model.workspace.reading.notes]
+    return notes + label_notes(model, model.options.layout.parameters)
+
+
+def label_notes(model: Model, names: Collection[str]) -> list[Note]:
+    """Return a note for each name with a label that is no parameter, group or spectrum."""
+    if not names:
+        return []
+    known = [*model.labels, *model.options.layout.systematics, *model.workspace.groups]
+    known += [item.name for item in model.measurement.spectra]
+    return [
+        Note(f"a label of the layout is not used: {unknown('parameter', name, known)}", "input")
+        for name in names
+        if name not in known and name not in PARTS
+    ]
 
 
 def fit_notes(fitter: Fitter, theta: Floats) -> list[Note]:

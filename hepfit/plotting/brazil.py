@@ -75,7 +75,7 @@ def _entry(row: Row, index: int) -> str:
     name, error = CURVE_NAMES[index], row.errors[index] if row.errors else None
     limit = row.limits[index] or 0.0
     text = " ".join(estimated(limit, error)) if error else rounded(limit)
-    return f"{name.title()}: {'< ' * (name in row.bounds)}{text}"
+    return f"{name.title()}: < {text}" if name in row.bounds else f"{name.title()}: {text}"
 
 
 def _scale(ax: Axes, results: Sequence[Limit], log: bool | None) -> float:

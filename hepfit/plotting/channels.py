@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from hepfit.arrays import Floats
 from hepfit.plotting import rows
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, PLAIN, poi_axis, rounded, symbol
+from hepfit.plotting.style import BLUE, GREY, PLAIN, minus, poi_axis, rounded, symbol
 from hepfit.results.channels import Compatibility, Jackknife, Omission, Strength
 from hepfit.results.tables import percent
 
@@ -25,7 +25,7 @@ def draw_jackknife(ax: Axes, result: Jackknife, log: bool | None) -> None:
     _against_first(ax, result.poi, values, values - errors, values + errors)
     for panel in panels:
         rows.legend_below(panel, _limits(panel, result, items))
-    texts = ["undetermined" * (item.best_fit is None) for item in items]
+    texts = ["undetermined" if item.best_fit is None else "" for item in items]
     rows.write_rows([ax, *panels][-1], texts)
 
 
@@ -67,7 +67,7 @@ def _written(item: Strength) -> str:
     if item.best_fit is None:
         return "undetermined"
     value, below, above = item.cells()
-    return f"{value}  ({below}, {above})".replace("-", "−")
+    return minus(f"{value}  ({below}, {above})")
 
 
 def _against_first(ax: Axes, poi: str, values: Floats, lower: Floats, upper: Floats) -> None:

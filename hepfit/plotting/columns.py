@@ -1,7 +1,6 @@
 """What a stack of yields shows: its columns, and the look of each sample."""
 
 import itertools
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,16 +57,20 @@ def per_width(shown: Histogram, width: float) -> Histogram:
     )
 
 
-def stacking_order(result: Yields, yields: Mapping[str, Floats]) -> list[str]:
-    """Return samples from the bottom up: by size, then the layout's `order`, then signals."""
+def stacking_order(result: Yields) -> list[str]:
+    """Return samples from the bottom up: by size, then the layout's `order`, then signals.
+
+    The sizes are those in all channels before the fit, so every picture has the same order.
+    """
     order, signals = layout_of(result).order, {x.name for x in result.samples if x.signal}
+    sizes = _sums(result, "prefit").samples
 
     def height(name: str) -> tuple[int, float]:
         if name in order:
             return 1, -order.index(name)
-        return 2 if name in signals else 0, yields[name].sum()
+        return 2 if name in signals else 0, sizes[name].sum()
 
-    return sorted(yields, key=height)
+    return sorted(sizes, key=height)
 
 
 def _bins(channel: ChannelYields, stage: str, whole: str) -> Histogram:

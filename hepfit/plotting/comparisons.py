@@ -12,15 +12,15 @@ from matplotlib.lines import Line2D
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.plotting import rows
-from hepfit.plotting.style import BAND_COLOURS, GREY, PALETTE, literal, poi_axis, shortened
+from hepfit.plotting.style import GREY, PALETTE, literal, minus, poi_axis, shortened
 from hepfit.results.impacts import Impact, Impacts
 from hepfit.results.parameters import Fitted, Pulls
 from hepfit.results.tables import plus_minus
 
 PULLS, RANKED = 40, 15
 COLOURS, MARKERS = ("black", *PALETTE), "os^Dv"
-# The share of a row that the fits divide, and the largest pull that the axis shows.
-FILLED, MOST_PULL = 0.8, 8.0
+# The share of a row that the fits divide.
+FILLED = 0.8
 
 
 def overlay_pulls(
@@ -96,35 +96,23 @@ def _lanes(names: Sequence[str], fits: int) -> Iterator[tuple[Floats, str, str]]
 
 def _pulls(ax: Axes, names: Sequence[str], fits: Mapping[str, Sequence[Fitted]]) -> list[Artist]:
     """Draw each fit's pulls, and write the values of its free factors."""
-    reach, pulled, handles = 2.6, set(), list[Artist]()
+    handles: list[Artist] = []
     size = rows.type_size(ax, round(len(names) * len(fits) / FILLED), most=rows.POINTS - 2)
-    for (title, items), (places, colour, marker) in zip(
-        fits.items(), _lanes(names, len(fits)), strict=True
-    ):
-        found = {item.name: item for item in items}
-        pulls, widths = np.full((2, len(names)), np.nan)
-        for row, name in enumerate(names):
-            if (item := found.get(name)) is None:
-                continue
-            if item.pull is None:
-                text = plus_minus(item.value, item.uncertainty).replace("-", "−")
-                ax.text(
-                    0, places[row], text, ha="center", va="center_baseline", size=size, c=colour
-                )
-            else:
-                pulls[row], widths[row] = item.pull, item.constraint or 0.0
-                pulled.add(row)
-        reach = min(np.nanmax([reach, *(abs(pulls) + widths + 0.2)]), MOST_PULL)
-        ax.hlines(places, pulls - widths, pulls + widths, color=colour, linewidth=1.6)
+    found = [{item.name: item for item in items} for items in fits.values()]
+    table = [[own.get(name) for name in names] for own in found]
+    pulls = np.array([[item and item.pull for item in own] for own in table], dtype=float)
+    widths = np.array([[(item and item.constraint) or 0.0 for item in own] for own in table])
+    rows.pull_axis(ax, pulls, widths)
+    lanes = zip(fits, table, pulls, widths, _lanes(names, len(fits)), strict=True)
+    for title, items, pull, width, (places, colour, marker) in lanes:
+        for item, place in zip(items, places, strict=True):
+            if item and item.pull is None:
+                text = minus(plus_minus(item.value, item.uncertainty))
+                ax.text(0, place, text, ha="center", va="center_baseline", size=size, c=colour)
+        ax.hlines(places, pull - width, pull + width, color=colour, linewidth=1.6)
         style: dict[str, Any] = {"color": colour, "markersize": 5}
-        handles += ax.plot(pulls, places, marker, label=literal(shortened(title, 40)), **style)
+        handles += ax.plot(pull, places, marker, label=literal(shortened(title, 40)), **style)
         for side, arrow in ((-1, "<"), (1, ">")):
-            beyond = places[side * pulls > MOST_PULL]
-            ax.plot(np.full(len(beyond), 0.96 * side * MOST_PULL), beyond, arrow, **style)
-    for sigmas, band in reversed(BAND_COLOURS.items()):
-        ends = np.repeat([-sigmas, sigmas], len(pulled))
-        style = {"color": band, "alpha": 0.35, "lw": 0, "antialiased": False, "zorder": 0.5}
-        rows.bars(ax, 2 * list(pulled), ends, 1.0, **style)
-    ax.set_xlim(-reach, reach)
-    ax.xaxis.set_label_text("Pull")
+            beyond = places[side * pull > rows.MOST_PULL]
+            ax.plot(np.full(len(beyond), 0.96 * side * rows.MOST_PULL), beyond, arrow, **style)
     return handles

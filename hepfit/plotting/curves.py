@@ -12,13 +12,11 @@ from hepfit.plotting import rows
 from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.stacks import dots, garwood
-from hepfit.plotting.style import BAND_COLOURS, PLAIN, RED, literal, shortened
+from hepfit.plotting.style import BAND_COLOURS, PLAIN, RED, STEEP, literal, shortened
 from hepfit.results.yields import ChannelYields, Prediction, Yields
 
 # Finer bins are merged for the points, which would otherwise be a cloud. The curves keep them all.
 MOST_POINTS = 100
-# A spectrum that falls by more than this has a logarithmic axis, and residuals in units of √b.
-STEEP = 30
 
 
 def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None = None) -> None:
@@ -43,7 +41,7 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
     if np.isfinite(counts).any():
         dots(ax, wide, *points)
     scale, point_scale = np.ones(len(x)), np.ones(len(counts))
-    if steep:
+    if steep:  # the residuals are then in units of √b
         point_scale = np.sqrt(expected * coarse)
         scale = np.sqrt(background * coarse.repeat(_merging(own))[: len(x)])
     _curves(lower, x, (total - background) / scale, 0 * x, error / scale)

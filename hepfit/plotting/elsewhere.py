@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
-from hepfit.plotting.masses import mass_axis
+from hepfit.plotting.masses import MOST_MARKED, mass_axis
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.rows import caption, legend_below
 from hepfit.plotting.style import BLUE, RED, sigma_line
 from hepfit.results.elsewhere import Elsewhere
 
+# A global p-value from fewer toys beyond the data than this is mostly noise.
 FEWEST_TOYS = 5
 
 
@@ -38,7 +39,7 @@ def draw_p_values(ax: Axes, result: Elsewhere, log: bool | None, expected: bool 
 
 
 def _is_value(result: Elsewhere, name: str) -> bool:
-    """Whether a method can give the headline. The share of a handful of toys is mostly noise."""
+    """Whether a method can give the headline."""
     if name not in result.methods or result.methods[name].bound:
         return False
     return name != "toys" or result.methods[name].p_value * result.toys > FEWEST_TOYS - 0.5
@@ -48,12 +49,12 @@ def _against_mass(ax: Axes, result: Elsewhere, x: Floats, log: bool, expected: b
     from scipy.special import ndtr
 
     z = np.fmin(np.array([(x.significance, x.expected) for x in result.points], dtype=float).T, 30)
-    marker = "o" * (len(x) <= 40)
+    marker = "o" if len(x) <= MOST_MARKED else ""
     lines = ax.plot(x, ndtr(-z[0]), color="black", marker=marker, markersize=5, label="Observed")
     if expected:
         lines += ax.plot(x, ndtr(-z[1]), "--", color=BLUE, label="Expected with that signal")
         legend_below(ax, lines)
-    top = math.ceil(max(z[: 1 + expected].max() + 0.2, 3))
+    top = math.ceil(max((z if expected else z[0]).max() + 0.2, 3))
     for sigmas in range(1, top + 1, math.ceil(top / 8)) if log else (1, 2):
         sigma_line(ax, float(ndtr(-sigmas)), sigmas, RED)
     ax.set(yscale="log" if log else "linear", xlim=(x.min(), x.max()), ylabel="Local p-value")

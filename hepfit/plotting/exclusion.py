@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.plotting.legends import add_legend
-from hepfit.plotting.limits import coloured, conditions, dashes, level
+from hepfit.plotting.limits import coloured, conditions, dashes, level, process
 from hepfit.plotting.masses import PLACES, draw_masses, mass_axis, overlay_masses
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.smoothing import Smoother
+from hepfit.plotting.rounding import Smoother
 from hepfit.plotting.style import GREY, RED, YELLOW, literal
 from hepfit.results.grids import Contour, Grid, Line
 from hepfit.results.labels import Label
@@ -27,6 +27,7 @@ from hepfit.results.layout import Boundary, EarlierLimit
 from hepfit.results.styling import layout_of
 
 EARLIER_COLOURS = ("#c4c4c4", "#92dadd", "#b9ac70", "#94a4a2")
+_DOTTED: dict[str, Any] = {"color": RED, "linestyle": ":", "linewidth": 1.6}
 
 
 def draw_grid(
@@ -59,10 +60,8 @@ def overlay_grids(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> No
         _contour(ax, grid, "observed", color=entries[name].get_color())
         _contour(ax, grid, "expected", color=entries[name].get_color(), linestyle="--")
     handles = [*entries.values(), *dashes(any(not grid.origin.blind for grid in grids))]
-    return _finish(ax, grids, [*handles, *_band(ax, grids[0])], log, f"{level(grids)} limits")
-
-
-_DOTTED: dict[str, Any] = {"color": RED, "linestyle": ":", "linewidth": 1.6}
+    title = "\n".join([*process(grids[0]), f"{level(grids)} limits"])
+    return _finish(ax, grids, [*handles, *_band(ax, grids[0])], log, title)
 
 
 def smoothed(result: Grid) -> Grid:

@@ -1,6 +1,7 @@
 """The one entry to every picture."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -17,7 +18,7 @@ from hepfit.results.collections import Several, by_name
 from hepfit.results.fits import Scan
 from hepfit.results.labels import DRAWING, Label
 from hepfit.results.layout import LayoutSource, read_layout
-from hepfit.results.styling import layout_of, styled
+from hepfit.results.styling import layout_of, misspelt, styled
 
 # Without a date, the same result gives the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -89,6 +90,11 @@ def plot(
         If the result has no such picture, the picture has no use for an option that was given,
         or the file cannot be written.
 
+    Warns
+    -----
+    UserWarning
+        If a name in the layout seems misspelt.
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -98,6 +104,8 @@ def plot(
     """
     named = by_name(result)
     look = layout_of(next(iter(named.values()))) if layout is None else read_layout(layout)
+    for fault in misspelt(look, named, is_new=layout is not None):
+        warnings.warn(fault, stacklevel=2)
     results = {
         Label.of(look.results[key], key) if key in look.results else key: styled(item, look)
         for key, item in named.items()

@@ -33,7 +33,7 @@ def draw_distribution(ax: Axes, result: Goodness, log: bool | None) -> None:
         x, half = np.linspace((edges[0] * 4 + edges[1]) / 5, high, 200), dof / 2
         density = np.exp((half - 1) * np.log(x / 2) - x / 2 - math.lgamma(half)) / 2
         peak = max(peak, density.max())
-        label = f"χ² with {dof} d.o.f." + " (does not hold)" * (not result.chi2_holds)
+        label = f"χ² with {dof} d.o.f." + ("" if result.chi2_holds else " (does not hold)")
         handles += ax.plot(x, density, color="black", linestyle="--", label=label)
     p_value = result.p_value
     label = "Observed" + ("" if p_value is None else f": p = {rounded(p_value, 2)}")

@@ -10,9 +10,9 @@ from hepfit.plotting import rows
 from hepfit.plotting.comparisons import RANKED, overlay_rankings, overlay_size, ranked_names
 from hepfit.plotting.parameters import pull_panel
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, ORANGE, poi_axis, symbol
+from hepfit.plotting.style import BLUE, ORANGE, minus, poi_axis, symbol, with_sides
 from hepfit.results.impacts import Impact, Impacts
-from hepfit.results.tables import with_errors
+from hepfit.results.tables import plus_minus
 
 TOP = 20
 
@@ -63,8 +63,11 @@ def _panels(ax: Axes, result: Impacts, shown: list[Impact]) -> Axes:
     panel = rows.split(ax, 0.55, 0.3)
     rows.name_rows(ax, [item.name for item in shown], panel)
     pull_panel(ax, shown)
-    value = with_errors(result.best_fit, result.uncertainty, result.profile_errors)
-    rows.caption(panel, f"{symbol(result.poi)} = {value.replace('-', '−')}")
+    if errors := result.profile_errors:
+        value = with_sides(result.best_fit, -errors[0], errors[1])
+    else:
+        value = minus(plus_minus(result.best_fit, result.uncertainty))
+    rows.caption(panel, f"{symbol(result.poi)} = {value}")
     return panel
 
 

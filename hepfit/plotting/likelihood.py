@@ -13,9 +13,9 @@ from hepfit.plotting.style import (
     PALETTE,
     literal,
     poi_axis,
-    power_of_ten,
     rounded,
     sigma_line,
+    with_sides,
 )
 from hepfit.results.fits import Scan
 
@@ -67,20 +67,9 @@ def _default_name(result: Scan) -> str:
 def _measurement(result: Scan) -> str:
     """Write the best fit, with each side of its 1σ interval that the scan shows."""
     down, up = (_error(result, side) for side in (-1, 1))
-    sizes = [error for error in (down, up) if error]
-    if not sizes:
-        return rounded(result.best_fit, _digits(result))
-    power = math.floor(math.log10(max(abs(result.best_fit), *sizes)))
-    power = 0 if -3 < power < 4 else power
-    decimals = max(1 - math.floor(math.log10(min(sizes))) + power, 0)
-
-    def written(value: float | None, sign: str = "") -> str:
-        if value is None:
-            return r"\,"
-        return f"{sign}{value / 10**power:z.{decimals}f}".replace("-", "{-}")
-
-    text = f"{written(result.best_fit)}^{{{written(up, '{+}')}}}_{{{written(down, '-')}}}"
-    return rf"$\mathdefault{{{text}}}$" + (power_of_ten(power) if power else "")
+    if down or up:
+        return with_sides(result.best_fit, down, up)
+    return rounded(result.best_fit, _digits(result))
 
 
 def _error(result: Scan, side: int) -> float | None:

@@ -23,7 +23,9 @@ from hepfit.plotting.style import (
     symbol,
 )
 from hepfit.results.hypotheses import Limit
+from hepfit.results.labels import Label
 from hepfit.results.limits import Channels, Limits, Row
+from hepfit.results.styling import layout_of
 from hepfit.results.tables import percent
 from hepfit.results.visible import Visible
 
@@ -52,20 +54,26 @@ def coloured(names: Sequence[str], first: Sequence[str] = (), skip: str = "") ->
 
 def dashes(observed: bool) -> list[Artist]:
     """Return the legend's entries that tell observed from expected in an overlay."""
-    kinds: list[tuple[str, Any]] = [("Observed", "-")] * observed + [("Expected", "--")]
-    return [Line2D([], [], color=GREY, linestyle=style, label=name) for name, style in kinds]
+    expected = Line2D([], [], color=GREY, linestyle="--", label="Expected")
+    return [Line2D([], [], color=GREY, label="Observed"), expected] if observed else [expected]
 
 
 def level(results: Sequence[Limits | Limit]) -> str:
     """Name the confidence levels of some results."""
-    names = (percent(item.cl) + " CL" * (item.method != "bayes") for item in results)
+    names = (percent(item.cl) + ("" if item.method == "bayes" else " CL") for item in results)
     return " or ".join(dict.fromkeys(names))
+
+
+def process(result: Limits | Limit) -> list[str]:
+    """Return the line that says what the limit is set on, if the layout has one."""
+    text = layout_of(result).process
+    return [literal(Label.of(text))] if text else []
 
 
 def conditions(result: Limits | Limit) -> str:
     """Name the method and its settings, for a legend's title."""
     settings = result.settings if isinstance(result, Limits) else asdict(result)
-    lines = [f"{level([result])} limit ({literal(result.method_name)})"]
+    lines = [*process(result), f"{level([result])} limit ({literal(result.method_name)})"]
     if settings.get("asimov") == "prefit":
         lines.append("Blind, pre-fit" if result.origin.blind else "Pre-fit expectation")
     elif result.origin.control_fit:

@@ -1,4 +1,4 @@
-"""Limits and local p-values against one mass."""
+"""Limits against one mass."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from matplotlib.ticker import StrMethodFormatter
 from hepfit.arrays import Floats
 from hepfit.errors import InputError
 from hepfit.plotting.legends import Place, add_legend
-from hepfit.plotting.limits import bands, coloured, conditions, dashes, level
+from hepfit.plotting.limits import bands, coloured, conditions, dashes, level, process
 from hepfit.plotting.rows import numbers
 from hepfit.plotting.style import PLAIN, RED, literal, shortened, symbol
 from hepfit.results.elsewhere import Elsewhere
@@ -22,6 +22,8 @@ from hepfit.results.points import Failure, Point
 from hepfit.results.styling import layout_of
 
 PLACES: Sequence[Place] = ("upper right", "upper center", "upper left")
+# With more points than this, their markers would hide the curve.
+MOST_MARKED = 40
 
 
 def mass_axis(ax: Axes, result: Grid | Elsewhere, number: int = 0) -> None:
@@ -39,7 +41,7 @@ def draw_masses(ax: Axes, result: Grid, log: bool | None, channels: bool = True)
     """Draw the Brazil plot: on the cross section if the grid has a table, and else on μ."""
     points = result.ordered()
     x, limits = _series(result, points, points)
-    handles = _curves(ax, x, limits, "black", marked=len(points) <= 40)
+    handles = _curves(ax, x, limits, "black", marked=len(points) <= MOST_MARKED)
     handles += bands(ax, x, limits[1:])
     names = dict.fromkeys(row.name for point in points for row in point.channels if channels)
     for name, entry in coloured(list(names), skip=RED).items():
@@ -68,7 +70,8 @@ def overlay_masses(ax: Axes, results: Mapping[str, Grid], log: bool | None) -> N
     handles = [*entries.values(), *dashes(any(not x.origin.blind for x in results.values()))]
     x, limits = _series(first, points, points)
     handles += bands(ax, x, limits[1:])
-    _finish(ax, [first, *others], handles + _theory(ax, first, points), log, None)
+    title = "".join(process(first)) or None
+    _finish(ax, [first, *others], handles + _theory(ax, first, points), log, title)
 
 
 def _masses(result: Grid, points: Sequence[Point | Failure]) -> list[float]:

@@ -12,7 +12,7 @@ from hepfit.plotting import rows
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.parameters import draw_correlations, matrix_size
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREY, ORANGE, RED
+from hepfit.plotting.style import BLUE, GREY, ORANGE, RED, minus
 from hepfit.results.labels import joined
 from hepfit.results.measurements import Alone, Measurement, Quantity, written
 from hepfit.results.tables import percent, with_errors
@@ -42,7 +42,7 @@ def draw_summary(ax: Axes, result: Measurement, log: bool | None) -> None:
     line = ax.vlines(predicted, places - 0.5, places + 0.5, color=RED, label="Prediction")
     ends = np.nan_to_num(lower, nan=left), np.nan_to_num(upper, nan=right)
     dots = rows.points(ax, values, *ends, f"Best fit, {percent(result.cl)} CL")
-    rows.write_rows(ax, [_value(item).replace("-", "−") for item in items])
+    rows.write_rows(ax, [minus(_value(item)) for item in items])
     ax.xaxis.set_label_text("Value")
     rows.legend_below(ax, [dots, box.patches[0], line], columns=3)
 
@@ -85,7 +85,7 @@ def _draw_couplings(ax: Axes, result: Measurement) -> None:
             heights = np.full(len(lows), row + offset)
             handles[label] = ax.hlines(heights, *ends, color=colour, linewidth=7, label=label)
             ax.plot(scale * fit.value, row + offset, "o", color="black", markersize=4.5)
-            text = written(fit)[1].replace("-", "−")
+            text = minus(written(fit)[1])
             size = rows.type_size(ax, COUPLING_ROWS * len(items), most=rows.POINTS - 1)
             ax.text(1.015, row + offset, text, transform=place, va="center_baseline", size=size)
         if item.expected:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from hepfit.arrays import Floats
 from hepfit.plotting import comparisons, rows
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, GREEN, GREY, ORANGE, YELLOW, literal, shortened
+from hepfit.plotting.style import BLUE, ORANGE, literal, minus, shortened
 from hepfit.results.parameters import Component, Components, CorrelationMatrix, Fitted, Pull, Pulls
 from hepfit.results.tables import plus_minus
 
@@ -30,21 +30,13 @@ def pull_panel(ax: Axes, items: Sequence[Fitted]) -> None:
     """Draw each pull over the bands of its constraint. A free factor has its value written."""
     pulls = rows.numbers(item.pull for item in items)
     widths = np.nan_to_num(rows.numbers(item.constraint for item in items))
-    reach = np.nanmax([2.6, *(abs(pulls) + widths + 0.2)])
-    ax.set_xlim(-min(reach, 8), min(reach, 8))
-    pulled = np.isfinite(pulls).nonzero()[0]
-    for sigmas, colour in ((2, YELLOW), (1, GREEN)):
-        ends = np.repeat([-sigmas, sigmas], len(pulled))
-        style = {"color": colour, "alpha": 0.55, "lw": 0, "antialiased": False}
-        rows.bars(ax, np.tile(pulled, 2), ends, 1.0, **style)
-    ax.vlines(0 * pulled, pulled - 0.5, pulled + 0.5, color=GREY, linewidth=0.8)
+    rows.pull_axis(ax, pulls[None], widths[None])
     rows.points(ax, pulls, pulls - widths, pulls + widths)
     size = rows.type_size(ax, len(items))
     for row, item in enumerate(items):
         if item.pull is None:
-            text = plus_minus(item.value, item.uncertainty).replace("-", "−")
+            text = minus(plus_minus(item.value, item.uncertainty))
             ax.text(0, row, text, ha="center", va="center_baseline", size=size)
-    ax.xaxis.set_label_text("Pull")
 
 
 def _shown(result: Pulls, top: int = PULLS) -> list[Pull]:
@@ -79,7 +71,7 @@ def draw_correlations(ax: Axes, labels: Sequence[str], correlations: Floats, lea
     size = 0.6 * rows.type_size(ax, count, vertical=False, most=20)
     for row, column in np.argwhere((abs(matrix) >= 100 * least) & ~np.eye(count, dtype=bool)):
         colour = "white" if abs(value := matrix[row, column]) > 60 else "black"
-        text = f"{value:z.0f}".replace("-", "−")
+        text = minus(f"{value:z.0f}")
         ax.text(column, row, text, ha="center", va="center_baseline", size=size, color=colour)
     assert ax.figure is not None
     bar = ax.figure.colorbar(mesh, ax.inset_axes((1.02, 0, 0.03, 1)), ticks=[-100, -50, 0, 50, 100])

@@ -18,6 +18,7 @@ from hepfit.plotting.style import (
     GREY,
     PLAIN,
     RED,
+    STEEP,
     literal,
     poi_axis,
     rounded,
@@ -74,7 +75,7 @@ def draw_predictive(
     ratio.set_ylabel("Ratio", loc="center")
     top = np.nanmax([bands[4], data], initial=1.0)
     least = max(mean.min(), 0.1)
-    if top > 30 * least if log is None else log:
+    if top > STEEP * least if log is None else log:
         ax.set(yscale="log", ylim=(least / 5, 2 * top))
     else:
         ax.set_ylim(0, 1.1 * top)

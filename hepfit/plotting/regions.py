@@ -3,17 +3,15 @@
 from itertools import groupby
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from hepfit.arrays import Floats
 from hepfit.plotting import rows
-from hepfit.plotting.columns import sample_looks, stacking_order
+from hepfit.plotting.columns import Histogram
 from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.stacks import BAND, dots, garwood
-from hepfit.plotting.style import GREY, PLAIN, literal, shortened, steps
+from hepfit.plotting.stacks import draw_events
+from hepfit.plotting.style import GREY, literal, shortened
 from hepfit.results.regions import BackgroundFit, RegionYield
 
 ROLES = {"control": "CR", "validation": "VR", "signal": "SR"}
@@ -27,54 +25,36 @@ LEAST_REACH = 2.9
 def draw_regions(ax: Axes, result: BackgroundFit, log: bool | None) -> None:
     """Draw the control, validation and signal regions, in that order."""
     regions = sorted(result.regions, key=lambda item: list(ROLES).index(item.role))
-    edges = np.arange(len(regions) + 1) - 0.5
-    total = rows.numbers(item.prediction for item in regions)
-    error = rows.numbers(item.uncertainty for item in regions)
-    data = rows.numbers(item.data for item in regions)
-    lower, upper = garwood(data)
     panel = rows.panel_below(ax)
-    handles = _stack(ax, result, regions, edges)
-    handles.append(steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND))
-    ax.stairs(total, edges, baseline=None, color="black", linewidth=1)
-    if np.isfinite(data).any():
-        handles.insert(0, dots(ax, edges, data, lower, upper))
-    _event_axis(ax, np.concatenate([total, data]), np.fmax(total + error, upper), log)
+    handles = draw_events(ax, result, "postfit", *_histograms(result, regions), log)
+    ax.set_ylabel("Events")
+    ax.xaxis.set(major_locator=NullLocator(), minor_locator=NullLocator())
     _significances(panel, regions)
-    for own in (ax, panel):
-        own.set_xlim(edges[0], edges[-1])
-        own.xaxis.set(major_locator=NullLocator(), minor_locator=NullLocator())
     _divide(ax, panel, regions, add_columns(ax, handles, gap=HEADING) - HEADING)
-    rows.write_columns(panel, [literal(shortened(item.label)) for item in regions])
+    rows.write_columns(panel, [literal(shortened(result.title(item))) for item in regions])
     rows.caption(ax, result.describe("postfit"))
 
 
-def _stack(
-    ax: Axes, result: BackgroundFit, regions: list[RegionYield], edges: Floats
-) -> list[Artist]:
-    """Stack the samples, and return their handles from the top down."""
-    yields = {
-        sample.name: rows.numbers(item.samples.get(sample.name, 0.0) for item in regions)
-        for sample in result.samples
-    }
-    looks, below, handles = sample_looks(result), np.zeros(len(regions)), []
-    for name in stacking_order(result, yields):
-        if ((values := yields[name]) > 0).any():
-            above = below + values.clip(min=0)
-            handles.append(steps(ax, edges, below, above, edgecolor="white", lw=0, **looks[name]))
-            below = above
-    return handles[::-1]
+def _histograms(result: BackgroundFit, regions: list[RegionYield]) -> tuple[Histogram, Histogram]:
+    """Return the regions as columns after the fit, and the same with the samples before it."""
 
+    def prefit(region: RegionYield, sample: str) -> float:
+        found = result[region.channel].prefit.samples.get(sample)
+        return sum(found.values[slice(*region.bins)]) if found else 0.0
 
-def _event_axis(ax: Axes, values: Floats, tops: Floats, log: bool | None) -> None:
-    top = np.nanmax([*tops, *values, 1.0])
-    least = max(values.min(where=values > 0, initial=top), 0.01)
-    if top > 30 * least if log is None else log:
-        bottom = least / 10
-        ax.set(yscale="log", ylim=(bottom, top))
-    else:
-        ax.set_ylim(0, top)
-        ax.yaxis.set_major_formatter(PLAIN)
-    ax.set_ylabel("Events")
+    names = [sample.name for sample in result.samples]
+    fitted = Histogram(
+        np.arange(len(regions) + 1) - 0.5,
+        {name: rows.numbers(item.samples.get(name, 0.0) for item in regions) for name in names},
+        rows.numbers(item.prediction for item in regions),
+        rows.numbers(item.uncertainty for item in regions),
+        rows.numbers(item.signal for item in regions),
+        rows.numbers(item.data for item in regions),
+        np.array([not item.fitted for item in regions]),
+        np.ones(len(regions)),
+    )
+    before = {name: rows.numbers(prefit(item, name) for item in regions) for name in names}
+    return fitted, fitted._replace(samples=before)
 
 
 def _significances(ax: Axes, regions: list[RegionYield]) -> None:

@@ -13,11 +13,13 @@ from matplotlib.transforms import Transform, offset_copy
 
 from hepfit.arrays import Floats
 from hepfit.errors import check_count
-from hepfit.plotting.style import CAPTION, literal, shortened
+from hepfit.plotting.style import BAND_COLOURS, CAPTION, GREY, literal, shortened
 
 ROW_INCHES = 0.25
 POINTS = 13.0
 MOST_ROWS = 1000
+# The range of an axis of pulls lies between these. Arrows point to what lies beyond.
+LEAST_PULL, MOST_PULL = 2.6, 8.0
 
 
 def check_top(top: int) -> int:
@@ -124,6 +126,19 @@ def points(ax: Axes, values: Floats, lower: Floats, upper: Floats, label: str = 
         if beyond.any():
             ax.plot(np.full(beyond.sum(), x), rows[beyond], marker, color="black", markersize=7)
     return ax.plot(values, rows, "o", color="black", markersize=5.5, label=label)[0]
+
+
+def pull_axis(ax: Axes, pulls: Floats, widths: Floats) -> None:
+    """Fit the axis to pulls (fits, rows), and draw the constraint's bands in rows that have one."""
+    ends = abs(pulls) + widths
+    reach = min(np.nanmax(ends + 0.2, initial=LEAST_PULL), MOST_PULL)
+    ax.set_xlim(-reach, reach)
+    ax.set_xlabel(r"Pull, $(\hat{\theta} - \theta_0) / \Delta\theta$")
+    pulled = np.flatnonzero(np.isfinite(pulls).any(axis=0))
+    for sigmas, colour in reversed(BAND_COLOURS.items()):
+        style = {"color": colour, "alpha": 0.45, "lw": 0, "antialiased": False, "zorder": 0.5}
+        bars(ax, np.tile(pulled, 2), np.repeat([-sigmas, sigmas], len(pulled)), 1.0, **style)
+    ax.vlines(np.zeros(len(pulled)), pulled - 0.5, pulled + 0.5, color=GREY, linewidth=0.8)
 
 
 def legend_below(ax: Axes, handles: Sequence[Artist], columns: int = 2) -> None:

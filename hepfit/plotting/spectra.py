@@ -8,12 +8,10 @@ from hepfit.errors import InputError, check_choice
 from hepfit.plotting import rows
 from hepfit.plotting.legends import add_legend
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import BLUE, RED, literal, steps
+from hepfit.plotting.style import BLUE, RED, STEEP, literal, steps
 from hepfit.results.measurements import Measurement, UnfoldedSpectrum
 from hepfit.results.tables import percent
 
-# A prediction that falls by more than this factor gets a logarithmic axis.
-STEEP = 30.0
 # In a response matrix with more cells than this, no number would be legible.
 MOST_WRITTEN = 600
 
@@ -43,7 +41,9 @@ def draw_spectrum(ax: Axes, result: Measurement, log: bool | None, name: str | N
         panel.vlines(centres, lower / unit, upper / unit, color="black", linewidth=1.6)
         dots = panel.plot(centres, values / unit, "o", color="black", markersize=6, label=label)[0]
         panel.set_xlim(edges[0], edges[-1])
-    if prediction.max() > STEEP * prediction.min() and values.min() > 0 if log is None else log:
+    if log is None:
+        log = prediction.max() > STEEP * prediction.min() and values.min() > 0
+    if log:
         ax.set_yscale("log")
     else:
         ax.set_ylim(bottom=np.nanmin([0.0, *lower]))

@@ -17,9 +17,9 @@ from hepfit.plotting import rows
 from hepfit.plotting.columns import Histogram, histogram, per_width, sample_looks, stacking_order
 from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.style import GREY, PLAIN, RED, literal, shortened, steps, symbol
+from hepfit.plotting.style import GREY, PLAIN, RED, STEEP, literal, shortened, steps, symbol
 from hepfit.results.labels import Label
-from hepfit.results.layout import ChannelLayout
+from hepfit.results.layout import ChannelLayout, SampleLayout
 from hepfit.results.styling import layout_of
 from hepfit.results.yields import ChannelYields, Yields
 
@@ -40,37 +40,55 @@ def draw_stack(
     chosen = _chosen(result, channel)
     layout = layout_of(result)
     own = layout.channels.get(chosen.name, ChannelLayout()) if chosen else ChannelLayout()
-    signals = {sample.name for sample in result.samples if sample.signal}
-    apart = [name for name in signals if name in layout.samples and layout.samples[name].line]
-    whole = "background" if signals and len(apart) == len(signals) else "total"
+    signals = [sample.name for sample in result.samples if sample.signal]
+    is_apart = signals and _lines(result).keys() >= set(signals)
+    whole = "background" if is_apart else "total"
     shown, prefit = (histogram(result, chosen, x, whole) for x in (stage, "prefit"))
     if own.per:
         shown, prefit = per_width(shown, own.per), per_width(prefit, own.per)
-    lines = _signal_lines(result, prefit, stage)
-    stacked = {name: values for name, values in shown.samples.items() if name not in apart}
-    shown = shown._replace(samples=stacked or {"": 0 * shown.total})
     ratio = rows.panel_below(ax)
     _column_axis(ax, chosen)
-    ax.set_xlim(shown.edges[0], shown.edges[-1])
-    _event_axis(ax, shown, lines, own.log if log is None else log)
+    handles = draw_events(ax, result, stage, shown, prefit, own.log if log is None else log)
     ax.set_ylabel(_event_label(chosen, own))
-    samples = _stack(ax, result, shown, prefit)
-    data, marks = _overlays(ax, ratio, shown)
-    _ratio_axis(
-        ratio, shown, own.ratio or layout.ratio, "bkg." if whole == "background" else "pred."
-    )
-    marks += [
-        ax.stairs(values, shown.edges, baseline=None, lw=2, **style) for values, style in lines
-    ]
+    handles += _ratios(ratio, shown)
+    _ratio_axis(ratio, shown, own.ratio or layout.ratio, "bkg." if is_apart else "pred.")
     title = [literal(result.describe(stage))]
     if shown.masked.all():
         title.append("Not fitted")
-    if chosen:
-        ratio.set_xlabel(literal(chosen.axis or ("" if chosen.edges else "Bin")))
-        title.insert(0, literal(shortened(chosen.label)))
-    else:
+    if chosen is None:
         rows.write_columns(ratio, [literal(shortened(item.label)) for item in result.channels])
-    add_columns(ax, [*data, *samples[::-1], *marks], "\n".join(title))
+    elif chosen.bin_labels and not chosen.edges:
+        rows.write_columns(ratio, [literal(label) for label in chosen.bin_labels])
+    else:
+        ratio.set_xlabel(literal(chosen.axis or ("" if chosen.edges else "Bin")))
+    if chosen:
+        title.insert(0, literal(shortened(chosen.label)))
+    add_columns(ax, handles, "\n".join(title))
+
+
+def draw_events(
+    ax: Axes, result: Yields, stage: str, shown: Histogram, prefit: Histogram, log: bool | None
+) -> list[Artist]:
+    """Draw the stack, its band, the signals and the data. Return their entries for the legend."""
+    lines, apart = _signal_lines(result, prefit, stage), _lines(result)
+    stacked = {name: values for name, values in shown.samples.items() if name not in apart}
+    shown = shown._replace(samples=stacked or {"": np.zeros(len(shown.total))})
+    edges, total, error = shown.edges, shown.total, shown.uncertainty
+    ax.set_xlim(edges[0], edges[-1])
+    _event_axis(ax, shown, lines, log)
+    handles = _stack(ax, result, shown)[::-1]
+    outline = ax.stairs(total, edges, baseline=None, color="black", linewidth=1, label="Total")
+    handles.append(steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND))
+    if not np.allclose(shown.extent[1], total):  # as with negative yields
+        handles.append(outline)
+    if np.isfinite(shown.data).any():
+        handles.insert(0, dots(ax, edges, shown.data, *_data_ends(shown)))
+    return handles + [ax.stairs(own, edges, baseline=None, lw=2, **style) for own, style in lines]
+
+
+def _lines(result: Yields) -> dict[str, SampleLayout]:
+    """Return the samples that the layout draws over the stack, not in it."""
+    return {name: own for name, own in layout_of(result).samples.items() if own.line}
 
 
 def _event_label(channel: ChannelYields | None, own: ChannelLayout) -> str:
@@ -89,12 +107,12 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields | None:
     return result[channel]
 
 
-def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> list[Artist]:
-    """Stack in the same order before and after the fit. Negative yields hang below 0."""
+def _stack(ax: Axes, result: Yields, shown: Histogram) -> list[Artist]:
+    """Stack the samples from the bottom up. Negative yields hang below 0."""
     looks = sample_looks(result)
     above = below = np.zeros(len(shown.total))
     handles = []
-    for name in stacking_order(result, prefit.samples):
+    for name in stacking_order(result):
         if name in shown.samples and (values := shown.samples[name]).any():
             style: dict[str, Any] = {"edgecolor": "white", "lw": 0} | looks[name]
             if (values < 0).any() and ax.get_yscale() == "log":
@@ -107,26 +125,17 @@ def _stack(ax: Axes, result: Yields, shown: Histogram, prefit: Histogram) -> lis
     return handles
 
 
-def _overlays(ax: Axes, ratio: Axes, shown: Histogram) -> tuple[list[Artist], list[Artist]]:
-    """Draw the data, and then the total with its band and the masks, in both panels."""
-    edges, total, error = shown.edges, shown.total, shown.uncertainty
-    scale = np.where(total > 0, total, np.nan)
-    outline = ax.stairs(total, edges, baseline=None, color="black", linewidth=1, label="Total")
-    marks = [steps(ax, edges, total - error, total + error, label="Uncertainty", **BAND)]
-    if not np.allclose(shown.extent[1], total):  # as with negative yields
-        marks.append(outline)
-    steps(ratio, edges, 1 - error / scale, 1 + error / scale, **BAND)
-    ratio.axhline(1, color="black", linewidth=1)
-    if shown.masked.any() and not shown.masked.all():
-        style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ratio.get_xaxis_transform()}
-        marks.append(
-            steps(ratio, edges, 0 * total, 1.0 * shown.masked, label="Not fitted", **style)
-        )
-    lower, upper = _data_ends(shown)
-    dots(ratio, edges, shown.data / scale, lower / scale, upper / scale)
-    return [dots(ax, edges, shown.data, lower, upper)] if np.isfinite(
-        shown.data
-    ).any() else [], marks
+def _ratios(ax: Axes, shown: Histogram) -> list[Artist]:
+    """Draw the data and the band over the total. Return the entry of any bins not fitted."""
+    edges, scale = shown.edges, np.where(shown.total > 0, shown.total, np.nan)
+    steps(ax, edges, 1 - shown.uncertainty / scale, 1 + shown.uncertainty / scale, **BAND)
+    ax.axhline(1, color="black", linewidth=1)
+    dots(ax, edges, shown.data / scale, *(end / scale for end in _data_ends(shown)))
+    if shown.masked.all() or not shown.masked.any():
+        return []
+    style = {"color": GREY, "alpha": 0.25, "lw": 0, "transform": ax.get_xaxis_transform()}
+    heights = shown.masked.astype(float)
+    return [steps(ax, edges, np.zeros(len(heights)), heights, label="Not fitted", **style)]
 
 
 def _data_ends(shown: Histogram) -> tuple[Floats, Floats]:
@@ -136,7 +145,7 @@ def _data_ends(shown: Histogram) -> tuple[Floats, Floats]:
 
 def _signal_lines(result: Yields, prefit: Histogram, stage: str) -> list[Line]:
     """Return the signals that the layout makes lines, or else the sum of all, before the fit."""
-    chosen = {name: own for name, own in layout_of(result).samples.items() if own.line}
+    chosen = _lines(result)
     signals = [sample.name for sample in result.samples if sample.signal]
     for name in chosen.keys() & prefit.samples.keys() - signals:
         raise InputError(f"only a signal can be a line; give {name!r} signal = true, or no line")
@@ -147,7 +156,8 @@ def _signal_lines(result: Yields, prefit: Histogram, stage: str) -> list[Line]:
     for (name, own), dashes in zip(chosen.items(), cycle(DASHES)):
         if name in signals and name in known:
             label = looks[name]["label"] + (f" × {own.scale:g}" if own.scale != 1 else "")
-            label += " (pre-fit)" if stage == "postfit" and not result.poi_fixed else ""
+            if stage == "postfit" and not result.poi_fixed:
+                label += " (pre-fit)"
             style = {"color": looks[name]["facecolor"], "linestyle": dashes, "label": label}
             lines.append((own.scale * known[name], style))
     summed = {"color": "black", "linestyle": "--", "label": _signal_label(result)}
@@ -205,7 +215,7 @@ def _event_axis(ax: Axes, shown: Histogram, lines: list[Line], log: bool | None)
     least = max(shown.total.min(where=shown.total > 0, initial=top), min(top / 1000, 0.1))
     if log is None:
         cancelled = -hanging > np.maximum(CANCELLED_SHARE * standing, VISIBLE_SHARE * top)
-        log = top > 30 * least and not cancelled.any()
+        log = top > STEEP * least and not cancelled.any()
     if log:
         bottom = min(least, shown.data.min(where=shown.data > 0, initial=top)) / 30
         ax.set(yscale="log", ylim=(bottom, top * (top / bottom) ** 0.06))
@@ -215,7 +225,7 @@ def _event_axis(ax: Axes, shown: Histogram, lines: list[Line], log: bool | None)
 
 
 def _column_axis(ax: Axes, channel: ChannelYields | None) -> None:
-    if channel is None:
+    if channel is None or (channel.bin_labels and not channel.edges):
         ax.xaxis.set(major_locator=NullLocator(), minor_locator=NullLocator())
     elif channel.edges is None:
         locator = MaxNLocator(8, integer=True, min_n_ticks=1)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import mplhep
+from matplotlib import rcParamsDefault
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -28,6 +29,9 @@ PALETTE = (
 # The colour of the band within each number of standard deviations.
 BAND_COLOURS = {1: GREEN, 2: YELLOW}
 
+# Yields that span more than this factor get a logarithmic axis.
+STEEP = 30
+
 # Ticks in full: a common factor would be written where the experiment's name goes.
 PLAIN = "{x:.8g}"
 
@@ -48,6 +52,7 @@ _SIZES = {
     "axes.labelpad": 6,
     "axes.linewidth": 1.3,
     "axes.unicode_minus": True,
+    "axes.formatter.min_exponent": 2,  # 1 and 10, not 10⁰ and 10¹
     "legend.fontsize": 16,
     "legend.title_fontsize": 16,
     "lines.linewidth": 2.2,
@@ -69,6 +74,8 @@ def settings(experiment: str | None) -> dict[Any, Any]:
     # So are the fonts of mplhep's custom set for formulas, which would then warn in a notebook.
     formulas = "stix" if style["font.family"] == "serif" else "stixsans"
     own = {"font.family": fonts, "mathtext.fontset": formulas, "svg.hashsalt": "hepfit"}
+    # mplhep's choices would set digits and brackets in italics, or variables upright.
+    own["mathtext.default"] = rcParamsDefault["mathtext.default"]
     return style | _SIZES | NO_TEX | own
 
 
@@ -166,18 +173,27 @@ def poi_axis(ax: Axes, poi: str, low: float, high: float, vertical: bool = False
 def scaled_axis(ax: Axes, label: str, low: float, high: float, vertical: bool = False) -> None:
     """Set a linear axis. A power of ten goes in the label, on which it would else lie."""
     axis, set_limits = (ax.yaxis, ax.set_ylim) if vertical else (ax.xaxis, ax.set_xlim)
+    set_label = ax.set_ylabel if vertical else ax.set_xlabel
     if low < high:
         set_limits(low, high)
-    power = math.floor(math.log10(max(abs(low), abs(high)) or 1))
+    power = _common_power(low, high)
     if not vertical and ax.get_xscale() == "linear":
-        axis.set_major_locator(_RoomyTicks(1.0 if -3 < power < 4 else 10.0**power))
-    if -3 < power < 4:
-        axis.set_major_formatter(ScalarFormatter(useOffset=False))
-        axis.set_label_text(label)
+        axis.set_major_locator(_RoomyTicks(10.0**power))
+    if not power:
+        formatter = ScalarFormatter(useOffset=False)
+        formatter.set_scientific(False)
+        axis.set_major_formatter(formatter)
+        set_label(label)
     else:
-        ticks = FuncFormatter(lambda x, _: f"{x / 10**power:.10g}".replace("-", "−"))
+        ticks = FuncFormatter(lambda x, _: minus(f"{x / 10**power:.10g}"))
         axis.set_major_formatter(ticks)
-        axis.set_label_text(f"{label}  [{power_of_ten(power)}]")
+        set_label(f"{label}  [{power_of_ten(power)}]")
+
+
+def _common_power(*values: float) -> int:
+    """Return the power of ten to take out of some numbers, or 0 if they are short enough."""
+    power = math.floor(math.log10(max(map(abs, values)) or 1))
+    return 0 if -3 < power < 4 else power
 
 
 class _RoomyTicks(AutoLocator):
@@ -228,8 +244,28 @@ def steps(ax: Axes, edges: Floats, low: Floats, high: Floats, **style: Any) -> A
 def rounded(value: float, digits: int = 3) -> str:
     """Format a number for a legend."""
     mantissa, _, power = f"{value + 0:#.{digits}g}".partition("e")
-    mantissa = mantissa.removesuffix(".").replace("-", "−")
+    mantissa = minus(mantissa.removesuffix("."))
     return mantissa + (power_of_ten(int(power)) if power else "")
+
+
+def with_sides(value: float, down: float | None, up: float | None) -> str:
+    """Write a value with the sizes of its errors below and above, of which one may be missing."""
+    sizes = [error for error in (down, up) if error]
+    power = _common_power(value, *sizes)
+    decimals = max(1 - math.floor(math.log10(min(sizes))) + power, 0)
+
+    def written(number: float | None, sign: str = "") -> str:
+        if number is None:
+            return r"\,"
+        return f"{sign}{number / 10**power:z.{decimals}f}".replace("-", "{-}")
+
+    text = f"{written(value)}^{{{written(up, '{+}')}}}_{{{written(down, '-')}}}"
+    return rf"$\mathdefault{{{text}}}$" + (power_of_ten(power) if power else "")
+
+
+def minus(text: str) -> str:
+    """Give numbers a minus sign in place of a hyphen."""
+    return text.replace("-", "−")
 
 
 def power_of_ten(power: int) -> str:

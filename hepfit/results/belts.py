@@ -29,7 +29,8 @@ class Belt(Outcome, frozen=True, kw_only=True):
     def describe(self) -> str:
         """Name the ordering."""
         plain = self.ordering in ("upper", "central")
-        return (self.ordering if plain else self.ordering.title()) + ", monotonic" * self.monotonic
+        name = self.ordering if plain else self.ordering.title()
+        return f"{name}, monotonic" if self.monotonic else name
 
     def tables(self) -> list[Table]:
         title = (
@@ -40,7 +41,7 @@ class Belt(Outcome, frozen=True, kw_only=True):
             return [Table(title, [], [["empty: no allowed mu accepts this observation"]])]
         ends = zip(("lower", "upper"), (self.lower, self.upper), self.bounds, strict=True)
         rows = [
-            [name, self.written(end), "at bound" * (end is not None and end == bound)]
+            [name, self.written(end), "at bound" if end is not None and end == bound else ""]
             for name, end, bound in ends
         ]
         return [Table(title, [], rows)]

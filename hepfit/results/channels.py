@@ -4,6 +4,7 @@ from hepfit.results.base import Record, Result
 from hepfit.results.tables import (
     Table,
     decimals_for,
+    degrees_of_freedom,
     fixed,
     number,
     percent,
@@ -43,9 +44,11 @@ class Jackknife(Result, frozen=True, kw_only=True):
             if item.best_fit is not None and full.best_fit is not None and full.uncertainty:
                 shift = (item.best_fit - full.best_fit) / full.uncertainty
             row = [item.name, plus_minus(item.best_fit, item.uncertainty), signed(shift)]
-            rows.append(row + [number(item.observed), number(item.expected)] * bool(self.cl))
-        header = ["left out", self.poi, "shift/σ", *["observed", "expected"] * bool(self.cl)]
-        limits = f" and {percent(self.cl)} upper limits" if self.cl else ""
+            rows.append([*row, number(item.observed), number(item.expected)] if self.cl else row)
+        header, limits = ["left out", self.poi, "shift/σ"], ""
+        if self.cl:
+            header += ["observed", "expected"]
+            limits = f" and {percent(self.cl)} upper limits"
         return [Table(f"Best fit{limits} with each channel left out", header, rows)]
 
 
@@ -93,7 +96,7 @@ class Compatibility(Result, frozen=True, kw_only=True):
     def tables(self) -> list[Table]:
         title = (
             f"Compatibility of {self.poi} between channels: −2 ln λ = {self.statistic:.2f}, "
-            f"{self.dof} degree{'s' * (self.dof != 1)} of freedom, p = {probability(self.p_value)}"
+            f"{degrees_of_freedom(self.dof)}, p = {probability(self.p_value)}"
         )
         rows = [[item.name, *item.cells()] for item in (*self.separate, self.combined)]
         return [Table(title, ["channel", self.poi, "below", "above"], rows)]

@@ -38,7 +38,6 @@ class Coverage(Result, frozen=True, kw_only=True):
         return f"{percent(self.cl)} {self.of} ({', '.join([self.method, *self.options.values()])})"
 
     def tables(self) -> list[Table]:
-        failures = any(point.failed for point in self.points)
         rows = [
             [
                 f"{point.poi} = {point.mu:.6g}" if point.poi else f"{point.mu:.6g}",
@@ -46,11 +45,13 @@ class Coverage(Result, frozen=True, kw_only=True):
                 " ".join(estimated(point.bias, point.bias_error)),
                 " ".join(estimated(point.pull_mean, point.pull_mean_error)),
                 " ".join(estimated(point.pull_width, point.pull_width_error)),
-                *[str(point.failed)] * failures,
             ]
             for point in self.points
         ]
         true = "truth" if self.points[0].poi else f"true {self.poi}"
         header = [true, "coverage", "bias", "pull mean", "pull width"]
         title = f"Coverage of the {self.subject}, from {self.toys:,} toys each, seed {self.seed}"
-        return [Table(title, header + ["failed"] * failures, rows)]
+        if any(point.failed for point in self.points):
+            header.append("failed")
+            rows = [[*row, str(point.failed)] for row, point in zip(rows, self.points, strict=True)]
+        return [Table(title, header, rows)]

@@ -65,9 +65,9 @@ class Elsewhere(Result, frozen=True, kw_only=True):
         rows += [
             [
                 _TITLES[name],
-                "< " * item.bound + probability(item.p_value),
+                ("< " if item.bound else "") + probability(item.p_value),
                 f"± {item.error:#.2g}" if item.error else "",
-                "> " * item.bound + f"{item.significance:.2f}",
+                ("> " if item.bound else "") + f"{item.significance:.2f}",
             ]
             for name, item in self.methods.items()
         ]

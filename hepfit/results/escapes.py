@@ -41,8 +41,18 @@ def for_markdown(text: str) -> str:
 
 
 def for_latex(text: str) -> str:
-    signed = re.sub(r"^-(?=\d)", "−", text)
-    return "".join(_LATEX.get(char, char) for char in signed)
+    """Write a number's minus sign and its power of ten as mathematics, and all else as text."""
+    signed = re.sub(r"(?<![^\s(\[])-(?=\d)", "−", text)
+    *parts, last = re.split(r"(?<=\d\.\d)(\d*)e([+-]\d\d+)\b", signed)
+    pieces = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    return "".join(
+        rf"{_escaped(before)}{digits}$\times 10^{{{int(power)}}}$"
+        for before, digits, power in pieces
+    ) + _escaped(last)
+
+
+def _escaped(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in text)
 
 
 def formula_for_markdown(formula: str) -> str:

@@ -5,6 +5,7 @@ from itertools import chain
 
 from hepfit.errors import check_choice, listed
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import joined
 from hepfit.results.tables import Table, measured, number
 
 
@@ -116,6 +117,6 @@ class Scan(Result, frozen=True, kw_only=True):
     def tables(self) -> list[Table]:
         pairs = zip(self.values, self.twice_delta_nll, strict=True)
         rows = [[f"{value:.6g}", f"{delta:.4f}"] for value, delta in pairs]
-        title = f"Profile likelihood, best fit {self.poi} = {number(self.best_fit)}"
-        title += holding(self.hold, self.statistical)
+        rest = f" = {number(self.best_fit)}{holding(self.hold, self.statistical)}"
+        title = joined("Profile likelihood, best fit ", self.poi, rest)
         return [Table(title, [self.poi, "−2 ln λ"], rows)]

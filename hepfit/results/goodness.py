@@ -1,7 +1,7 @@
 """The goodness of fit."""
 
 from hepfit.results.base import Record, Result
-from hepfit.results.tables import Table, fixed, probability
+from hepfit.results.tables import Table, degrees_of_freedom, fixed, probability
 
 
 class Statistic(Record, frozen=True, kw_only=True):
@@ -68,10 +68,7 @@ class Goodness(Result, frozen=True, kw_only=True):
             ]
             for item in self.channels
         ]
-        title = (
-            f"Goodness of fit, {self.dof} degree{'s' * (self.dof != 1)} of freedom, "
-            f"{self.toys - self.failed} toys"
-        )
+        title = f"Goodness of fit, {degrees_of_freedom(self.dof)}, {self.toys - self.failed} toys"
         header = ["channel", "bins", "saturated", "p", "Pearson χ²", "p", "KS", "p"]
         return [
             Table(title, ["statistic", "value", "p from toys", "p from χ²"], totals),

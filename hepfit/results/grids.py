@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, field
 
 from hepfit.results.base import Record
+from hepfit.results.labels import joined
 from hepfit.results.limits import (
     CURVE_NAMES,
     HEADER,
@@ -101,9 +102,9 @@ class Grid(Limits, frozen=True, kw_only=True):
                 for name, ranges in self.ranges.items()
                 for text in [*map(str, ranges)] or ["nothing"]
             ]
-            tables.append(Table(f"{excluded}: {self.key(self.axes[0]).title}", [], rows))
+            tables.append(Table(joined(f"{excluded}: ", self.key(self.axes[0]).title), [], rows))
         if self.contours:
-            header = ["", *(f"highest {self.key(axis).title}" for axis in self.axes)]
+            header = ["", *(joined("highest ", self.key(axis).title) for axis in self.axes)]
             tables.append(
                 Table(excluded, header, [self._highest_masses(name) for name in self.contours])
             )
@@ -126,11 +127,11 @@ class Grid(Limits, frozen=True, kw_only=True):
             ]
             for point in self.ordered()
         ]
-        return trimmed(f"{self.title(self.poi)}, and {self._cls_title()}", header, rows)
+        return trimmed(self._points_title(), header, rows)
 
-    def _cls_title(self) -> str:
+    def _points_title(self) -> str:
         name = "CLs" if self.method in ("asymptotic", "toys", "auto") else "asymptotic CLs"
-        return f"{name} at {self.poi} = 1"
+        return joined(self.title(self.poi), f", and {name} at ", self.poi, " = 1")
 
     def _highest_masses(self, name: str) -> list[str]:
         corners = [corner for outline in self.contours[name].area for corner in outline]
@@ -156,7 +157,7 @@ class Grid(Limits, frozen=True, kw_only=True):
         columns += [Column("region", [item.region for item in points]), bounds_column(points)]
         columns.append(self.methods_column(points))
         keys = [self.key(index) for index in range(len(self.labels))]
-        return Sheet("limits", f"{self.title(self.poi)}, and {self._cls_title()}", keys, columns)
+        return Sheet("limits", self._points_title(), keys, columns)
 
     def _channel_sheets(self) -> list[Sheet]:
         if not (pairs := [(point, row) for point in self.ordered() for row in point.channels]):
@@ -172,7 +173,7 @@ class Grid(Limits, frozen=True, kw_only=True):
         axes = [self.key(axis) for axis in self.axes]
         if found := [(name, item) for name, ranges in self.ranges.items() for item in ranges]:
             columns = [
-                axes[0]._replace(name=f"{end} {axes[0].name}", values=values)
+                axes[0]._replace(name=joined(f"{end} ", axes[0].name), values=values)
                 for end, values in (
                     ("lowest", [item.low for _, item in found]),
                     ("highest", [item.high for _, item in found]),

@@ -3,6 +3,7 @@
 from msgspec import field
 
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import joined
 from hepfit.results.tables import Table, number, percent, power_of_ten, probability
 
 BANDS = (-2, -1, 0, 1, 2)
@@ -57,7 +58,10 @@ class Limit(Test, frozen=True, kw_only=True):
         if not self.origin.blind:
             limits.insert(0, ("observed", self.observed))
         rows = [[name, "none" if limit is None else number(limit)] for name, limit in limits]
-        return [Table(f"{percent(self.cl)} upper limit on {self.poi} ({method})", [], rows)]
+        return [Table(self.title(method), [], rows)]
+
+    def title(self, method: str) -> str:
+        return joined(f"{percent(self.cl)} upper limit on ", self.poi, f" ({method})")
 
 
 class CLs(Test, frozen=True, kw_only=True):
@@ -89,4 +93,7 @@ class Significance(Test, frozen=True, kw_only=True):
         if (log := self.log10_p_value) is not None:
             p_value = power_of_ten(log)
             rows = [["observed", f"{self.observed:.3f}σ"], ["  p-value", p_value], *rows]
-        return [Table(f"Significance of {self.poi} > 0 ({self.describe(self.method)})", [], rows)]
+        return [Table(self.title(self.method), [], rows)]
+
+    def title(self, method: str) -> str:
+        return joined("Significance of ", self.poi, f" > 0 ({self.describe(method)})")

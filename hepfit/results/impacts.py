@@ -1,6 +1,7 @@
 """What makes up the uncertainty of the POI."""
 
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import joined
 from hepfit.results.parameters import Fitted
 from hepfit.results.tables import Table, decimals_for, fixed, signed, with_errors
 
@@ -71,13 +72,18 @@ class Impacts(Result, frozen=True, kw_only=True):
         ]
         header = ["parameter", "pull", "constraint", "post +", "post −", "pre +", "pre −", "global"]
         parts = [
-            [indent + part.name, *(fixed(x, decimals) for x in (part.global_impact, part.frozen))]
+            [
+                joined(indent, part.name),
+                *(fixed(x, decimals) for x in (part.global_impact, part.frozen)),
+            ]
             for indent, own in (("", [self.statistical, self.systematic]), ("  ", self.breakdown))
             for part in own
         ]
         total = ["total", *[fixed(self.uncertainty, decimals)] * 2]
-        value = f"{self.poi} = {with_errors(self.best_fit, self.uncertainty, self.profile_errors)}"
+        value = with_errors(self.best_fit, self.uncertainty, self.profile_errors)
         return [
-            Table(f"Impacts on {value}", header, ranking),
-            Table(f"Uncertainty of {self.poi}", ["source", "global", "frozen"], [total, *parts]),
+            Table(joined("Impacts on ", self.poi, f" = {value}"), header, ranking),
+            Table(
+                joined("Uncertainty of ", self.poi), ["source", "global", "frozen"], [total, *parts]
+            ),
         ]

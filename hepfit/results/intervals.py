@@ -23,8 +23,8 @@ class Interval(Result, frozen=True, kw_only=True):
     def tables(self) -> list[Table]:
         half = (self.upper - self.lower) / 2
         rows = [
-            [name, measured(value, half)[0], "at bound" * flag]
-            for name, value, flag in (
+            [name, measured(value, half)[0], "at bound" if at_bound else ""]
+            for name, value, at_bound in (
                 ("lower", self.lower, self.lower_at_bound),
                 ("best fit", self.best_fit, False),
                 ("upper", self.upper, self.upper_at_bound),
@@ -35,5 +35,5 @@ class Interval(Result, frozen=True, kw_only=True):
             [str(count), *(measured(end, (upper - lower) / 2)[0] for end in (lower, upper))]
             for count, (lower, upper) in enumerate(self.ranges, 1)
         ]
-        several = [Table("Allowed ranges", ["", "from", "to"], ranges)] * (len(ranges) > 1)
+        several = [Table("Allowed ranges", ["", "from", "to"], ranges)] if len(ranges) > 1 else []
         return [Table(title, [], rows), *several]

@@ -60,6 +60,11 @@ def joined(*texts: str) -> str:
     return label
 
 
+def legible(label: str, name: str) -> str:
+    """Return a label, or the name if its formula would be shown as it was typed."""
+    return name if label.count("$") > 1 and not isinstance(label, Label) else label
+
+
 @functools.cache
 def _fault(formula: str) -> str | None:
     """Say why a formula cannot be shown, if it cannot."""

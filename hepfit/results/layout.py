@@ -29,10 +29,18 @@ class ChannelLayout(_Settings, frozen=True):
     label: str | None = None
     axis: str | None = None
     edges: list[float] | None = None
+    bins: list[str] | None = None  # a label for each
     per: Positive | None = None  # show events per this width
     unit: str | None = None
     ratio: tuple[Finite, Finite] | None = None
     log: bool | None = None
+
+    def check(self, name: str, bins: int) -> None:
+        """Refuse edges or labels that do not suit a channel's number of bins."""
+        if self.edges is not None and len(self.edges) != bins + 1:
+            raise InputError(f"channel {name!r} needs {bins + 1} edges, not {len(self.edges)}")
+        if self.bins is not None and len(self.bins) != bins:
+            raise InputError(f"channel {name!r} needs {bins} labels of bins, not {len(self.bins)}")
 
 
 class SampleLayout(_Settings, frozen=True):
@@ -65,6 +73,23 @@ class ExclusionLayout(_Settings, frozen=True):
     earlier: list[EarlierLimit] = []
 
 
+class Keywords(_Settings, frozen=True):
+    """Those by which HEPData finds a table."""
+
+    reactions: str | list[str] = []
+    observables: str | list[str] = []
+    phrases: str | list[str] = []
+
+
+class TableLayout(Keywords, frozen=True):
+    location: str | None = None  # in the paper
+    description: str | None = None
+
+
+class HepdataLayout(Keywords, frozen=True):
+    tables: dict[str, TableLayout] = {}
+
+
 class Layout(_Settings, frozen=True):
     pois: str | list[str] | None = None
     validation: str | list[str] = []
@@ -74,6 +99,7 @@ class Layout(_Settings, frozen=True):
     energy: Positive | str | None = None  # TeV
     luminosity: Positive | str | None = None  # fb⁻¹
     theory: str | None = None
+    process: str | None = None  # what a limit is set on
     order: list[str] = []  # of the samples in a stack, from the top
     ratio: tuple[Finite, Finite] | None = None
     parameters: dict[str, str] = {}
@@ -84,6 +110,7 @@ class Layout(_Settings, frozen=True):
     samples: dict[str, SampleLayout] = {}  # or groups of samples
     groups: dict[str, str | list[str]] = {}  # of samples
     systematics: dict[str, str | list[str]] = {}  # groups of parameters
+    hepdata: HepdataLayout = HepdataLayout()
 
     def regions(self, role: Literal["validation", "signal"]) -> list[str]:
         """Return the patterns of the channels and bins that have a role."""
@@ -165,9 +192,11 @@ def _check_looks(layout: Layout) -> None:
 
 
 def _labels(layout: Layout) -> Iterator[str | float | None]:
-    yield from (layout.label, layout.energy, layout.luminosity, layout.theory)
+    yield from (layout.label, layout.energy, layout.luminosity, layout.theory, layout.process)
     yield from (*layout.parameters.values(), *layout.axes.values(), *layout.results.values())
     for channel in layout.channels.values():
-        yield from (channel.label, channel.axis, channel.unit)
+        yield from (channel.label, channel.axis, channel.unit, *(channel.bins or ()))
+    for table in layout.hepdata.tables.values():
+        yield from (table.location, table.description)
     for item in (*layout.samples.values(), *layout.exclusion.earlier, layout.exclusion.boundary):
         yield item.label if item else None

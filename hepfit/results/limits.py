@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hepfit.results.base import Record, Result
 from hepfit.results.hypotheses import BAND_NAMES, Limit
+from hepfit.results.labels import joined
 from hepfit.results.sheets import Column, Sheet
 from hepfit.results.tables import Table, number, percent
 
@@ -90,7 +91,7 @@ class Limits(Result, frozen=True, kw_only=True):
         prefit = ", pre-fit" if self.settings.get("asimov") == "prefit" else ""
         blind = ", blind" if self.origin.blind else ""
         how = f"{self.method_name}{prefit}{injected}{blind}"
-        return f"{percent(self.cl)} upper limits on {quantity} ({how})"
+        return joined(f"{percent(self.cl)} upper limits on ", quantity, f" ({how})")
 
     def sheets(self) -> list[Sheet]:
         """Return the numbers for export. The first sheet is the main one."""

@@ -27,7 +27,9 @@ class Pull(Fitted, frozen=True, kw_only=True):
 
     @property
     def state(self) -> str:
-        return "at bound" if self.at_bound else "undetermined" * (self.uncertainty is None)
+        if self.at_bound:
+            return "at bound"
+        return "undetermined" if self.uncertainty is None else ""
 
     @property
     def interest(self) -> tuple[bool, float]:

@@ -66,7 +66,7 @@ class BayesLimit(Limit, frozen=True, kw_only=True):
             settings.append(f"signal of {self.inject:g} injected")
         if self.origin.blind:
             settings.append("blind")
-        title = f"{percent(self.cl)} upper limit on {self.poi} ({', '.join(settings)})"
+        title = self.title(", ".join(settings))
         header = ["prior", *(result.prior for result in results)] if self.other_priors else []
         return [Table(title, header, rows)]
 

@@ -1,6 +1,7 @@
 """The background-only fit, region by region."""
 
 from hepfit.results.base import Record
+from hepfit.results.labels import joined
 from hepfit.results.sheets import Column, Sheet
 from hepfit.results.tables import Table
 from hepfit.results.yields import Yields, events_text
@@ -10,11 +11,13 @@ class RegionYield(Record, frozen=True, kw_only=True):
     """The sum over a channel, or over those neighbouring bins of it that share a role."""
 
     name: str
-    label: str
+    channel: str
+    bins: tuple[int, int]  # the first, and the one after the last
     role: str  # "control", "validation" or "signal"
     fitted: bool
     data: float | None  # None if masked or blinded
     samples: dict[str, float]
+    signal: float  # before the fit, as a channel's
     prediction: float
     uncertainty: float | None
     significance: float | None  # of the data's excess over the prediction, in σ
@@ -31,10 +34,19 @@ class BackgroundFit(Yields, frozen=True, kw_only=True):
         is_asimov = self.origin.blind and not self.origin.control_fit
         return "Background-only fit" + (" to Asimov data" if is_asimov else "")
 
+    def title(self, region: RegionYield) -> str:
+        """Name a region by its channel and, unless it is all of that, by its bins."""
+        channel = self[region.channel]
+        if region.name == channel.name:
+            return channel.title
+        if heading := channel.heading(range(*region.bins)):
+            return joined(channel.title, ", ", heading)
+        return joined(channel.title, region.name.removeprefix(channel.name))
+
     def tables(self) -> list[Table]:
         rows = [
             [
-                item.label,
+                self.title(item),
                 item.role,
                 "yes" if item.fitted else "no",
                 events_text(item.prediction, item.uncertainty),
@@ -50,7 +62,7 @@ class BackgroundFit(Yields, frozen=True, kw_only=True):
         """Return the numbers of the summary plot."""
         regions = self.regions
         keys = [
-            Column("region", [item.label for item in regions]),
+            Column("region", [self.title(item) for item in regions]),
             Column("role", [item.role for item in regions]),
         ]
         errors = [item.uncertainty for item in regions]

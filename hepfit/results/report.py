@@ -6,6 +6,7 @@ from hepfit.results.fits import Scan
 from hepfit.results.goodness import Goodness
 from hepfit.results.hypotheses import Limit, Significance
 from hepfit.results.impacts import Impacts
+from hepfit.results.labels import joined
 from hepfit.results.measurements import Measurement
 from hepfit.results.parameters import Components, CorrelationMatrix, Pulls
 from hepfit.results.planes import Scan2D
@@ -53,7 +54,7 @@ class Report(Result, frozen=True, kw_only=True):
                 if item.uncertainty is not None:
                     value = with_errors(item.value, item.uncertainty, self.profile_errors)
                 state = f" ({item.state})" if value and item.state else item.state
-                lines.append((f"best fit of {self.poi}", value + state))
+                lines.append((joined("best fit of ", self.poi), value + state))
         if limit := self.limit:
             title = f"{percent(limit.cl)} upper limit"
             observed = "–" if self.origin.blind else _limit(limit.observed)

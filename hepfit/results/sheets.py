@@ -1,6 +1,6 @@
 """Tables of numbers in full precision, for other programs to read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hepfit.results.labels import joined
@@ -29,6 +29,7 @@ class Sheet(NamedTuple):
     description: str
     keys: Sequence[Column]
     columns: Sequence[Column]
+    figure: Mapping[str, str] | None = {}  # the options of `plot` that draw it, if any do
 
     def filled(self) -> list[Column]:
         """Return the columns that hold anything."""

@@ -129,6 +129,10 @@ def percent(level: float) -> str:
     return f"{100 * level:.{4 if level < 0.999 else 10}g}%"
 
 
+def degrees_of_freedom(count: int) -> str:
+    return "1 degree of freedom" if count == 1 else f"{count} degrees of freedom"
+
+
 def signed(value: float | None, decimals: int = 2) -> str:
     return "–" if value is None else f"{value:+z.{decimals}f}"
 

@@ -97,7 +97,7 @@ class ToySignificance(Significance, frozen=True, kw_only=True):
             ["  p-value", *_cells(self.p_value, self.p_value_error)],
             ["expected (σ)", *_cells(self.expected, self.expected_error, ">")],
         ]
-        title = f"Significance of {self.poi} > 0 ({self.describe(self.toys.describe())})"
+        title = self.title(self.toys.describe())
         rows = rows[-1:] if self.observed is None else rows
         return [_beside(title, rows, _last_column(self.asymptotic))]
 
@@ -121,7 +121,7 @@ class ToyLimit(Limit, frozen=True, kw_only=True):
             entries.insert(0, ("observed", self.observed, self.observed_error))
         rows = [[name, *_cells(value, error)] for name, value, error in entries]
         method = self.describe(f"{self.method_name}, {self.toys.describe()}")
-        title = f"{percent(self.cl)} upper limit on {self.poi} ({method})"
+        title = self.title(method)
         formulas = self.asymptotic if self.criterion == "cls" else None
         return [_beside(title, rows, _last_column(formulas))]
 

@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 from msgspec import field
 
 from hepfit.results.base import Record, Result
-from hepfit.results.labels import joined
+from hepfit.results.labels import joined, legible
 from hepfit.results.tables import Table, number
 
 # A table has at most this many columns of yields; more go on in the next.
 COLUMNS = 5
+# A yield that needs more decimals than this gets a power of ten.
+MOST_DECIMALS = 6
 
 
 class Yield(Record, frozen=True, kw_only=True):
@@ -40,11 +42,25 @@ class ChannelYields(Record, frozen=True, kw_only=True):
     prefit: Prediction
     postfit: Prediction | None
     roles: list[str] = field(default_factory=list)  # of each bin
+    bin_labels: list[str] | None = None
 
     @property
     def events(self) -> float | None:
         """The sum of the data, unless any bin is hidden."""
         return None if None in self.data else sum(count or 0.0 for count in self.data)
+
+    @property
+    def title(self) -> str:
+        return legible(self.label, self.name)
+
+    def heading(self, bins: range) -> str | None:
+        """Name neighbouring bins by their labels or their edges, if they have any."""
+        if self.bin_labels:
+            first, last = (legible(self.bin_labels[i], f"bin {i}") for i in (bins[0], bins[-1]))
+            return joined(first, " to ", last) if len(bins) > 1 else first
+        if self.edges:
+            return f"{self.edges[bins.start]:g} to {self.edges[bins.stop]:g}"
+        return None
 
 
 class SampleStyle(Record, frozen=True, kw_only=True):
@@ -125,7 +141,7 @@ class Yields(Result, frozen=True, kw_only=True):
             return [table for item in self.channels for table in self.channel_tables(item)]
         tables: list[Table] = []
         for stage in self.stages:
-            columns = [_Column.of(item.label, item, stage, None) for item in self.channels]
+            columns = [_Column.of(item.title, item, stage, None) for item in self.channels]
             tables += self._tables(joined(self.describe(stage), ": yields by channel"), columns)
         return tables
 
@@ -134,10 +150,10 @@ class Yields(Result, frozen=True, kw_only=True):
         tables: list[Table] = []
         for stage in self.stages:
             columns = [
-                _Column.of(_heading(channel, index), channel, stage, index)
-                for index in range(len(channel.data))
+                _Column.of(channel.heading(range(i, i + 1)) or f"bin {i}", channel, stage, i)
+                for i in range(len(channel.data))
             ]
-            title = joined(self.describe(stage), ": yields of ", channel.label)
+            title = joined(self.describe(stage), ": yields of ", channel.title)
             tables += self._tables(title, columns)
         return tables
 
@@ -149,7 +165,8 @@ class Yields(Result, frozen=True, kw_only=True):
             for sample in self.samples:
                 items = [column.prediction.samples.get(sample.name) for column in own]
                 if any(items):
-                    rows[sample.signal].append([sample.label, *map(_Column.cell, own, items)])
+                    label = legible(sample.label, sample.name)
+                    rows[sample.signal].append([label, *map(_Column.cell, own, items)])
             background = ["Background", *(item.cell(item.prediction.background) for item in own)]
             total = ["Total", *(item.cell(item.prediction.total) for item in own)]
             data = ["Data", *("hidden" if c.data is None else f"{c.data:.10g}" for c in own)]
@@ -185,16 +202,12 @@ class Yields(Result, frozen=True, kw_only=True):
         return Table("", header, rows).csv()
 
 
-def _heading(channel: ChannelYields, index: int) -> str:
-    if channel.edges is None:
-        return f"bin {index}"
-    return f"{channel.edges[index]:g} to {channel.edges[index + 1]:g}"
-
-
 def events_text(value: float, uncertainty: float | None) -> str:
     """Round to two digits of the uncertainty, but to whole events at least."""
     if not uncertainty:
-        return (number(value) if value else "0") + " ± ?" * (uncertainty is None)
-    if (decimals := max(1 - math.floor(math.log10(uncertainty)), 0)) > 6:
+        text = number(value) if value else "0"
+        return f"{text} ± ?" if uncertainty is None else text
+    two_digits = float(f"{uncertainty:.1e}")  # 0.0996 has become 0.10
+    if (decimals := max(1 - math.floor(math.log10(two_digits)), 0)) > MOST_DECIMALS:
         return f"{number(value)} ± {uncertainty:.1e}"
     return f"{value:z.{decimals}f} ± {uncertainty:.{decimals}f}"

@@ -12,6 +12,8 @@ from support import EXAMPLES, close, modifier, sample, workspace
 
 import hepfit
 from hepfit.plotting.exclusion import smoothed
+from hepfit.results.tables import Table
+from hepfit.results.yields import events_text
 
 NAME = r"$\x_$<b>"
 LAYOUT = {
@@ -78,7 +80,7 @@ def test_new_layout_resumes_the_same_store():
 
 def test_hepdata_has_the_labels_and_the_collisions():
     pytest.importorskip("hepdata_lib")
-    hepfit.export(hepfit.yields(model()), "all.tar.gz")
+    hepfit.export(hepfit.yields(model()), "all.tar.gz", figures=False)
     with tarfile.open("all.tar.gz") as archive:
         text = "".join(archive.extractfile(item).read().decode() for item in archive)
     for part in (r"$t\bar{t}$ & co (Pre-fit)", r"\$\x_\$< b>", "SQRT(S)", "13600"):
@@ -186,3 +188,67 @@ def test_several_fits_in_one_picture(search, study):
     for label, result in zip(("data", "$A$"), results.values(), strict=True):
         pulls = next(line for line in ax.lines if line.get_label() == label).get_xdata()
         assert pulls[names.index("jet_energy_scale")] == result["jet_energy_scale"].pull
+
+
+def test_a_misspelt_parameter_is_noted_but_a_derived_quantity_is_not():
+    labels = {"mu": "a", "kk": "b", "ratio": "c"}
+    notes = hepfit.measure(model(parameters=labels), derive={"ratio": "2 * mu"}).notes
+    assert [note for note in notes if "layout" in note] == [
+        "a label of the layout is not used: there is no parameter 'kk'; choose from 'mu', 'k'"
+    ]
+    assert not hepfit.limit(model()).notes
+
+
+def test_a_picture_warns_of_misspelt_names():
+    plain = model({})
+    limit, grid = hepfit.limit(plain), example_grid("bump_hunt")
+    for result, layout, name in (
+        (limit, {"parameters": {"Mu": "a"}}, "parameter 'Mu'"),
+        (grid, {"axes": {"m": "a"}}, "axis 'm'"),
+        ({"all": limit, "stat": limit}, {"results": {"stats": "a"}}, "result 'stats'"),
+        (hepfit.yields(plain), {"samples": {"B": {"label": "a"}}}, "sample or group 'B'"),
+    ):
+        with pytest.warns(UserWarning, match=name):
+            hepfit.plot(result, "a.svg", layout=layout)
+    hepfit.plot(grid, "a.svg", layout={"axes": {"mass": "m", "pt": "p"}, "parameters": {"k": "k"}})
+
+
+def test_the_terminal_shows_a_name_in_place_of_a_formula():
+    text = hepfit.yields(model(), by_bin=True).text()
+    assert "bar" not in text
+    assert "yields of SR" in text
+
+
+def test_regions_are_named_by_their_bins_and_show_the_signal():
+    def summary(**channel):
+        own = model(signal_region="SR[1]", channels={"SR": channel})
+        result = hepfit.yields(own, background_only=True)
+        ax = hepfit.plot(result, "a.svg")
+        assert [item.signal for item in result.regions] == [4, 6]
+        assert any("= 1" in text for text in legend(ax))
+        return [text.get_text() for text in ax.figure.axes[1].texts]
+
+    assert summary() == ["SR[0]", "SR[1]"]
+    assert summary(edges=[0, 10, 30]) == ["SR, 0 to 10", "SR, 10 to 30"]
+    assert summary(label="A", bins=["low", "$m>1$"]) == ["A, low", "A, $m>1$"]
+    with pytest.raises(hepfit.InputError, match="2 labels of bins"):
+        summary(bins=["low"])
+
+
+def test_every_channel_is_stacked_in_one_order():
+    def channel(first, second):
+        samples = [sample("s", [1], modifier("mu")), sample("a", [first]), sample("b", [second])]
+        return samples, [first + second]
+
+    result = hepfit.yields(hepfit.load(workspace({"X": channel(90, 5), "Y": channel(2, 9)})))
+    for name in "XY":
+        entries = legend(hepfit.plot(result, "a.svg", channel=name))
+        assert entries.index("a") < entries.index("b")
+
+
+def test_a_paper_has_minus_signs_and_powers_of_ten():
+    table = Table("", [], [["e-mu", "1.000e-06 ± 9.9e-07", "2.0 -0.5", events_text(0.726, 0.0996)]])
+    assert (
+        r"e-{}mu & 1.000$\times 10^{-6}$ $\pm$ 9.9$\times 10^{-7}$ & 2.0 $-$0.5 & 0.73 $\pm$ 0.10 "
+        in table.latex()
+    )

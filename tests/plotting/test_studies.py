@@ -120,6 +120,7 @@ def test_stack_shows_the_yields_and_hides_the_masked_bin():
         "experiment": "CMS",
         "channels": {"w_control": {"edges": [0, 10, 20, 50, 100], "axis": "m [GeV]"}},
         "samples": {"wjets": {"color": "#123456", "label": "W"}},
+        "order": ["wjets"],
     }
     result = hepfit.yields(
         hepfit.load(EXAMPLES / "search.json", mask="w_control[1]"), layout=layout

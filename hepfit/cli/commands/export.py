@@ -21,6 +21,7 @@ from hepfit.cli.output import print_notes
 @click.option("--table", metavar="NAME", help="The table for a CSV file [default: the first].")
 @click.option("--comment", metavar="TEXT", default="", help="The text above all the tables.")
 @click.option("--inspire", metavar="N", type=int, help="The number of the paper's INSPIRE record.")
+@click.option("--figures/--no-figures", default=True, help="Give the tables their pictures.")
 @model_option(
     "--model",
     "sources",
@@ -37,16 +38,26 @@ def export(
     table: str | None,
     comment: str,
     inspire: int | None,
+    figures: bool,
     sources: Sequence[str],
     **loading: Any,
 ) -> None:
     """Write saved results as CSV, or as a HEPData submission.
 
-    RESULTS are files of limits, grids, p-values or yields that a command saved with -o.
+    RESULTS are files of limits, grids, yields, fits or scans that a command saved with -o.
     """
     models = _models(sources, given(loading))
-    options: dict[str, Any] = {"table": table, "comment": comment, "inspire": inspire}
-    print_notes(hepfit.export(results, output, models=models, layout=loading["layout"], **options))
+    notes = hepfit.export(
+        results,
+        output,
+        table=table,
+        models=models,
+        comment=comment,
+        inspire=inspire,
+        layout=loading["layout"],
+        figures=figures,
+    )
+    print_notes(notes)
     click.echo(f"Wrote {output}", err=True)
 
 

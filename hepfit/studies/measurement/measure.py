@@ -9,6 +9,7 @@ from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
+from hepfit.inference.records import label_notes
 from hepfit.inference.settings import MinimizerName
 from hepfit.minimize import REFIT, Minima
 from hepfit.model.model import Model
@@ -139,6 +140,9 @@ def measure(
     total, statistical = _block(covariances.total, own), _block(covariances.statistical, own)
     with np.errstate(invalid="ignore"):
         correlations = covariances.total / np.outer(widths, widths)
+    record = best.record(_notes(quantities, sigmas, predicted))
+    of_derived = label_notes(model, [item.name for item in quantities])  # these do have a use
+    record["notes"] = [note for note in record["notes"] if note not in of_derived]
     return Measurement(
         parameters=quantities[own],
         derived=quantities[rest],
@@ -157,7 +161,7 @@ def measure(
         spectra=spectra(model, quantities[own], total, statistical),
         directions=directions(asimov) if asimov and len(pois) > 1 else [],
         regularisation=[at_strength(best, factor) for factor in regularisation],
-        **best.record(_notes(quantities, sigmas, predicted)),
+        **record,
     )
 
 

@@ -26,8 +26,7 @@ def _check(layout: Layout, model: Model) -> None:
     sizes = {channel.name: channel.bins for channel in model.workspace.channels}
     for name, channel in layout.channels.items():
         check_choice("channel", name, sizes)
-        if (edges := channel.edges) is not None and len(edges) != sizes[name] + 1:
-            raise InputError(f"channel {name!r} needs {sizes[name] + 1} edges, not {len(edges)}")
+        channel.check(name, sizes[name])
     rows = sample_groups(layout, model)
     for name in (*layout.samples, *layout.order):
         check_choice("sample or group", name, rows)

@@ -45,11 +45,13 @@ def regions_of(
         is_testable = data is not None and error is not None and total > 0
         yield RegionYield(
             name=channel.name + part,
-            label=channel.label + part,
+            channel=channel.name,
+            bins=(bins.start, bins.stop),
             role=role,
             fitted=not masked,
             data=data,
             samples={name: item.sum for name, item in prediction.samples.items()},
+            signal=sum(channel.signal[index] for index in bins),
             prediction=total,
             uncertainty=error,
             significance=excess(data or 0.0, total, error or 0.0) if is_testable else None,

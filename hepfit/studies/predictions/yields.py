@@ -201,6 +201,7 @@ def _channel(
         label=own.label or channel.name,
         axis=own.axis or model.axis_label(channel.name),
         edges=own.edges or model.edges(channel.name),
+        bin_labels=own.bins,
         data=[optional(n) for n in model.known_counts[bins].tolist()],
         masked=(~fitted).tolist(),
         roles=[*model.roles.names()[bins]],

@@ -13,6 +13,8 @@ from hepfit.results.chains import Posterior
 
 TOP, MOST = 4, 12
 BINS = 40
+# The share of its cell that a panel fills, where it has neighbours.
+FILLED = 0.94
 TRACED = ("black", BLUE, ORANGE, RED)
 
 
@@ -24,8 +26,7 @@ def _shown(result: Posterior, top: int) -> tuple[list[str], Floats]:
 def _panel(ax: Axes, shape: tuple[int, int], row: int, column: int) -> Axes:
     """Return one cell of a grid that fills the axes."""
     height, width = 1 / shape[0], 1 / shape[1]
-    gaps = (0.06 * (size > 1) for size in shape[::-1])
-    across, up = (1 - gap for gap in gaps)
+    up, across = (FILLED if size > 1 else 1.0 for size in shape)
     panel = ax.inset_axes((column * width, 1 - (row + up) * height, across * width, up * height))
     panel.tick_params(labelsize=rows.POINTS - 1, length=4)
     for axis in (panel.xaxis, panel.yaxis):
@@ -39,9 +40,9 @@ def _panel(ax: Axes, shape: tuple[int, int], row: int, column: int) -> Axes:
 def _name(panel: Axes, label: str, span: Floats, vertical: bool) -> None:
     poi_axis(panel, shortened(label, 28), span[0], span[1], vertical)
     axis = panel.yaxis if vertical else panel.xaxis
-    (panel.set_ylabel if vertical else panel.set_xlabel)(
-        axis.get_label_text(), loc="center", size=rows.POINTS - 2 * (len(label) > 18)
-    )
+    size = rows.POINTS - 2 if len(label) > 18 else rows.POINTS
+    set_label = panel.set_ylabel if vertical else panel.set_xlabel
+    set_label(axis.get_label_text(), loc="center", size=size)
 
 
 def _span(draws: Floats) -> Floats:

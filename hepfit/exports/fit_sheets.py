@@ -6,6 +6,7 @@ from typing import Any
 
 from hepfit.results.fits import Fit, Scan
 from hepfit.results.impacts import Impacts
+from hepfit.results.labels import joined
 from hepfit.results.measurements import Measurement, Quantity, UnfoldedSpectrum
 from hepfit.results.planes import Scan2D
 from hepfit.results.sheets import Column, Sheet
@@ -26,7 +27,7 @@ def fit_sheets(result: Fit) -> Iterator[Sheet]:
     values = Column(
         "value", list(result.values.values()), errors=above, below=below if sides else ()
     )
-    yield Sheet("fit", "The best fit", [Column("parameter", result.labels)], [values])
+    yield Sheet("fit", "The best fit", [Column("parameter", result.labels)], [values], None)
     if 1 < len(labels := result.correlations.labels) <= MOST_CORRELATED:
         names, matrices = Column("parameter", labels), {"correlation": result.correlations.matrix}
         yield _matrix("correlations", "The correlations of the parameters", names, names, matrices)
@@ -44,14 +45,17 @@ def impact_sheets(result: Impacts) -> Iterator[Sheet]:
     ]
     names = Column("parameter", [item.name for item in result.ranking])
     if result.ranking:
-        yield Sheet("impacts", f"Impacts on {result.poi}", [names], _fields(result.ranking, fields))
+        yield Sheet(
+            "impacts", joined("Impacts on ", result.poi), [names], _fields(result.ranking, fields)
+        )
     parts = [result.statistical, result.systematic, *result.breakdown]
     sources = Column("source", ["total", *(part.name for part in parts)])
     columns = [
         column._replace(values=[result.uncertainty, *column.values])
         for column in _fields(parts, ["global_impact", "frozen"])
     ]
-    yield Sheet("breakdown", f"The uncertainty of {result.poi}", [sources], columns)
+    title = joined("The uncertainty of ", result.poi)
+    yield Sheet("breakdown", title, [sources], columns, {"picture": "breakdown"})
 
 
 def scan_sheets(result: Scan) -> Iterator[Sheet]:
@@ -62,7 +66,7 @@ def scan_sheets(result: Scan) -> Iterator[Sheet]:
 def plane_sheets(result: Scan2D) -> Iterator[Sheet]:
     x, y = Column(result.x, result.x_values), Column(result.y, result.y_values)
     ratios = {"-2 ln lambda": list(zip(*result.twice_delta_nll, strict=True))}
-    yield _matrix("scan", result.tables()[0].title, x, y, ratios)
+    yield _matrix("scan", result.tables()[0].title, x, y, ratios, picture="contours")
     for contour in result.contours:
         for number, line in enumerate(contour.lines, 1):
             name = f"contour_{100 * contour.cl:.0f}" + (f"_piece_{number}" if number > 1 else "")
@@ -76,8 +80,8 @@ def measurement_sheets(result: Measurement) -> Iterator[Sheet]:
     for spectrum in result.spectra:
         yield from _spectrum(spectrum, level)
     items = [*result.parameters, *result.derived]
-    names = Column("quantity", [item.name for item in items])
-    yield Sheet("measurement", f"The results, {level}", [names], _columns("value", items))
+    names, summary = Column("quantity", [item.name for item in items]), {"picture": "summary"}
+    yield Sheet("measurement", f"The results, {level}", [names], _columns("value", items), summary)
     if any(item.alone or len(item.ranges) > 1 for item in items):
         yield _ranges(items, result.cl)
     pois = Column("parameter", [item.name for item in result.parameters])
@@ -87,9 +91,8 @@ def measurement_sheets(result: Measurement) -> Iterator[Sheet]:
         "statistical covariance": result.statistical_covariance,
         "systematic covariance": result.systematic_covariance,
     } | {f"covariance from {name}": own for name, own in result.group_covariances.items()}
-    yield _matrix(
-        "covariance", "The covariance of the parameters of interest", pois, pois, matrices
-    )
+    title = "The covariance of the parameters of interest"
+    yield _matrix("covariance", title, pois, pois, matrices, picture="correlations")
     if result.derived:
         names = Column("quantity", [item.name for item in result.derived])
         matrices = {
@@ -105,7 +108,8 @@ def _spectrum(spectrum: UnfoldedSpectrum, level: str) -> Iterator[Sheet]:
     name, edges = spectrum.name, spectrum.edges
     bins = Column(spectrum.label or name, edges[:-1], highs=edges[1:])
     columns = _columns(spectrum.title or "events per unit", spectrum.bins)
-    yield Sheet(f"spectrum_{name}", f"The unfolded spectrum, {level}", [bins], columns)
+    figure = {"picture": "spectrum", "name": name}
+    yield Sheet(f"spectrum_{name}", f"The unfolded spectrum, {level}", [bins], columns, figure)
     matrices = {
         "covariance": spectrum.covariance,
         "statistical covariance": spectrum.statistical_covariance,
@@ -143,7 +147,9 @@ def _ranges(items: Sequence[Quantity], cl: float) -> Sheet:
     ]
     titles = "quantity", "fit", "best fit", "from", "to"
     columns = list(map(Column, titles, zip(*rows, strict=True)))
-    return Sheet("ranges", f"Every range allowed at {percent(cl)} CL", columns[:2], columns[2:])
+    return Sheet(
+        "ranges", f"Every range allowed at {percent(cl)} CL", columns[:2], columns[2:], None
+    )
 
 
 def _fields(records: Sequence[object], names: Sequence[str]) -> list[Column]:
@@ -151,7 +157,12 @@ def _fields(records: Sequence[object], names: Sequence[str]) -> list[Column]:
 
 
 def _matrix(
-    name: str, title: str, down: Column, across: Column, matrices: Mapping[str, Rows]
+    name: str,
+    title: str,
+    down: Column,
+    across: Column,
+    matrices: Mapping[str, Rows],
+    picture: str = "",
 ) -> Sheet:
     """Give each entry of some matrices a row."""
     rows, columns = zip(*product(range(len(down.values)), range(len(across.values))), strict=True)
@@ -162,9 +173,9 @@ def _matrix(
         for key, own in ((down, rows), (across, columns))
     ]
     if down.name == across.name:
-        keys[1] = keys[1]._replace(name=f"other {across.name}")
+        keys[1] = keys[1]._replace(name=joined("other ", across.name))
     entries = [Column(own, [x for row in matrix for x in row]) for own, matrix in matrices.items()]
-    return Sheet(name, title, keys, entries)
+    return Sheet(name, title, keys, entries, {"picture": picture} if picture else None)
 
 
 FIT_SHEETS: dict[type, Callable[[Any], Iterator[Sheet]]] = {
