@@ -151,6 +151,8 @@ def plot(
             style.relabel(target.yaxis, ylabel)
         if ax is None:
             assert isinstance(target.figure, Figure)
+            for panel in panels:
+                style.write_decades(panel)
             style.enclose(target.figure)
         if path is not None:
             _save(target, path)

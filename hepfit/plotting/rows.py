@@ -1,6 +1,5 @@
 """Charts with one named row for each parameter or channel. They grow with their rows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +17,8 @@ from hepfit.plotting.style import BAND_COLOURS, CAPTION, GREY, literal, shortene
 ROW_INCHES = 0.25
 POINTS = 13.0
 MOST_ROWS = 1000
+# The share of its column that a level text may take.
+FILLED = 0.9
 # The range of an axis of pulls lies between these. Arrows point to what lies beyond.
 LEAST_PULL, MOST_PULL = 2.6, 8.0
 
@@ -96,12 +97,12 @@ def write_columns(ax: Axes, texts: Sequence[str]) -> None:
     """Write a text under each column: level if all have the room, and else upright."""
     place = _shifted(ax, ax.get_xaxis_transform(), 0, -6)
     size = type_size(ax, len(texts), vertical=False)
-    # A formula's commands and brackets take no room.
-    widest = max((len(re.sub(r"\\[a-zA-Z]+|[${}^]", "", text)) for text in texts), default=0)
-    level = type_size(ax, len(texts), vertical=False, most=np.inf) > 0.5 * size * widest
-    for column, text in enumerate(texts):
-        style = {"ha": "center", "va": "top", "size": size, "rotation": 0 if level else 90}
-        ax.text(column, 0, text, style, transform=place)
+    style = {"ha": "center", "va": "top", "size": size}
+    drawn = [ax.text(column, 0, text, style, transform=place) for column, text in enumerate(texts)]
+    room = FILLED * ax.bbox.width / max(len(texts), 1)
+    if any(text.get_window_extent().width > room for text in drawn):
+        for text in drawn:
+            text.set_rotation(90)
 
 
 def bars(ax: Axes, rows: Any, lengths: Floats, height: float, **style: Any) -> Artist:

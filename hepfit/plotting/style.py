@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, FuncFormatter, MaxNLocator, ScalarFormatter
+from matplotlib.ticker import AutoLocator, FuncFormatter, LogFormatter, MaxNLocator, ScalarFormatter
 from matplotlib.transforms import Bbox
 
 from hepfit.arrays import Floats
@@ -52,7 +52,6 @@ _SIZES = {
     "axes.labelpad": 6,
     "axes.linewidth": 1.3,
     "axes.unicode_minus": True,
-    "axes.formatter.min_exponent": 2,  # 1 and 10, not 10⁰ and 10¹
     "legend.fontsize": 16,
     "legend.title_fontsize": 16,
     "lines.linewidth": 2.2,
@@ -216,6 +215,18 @@ class _RoomyTicks(AutoLocator):
             if DIGIT * (digits + 1) < ems * step / (abs(vmax - vmin) or step):
                 break
         return ticks
+
+
+def write_decades(ax: Axes) -> None:
+    """Number a logarithmic axis as papers do: 0.1, 1 and 10 in full, and the rest as powers."""
+
+    def written(value: float, _: int) -> str:
+        power = round(math.log10(value))
+        return f"{value:g}" if abs(power) < 2 else rf"$\mathdefault{{10^{{{power}}}}}$"
+
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log" and isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter(written)
 
 
 def relabel(axis: Axis, text: str) -> None:
