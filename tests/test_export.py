@@ -179,9 +179,11 @@ def test_tables_have_keywords_places_and_figures(search):
     tables = {"b_limits": {"location": "Figure 6", "observables": "CLS"}, "b_limit": {}}
     about = {"reactions": "P P --> X", "observables": ["N"], "tables": tables}
     layout = {"energy": 13, "hepdata": about, "parameters": {"mu": r"$\mu$"}}
+    layout["axes"] = {"mas": "m"}
     results = {"a": hepfit.scan(search, points=5), "b": example_grid("bump_hunt")}
     notes = hepfit.export(results, "hepdata.tar.gz", layout=layout)
-    assert len(notes) == 1
+    assert len(notes) == 2
+    assert "no axis 'mas'" in notes[1]
     assert "no table 'b_limit'" in notes[0]
     validator = FullSubmissionValidator(autoload_remote_schemas=False)
     assert validator.validate(archive="hepdata.tar.gz"), validator.get_messages()

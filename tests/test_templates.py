@@ -211,6 +211,15 @@ def test_correlated_shapes_of_a_datacard_have_that_covariance():
     assert errors == close([math.sqrt(3**2 + 4**2 + 3 * 4)] * 2, 1e-6)
 
 
+def test_best_bins_leave_a_validation_region_alone():
+    builder = hepfit.Builder()
+    for name, role in (("SR", "signal"), ("VR", "validation")):
+        channel = builder.channel(name, role=role)
+        channel.sample("s", [1, 1, 9]).normfactor("mu")
+        channel.sample("b", [50, 50, 10])
+    assert [channel.bins for channel in hepfit.rebin(builder, "best").channels][1] == 3
+
+
 def test_combining_a_combination_is_combining_all():
     def analysis(count):
         source = on_off(5, 20, 3, count, 66)

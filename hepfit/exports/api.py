@@ -12,7 +12,7 @@ from hepfit.preparation.patch_sets import Likelihoods, Point, split
 from hepfit.results.base import Result
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.layout import LayoutSource, read_layout
-from hepfit.results.styling import styled
+from hepfit.results.styling import layout_of, misspelt, styled
 from hepfit.results.yields import Yields
 from hepfit.studies.grids.signals import Signals
 
@@ -90,6 +90,8 @@ def export(
         )
     tables = tables_of(named)
     notes = unused_descriptions(tables)
+    for name, result in named.items():
+        notes += misspelt(layout_of(result), {name: result}, is_new=layout is not None)
     if table is not None:
         check_choice("table", table, tables)
         tables = {table: tables[table]}
@@ -101,11 +103,11 @@ def export(
         sheet, result = next(iter(tables.values()))
         shown = result if isinstance(result, Yields) and table is None else sheet
         write_file(path, shown.csv() + "\n")
-        return []
+        return notes
     likelihoods = _likelihoods(models, comment, inspire) if models else None
     archive, lacking = submission(tables, likelihoods, comment, inspire, figures)
     write_file(path, archive)
-    return [*notes, *lacking, *(likelihoods.notes if likelihoods else [])]
+    return [*dict.fromkeys(notes), *lacking, *(likelihoods.notes if likelihoods else [])]
 
 
 def _likelihoods(models: Signals | Model, comment: str, inspire: int | None) -> Likelihoods:

@@ -5,6 +5,7 @@ import json
 import re
 import tarfile
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from hepfit.preparation.patch_sets import Likelihoods
 from hepfit.results.labels import Label
 from hepfit.results.layout import Keywords, Layout, TableLayout
 from hepfit.results.sheets import Column
-from hepfit.results.styling import layout_of
+from hepfit.results.styling import UNUSED, layout_of
 from hepfit.results.tables import typeset
 
 GEV_PER_TEV = 1000
@@ -75,7 +76,9 @@ def _draw(folder: Path, tables: Mapping[str, Exported]) -> tuple[dict[str, str],
         (sheet, result), file = tables[names[0]], f"{names[0]}.png"
         options: Any = sheet.figure
         try:
-            plot(result, folder / file, **options)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", UNUSED)  # the export's notes have those
+                plot(result, folder / file, **options)
         except InputError as error:
             notes.append(f"{names[0]} has no figure: {error}")
             continue

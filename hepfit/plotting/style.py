@@ -220,7 +220,7 @@ class _RoomyTicks(AutoLocator):
 def write_decades(ax: Axes) -> None:
     """Number a logarithmic axis as papers do: 0.1, 1 and 10 in full, and the rest as powers."""
 
-    def written(value: float, _: int) -> str:
+    def written(value: float, _: float) -> str:
         power = round(math.log10(value))
         return f"{value:g}" if abs(power) < 2 else rf"$\mathdefault{{10^{{{power}}}}}$"
 

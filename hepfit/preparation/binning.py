@@ -153,7 +153,7 @@ def _best(
         raise InputError(
             "the best bins are those of the lowest limit, which needs a signal strength"
         )
-    if not spectrum.signal.any():
+    if channel.role == "validation" or not spectrum.signal.any():  # its bins have no best
         return list(range(channel.bins + 1))
     if channel.bins > MOST_BINS:
         raise InputError(f"{place(channel)} has over {MOST_BINS} bins; merge some first")

@@ -18,6 +18,7 @@ from hepfit.results.yields import ChannelYields, SampleStyle, Yields
 
 # A name that is at least this similar to another, by difflib's measure, may be its misspelling.
 SIMILAR = 0.6
+UNUSED = "a label of the layout is not used"
 
 Shown = TypeVar("Shown", bound=Outcome)
 
@@ -39,24 +40,26 @@ def misspelt(layout: Layout, results: Mapping[str, Outcome], is_new: bool) -> li
     Those of parameters, channels and samples are checked against the model when a result is made,
     so only a layout that `is_new` to the results needs that here.
     """
-    styler = _Styler(layout)
-    every = [styler.restyle(result) for result in results.values()]
     faults: list[str] = []
-    masses = [name for x in every if isinstance(x, Grid | Elsewhere) for name in x.labels]
-    if not all(isinstance(name, Label) for name in masses):
+    grids = [item for item in results.values() if isinstance(item, Grid | Elsewhere)]
+    masses = dict.fromkeys(name for item in grids for name in item.labels)
+    if masses.keys() - layout.axes.keys() - layout.parameters.keys():
         faults += _absent("axis", layout.axes, masses)
-    is_labelled = (isinstance(name, Label) and name not in layout.results for name in results)
-    if len(results) > 1 and not any(is_labelled) and results.keys() - layout.results.keys():
+    unlabelled = {name for name in results if not isinstance(name, Label)} - layout.results.keys()
+    if len(results) > 1 and unlabelled:
         faults += _absent("result", layout.results, results)
-    if is_new:
-        plain = styler.parameters_met - layout.parameters.keys()
-        close = [name for name in layout.parameters if _resembles(name, plain)]
-        faults += _absent("parameter", close, sorted(styler.parameters_met))
-        if yields := [item for item in every if isinstance(item, Yields)]:
-            channels = dict.fromkeys(x.name for item in yields for x in item.channels)
-            samples = dict.fromkeys(x.name for item in yields for x in item.samples)
-            faults += _absent("channel", layout.channels, channels)
-            faults += _absent("sample or group", {*layout.samples, *layout.order}, samples)
+    if not is_new:
+        return faults
+    styler = _Styler(layout)
+    styler.restyle(list(results.values()))
+    plain = styler.parameters_met - layout.parameters.keys()
+    close = [name for name in layout.parameters if _resembles(name, plain)]
+    faults += _absent("parameter", close, sorted(styler.parameters_met))
+    if yields := [item for item in results.values() if isinstance(item, Yields)]:
+        channels = dict.fromkeys(x.name for item in yields for x in item.channels)
+        samples = dict.fromkeys(x.name for item in yields for x in item.samples)
+        faults += _absent("channel", layout.channels, channels)
+        faults += _absent("sample or group", {*layout.samples, *layout.order}, samples)
     return faults
 
 
@@ -68,7 +71,7 @@ def _resembles(name: str, others: Collection[str]) -> bool:
 
 def _absent(what: str, names: Collection[str], known: Collection[str]) -> Iterator[str]:
     for name in sorted(set(names) - set(known)):
-        yield f"a label of the layout is not used: {unknown(what, name, known)}"
+        yield f"{UNUSED}: {unknown(what, name, known)}"
 
 
 class _Styler:
