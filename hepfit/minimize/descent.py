@@ -19,6 +19,7 @@ def descend(
     tolerance: float,
     most_trials: int,
     known: Minima | None = None,
+    schedule: walls.Schedule = walls.EAGER,
 ) -> Minima:
     """Step each row until it expects to gain less than `tolerance`, or has had `most_trials`.
 
@@ -32,7 +33,7 @@ def descend(
     ended_rows: list[Ints] = []
     with np.errstate(all="ignore"):  # a trial outside the domain is rejected by its value
         while True:
-            _advance(likelihood, state, rule, tolerance)
+            _advance(likelihood, state, rule, schedule, tolerance)
             over = _over(likelihood, state, most_trials, known)
             if over.any():
                 ended_rows.append(state.row[over])
@@ -52,20 +53,22 @@ def descend(
     return minima
 
 
-def _advance(likelihood: Likelihood, state: State, rule: StepRule, tolerance: float) -> None:
+def _advance(
+    likelihood: Likelihood, state: State, rule: StepRule, schedule: walls.Schedule, tolerance: float
+) -> None:
     """Try each row's step. Where it lowers the value, move and plan the next; else revise it."""
     state.trials += 1
     point = Point(likelihood, state.trial(), state.barrier, state.auxiliary)
     value = point.value
     if not np.isfinite(value + state.value).all():
-        point = walls.raise_barrier(state, point)
+        point = walls.raise_barrier(state, point, schedule, tolerance)
         value = point.value
     rise, noise = value - state.value, line_search.rounding_error(value)
     accepted = rise < noise - line_search.least_fall(state, value)
     if accepted.any():
         final = accepted
         if state.walled.any():
-            final = accepted & walls.lower_barrier(state, point, accepted, tolerance)
+            final = accepted & walls.lower_barrier(state, point, accepted, schedule, tolerance)
             point.counts = state.barrier
             value = point.value
         plan = plan_step(state, point, rule)

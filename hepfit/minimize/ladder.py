@@ -14,6 +14,7 @@ from hepfit.minimize.pieces import piece_by_piece
 from hepfit.minimize.policy import Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.steps import StepRule, gauss_newton, newton
+from hepfit.minimize.walls import EAGER, PATIENT, Schedule
 from hepfit.model.likelihood import Likelihood
 
 MinimizerName = Literal["newton", "migrad"]
@@ -25,6 +26,7 @@ class Rung(NamedTuple):
     rule: StepRule
     most_trials: int
     least_tolerance: float = 0.0  # a policy that asks for more precision gets only this
+    schedule: Schedule = PATIENT
 
     def tolerance(self, policy: Policy) -> float:
         return max(policy.tolerance, self.least_tolerance)
@@ -34,7 +36,7 @@ class Rung(NamedTuple):
 # they take turns. Where a valley leads to an infinite factor there is no minimum to find, and the
 # tolerance has to give way. tests/minimize/test_heuristics.py has a fit that needs each rung.
 LADDER = (
-    Rung(gauss_newton, 40),  # nearly every fit ends here
+    Rung(gauss_newton, 40, schedule=EAGER),  # nearly every fit ends here
     Rung(newton, 30),
     Rung(gauss_newton, 100, 1e-6),
     Rung(newton, 50, 1e-6),
@@ -42,9 +44,9 @@ LADDER = (
     Rung(newton, 300, 1e-4),
 )
 # A policy that is not persistent gets this alone: enough to work a barrier down at several walls.
-QUICK = Rung(gauss_newton, 80)
+QUICK = Rung(gauss_newton, 80, schedule=EAGER)
 # A restart has only to show that it goes lower. If it does, it gets the whole ladder.
-RESTART = Rung(gauss_newton, 40, 1e-4)
+RESTART = Rung(gauss_newton, 40, 1e-4, EAGER)
 
 
 @dataclass(frozen=True)
@@ -87,4 +89,6 @@ class Ladder:
         self, rung: Rung, fits: Fits, policy: Policy, known: Minima | None = None
     ) -> Minima:
         tolerance = rung.tolerance(policy)
-        return descend(self.likelihood, fits, rung.rule, tolerance, rung.most_trials, known)
+        return descend(
+            self.likelihood, fits, rung.rule, tolerance, rung.most_trials, known, rung.schedule
+        )

@@ -18,6 +18,8 @@ PAIRS = 3
 # The pairs are forgotten after a step that promised more than this in −2 ln L, or had to be cut or
 # corrected. There the curvature changes too fast for old moves to tell anything.
 NEAR = 1.0
+# Likewise after a step that changed a rate at a wall by this share, and so its barrier's curvature.
+STEADY_RATE = 0.1
 
 
 class Pairs(NamedTuple):
@@ -36,6 +38,8 @@ def remember(state: State, point: Point) -> Pairs:
     curvature = column_dot(move, change)
     as_planned = (state.length == 1) & ~state.correction.any(axis=0)
     near = as_planned & (state.decrement < NEAR) & (state.value < np.inf)
+    if state.walled.any():
+        near &= (abs(state.rate_drop) <= STEADY_RATE * state.rates).all(axis=0, where=state.walled)
     rho = np.concatenate([1 / curvature[None], state.rho[:-1]])
     return Pairs(
         np.concatenate([move[None], state.moves[:-1]]),

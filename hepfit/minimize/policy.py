@@ -15,7 +15,7 @@ class RandomStarts:
     most: int = 24
     fewest: int = 4
     budget: int = 60_000
-    # With no more bins and parameters together than this, a start costs next to nothing. Such a
+    # With no more bins and floating parameters than this, a start costs next to nothing. Such a
     # model always gets a round, and then larger ones while they find lower minima.
     small_model: int = 40
     larger_round: int = 144

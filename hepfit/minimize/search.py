@@ -139,7 +139,8 @@ class Search:
         return suspect
 
     def _is_small(self, random: RandomStarts) -> bool:
-        return len(self.minima.theta) + len(self.minima.counts) <= random.small_model
+        floating = (self.minima.lower < self.minima.upper).any(axis=1).sum()
+        return bool(floating + len(self.minima.counts) <= random.small_model)
 
     def _has_lost_a_factor(self) -> Bools:
         """Return the rows in which a factor has vanished. For the POI, that is ordinary."""

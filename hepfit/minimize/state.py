@@ -44,6 +44,7 @@ class State(Plan, Minima):
     trials: Ints
     walled: Bools  # the bins that have a barrier
     barrier_count: Floats  # the count that those are given
+    highest_count: Floats  # that count may rise to this, which falls with it
 
     @classmethod
     def begin(cls, fits: Fits, rows: Ints, pairs: int) -> Self:
@@ -82,6 +83,7 @@ class State(Plan, Minima):
             trials=np.zeros_like(rows),
             walled=walled,
             barrier_count=barrier.min(axis=0, where=walled, initial=FIRST_BARRIER),
+            highest_count=np.full(len(rows), FIRST_BARRIER),
         )
 
     def trial(self) -> Floats:

@@ -6,6 +6,8 @@ therefore given a small count n. Its −n ln ν is the logarithmic barrier of an
 and n shrinks as the fit converges.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Bools, Floats
@@ -14,9 +16,10 @@ from hepfit.minimize.state import FIRST_BARRIER, State
 from hepfit.minimize.steps import bound_curvature
 from hepfit.model.likelihood import Likelihood, Point
 
-# The barrier shrinks by this factor or more, once the decrement is below CENTRED times its count.
+# The barrier shrinks by this factor or more.
 BARRIER_SHRINK = 0.05
-CENTRED = 3.0
+# A barrier fits a step if it is this share of the decrement, and is too low by this factor.
+FITTING_SHARE, TOO_LOW = 0.1, 10.0
 # A barrier costs −2 ln L twice its count, so the last one is this share of the tolerance. A count
 # below the least would put the rate within rounding errors of 0.
 LAST_BARRIER_SHARE, LEAST_BARRIER = 0.25, 1e-10
@@ -31,19 +34,44 @@ ENTRY_WEIGHT = 1e4
 LEAST_SQUARED_SIZE = 1e-6
 
 
-def raise_barrier(state: State, trial: Point) -> Point:
-    """Give a barrier to each nearly empty bin that a trial drove negative.
+class Schedule(NamedTuple):
+    """How a barrier begins and shrinks."""
+
+    least_first: float  # the count that it begins with, at least
+    centred: float  # it shrinks once the decrement is below this many times its count
+
+
+# Shrinking leaves a decrement of the old count, so here a fit that keeps up shrinks at each step.
+EAGER = Schedule(0.0, 1.5 / BARRIER_SHRINK)
+# Close to a curved wall a fit can only creep. This lifts it off, and lets it settle at each count.
+PATIENT = Schedule(FIRST_BARRIER, 3.0)
+
+
+def raise_barrier(state: State, trial: Point, schedule: Schedule, tolerance: float) -> Point:
+    """Give a barrier to each nearly empty bin that a trial drove negative, or raise its barrier.
+
+    A fit that begins beside a wall is probably near its minimum, so the count starts as small as
+    the rate. It rises if steps that promise far more still cross the wall.
 
     Those rows, and the ones that started outside the domain, begin anew from a point inside it.
     Returns the trial with these points in their place.
     """
-    outside = _outside(trial)
+    outside, begun = _outside(trial), state.value < np.inf
     met = outside & (state.counts < FIRST_BARRIER) & ~state.walled
-    anew = met.any(axis=0) | (outside.any(axis=0) & (state.value == np.inf))
+    had = np.where(state.walled.any(axis=0), state.barrier_count, 0.0)
+    distance = np.where(begun, state.rates, abs(trial.rates.total))
+    wanted = distance.max(axis=0, where=met, initial=0.0)
+    fitting = np.minimum(FITTING_SHARE * state.decrement, state.highest_count)
+    too_low = begun & (outside & state.walled).any(axis=0) & (fitting > TOO_LOW * had)
+    wanted = np.maximum(wanted, np.where(too_low, fitting, had))
+    anew = met.any(axis=0) | too_low | (outside.any(axis=0) & ~begun)
     if not anew.any():
         return trial
     state.walled |= met
-    state.barrier_count[anew] = FIRST_BARRIER
+    state.dual[met] = 1.0
+    state.highest_count[met.any(axis=0)] = FIRST_BARRIER
+    least = max(schedule.least_first, _last_count(tolerance))
+    state.barrier_count[anew] = wanted.clip(least, FIRST_BARRIER)[anew]
     state.barrier = with_barrier(state.counts, state.walled, state.barrier_count)
     state.value[anew], state.length[anew], state.dual_step[:, anew] = np.inf, 1.0, 0.0
     theta, rows = trial.theta, anew.nonzero()[0]
@@ -51,19 +79,26 @@ def raise_barrier(state: State, trial: Point) -> Point:
     return Point(trial.likelihood, theta, state.barrier, state.auxiliary)
 
 
-def lower_barrier(state: State, point: Point, accepted: Bools, tolerance: float) -> Bools:
+def lower_barrier(
+    state: State, point: Point, accepted: Bools, schedule: Schedule, tolerance: float
+) -> Bools:
     """Shrink the barrier of the rows near their minimum. Return those that need no more of that."""
-    last = max(LAST_BARRIER_SHARE * tolerance, LEAST_BARRIER)
-    count = state.barrier_count
-    centred = accepted & (state.value < np.inf) & (state.decrement < CENTRED * count)
+    count, last = state.barrier_count, _last_count(tolerance)
+    centred = accepted & (state.value < np.inf) & (state.decrement < schedule.centred * count)
     centred &= state.walled.any(axis=0) & (count > last)
     # Where every walled bin is far from zero, the barrier hardly matters and can go quickly.
     pressure = (count / point.positive_rates).max(axis=0, where=state.walled, initial=0.0)
     count[centred] = np.maximum(count * np.minimum(pressure, BARRIER_SHRINK), last)[centred]
+    state.highest_count[centred] = count[centred]
     state.value[centred] = np.inf  # the old values and moves belong to another function
     state.barrier = with_barrier(state.counts, state.walled, count)
     final: Bools = (count <= last) | (state.barrier == state.counts).all(axis=0)
     return final
+
+
+def _last_count(tolerance: float) -> float:
+    """Return the count with which a fit may end."""
+    return max(LAST_BARRIER_SHARE * tolerance, LEAST_BARRIER)
 
 
 def with_barrier(counts: Floats, walled: Bools, barrier_count: Floats | float) -> Floats:

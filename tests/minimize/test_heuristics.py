@@ -17,6 +17,7 @@ from hepfit.minimize import REPORTED, TIGHT, TOY, Fits, Minimizer, Policy
 from hepfit.minimize.ladder import LADDER
 from hepfit.minimize.policy import RandomStarts
 from hepfit.minimize.search import Search
+from hepfit.minimize.walls import EAGER
 from hepfit.model.likelihood import Point
 
 HERE = Path(__file__).parent
@@ -138,10 +139,18 @@ EDGES = {
         Case("step_into_a_bound-223", 3, 2.012232, evaluations=14),
         {"planning.BLOCKED": math.inf},
     ),
-    "barrier": (Case("wall-346", 3, 5.986784), {"walls.FIRST_BARRIER": 0}),
+    "barrier": (Case("wall-346", 3, 6.159720), {"walls.FIRST_BARRIER": 0}),
     "stopping short of a wall": (
-        Case("wall-346", 3, 5.986784, evaluations=55),
+        Case("wall-346", 3, 6.159720, evaluations=25),
         {"planning.FRACTION_TO_BOUNDARY": math.inf},
+    ),
+    "forgetting the curvature at a wall": (
+        Case("behind_vanished_factor-30159", 3, 164.623192, evaluations=20),
+        {"lbfgs.STEADY_RATE": math.inf},
+    ),
+    "shrinking the barrier at each step": (
+        Case("wall-346", 3, 6.159720, evaluations=16),
+        {"ladder.LADDER": (LADDER[0]._replace(schedule=EAGER._replace(centred=3)),)},
     ),
     # At μ = −3 the nominal rate is −5. With no events it is cheapest to lift it to 0, at α = 1/2.
     "entering the domain": (Case(counting(5, 10, 0, SHAPE), -3, 0.25), {"walls.ENTRY_STEPS": 0}),
@@ -152,10 +161,10 @@ RUNGS = {
         [
             Case("ordinary-250", None, 0, evaluations=10),
             Case("slow_near_minimum-4567", 30, 401.0169, evaluations=100),
-            Case("valley-3992", 30, 18.216999, within=8e-5),
+            Case("valley-3992", 25, 16.436807, within=8e-5),
             Case("valley-3898", 4, 5.962400, within=8e-5),
             Case("runaway-5380", 30, 1704.641030, within=3e-4),
-            Case("runaway-4641", 30, 8.3954),
+            Case("runaway-4641", 35, 8.3995),
         ]
     )
 }
@@ -200,7 +209,7 @@ SEARCHES = {
         {"search.Search._has_lost_a_factor": lambda search: np.zeros(len(search.minima), bool)},
     ),
     "the size at which it comes back": (
-        Case("vanished_factors-100029", 2.75, 9.834, REPORTED),
+        Case("hidden_minimum-3028", 0, 1.570, LARGE),
         {"starts.scattered.RESIZINGS": 0},
     ),
     "ending a restart that settles higher": (
