@@ -32,10 +32,16 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-# Work that ends within this many seconds starts no process and shows no progress bar.
-PATIENCE = 0.3
+# Work that ends within so many seconds starts no process, and shows no progress bar.
+PATIENCE, BAR_SECONDS = 0.3, 1.0
 # Tasks travel in groups that take about this long, which hides the cost of sending them.
 GROUP_SECONDS = 0.3
+# Groups shrink until each worker has this many left to do, so that all finish together.
+LAST_GROUPS = 3
+# Waiting for workers is broken off this often to see whether the run has stopped. A worker looks
+# for its parent less often.
+POLL_SECONDS, PARENT_SECONDS = 0.05, 0.5
+MOST_WORKERS = 4096
 # An adaptive cluster grows with the work that it can see.
 CLUSTER_BACKLOG = 2000
 # Each cache of a model fills once, and it has fewer than this.
@@ -56,13 +62,14 @@ class Pool:
 
     def __init__(self, workers: int | None = None, scheduler: Any = None) -> None:
         if workers is not None:
-            workers = check_count("the number of workers", workers, 1, 4096)
+            workers = check_count("the number of workers", workers, 1, MOST_WORKERS)
         self.nested = _inside_task.get()
         self.workers = 1 if self.nested or _is_daemon() else workers
         self.cluster: Cluster | None = None
         self.scheduler: Any = None if self.nested else scheduler
         self.exits, self.opened = ExitStack(), time.monotonic()
         self.finished = self.total = 0
+        self.running = 1
 
     def __enter__(self) -> Self:
         if self.scheduler is not None:
@@ -129,6 +136,10 @@ class Pool:
                 store.put(keys[missing[index]], outcome)
         return outcomes
 
+    def idle_beside(self, tasks: int) -> int:
+        """Return how many of the running local workers the last of some equal tasks leave idle."""
+        return -tasks % self.running
+
     def _feed(
         self, function: Any, waiting: deque[Any], done: SimpleQueue[Any], stop: threading.Event
     ) -> None:
@@ -142,12 +153,13 @@ class Pool:
             # An empty group comes first, so that no task waits for a worker that is starting.
             pending = {submit([]) for _ in range(slots)}
             while pending and not stop.is_set():
-                finished, pending = wait(pending, 0.05, FIRST_COMPLETED)
+                finished, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
                 for future in finished:
                     outcomes, seconds = result(future)
                     for outcome in outcomes:
                         done.put(outcome)
-                    size = min(len(outcomes) * GROUP_SECONDS / seconds, len(waiting) / 3 / slots)
+                    share = len(waiting) / (LAST_GROUPS * slots)
+                    size = min(len(outcomes) * GROUP_SECONDS / seconds, share)
                     if group := _take(waiting, max(int(size), 1)):
                         pending.add(submit(group))
                 if self.cluster and not finished:
@@ -184,14 +196,12 @@ class Pool:
             env=dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1"),
         )
         self.exits.callback(executor.shutdown, kill_workers=True)
+        self.running += others
         return executor, others
 
     def _show(self, label: str) -> None:
-        if (
-            _is_watched()
-            and not self.nested
-            and (self.cluster or self.opened + 1 < time.monotonic())
-        ):
+        is_slow = self.cluster or self.opened + BAR_SECONDS < time.monotonic()
+        if is_slow and _is_watched() and not self.nested:
             self._bar.update(0, description=label, completed=self.finished, total=self.total)
 
     @cached_property
@@ -263,7 +273,7 @@ def _follow_parent(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(PARENT_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -71,8 +71,13 @@ def pictures(*names: str, **by_method: str) -> Decorator:
         def command(**options: Any) -> Any:
             picture = options["picture"] or choices[0]
             for method, name in by_method.items():
-                if options["figure"] and picture == name and options["method"] != method:
-                    raise click.UsageError(f"the picture {name!r} needs --method {method}")
+                if not (options["figure"] and picture == name):
+                    continue
+                # Whether `auto` takes toys is known only from its result.
+                if options["method"] == "auto" and method != "bayes":
+                    options["check_method"] = functools.partial(_check_method, name, method)
+                else:
+                    _check_method(name, method, options["method"])
             return function(**options)
 
         return command
@@ -87,6 +92,11 @@ def pictures(*names: str, **by_method: str) -> Decorator:
     )
 
 
+def _check_method(picture: str, needed: str, method: str) -> None:
+    if method != needed:
+        raise click.UsageError(f"the picture {picture!r} needs --method {needed}")
+
+
 def delivery(options: dict[str, Any], inputs: Sequence[str]) -> Callable[[Outcome], None]:
     """Take the options of OUTPUT and `pictures` out of `options`, and check them.
 
@@ -94,7 +104,7 @@ def delivery(options: dict[str, Any], inputs: Sequence[str]) -> Callable[[Outcom
     """
     as_json, form, output = (options.pop(key) for key in ("as_json", "form", "output"))
     style = given({key: options.pop(key, None) for key in _STYLE_KEYS})
-    figure = options.pop("figure", None)
+    figure, check_method = options.pop("figure", None), options.pop("check_method", None)
     if output == "-":
         as_json, output = True, None
     if as_json and form != "text":
@@ -108,6 +118,8 @@ def delivery(options: dict[str, Any], inputs: Sequence[str]) -> Callable[[Outcom
         check_figure(figure, inputs)
 
     def deliver(result: Outcome) -> None:
+        if check_method:
+            check_method(getattr(result, "method", ""))
         if output:
             _save(result, output)
         click.echo(result.to_json().encode() if as_json else getattr(result, form)())

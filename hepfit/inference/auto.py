@@ -103,7 +103,11 @@ def _chosen(
 def accepted(formulas: Found, settings: Settings) -> Found:
     """Return the result of the formulas, to which there is no objection."""
     _check_toys(settings)
-    return replace(formulas, notes=[x for x in formulas.notes if x.kind != "few-events"])
+    notes = [note for note in formulas.notes if note.kind != "few-events"]
+    if settings.toys is not None or settings.precision is not None:
+        text = "no toys were thrown where the asymptotic formulas hold; --method can ask for them"
+        notes.append(Note(text, "choice"))
+    return replace(formulas, notes=notes)
 
 
 def _check_toys(settings: Settings) -> None:

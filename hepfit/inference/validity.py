@@ -2,8 +2,7 @@
 
 The formulas take μ̂ to be Gaussian with a fixed width. That fails where few events carry the
 sensitivity, where nuisance parameters bend the profile, and where they let a signal take the shape
-of the noise.
-`scripts/calibrate_auto.py` compares the rule with toys.
+of the noise. `scripts/calibrate_auto.py` compares the rule with toys.
 """
 
 from __future__ import annotations
@@ -37,6 +36,8 @@ RIDGE, HELD = 1e-9, 1e30
 STEEPEST_FALL = 3.0
 # An interval is judged this many standard deviations below the best fit, where events are fewest.
 BELOW = 3.0
+# A count is raised to the first, so that it has a logarithm. A third moment below the second is 0.
+LEAST_COUNT, LEAST_MOMENT = 1e-30, 1e-100
 
 
 class Shape(NamedTuple):
@@ -131,9 +132,11 @@ def _events(asimov: Profile, moved: Floats, fit: Floats) -> float:
     before[fitter.index] = truth[fitter.index]
     data = model.likelihood.asimov(np.column_stack([truth, moved, before]))
     counted = np.isin(kinds, ("poisson", "gamma"))
-    start, end, expected = np.maximum(np.vstack([data.counts, data.auxiliary[counted]]), 1e-30).T
+    start, end, expected = np.maximum(
+        np.vstack([data.counts, data.auxiliary[counted]]), LEAST_COUNT
+    ).T
     change = np.where(end > start, 1 - start / end, np.minimum(np.log(start / end), STEEPEST_FALL))
     # Half the signal counts where it dominates, or a bin with no background would have no say.
     events = np.where(end > 2 * start, expected + (end - start) / 2, expected)
     variance, third = events @ change**2, events @ change**3
-    return float(variance**3 / third**2) if third > 1e-100 else math.inf
+    return float(variance**3 / third**2) if third > LEAST_MOMENT else math.inf

@@ -23,6 +23,7 @@ class Omission(Record, frozen=True, kw_only=True):
     uncertainty: float | None
     observed: float | None  # the upper limit
     expected: float | None  # its median
+    method: str | None = None  # that of the limits; hepfit 0.1 saved none, and took the formulas
 
 
 class Jackknife(Result, frozen=True, kw_only=True):
@@ -37,18 +38,22 @@ class Jackknife(Result, frozen=True, kw_only=True):
         return {item.name: item for item in self.without}[name]
 
     def tables(self) -> list[Table]:
-        full = self.full
-        rows = []
+        full, rows = self.full, []
+        has_toys = any(item.method == "toys" for item in (full, *self.without))
         for item in (full, *self.without):
             shift = None
             if item.best_fit is not None and full.best_fit is not None and full.uncertainty:
                 shift = (item.best_fit - full.best_fit) / full.uncertainty
             row = [item.name, plus_minus(item.best_fit, item.uncertainty), signed(shift)]
-            rows.append([*row, number(item.observed), number(item.expected)] if self.cl else row)
+            if self.cl:
+                row += [number(item.observed), number(item.expected)]
+            rows.append([*row, item.method or ""] if has_toys else row)
         header, limits = ["left out", self.poi, "shift/σ"], ""
         if self.cl:
             header += ["observed", "expected"]
-            limits = f" and {percent(self.cl)} upper limits"
+            limits = f" and {percent(self.cl)} {'upper' if has_toys else 'asymptotic'} limits"
+        if has_toys:
+            header.append("method")
         return [Table(f"Best fit{limits} with each channel left out", header, rows)]
 
 

@@ -90,7 +90,7 @@ class Power(Result, frozen=True, kw_only=True):
                 [f"{item.sigmas}σ", *(_or(x, "out of reach") for x in (item.mu, item.luminosity))]
                 for item in self.reach
             ]
-            title = f"The median significance is {self.significance:.3f}σ. A discovery needs"
+            title = f"The asymptotic median is {self.significance:.3f}σ. A discovery needs"
             tables.append(Table(title, ["", self.poi, "or luminosity ×"], rows))
         tables += self._decisions("Minimax cut", "worst expected loss", lambda test: test.minimax)
         return tables + self._decisions(

@@ -1,14 +1,16 @@
 """The default method takes toys exactly where the formulas fail."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from grid_support import counting_grid
 from scipy import stats
-from support import counting, limits, modifier, on_off, sample, workspace
+from support import counting, limits, modifier, on_off, sample, workspace, write
 
 import hepfit
+from hepfit.cli.group import cli
 
 
 def test_no_events_exclude_three():
@@ -102,3 +104,26 @@ def test_a_terminal_is_told_why_before_the_toys_begin(capsys, monkeypatch):
 def test_options_are_checked_whatever_is_chosen(options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.limit(hepfit.load(counting(10, 100, 100)), **options)
+
+
+def test_toys_that_are_asked_for_and_not_needed_get_a_note():
+    result = hepfit.limit(hepfit.load(counting(10, 100, 100)), toys=500)
+    assert (result.method, result.note_kinds) == ("asymptotic", ["choice"])
+
+
+@pytest.mark.parametrize("command", ["cls", "significance", "interval"])
+def test_toys_that_auto_takes_can_be_drawn(command):
+    write("few.json", counting(3, 1.5, 2))
+    cli.main([command, "few.json", "--plot", "toys.svg"], standalone_mode=False)
+    assert "Toys" in Path("toys.svg").read_text(encoding="utf-8")
+
+
+def test_jackknife_chooses_for_each_omission():
+    channels = {
+        name: ([sample("s", [s], modifier("mu")), sample("b", [b])], [n])
+        for name, s, b, n in (("few", 1, 0.01, 0), ("many", 30, 100, 100))
+    }
+    result = hepfit.jackknife(hepfit.load(workspace(channels)), workers=1)
+    assert (result["few"].method, result["many"].method) == ("asymptotic", "toys")
+    assert result["many"].observed == pytest.approx(2.996, abs=0.03)
+    assert "toys" in result.text()

@@ -6,10 +6,12 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
+from hepfit.cli.methods import method
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, WORKERS, together
+from hepfit.cli.options import MINIMIZER, SEED, WORKERS, together
 from hepfit.cli.output import pictures
 from hepfit.cli.studies import group_option
+from hepfit.inference.methods import TESTS
 from hepfit.results.base import Result
 
 
@@ -18,7 +20,8 @@ from hepfit.results.base import Result
 @click.option(
     "--limits/--no-limits", default=None, help="Set limits too [default: unless over 10σ]."
 )
-@together(group_option("channels"), WORKERS, MINIMIZER, pictures("jackknife"))
+@method(TESTS, "Limits by formulas or toys (auto chooses).")
+@together(group_option("channels"), SEED, WORKERS, MINIMIZER, pictures("jackknife"))
 @on_model
 def jackknife(model: hepfit.Model, **options: Any) -> Result:
     """Repeat the fit and the limit with each channel left out."""

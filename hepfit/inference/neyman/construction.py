@@ -24,6 +24,7 @@ ORDERINGS: dict[str, Callable[[Family, float], Ordering]] = {
 }
 # An interval that reaches 2⁴⁰ widths from the estimate is unbounded.
 DOUBLINGS = 40
+# The belt is listed at so many values of μ.
 ROWS = 80
 # Beyond this level the tails are lost in rounding; larger numbers leave the scales that are tried.
 HIGHEST_LEVEL, LARGEST = 1 - 1e-9, 1e25
@@ -33,6 +34,10 @@ PIECES, DEEPEST = 16, 16
 PRECISION, WIDEST = 1e-9, 100
 # A μ is rejected beyond doubt if its p-value is below this share of α.
 CLEAR_SHARE = 0.01
+# The picture runs this share of the interval beyond it, or so many widths if there is none.
+MARGIN, EMPTY_MARGIN = 1 / 3, 5
+# Rounding to so many decimals turns the open edge of a scale into 0.
+DECIMALS = 40
 
 
 def belt(
@@ -168,7 +173,7 @@ def _outwards(family: Family, rule: Ordering, alpha: float, sign: int) -> list[f
     """Step away from the estimate until μ is rejected beyond doubt, or meets its bound."""
     steps = family.estimate + sign * family.width * 2.0 ** np.arange(-2, DOUBLINGS)
     steps = steps.clip(family.lowest, family.highest)
-    for stop in range(4, len(steps)):
+    for stop in range(4, len(steps)):  # the first pair lies one and two widths away
         pair = steps[stop - 2 : stop]
         if pair[0] == pair[1] or rule.ceilings(pair)[0] < CLEAR_SHARE * alpha:
             break
@@ -179,7 +184,7 @@ def _acceptance(family: Family, rule: Ordering, ends: list[float | None]) -> lis
     """Return the belt around the interval."""
     shown = [family.estimate, *(end for end in ends if end is not None and math.isfinite(end))]
     low, high = min(shown), max(shown)
-    margin = (high - low) / 3 or 5 * family.width
+    margin = MARGIN * (high - low) or EMPTY_MARGIN * family.width
     mu = np.linspace(max(low - margin, family.lowest), min(high + margin, family.highest), ROWS)
     return [
         Acceptance(mu=value, ranges=[(_finite(start), _finite(stop)) for start, stop in region])
@@ -188,5 +193,5 @@ def _acceptance(family: Family, rule: Ordering, ends: list[float | None]) -> lis
 
 
 def _finite(value: float | None) -> float | None:
-    """Prepare a number for strict JSON. Rounding turns the open edge of a scale into 0."""
-    return round(float(value), 40) + 0 if value is not None and math.isfinite(value) else None
+    """Prepare a number for strict JSON, without the sign of a zero."""
+    return round(float(value), DECIMALS) + 0 if value is not None and math.isfinite(value) else None

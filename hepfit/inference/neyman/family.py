@@ -19,9 +19,17 @@ FARTHEST_SUMMED, FARTHEST_WHOLE = 1e4, 1e15
 PIECES, ZOOMS = 6, 20
 # A width below this share of the estimate is only rounding.
 ROUNDING = 1e-13
+# So many halvings take any bracket to rounding.
+HALVINGS = 64
+# Trials count as one if they are closer than this share of their distance from 0 or a bound.
+CLOSEST = 0.1
+# ln L falls by this much at one standard deviation.
+ONE_SIGMA_FALL = 0.5
 
 
-def last(holds: Callable[[Floats], Bools], inside: Any, outside: Any, steps: int = 64) -> Floats:
+def last(
+    holds: Callable[[Floats], Bools], inside: Any, outside: Any, steps: int = HALVINGS
+) -> Floats:
     """Return the last point on the way from `inside` to `outside` at which a condition holds."""
     for _ in range(steps):
         middle = np.asarray((inside + outside) / 2)
@@ -35,7 +43,7 @@ def _ladder(bounds: tuple[float, float]) -> Floats:
     anchors = np.array([0.0, *filter(np.isfinite, bounds)])
     values = np.unique(np.add.outer(anchors, np.r_[-DECADES, 0, DECADES]).clip(*bounds))
     # Between two that nearly coincide, rounding would decide on which side a maximum lies.
-    apart = np.diff(values, prepend=-np.inf) > abs(values[:, None] - anchors).min(axis=1) / 10
+    apart = np.diff(values, prepend=-np.inf) > CLOSEST * abs(values[:, None] - anchors).min(axis=1)
     return np.asarray(values[apart])
 
 
@@ -89,7 +97,7 @@ class Family:
             index = values.argmax(axis=1)
             if (lost := values[rows, index] == -np.inf).any():
                 # A narrow likelihood hides between the two trials whose medians enclose x.
-                above = self.at(mu[lost]).cdf(x[lost, None] + 0 * mu[lost]) > 0.5
+                above = self.at(mu[lost]).cdf(np.broadcast_to(x[:, None], mu.shape)[lost]) > 0.5
                 index[lost] = (above != above[:, :1]).argmax(axis=1)
             found = mu[rows, index], values[rows, index]
             below, beyond = (mu[rows, (index + side).clip(0, mu.shape[1] - 1)] for side in (-1, 1))
@@ -126,6 +134,7 @@ class Family:
                 f"the parameters are invalid for every mu in [{bounds[0]:g}, {bounds[1]:g}]"
             )
         inside = valid[[0, -1]]
+        # An irrational share of each gap is no whole number.
         if not exists(trials[valid[1:]] - np.diff(trials[valid]) / np.pi).all() or len(valid) < 2:
             raise InputError(
                 "mu must vary freely, but the family has gaps in it or needs a whole number there; "
@@ -139,7 +148,7 @@ class Family:
     def _width(self) -> float:
         """Return roughly how far μ moves before the likelihood falls, on its wider side."""
         mu = (self.estimate + np.outer([-1, 1], DECADES)).clip(self.lowest, self.highest)
-        fallen = self.log_density(self.observed, mu) < self.peak - 0.5
+        fallen = self.log_density(self.observed, mu) < self.peak - ONE_SIGMA_FALL
         widths = [DECADES[side.argmax()] for side in fallen if side.any()]
         width = max(widths, default=0.0)
         return float(width if width > ROUNDING * abs(self.estimate) else abs(self.estimate) or 1.0)

@@ -8,6 +8,9 @@ from scipy import special
 from hepfit.arrays import Bools, Floats
 from hepfit.inference.neyman.family import last
 
+# Counts are tried this far beyond the observation or the background: so many, and so many σ more.
+COUNTS, SIGMAS = 200, 20
+
 
 def highest_island(n: float, background: float, alpha: float) -> float:
     """Return the highest signal, in events, to which a larger background makes the limit jump.
@@ -16,7 +19,7 @@ def highest_island(n: float, background: float, alpha: float) -> float:
     island ends at the mean at which some count k overtakes n in rank.
     """
     start = max(n, background)
-    k = math.floor(start) + np.arange(1.0, 200 + 20 * math.sqrt(start))
+    k = math.floor(start) + np.arange(1.0, COUNTS + SIGMAS * math.sqrt(start))
 
     def overtaking(b: Floats | float) -> Floats:
         """Solve R(k) = R(n) for the Poisson mean, where n ≤ b ≤ k."""

@@ -70,8 +70,9 @@ class Named:
         check_choice("family in scipy.stats", name := name.lower(), known)
         continuous = isinstance(known[name], stats.rv_continuous)
         shapes = (known[name].shapes or "").replace(",", " ").split()
+        allowed = [*shapes, "loc", "scale"] if continuous else [*shapes, "loc"]
         for key in given:
-            check_choice(f"parameter of {name}", key, [*shapes, "loc", *["scale"] * continuous])
+            check_choice(f"parameter of {name}", key, allowed)
         parameters = {key: Linear.parse(key, value) for key, value in given.items()}
         if not any(item.slope for item in parameters.values()) and (
             continuous or name == "poisson"

@@ -10,6 +10,11 @@ from hepfit.inference.neyman.family import Family
 
 Region = list[tuple[float, float]]
 
+# These quantiles tell whether the outcomes rise with μ. An infinite one counts as this large.
+LEVELS, LARGEST = (0.01, 0.5, 0.99), 1e300
+# Numbers that agree to so many decimals differ only by rounding.
+DECIMALS = 9
+
 
 class Ordering(Protocol):
     def ceilings(self, mu: Floats) -> Floats:
@@ -45,8 +50,8 @@ class Upper:
     def __init__(self, family: Family, alpha: float) -> None:
         self.family, self.alpha = family, alpha
         mu = family.within(family.estimate + family.width * np.array([-1.0, 1.0]))[[0, -1]]
-        shifts = np.diff(np.minimum([family.quantile(p, mu) for p in (0.01, 0.5, 0.99)], 1e300))
-        self.rising = shifts.sum() >= -1e-9 * abs(shifts).sum()
+        shifts = np.diff(np.minimum([family.quantile(p, mu) for p in LEVELS], LARGEST))
+        self.rising = shifts.sum() >= -(10**-DECIMALS) * abs(shifts).sum()
         # Outcomes up to this one, on the side of small μ, rank alike.
         self.floor = -math.inf if self.rising else math.inf
 
@@ -72,4 +77,4 @@ class Ciampolillo(Upper):
             frozen = family.at(np.array(family.lowest))
             self.floor = float(mean if np.isfinite(mean := frozen.mean()) else frozen.median())
         if family.discrete and math.isfinite(self.floor):
-            self.floor = (math.floor if self.rising else math.ceil)(round(self.floor, 9))
+            self.floor = (math.floor if self.rising else math.ceil)(round(self.floor, DECIMALS))

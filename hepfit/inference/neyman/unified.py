@@ -11,6 +11,7 @@ from hepfit.inference.neyman.orderings import Region
 OFFSETS = np.exp(np.sinh(np.linspace(-3.3, 4.2, 90)))
 # Log-likelihood ratios this close are tied, and ties are accepted.
 TIE = 1e-10
+# A table that outgrows this has found no order among the outcomes.
 MOST_OUTCOMES = 20_000
 UNRANKED = (
     "the likelihood ratio does not rank this family's outcomes, because its density is unbounded "
@@ -24,6 +25,8 @@ PIECES, ROUNDING = 16, 1e-14
 UNRANKED_SHARE = 1e-7
 # For the picture, the cut on ln R is bisected this many times, from this value up.
 CUT_STEPS, LOWEST_CUT = 24, -50.0
+# It tabulates so many outcomes at each μ, out to tails of this share of α, and so many at an edge.
+SHOWN_OUTCOMES, SHOWN_TAIL, SHOWN_AT_EDGE = 8, 0.1, 5
 
 
 class FeldmanCousins:
@@ -70,10 +73,11 @@ class FeldmanCousins:
             )
 
     def regions(self, mu: Floats) -> list[Region]:
-        low, high = (self.family.quantile(p, mu) for p in (self.alpha / 10, 1 - self.alpha / 10))
-        self._tabulate(np.linspace(low, high, 8).ravel())
+        tail = SHOWN_TAIL * self.alpha
+        low, high = (self.family.quantile(p, mu) for p in (tail, 1 - tail))
+        self._tabulate(np.linspace(low, high, SHOWN_OUTCOMES).ravel())
         gaps = np.flatnonzero(np.diff(self._accepted(mu)).any(axis=0))
-        self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], 5).ravel())
+        self._tabulate(np.linspace(self.x[gaps], self.x[gaps + 1], SHOWN_AT_EDGE).ravel())
         changes = np.diff(self._accepted(mu), prepend=False, append=False)
         x = np.r_[-np.inf, self.x[1:-1], np.inf]
         return [

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import InputError, check_count, check_loaded
+from hepfit.inference.control import ControlFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import record
 from hepfit.inference.settings import EnsembleName, MinimizerName, Settings
@@ -112,7 +113,8 @@ def draw_toys(
     toys
         How many to draw.
     at
-        True values by name, label or pattern. The other parameters have their pre-fit values.
+        True values by name, label or pattern. The other parameters have their pre-fit values, or
+        those of the fit to the control regions if only the signal regions are blinded.
         `hepfit.fit(model).values` gives toys of the best fit.
     ensemble, seed, minimizer
         As in `limit`.
@@ -263,7 +265,11 @@ def _fitter_and_truth(
     if not model.parameters:
         raise InputError("the workspace has no modifiers, so its toys have nothing to fit")
     truth = model.nominal.copy()
-    indices, truth[indices, 0] = _named(model, at or {})
+    indices, values = _named(model, at or {})
+    if model.has_control_fit:
+        given = dict(zip(indices.tolist(), values.tolist(), strict=True))
+        truth = ControlFit(model, minimizer).at(given.get(model.poi_index) if model.poi else None)
+    truth[indices, 0] = values
     model.asimov(truth)  # refuses a negative rate
     if model.poi and not model.poi_held:
         return Fitter.for_intervals(model, minimizer), truth

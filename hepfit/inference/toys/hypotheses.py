@@ -15,14 +15,14 @@ from hepfit.inference.hypotheses import cls_at, significance_of
 from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
 from hepfit.inference.toys.blocks import PRECISION
-from hepfit.inference.toys.design import Deficit, ordering_of
+from hepfit.inference.toys.design import Deficit, filling, fitted, ordering_of
 from hepfit.inference.toys.engine import Engine, check_settings
 from hepfit.inference.toys.mixture import STATISTICS, Mixture
 from hepfit.inference.toys.pool import Source, ToyPool, engine_for_tests
 from hepfit.inference.toys.profiles import FEW_EVENTS, Profiler
 from hepfit.inference.toys.released import SeparateTests
 from hepfit.inference.toys.sampler import Hypothesis
-from hepfit.inference.toys.tails import BACKGROUND, EXPECTED, FEWEST, TESTED, Estimate
+from hepfit.inference.toys.tails import BACKGROUND, EXPECTED, FEWEST, FORESEEN, TESTED, Estimate
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS, CLs, Significance
 from hepfit.results.notes import Note
@@ -37,10 +37,10 @@ SMALL = 0.01
 # More toys are thrown to turn a bound on a p-value into a value, until it is this low.
 LOWEST_BOUND = 1e-4
 HISTOGRAM_BINS = 40
-
-Estimates = dict[str, Estimate]
 # A histogram ends this factor beyond the statistic that this share of the toys exceed.
 HISTOGRAM_MARGIN, HISTOGRAM_TAIL = 1.1, 0.001
+
+Estimates = dict[str, Estimate]
 
 
 def cls(model: Model, mu: float, settings: Settings) -> ToyCLs:
@@ -128,8 +128,12 @@ def significance_from(
     if observed and (sigmas := abs(observed.root(0.0))) > UNUSUAL and abs(sigmas - separation) > 1:
         mus.append(observed.best.mu)
     thetas = [experiment.truth(mu) for mu in mus]
+    # An experiment that saw the signal would fit its background to those data, and not to these.
+    foreseen = fitted(signal, [0.0]) if experiment.kind == "postfit" else thetas[0]
+    targets = np.hstack([thetas[0], foreseen, thetas[1]])
     with engine_for_tests(experiment.fitter, settings, experiment.kind) as engine:
-        hypotheses, targets = [Hypothesis(theta) for theta in thetas], np.hstack(thetas[:2])
+        hypotheses = [Hypothesis(theta) for theta in thetas]
+        hypotheses += filling(engine.sampler, hypotheses, foreseen)
         ordering = ordering_of(experiment.background, mus[-1])
         mixture = single_test(engine, -1, hypotheses, targets, ordering)
         assess = partial(_discovery, observed is not None)
@@ -155,7 +159,7 @@ def significance_from(
 
 def _discovery(observed: bool, toys: Source) -> tuple[Estimates, float]:
     tails = toys.tails(0.0)
-    found = {"expected": tails.expected(0.5, ratio=False)}
+    found = {"expected": tails.expected(0.5, ratio=False, hypothesis=FORESEEN)}
     if observed:
         found["observed"] = tails.p_value(toys.observed(0.0))
     if any(item.bound and item.bound > LOWEST_BOUND for item in found.values()):

@@ -41,6 +41,8 @@ GROWTH, MOST_GROWTHS = 2.0, 10
 INTERPOLATION = 1e-3
 # An empty tail lies surely below 1 − CL if that would hold this many toys.
 TOYS_IN_TAIL = 8
+# The plotted curve has so many points.
+CURVE_POINTS = 96
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def interval_from(profile: Profile, formulas: Interval, settings: Settings) -> T
         toys, (lower, upper) = _stored(search, engine) or _thrown(search, engine, wilks)
     mus = toys.nodes.tolist()
     if toys.continuous:
-        mus = np.unique([*np.linspace(mus[0], mus[-1], 4 * STEPS), lower.mu, upper.mu]).tolist()
+        mus = sorted({*np.linspace(mus[0], mus[-1], CURVE_POINTS).tolist(), lower.mu, upper.mu})
     p_values = [search.p_value(toys, mu) for mu in mus]
     notes = imprecise(settings, search.assess(toys)[1])
     return ToyInterval(

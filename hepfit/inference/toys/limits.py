@@ -56,10 +56,12 @@ FIRST_DEFICIT, MEDIAN_DEFICIT = 2.3, 1.5
 FLAT, FLAT_MARGIN, FLAT_STEP, FLAT_DISTANCE, FLAT_SHARE = 3.0, 1.6, 0.06, 0.45, 10.0
 # The plotted curve has at least this many points.
 CURVE_POINTS = 40
-
-Guesses = list[float | None]
 # The curve of p-values runs this many times as far as the highest limit.
 CURVE_MARGIN = 1.25
+# In this first share of it, the nodes are closer than those points, and are shown too.
+STEEP_SHARE = 1 / 6
+
+Guesses = list[float | None]
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,10 @@ class Search:
             else tails.expected(LEVELS[curve], self.ratio)
             for curve in curves
         ]
+
+    def last_p_values(self, toys: Source) -> list[float]:
+        """Return the p-value behind each limit at the end of the range."""
+        return [p.value for p in self.p_values(toys, float(toys.nodes[-1]), range(self.count))]
 
     def assess(self, toys: Source) -> tuple[list[End], float]:
         """Return the limits, and the largest relative error that more toys are to reduce."""
@@ -144,23 +150,21 @@ def _stored(search: Search, engine: Engine) -> tuple[Source, list[End]] | None:
 
 def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, list[End]]:
     """Widen the range of a pool until it holds every limit that exists, and then fill it."""
-    settings, existing = engine.settings, [guess for guess in guesses if guess is not None]
+    existing = [guess for guess in guesses if guess is not None]
     farthest = max(FARTHEST * (guesses[MEDIAN] or existing[0]), GROWTH * max(existing))
     guesses = [guess or GROWTH * max(existing) for guess in guesses]
     while True:
         mixture, complete = _mixture(search, engine, guesses)
         pool = ToyPool(engine, mixture, search.experiment.observed)
-        toys, margin = pool.first(), CLEARLY_EXCLUDED
-        ends = search.assess(toys)[0]
-        if settings.seed and _beyond(ends, guesses, SURELY_EXCLUDED * search.alpha):
-            toys = pool.pilot()
-            ends = search.assess(toys)[0]
-        if not _beyond(ends, guesses, margin * search.alpha):
+        last = search.last_p_values(pool.first())
+        if _beyond(last, guesses, SURELY_EXCLUDED * search.alpha):
+            last = search.last_p_values(pool.pilot())
+        if not (beyond := _beyond(last, guesses, CLEARLY_EXCLUDED * search.alpha)):
             toys, ends = pool.refine(search.assess)
-            margin = 1.0
-        if not (beyond := _beyond(ends, guesses, margin * search.alpha)):
-            return toys, ends
-        top = float(toys.nodes[-1])
+            last = [end.last_p_value for end in ends]
+            if not (beyond := _beyond(last, guesses, search.alpha)):
+                return toys, ends
+        top = float(mixture.profiler.nodes[-1])
         if not complete or top > farthest:
             # Those limits are given up, and no longer shape the pool.
             guesses = [None if i in beyond else guess for i, guess in enumerate(guesses)]
@@ -169,13 +173,12 @@ def _thrown(search: Search, engine: Engine, guesses: Guesses) -> tuple[Source, l
             continue
         guesses = list(guesses)
         for index in beyond:
-            is_allowed = ends[index].last_p_value > search.alpha
-            guesses[index] = GROWTH * top / MARGIN if is_allowed else top
+            guesses[index] = GROWTH * top / MARGIN if last[index] > search.alpha else top
 
 
-def _beyond(ends: Sequence[End], guesses: Guesses, level: float) -> list[int]:
+def _beyond(last_p_values: Sequence[float], guesses: Guesses, level: float) -> list[int]:
     """Return the limits that are still sought, and whose p-value ends above a level."""
-    return [i for i, end in enumerate(ends) if guesses[i] and end.last_p_value > level]
+    return [i for i, p_value in enumerate(last_p_values) if guesses[i] and p_value > level]
 
 
 def _mixture(search: Search, engine: Engine, guesses: Guesses) -> tuple[Mixture, bool]:
@@ -290,12 +293,13 @@ def _result(
 
 def _curves(search: Search, toys: Source, limits: list[float]) -> tuple[Curve, Curve]:
     """Return the p-values for the Brazil plot, and their uncertainties."""
-    mus = toys.nodes
+    mus = toys.nodes.tolist()
     if toys.continuous:
         end = min(CURVE_MARGIN * max(limits), mus[-1])
-        mus = np.unique([*mus[mus < end / 3], *np.linspace(mus[0], end, CURVE_POINTS), *limits])
-    curves = search.curves(toys, mus.tolist())
-    known = [mu for mu in mus.tolist() if all(curve[mu].value >= 0 for curve in curves)]
+        steep = [mu for mu in mus if mu < STEEP_SHARE * end]
+        mus = sorted({*steep, *np.linspace(mus[0], end, CURVE_POINTS).tolist(), *limits})
+    curves = search.curves(toys, mus)
+    known = [mu for mu in mus if all(curve[mu].value >= 0 for curve in curves)]
     values = [[min(curve[mu].value, 1.0) for mu in known] for curve in curves]
     errors = [[curve[mu].uncertainty for mu in known] for curve in curves]
     first, second = (

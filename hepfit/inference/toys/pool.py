@@ -28,10 +28,10 @@ MOST_BLOCKS = 200
 MOST_TOYS = 4 << 20
 # Each round multiplies the toys by a factor in this range. A larger one would trust a rough error.
 GROWTH = 1.1, 2.0
-
-Found = TypeVar("Found")
 # A weight whose logarithm is below this counts for nothing.
 LEAST_LOG_WEIGHT = -50
+
+Found = TypeVar("Found")
 
 
 class Source(Protocol):
@@ -130,6 +130,8 @@ class ToyPool:
 
     def first(self) -> Sample:
         """Return the first few toys of this seed."""
+        if self.engine.settings.toys is None:
+            return self._sample(self._blocks(FIRST_TOYS, exact=False))
         return self._sample(divided(self._few, self.block_size, self.engine.settings.seed))
 
     def pilot(self) -> Sample:
@@ -137,9 +139,9 @@ class ToyPool:
 
         Separate jobs thus come to the same mixture, and their toys add up.
         """
-        if self.engine.settings.seed == 0:
-            return self.first()
         blocks = divided(self._few, self.block_size, seed=0)
+        if self.engine.settings.seed == 0:
+            return self._sample(blocks)
         # They are none of this job's toys, and must not count among those that are merged.
         apart = replace(self.mixture, label="-pilot")
         return self._joined(blocks, self.engine.throw([apart], blocks)[0])
@@ -161,7 +163,9 @@ class ToyPool:
         blocks = MOST_BLOCKS * max(PRECISION / precision, 1.0) ** 2
         toys, most = FIRST_TOYS, min(int(blocks * self.block_size), MOST_TOYS)
         while True:
-            sample = self._sample(self._blocks(toys, exact=False))
+            needed, next_round = (self._blocks(n, exact=False) for n in (toys, 2 * toys))
+            self._throw(needed, spare=next_round[len(needed) :])
+            sample = self._sample(needed)
             found, error = assess(sample)
             toys = sum(block.size for block in sample.blocks)
             if error <= precision or toys >= most:
@@ -186,9 +190,14 @@ class ToyPool:
         return blocks
 
     def _sample(self, blocks: Sequence[Block]) -> Sample:
-        missing = [block for block in blocks if block not in self.tables]
-        self.tables.update(zip(missing, self.engine.throw([self.mixture], missing)[0], strict=True))
+        self._throw(blocks)
         return self._joined(blocks, [self.tables[block] for block in blocks])
+
+    def _throw(self, blocks: Sequence[Block], spare: Sequence[Block] = ()) -> None:
+        """Throw the blocks that are lacking. Workers that would be idle throw `spare` ones."""
+        missing = [block for block in blocks if block not in self.tables]
+        missing += spare[: self.engine.workers.idle_beside(len(missing))]
+        self.tables.update(zip(missing, self.engine.throw([self.mixture], missing)[0], strict=True))
 
     def _joined(self, blocks: Sequence[Block], tables: Sequence[Floats]) -> Sample:
         table = np.hstack(tables)

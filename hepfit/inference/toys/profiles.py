@@ -35,6 +35,9 @@ DISCRETE = Care(replace(TOY, tolerance=1e-9), 0.002)
 # Slopes cannot show a profile that departs from a parabola alike at both ends. So knots are never
 # further apart than this in √(−2 ln λ), until the profile is far beyond any usual cut.
 LONGEST, FAR_OUT = 2.5, 1.5
+# A knot that cuts a longer stretch lies this far along the chord of its roots. They rise faster at
+# first, so it lands between those two numbers, and neither part needs another.
+STRIDE = 1.25
 # A profile can have a second dip, where a signal stands in for a background. About so many toys of
 # a block are tried for one, but no more than one in so many. A mean gain in −ln L of less than
 # this moves a p-value by about a percent.
@@ -130,8 +133,8 @@ class Profiler:
             if not len(rough := (between.any(axis=0) & ~smooth & ~hopeless).nonzero()[0]):
                 break
             inner, outer = inner.take(rough), outer.take(rough)
-            off_centre = abs(nodes[:, None] - (inner.mu + outer.mu) / 2)
-            node = np.where(between[:, rough], off_centre, np.inf).argmin(axis=0)
+            off_target = abs(nodes[:, None] - _split(inner, outer, best.value[inner.toy]))
+            node = np.where(between[:, rough], off_target, np.inf).argmin(axis=0)
             middle = fit(inner.toy, node, self._between(inner, outer, node))
             inner, outer = Knots.join([inner, middle]), Knots.join([middle, outer])
         ratios = values - best.value
@@ -178,9 +181,20 @@ def _interpolated(inner: Knots, outer: Knots, pair: Ints, mu: Floats) -> Floats:
     return (1 - t) * inner.value[pair] + t * outer.value[pair] - t * (1 - t) * curvature
 
 
+def _roots(inner: Knots, outer: Knots, minimum: Floats) -> Floats:
+    return np.sqrt(np.maximum(np.array([inner.value, outer.value]) - minimum, 0.0))
+
+
 def _too_long(inner: Knots, outer: Knots, minimum: Floats) -> Bools:
-    near, far = np.sqrt(np.maximum(np.array([inner.value, outer.value]) - minimum, 0.0))
+    near, far = _roots(inner, outer, minimum)
     return np.asarray((near < FAR_OUT) & (far - near > LONGEST))
+
+
+def _split(inner: Knots, outer: Knots, minimum: Floats) -> Floats:
+    """Return the μ of a new knot: halfway, or nearer if the first half would still be too long."""
+    near, far = _roots(inner, outer, minimum)
+    share = STRIDE / np.fmax(far - near, 2 * STRIDE)
+    return np.asarray(inner.mu + np.where(near < FAR_OUT, share, 0.5) * (outer.mu - inner.mu))
 
 
 def _error(inner: Knots, outer: Knots, minimum: Floats) -> Floats:

@@ -8,7 +8,7 @@ Estimation*, chapter 8), besides the noise of the larger sample from which it wa
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,12 +17,18 @@ from hepfit.inference.toys.fits import TIE
 
 # The rows of the weights: the tested μ, the background, and what the expected values assume.
 TESTED, BACKGROUND, EXPECTED = 0, 1, -1
+# A significance also has the background as it would be fitted if the expected signal were seen.
+# Where it has no row of its own, that is the tested one.
+FORESEEN = -2
 # A tail that plain counting would find empty needs this many effective toys,
 ENOUGH = 10
 # and CLb this many before anything is divided by it.
 FEWEST = 3
 # An empty tail is below this many toys, at 95% confidence.
 EMPTY_TAIL = 3
+# Weights have a mean of 1. Less than this means that the toys miss most of a hypothesis, and to
+# scale them up to 1 would make much of its few far toys.
+LEAST_MEAN_WEIGHT = 0.25
 # A probability is raised to this, so that it has a logarithm.
 SMALLEST = 1e-300
 # Whole counts make a quantile jump, so its noise is found by moving its level by these many σ.
@@ -30,6 +36,8 @@ SHIFTS = np.linspace(-3, 3, 25)
 CHANCES = np.exp(-(SHIFTS**2) / 2) / np.exp(-(SHIFTS**2) / 2).sum()
 # A large statistic has lost this share to rounding, and a tail below the second has lost all.
 RELATIVE_TIE, SMALLEST_TAIL = 1e-6, 1e-200
+
+Values = TypeVar("Values", float, Floats)
 
 
 class Estimate(NamedTuple):
@@ -56,8 +64,8 @@ class Sampling:
 
     def variance(self, influence: Floats) -> float:
         """Return the variance of the sum of a quantity, given its value for one copy of each."""
-        within = float((np.diff(influence)[self.neighbours] ** 2).sum()) / 2
-        overall = float(self.copies @ influence**2)
+        steps = (influence[1:] - influence[:-1])[self.neighbours]
+        within, overall = float(steps @ steps) / 2, float(self.copies @ influence**2)
         return within + (overall - within) / self.oversampling
 
 
@@ -73,14 +81,13 @@ class Tails:
     def __init__(self, statistic: Floats, log_weights: Floats, sampling: Sampling) -> None:
         self.statistic, self.sampling = statistic, sampling
         failed = np.isnan(statistic)
+        self.least = float(np.fmin.reduce(statistic, initial=math.inf))
         weights = np.exp(log_weights)
         total = weights @ sampling.copies
         self.lost = weights[:, failed] @ sampling.copies[failed] / np.maximum(total, SMALLEST)
         weights[:, failed] = 0.0
-        # Weights have a mean of 1. Far less means that the toys miss most of a hypothesis, and to
-        # scale them up to 1 would make much of its few far toys.
-        self.scale = np.maximum(weights @ sampling.copies, sampling.copies.sum() / 4)
-        self.weights: Floats = weights / self.scale[:, None]
+        scale = np.maximum(weights @ sampling.copies, LEAST_MEAN_WEIGHT * sampling.copies.sum())
+        self.weights: Floats = weights / scale[:, None]
 
     def p_value(self, statistic: float, hypothesis: int = TESTED) -> Estimate:
         """Return the probability of a statistic this large. Ties count."""
@@ -92,14 +99,14 @@ class Tails:
             return Estimate(math.nan, math.nan)
         return self._estimate(statistic, TESTED, BACKGROUND)[0]
 
-    def expected(self, level: float, ratio: bool) -> Estimate:
+    def expected(self, level: float, ratio: bool, hypothesis: int = TESTED) -> Estimate:
         """Return `cls`, or `p_value`, at the statistic that a share `level` of outcomes reach."""
         falling, cumulative = self._sorted
         if not len(falling):
             return Estimate(math.nan, math.nan)
         statistic = float(falling[cumulative[EXPECTED, :-1].searchsorted(level)])
         below = BACKGROUND if ratio else None
-        estimate, influence = self._estimate(statistic, TESTED, below)
+        estimate, influence = self._estimate(statistic, hypothesis, below)
         # The level of that statistic is uncertain too, and the result moves with it. In a run of
         # ties the nearer end of the run is what can cross the level.
         ends = [self._tail(edge, EXPECTED) for edge in (statistic, statistic + 3 * TIE)]
@@ -110,7 +117,7 @@ class Tails:
         shifted = falling[cumulative[EXPECTED, :-1].searchsorted(level - sigma * SHIFTS)]
         reached = np.searchsorted(-falling, -_threshold(shifted), side="right") - 1
         logs = np.log(np.maximum(cumulative[:, reached], SMALLEST))
-        moved = logs[TESTED] - logs[BACKGROUND] if ratio else logs[TESTED]
+        moved = logs[hypothesis] - logs[BACKGROUND] if ratio else logs[hypothesis]
         spread = math.sqrt(CHANCES @ (moved - moved[len(SHIFTS) // 2]) ** 2)
         influence = influence + math.copysign(spread, moved[-1] - moved[0]) * noise / sigma
         return estimate._replace(
@@ -152,15 +159,15 @@ class Tails:
 
     def _tail(self, statistic: float, hypothesis: int) -> Tail:
         weights, copies = self.weights[hypothesis], self.sampling.copies
-        if not (self.statistic < _threshold(statistic)).any():
+        if (threshold := _threshold(statistic)) <= self.least:
             return Tail(1.0, np.zeros(len(weights)), float(copies.sum()))
-        inside = np.where(self.statistic >= _threshold(statistic), weights, 0.0)
+        inside = np.where(self.statistic >= threshold, weights, 0.0)
         if (probability := min(float(inside @ copies), 1.0)) < SMALLEST:
             return Tail(SMALLEST, np.zeros(len(weights)), 0.0)
         shares = inside / probability
         return Tail(probability, shares - weights, 1 / float(copies @ shares**2))
 
 
-def _threshold(statistic: Floats | float) -> Floats:
+def _threshold(statistic: Values) -> Values:
     """Return the least value that ties with a statistic. A large one has lost some digits."""
-    return np.asarray(statistic * (1 - RELATIVE_TIE) - TIE)
+    return statistic * (1 - RELATIVE_TIE) - TIE

@@ -1,16 +1,22 @@
 """Whether the channels agree on the POI: a fit with one for each, against one for all."""
 
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
 import numpy as np
 from msgspec.structs import replace as edited
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
+from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import bound_notes, fit_notes, record
-from hepfit.inference.toys.blocks import check_seed, generator
+from hepfit.inference.settings import Settings
+from hepfit.inference.toys.engine import Drawn, Engine, Measurement, check_settings, failures
 from hepfit.inference.toys.fits import TIE, minima
-from hepfit.inference.toys.sampler import Sampler
 from hepfit.inference.uncertainties import interval_ends
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -25,13 +31,16 @@ from hepfit.studies.groups import Groups
 from hepfit.workspace.editing import map_samples
 from hepfit.workspace.spec import Channel, Sample
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 # A channel with less than this share of the best one's sensitivity is a control region. A POI of
 # its own would measure nothing, and only stop it from controlling the background.
 LEAST_SHARE = 1e-3
 # A bound that is further than this from the common value hardly changes the distribution.
 NEAR_SIGMAS = 2.0
-# These give a p-value of 0.05 to a tenth of itself. No more than a share of them may fail.
-TOYS, MOST_FAILURES = 2000, 0.1
+# These give a p-value of 0.05 to a tenth of itself.
+TOYS = 2000
 
 
 def compatibility(
@@ -39,6 +48,9 @@ def compatibility(
     *,
     groups: Groups | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | Client | None = None,
+    store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Compatibility:
     """Give each channel with signal its own POI, and test that they are all the same.
@@ -53,8 +65,8 @@ def compatibility(
         What `load` returns.
     groups
         Names for sets of channels (with * and ?) that share one POI.
-    seed
-        For those toys.
+    seed, workers, scheduler, store
+        For those toys, as in `limit`.
     minimizer
         As for `fit`.
 
@@ -82,7 +94,8 @@ def compatibility(
     (2.5, 0.068)
     """
     check_loaded(model, Model)
-    seed = check_seed(seed)
+    settings = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
+    check_settings(settings)
     index = Fitter.for_tests(model, minimizer).index
     divided = _sensitive(model, groups)
     common = BestFit.unpinned(model, minimizer)
@@ -103,7 +116,14 @@ def compatibility(
     p_value, toys = chi2_tail(statistic, dof), 0
     few = _has_few_events(common, divided)
     if few or _is_near_bound(common, strengths):
-        drawn = _toy_statistics(common, separate, split, seed)
+        identity = {"calculation": "compatibility", "groups": list(divided.values())}
+        with Engine(common.fitter, settings, identity) as engine:
+            measure = partial(
+                _statistics, common.minimum.theta, common.fitter, separate.fitter, split
+            )
+            job = Measurement("toys", engine.sampler, common.minimum.theta, measure)
+            (table,) = engine.measure([job], TOYS, "join channels with --group")
+        drawn = table[0, ~failures(table)]
         toys, reached = len(drawn), int((drawn >= statistic - TIE).sum())
         # Counting the data among the toys keeps a p-value valid, and above 0.
         counted = (reached + 1) / (toys + 1)
@@ -191,21 +211,15 @@ def _is_near_bound(common: BestFit, strengths: list[Strength]) -> bool:
     return bool(room < NEAR_SIGMAS * max(sides, default=0.0))
 
 
-def _toy_statistics(common: BestFit, separate: BestFit, split: Counterpart, seed: int) -> Floats:
-    """Draw toys at the common fit, and return the statistic of each whose fits converge."""
-    theta, sampler, found = common.minimum.theta, Sampler.of(common.fitter), []
-    for block, first in enumerate(range(0, TOYS, sampler.block_size)):
-        data = sampler.draw(theta, min(sampler.block_size, TOYS - first), generator(seed, block))
-        one = minima(common.fitter, data, theta)
-        each = minima(separate.fitter, split.data(data), split.theta(one.theta))
-        found.append(2 * (one.value - each.value)[one.converged & each.converged])
-    statistics = np.concatenate(found)
-    if len(statistics) < (1 - MOST_FAILURES) * TOYS:
-        raise ComputationError(
-            f"the fits of {TOYS - len(statistics)} of {TOYS} toys failed, so there is no p-value; "
-            "--group joins channels"
-        )
-    return statistics
+def _statistics(
+    truth: Floats, common: Fitter, separate: Fitter, split: Counterpart, drawn: Drawn
+) -> Floats:
+    """Return a row with the statistic of each toy, or NaN where a fit failed."""
+    one = minima(common, drawn.data, truth)
+    each = minima(separate, split.data(drawn.data), split.theta(one.theta))
+    statistics = np.full((1, len(one)), np.nan)
+    np.subtract(one.value, each.value, out=statistics[0], where=one.converged & each.converged)
+    return 2 * statistics
 
 
 def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:

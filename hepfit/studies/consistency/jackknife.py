@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hepfit.errors import ComputationError, InputError, check_loaded
+from hepfit.errors import ComputationError, InputError, check_choice, check_loaded
 from hepfit.inference.api import limit
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.limits import MEDIAN
+from hepfit.inference.methods import TESTS
 from hepfit.inference.records import bound_notes
+from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.uncertainties import poi_width
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -19,6 +23,7 @@ from hepfit.model.signal import is_searched_for
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission
+from hepfit.results.hypotheses import Limit
 from hepfit.results.notes import Note
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.groups import Groups
@@ -36,11 +41,13 @@ def jackknife(
     *,
     groups: Groups | None = None,
     limits: bool | None = None,
+    method: str = "auto",
+    seed: int = 0,
     workers: int | None = None,
     scheduler: str | Client | None = None,
     minimizer: MinimizerName = "newton",
 ) -> Jackknife:
-    """Repeat the fit and the asymptotic limit with each channel left out in turn.
+    """Repeat the fit and the limit with each channel left out in turn.
 
     Parameters
     ----------
@@ -53,6 +60,8 @@ def jackknife(
     limits
         Whether to set limits. By default they are set unless the POI is far from 0, as for a mass
         or a signal that is beyond doubt.
+    method, seed
+        As in `limit`: "auto", "asymptotic" or "toys". "auto" chooses for each omission.
     workers, scheduler
         The number of processes, or the address of a Dask cluster.
     minimizer
@@ -78,6 +87,8 @@ def jackknife(
     """
     check_loaded(model, Model)
     check_level(cl)
+    check_choice("method", method, TESTS)
+    check_seed(seed)
     divided = fitted_groups(model, groups)
     if len(divided) < 2:
         raise InputError("a jackknife needs at least two channels or groups that are not masked")
@@ -88,28 +99,28 @@ def jackknife(
         if not (limits := is_searched_for(model) and not far):
             text = f"{model.poi} is far from 0, so no limits are set; --limits sets them"
             notes.append(Note(text, "missing"))
-    level = float(cl) if limits else None
+    set_limit = partial(limit, cl=cl, method=method, seed=seed, minimizer=minimizer)
     tasks = [("nothing", []), *divided.items()]
     with Pool(workers, scheduler) as pool:
-        done = pool.map(partial(_omit, best, level), tasks, "Channels")
+        done = pool.map(partial(_omit, best, set_limit if limits else None), tasks, "Channels")
     omissions, own_notes = zip(*done, strict=True)
     return Jackknife(
         full=omissions[0],
         without=list(omissions[1:]),
-        cl=level,
+        cl=float(cl) if limits else None,
         **best.record(notes + [note for own in own_notes for note in own]),
     )
 
 
 def _omit(
-    full: BestFit, cl: float | None, task: tuple[str, list[str]]
+    full: BestFit, set_limit: Callable[[Model], Limit] | None, task: tuple[str, list[str]]
 ) -> tuple[Omission, list[Note]]:
     """Return the results without some channels, and why any is missing."""
     (name, channels), first = task, full.fitter
     model = full.model.derive(mask=channels)
     fitter = Fitter(model, first.minimizer.name, first.index, (first.lowest, first.highest))
     value = sigma = math.nan
-    observed = expected = None
+    observed = expected = method = None
     notes = []
     try:
         best = BestFit(fitter, full.minimum.theta)
@@ -117,9 +128,9 @@ def _omit(
             raise ComputationError(f"the data do not determine {fitter.name}")
         value, sigma = best.theta[fitter.index], poi_width(best).sigma
         notes += bound_notes(fitter, best.reported_fits()) + best.pinned_notes()
-        if cl:
-            found = limit(model, cl, method="asymptotic", minimizer=first.minimizer.name)
-            observed, expected = found.observed, found.expected[2]
+        if set_limit:
+            found = set_limit(model)
+            observed, expected, method = found.observed, found.expected[MEDIAN], found.method
             notes += [note for note in found.notes if note.kind == "bound"]
     except ComputationError as error:
         notes.append(Note(str(error), "missing"))
@@ -130,5 +141,6 @@ def _omit(
         uncertainty=optional(sigma),
         observed=observed,
         expected=expected,
+        method=method,
     )
     return omission, [note.prefixed(f"without {name}, ") for note in notes] if channels else notes

@@ -12,6 +12,7 @@ from hepfit.files import PathLike
 from hepfit.inference.api import significance
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.toys.blocks import check_seed, divided
+from hepfit.inference.toys.engine import check_failures, failures
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -21,7 +22,7 @@ from hepfit.results.points import rank
 from hepfit.store import Store
 from hepfit.studies.grids import shared_toys, trials
 from hepfit.studies.grids.axes import axes_of
-from hepfit.studies.grids.shared_toys import BLOCK, Background, Block
+from hepfit.studies.grids.shared_toys import BLOCK, Background, Task
 from hepfit.studies.grids.signals import Signal, Signals, all_done, at_each
 from hepfit.studies.grids.summaries import joint_result
 
@@ -73,7 +74,7 @@ def elsewhere(
     InputError
         If the models are blind, or have different data in a channel that they share.
     ComputationError
-        If the fit of the data fails at a point.
+        If the fit of the data fails at a point, or those of over a tenth of the toys do.
 
     Examples
     --------
@@ -95,6 +96,8 @@ def elsewhere(
         kept = Store(store, identity | {"work": "elsewhere"}) if store else None
         backgrounds = [item.background for item in tested]
         thrown = _throw(points, backgrounds, toys, seed, minimizer, pool, kept)
+    failed = int(failures(thrown).sum())
+    check_failures(failed, toys, "use --toys 0 for the bounds alone")
     local = [_local(signal, item.result) for signal, item in pairs]
     axes = axes_of([point.values for point in points])
     observed = np.array([item.significance for item in local])
@@ -112,7 +115,7 @@ def elsewhere(
         upcrossings=mean,
         level=trials.LEVEL,
         toys=toys,
-        failed_toys=int(np.isnan(thrown).any(axis=0).sum()),
+        failed_toys=failed,
     )
 
 
@@ -150,10 +153,10 @@ def _throw(
     # hepfit 0.1 drew other toys if a parameter took no part, and all points must share their toys.
     revision = "" if all(item.sampler.active.all() for item in backgrounds) else "-active"
     for point, sources in enumerate(shared_toys.sources(signals, backgrounds) if toys else ()):
-        for _, number, size in divided(toys, BLOCK, seed):
-            tasks.append(Block(signals[point], backgrounds[point].theta, sources, number, size))
-            keys.append(f"{point}-{number}-{size}{revision}")
-    function = partial(shared_toys.significances, seed, minimizer)
+        for block in divided(toys, BLOCK, seed):
+            tasks.append(Task(signals[point], backgrounds[point].theta, sources, block))
+            keys.append(f"{point}-{block.number}-{block.size}{revision}")
+    function = partial(shared_toys.significances, minimizer)
     # JSON holds the NaN of a failed fit as null.
     blocks = pool.resume(function, tasks, "Toys", store, keys, list[float | None])
     roots = [root for block in blocks for root in block]

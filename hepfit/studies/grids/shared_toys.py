@@ -12,12 +12,14 @@ import numpy as np
 from hepfit.arrays import Floats, Ints
 from hepfit.errors import InputError
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.toys import blocks, fits
+from hepfit.inference.toys import fits
+from hepfit.inference.toys.blocks import Block, generator
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize import MinimizerName
 from hepfit.model.likelihood import Data
 from hepfit.studies.grids.signals import Signal
 
+# The toys in a block. Stores count in blocks, so this is part of their format.
 BLOCK = 1024
 
 
@@ -43,9 +45,9 @@ class Background(NamedTuple):
             widths.append(item.width if gaussian else 1.0)
         return cls(sampler, theta, names, np.array(widths), model.data.counts[:, 0])
 
-    def draw(self, generator: np.random.Generator) -> tuple[Floats, Floats]:
+    def draw(self, random: np.random.Generator) -> tuple[Floats, Floats]:
         """Return a block of toys' measurements, and their means."""
-        toys = self.sampler.draw(self.theta, BLOCK, generator)
+        toys = self.sampler.draw(self.theta, BLOCK, random)
         means = self.sampler.likelihood.asimov(self.theta)
         means.auxiliary[~self.sampler.measured] = self.sampler.auxiliary[~self.sampler.measured]
         return np.vstack([toys.counts, toys.auxiliary]), np.vstack([means.counts, means.auxiliary])
@@ -61,14 +63,13 @@ class Source(NamedTuple):
     scales: Floats
 
 
-class Block(NamedTuple):
-    """Some toys to fit at one point."""
+class Task(NamedTuple):
+    """A block of toys to fit at one point."""
 
     signal: Signal
     theta: Floats
     sources: list[Source]
-    number: int
-    size: int
+    block: Block
 
 
 def sources(signals: Sequence[Signal], backgrounds: Sequence[Background]) -> list[list[Source]]:
@@ -92,20 +93,20 @@ def sources(signals: Sequence[Signal], backgrounds: Sequence[Background]) -> lis
     return found
 
 
-def significances(seed: int, minimizer: MinimizerName, block: Block) -> list[float]:
+def significances(minimizer: MinimizerName, task: Task) -> list[float]:
     """Return √q₀ of each toy, or NaN where a fit failed."""
-    fitter = Fitter.for_tests(block.signal.model(), minimizer)
-    values = np.empty((sum(len(source.ours) for source in block.sources), BLOCK))
-    for source in block.sources:
-        generator = blocks.generator(seed, source.number, block.number)
-        toys, means = (item[source.theirs] for item in source.background.draw(generator))
+    fitter, block = Fitter.for_tests(task.signal.model(), minimizer), task.block
+    values = np.empty((sum(len(source.ours) for source in task.sources), BLOCK))
+    for source in task.sources:
+        random = generator(block.seed, source.number, block.number)
+        toys, means = (item[source.theirs] for item in source.background.draw(random))
         values[source.ours] = np.where(
             source.scales == 1, toys, means + (toys - means) * source.scales
         )
     bins, step = len(fitter.model.masked), Sampler.of(fitter).block_size
     batches = np.split(values[:, : block.size], range(step, block.size, step), axis=1)
     roots = [
-        fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), block.theta, 0.0, side=-1)
+        fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), task.theta, 0.0, side=-1)
         for batch in batches
     ]
     return list(map(float, abs(np.concatenate(roots))))

@@ -12,6 +12,7 @@ from hepfit.arrays import Floats
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement
 from hepfit.inference.toys.fits import minima
+from hepfit.inference.toys.tails import SMALLEST
 from hepfit.results.power import Cut
 from hepfit.workspace.poisson import poisson_deviance
 
@@ -21,6 +22,8 @@ MOST_LISTED = 3_000_000
 LEFT_OUT = 1e-14
 # Toys are also thrown between the hypotheses, about this many standard deviations apart.
 STEP, MOST_STEPS = 4.0, 10
+# Statistics that differ by less than this share are equal but for rounding.
+ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Outcomes:
         order = (-self.statistic).argsort(kind="stable")
         values, weights = self.statistic[order], self.weights[:, order]
         # Equal values stay on one side of a cut, whatever their rounding.
-        apart = -np.diff(values) > 1e-10 * (abs(values[1:]) + np.median(abs(values)))
+        apart = -np.diff(values) > ROUNDING * (abs(values[1:]) + np.median(abs(values)))
         ends = np.concatenate([[0], apart.nonzero()[0] + 1, [len(values)]])
         above = np.hstack([np.zeros((2, 1)), weights.cumsum(axis=1)]).clip(0, 1)[:, ends]
         missed = np.append(weights[1, ::-1].cumsum()[::-1], 0.0).clip(0, 1)[ends]
@@ -47,7 +50,8 @@ class Outcomes:
     def cut(self, index: int) -> Cut:
         """Describe the test that chooses signal at or above one of the cuts."""
         cut, size, power, missed = (float(array[index]) for array in self.curve)
-        spread = self.weights * ((self.statistic >= cut) - np.array([[size], [power]]))
+        chosen = np.where(self.statistic >= cut, 1.0, 0.0)
+        spread = self.weights * (chosen - np.array([[size], [power]]))
         errors = np.zeros(2) if self.exact else np.hypot(np.linalg.norm(spread, axis=1), self.lost)
         return Cut(
             threshold=cut if index else None,
@@ -72,7 +76,7 @@ def _half_deviance(counts: Floats, rates: Floats) -> Floats:
 def enumerated(rates: Floats) -> Outcomes | None:
     """Return every outcome with its exact probability, unless there are too many."""
     rates = rates[rates[:, 0] != rates[:, 1]]
-    low = stats.poisson.ppf(LEFT_OUT, rates.min(axis=1) + 1e-300)
+    low = stats.poisson.ppf(LEFT_OUT, rates.min(axis=1) + SMALLEST)
     high = stats.poisson.isf(LEFT_OUT, rates.max(axis=1))
     if not np.log(high - low + 1).sum() <= math.log(MOST_LISTED / len(rates)):
         return None

@@ -19,11 +19,7 @@ from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
 from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
-from hepfit.studies.sensitivity.outcomes import (
-    Outcomes,
-    enumerated,
-    thrown,
-)
+from hepfit.studies.sensitivity.outcomes import Outcomes, enumerated, thrown
 from hepfit.studies.sensitivity.reach import asimov_significance, reach
 from hepfit.workspace.poisson import poisson_deviance
 
@@ -84,7 +80,7 @@ def power(
     -------
     Power
         The tests `neyman_pearson` and `profiled`, each with its `cut` and ROC curve, the
-        divergences, and the `reach` for 3σ and 5σ.
+        divergences, and the `reach` for 3σ and 5σ, which is asymptotic.
 
     Raises
     ------
@@ -131,14 +127,13 @@ def power(
         text = f"the fits of {failed} toys failed, which widens the errors of the profiled test"
         notes.append(Note(text, "convergence"))
     if not (bounded := math.isfinite(divergences[0])):
-        notes.append(
-            Note(
-                "a bin has signal and no background, so one event there is a discovery",
-                "few-events",
-            )
-        )
+        text = "a bin has signal and no background, so one event there is a discovery"
+        notes.append(Note(text, "few-events"))
     elif experiment.few_events(mu, share=0.0):
-        text = "few events carry the sensitivity, so the asymptotic 3σ and 5σ figures are rough"
+        text = (
+            "few events carry the sensitivity, so the asymptotic figures are rough; "
+            "`hepfit significance --inject MU` checks one with toys"
+        )
         notes.append(Note(text, "few-events"))
     return Power(
         mu=float(mu),
@@ -198,9 +193,8 @@ def _converged(statistic: Floats, weights: Floats) -> tuple[Outcomes, int]:
     good = np.isfinite(statistic)
     background, signal = weights[:, ~good].sum(axis=1).tolist()
     weights = weights[:, good] / weights[:, good].sum(axis=1)[:, None]
-    return Outcomes(statistic[good], weights, exact=False, lost=(background, signal)), int(
-        (~good).sum()
-    )
+    outcomes = Outcomes(statistic[good], weights, exact=False, lost=(background, signal))
+    return outcomes, int((~good).sum())
 
 
 def _performance(
@@ -211,11 +205,9 @@ def _performance(
     def cut(index: int) -> Cut:
         found = outcomes.cut(index)
         # Only the floor on rates keeps finite the ratio of an outcome that background cannot give.
-        return (
-            found
-            if bounded or found.size > NEGLIGIBLE
-            else replace(found, threshold=None, size=0.0, size_error=0.0)
-        )
+        if not bounded and found.size <= NEGLIGIBLE:
+            return replace(found, threshold=None, size=0.0, size_error=0.0)
+        return found
 
     def best(losses: Floats) -> Decision:
         return Decision(cut=cut(int(losses.argmin())), loss=float(losses.min()))

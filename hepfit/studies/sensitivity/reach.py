@@ -14,8 +14,11 @@ from hepfit.inference.scale import rough_uncertainty
 from hepfit.results.power import Reach
 
 SIGMAS = (3, 5)
-# A goal is out of reach if this many factors of four beyond the first guess do not attain it.
-MOST_STEPS = 7
+# A goal is out of reach if so many steps of this factor beyond the first guess do not attain it.
+MOST_STEPS, FACTOR = 7, 4
+# Downwards there is always a solution, so that search is given longer.
+MOST_STEPS_DOWN = 28
+PRECISION = 1e-6
 
 
 def asimov_significance(fitter: Fitter, truth: Floats, mu: float, luminosity: float = 1.0) -> float:
@@ -57,8 +60,8 @@ def _highest(fitter: Fitter, truth: Floats) -> float:
 
 def _solve(rising: Callable[[float], float], goal: float, guess: float) -> float | None:
     above = rising(guess) > goal
-    for _ in range(MOST_STEPS * (1 + 3 * above)):
-        before, guess = guess, guess / 4 if above else guess * 4
+    for _ in range(MOST_STEPS_DOWN if above else MOST_STEPS):
+        before, guess = guess, guess / FACTOR if above else guess * FACTOR
         if (rising(guess) > goal) != above:
-            return brentq(lambda x: rising(x) - goal, before, guess, xtol=1e-6 * guess)
+            return brentq(lambda x: rising(x) - goal, before, guess, xtol=PRECISION * guess)
     return None

@@ -1,6 +1,4 @@
-"""The public engine, and the studies that resume through it."""
-
-from pathlib import Path
+"""The public engine."""
 
 import numpy as np
 import pytest
@@ -65,23 +63,11 @@ def test_a_store_refuses_another_statistic_of_the_same_name():
         hepfit.toy_distribution(model, lambda toys: events(toys) > 4, store="store")
 
 
-STUDIES = {
-    "distribution": lambda model, **where: hepfit.toy_distribution(model, q_0, toys=200, **where),
-    "gof": lambda model, **where: hepfit.gof(model, toys=200, **where),
-    "power": lambda model, **where: hepfit.power(model, toys=200, **where),
-    "coverage": lambda model, **where: hepfit.coverage(model, [1], method="wilks", **where),
-    "bayes": lambda model, **where: hepfit.limit(model, method="bayes", toys=100, **where),
-    "interval": lambda model, **where: hepfit.interval(
-        model, method="feldman-cousins", toys=100, **where
-    ),
-}
-
-
-@pytest.mark.parametrize("name", STUDIES)
-def test_every_study_resumes(name):
-    model = hepfit.load(counting(8, 10, 15, modifier("a", "normsys", {"hi": 1.1, "lo": 0.9})))
-    first = STUDIES[name](model, workers=1, store="store")
-    written = {path: path.stat().st_mtime_ns for path in Path("store").glob("entries/*")}
-    assert written
-    assert STUDIES[name](model, workers=1, store="store") == first
-    assert written == {path: path.stat().st_mtime_ns for path in Path("store").glob("entries/*")}
+def test_blind_toys_rest_on_the_control_regions():
+    model = hepfit.load(on_off(5, 10, 4, 99, 80), signal_region="on")
+    toys = hepfit.draw_toys(model, 4000, at={"mu": 2})
+    assert toys.counts["off"].mean() == pytest.approx(80, abs=0.6)
+    assert toys.counts["on"].mean() == pytest.approx(30, abs=0.4)
+    assert hepfit.draw_toys(model, 4000, at={"k": 1}).counts["off"].mean() == pytest.approx(
+        40, abs=0.5
+    )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 from support import EXAMPLES, counting, modifier, on_off
 
 import hepfit
@@ -192,3 +192,19 @@ def test_blind_toys_ignore_the_data():
 def test_bad_options(options, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.cls(hepfit.load(counting(3, 1.5, 2)), **TOYS | options)
+
+
+@pytest.mark.parametrize(("s", "m"), [(3, 0), (5, 1)])
+def test_expected_significance_fits_the_background_to_the_expected_data(s, m):
+    """With no event seen, the fit to the data has too little background to test a signal with."""
+    result = hepfit.significance(hepfit.load(on_off(s, 2, 1, 0, m)), workers=1)
+    on, off = (counts.ravel() for counts in np.mgrid[:40, :40])
+    mean = (on + off) / 2
+    q_0 = np.where(on > off, special.kl_div(on, mean) + special.kl_div(off, mean), 0.0)
+    order = q_0.argsort()
+    chances = stats.poisson.pmf(on, s + m / 2) * stats.poisson.pmf(off, m / 2)
+    median = q_0[order][chances[order].cumsum().searchsorted(0.5)]
+    background = (s + m) / 2
+    null = stats.poisson.pmf(on, background) * stats.poisson.pmf(off, background)
+    exact = stats.norm.isf(null[q_0 > median - 1e-9].sum())
+    assert result.expected == pytest.approx(exact, abs=0.03)
