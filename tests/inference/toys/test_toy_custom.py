@@ -64,7 +64,7 @@ def test_a_store_refuses_another_statistic_of_the_same_name():
 
 
 def test_blind_toys_rest_on_the_control_regions():
-    model = hepfit.load(on_off(5, 10, 4, 99, 80), signal_region="on")
+    model = hepfit.load(on_off(5, 10, 4, 99, 80), signal_region="on", blind=True)
     toys = hepfit.draw_toys(model, 4000, at={"mu": 2})
     assert toys.counts["off"].mean() == pytest.approx(80, abs=0.6)
     assert toys.counts["on"].mean() == pytest.approx(30, abs=0.4)
