@@ -80,6 +80,7 @@ class Summary(Result, frozen=True, kw_only=True):
     suspects: list[Suspect]
     without_background: list[BareBin] = field(default_factory=list)  # the largest signal first
     variations: list[Variation] = field(default_factory=list)  # the largest weight first
+    other_pois: list[str] = field(default_factory=list)
 
     def tables(self) -> list[Table]:
         sizes, floating = Counter[str](), Counter[str]()
@@ -96,11 +97,12 @@ class Summary(Result, frozen=True, kw_only=True):
             for item in self.channels
         ]
         free = [item for item in self.parameters if item.floating and not item.constraint]
+        pois = [self.poi, *self.other_pois]
         overview = [
             ["measurement", self.origin.measurement],
             *(["  also", name] for name in self.measurements if name != self.origin.measurement),
-            ["parameter of interest", self.poi],
-            *([_FREE.get(x.kind, "free factor"), x.name] for x in free if x.name != self.poi),
+            *(["parameter of interest", name] for name in pois),
+            *([_FREE.get(x.kind, "free factor"), x.name] for x in free if x.name not in pois),
         ]
         return [
             Table("Model", [], overview),

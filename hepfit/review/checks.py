@@ -82,10 +82,10 @@ def review(
     if len(model.pois) > 1:
         studies["measure"] = partial(measure, groups=groups)
     missing, failures = {}, []
-    if model.poi and not is_searched_for(model):
+    if reason := _without_search(model):
         for name in ("limit", "significance"):
             del studies[name]
-            missing[name] = f"{model.poi} is no signal strength, and its value 0 is no hypothesis"
+            missing[name] = reason
     for name, study in studies.items():
         try:
             results[name] = study(model)
@@ -102,6 +102,15 @@ def review(
         **results,
     )
     return msgspec.structs.replace(report, attention=findings(report) + failures)
+
+
+def _without_search(model: Model) -> str | None:
+    """Say why a POI has no limit and no significance, if it has none."""
+    if any(model.poi in spectrum.parameters for spectrum in model.measurement.spectra):
+        return f"{model.poi} is one bin of a spectrum, which is measured and not searched for"
+    if model.poi and not is_searched_for(model):
+        return f"{model.poi} is no signal strength, and its value 0 is no hypothesis"
+    return None
 
 
 def _inspection(model: Model, original: Model | None) -> Summary:

@@ -78,6 +78,7 @@ def inspect(
     return Summary(
         origin=origin(model),
         poi=model.poi,
+        other_pois=model.pois[1:],
         measurements=[
             *(item.name for item in model.workspace.measurements),
             *model.workspace.reading.other_measurements,
