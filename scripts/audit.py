@@ -1,8 +1,9 @@
-"""Hold `fit` and `limit` to a multi-start MIGRAD search, on generated troublesome workspaces.
+"""Hold `fit`, `limit` and `measure` to separate code, on generated troublesome workspaces.
 
 python scripts/audit.py 0:10000 --workers 2
 python scripts/audit.py 1234 --dump > trouble-1234.json
 python scripts/audit.py trouble-1234.json
+python scripts/audit.py 0:100 --measure
 """
 
 import json
@@ -12,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+from trouble import intervals
 from trouble.checks import faults
 from trouble.workspaces import TROUBLES, troubles, troublesome
 
@@ -32,8 +34,10 @@ def parse_cases(_context, _option, texts):
     return cases
 
 
-def audit(case, starts):
+def audit(case, starts, measure):
     seed, path = case
+    if measure:
+        return intervals.faults(seed)
     return faults(json.loads(path.read_bytes()) if path else troublesome(seed), seed, starts)
 
 
@@ -43,16 +47,18 @@ def audit(case, starts):
 @click.option("--starts", default=2, help="Random starts per fit, besides two chosen ones.")
 @click.option("--without", type=click.Choice(TROUBLES), multiple=True, help="Skip such seeds.")
 @click.option("--dump", is_flag=True, help="Print the first seed's workspace, and do no more.")
-def main(cases, workers, starts, without, dump):
+@click.option("--measure", is_flag=True, help="Audit unfoldings, couplings, masses and peaks.")
+def main(cases, workers, starts, without, dump, measure):
     if dump:
         print(json.dumps(troublesome(cases[0][0])))
         return
     cases = [case for case in cases if not set(without) & set(troubles(case[0]))]
     kinds, fates, faulty = Counter(), Counter(), 0
     with Pool(workers) as pool:
-        for index, (found, fate) in pool.run(partial(audit, starts=starts), cases, "Audit"):
+        work = partial(audit, starts=starts, measure=measure)
+        for index, (found, fate) in pool.run(work, cases, "Audit"):
             (seed, path), faulty = cases[index], faulty + bool(found)
-            name = path or f"seed {seed} ({', '.join(troubles(seed))})"
+            name = path or f"seed {seed} ({fate if measure else ', '.join(troubles(seed))})"
             fates[fate] += 1
             kinds.update({fault.kind for fault in found})
             for kind, detail in found:

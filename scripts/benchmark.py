@@ -16,6 +16,8 @@ Jobs:
   xml         For a workspace that is HistFactory XML: `hepfit limit`, against `hist2workspace`
               and RooStats.
   card        For a datacard (.txt): `limit` against hep-combine. card-warm is `limit-warm`.
+  measure     For a datacard: `measure` against hep-combine's `multidim_singles`, the card already
+              loaded. With --strength, the signals of a counting card get several POIs.
 
 --large times generated models, from their description to the answer, as MODEL:TASK. The models are
 precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
@@ -66,6 +68,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("workspaces", nargs="*", type=Path, help="pyhf JSON, gzipped or not, XML or datacards")
     add("--mass", type=float, default=125, help="for the datacards (default: 125)")
+    add("--strength", action="append", default=[], help="a POI for the signals with this text")
     add("--job", action="append", choices=JOBS, help="repeatable (default: all that apply)")
     add("--tool", action="append", choices=TOOLS, help="repeatable (default: all installed)")
     add("--grid", nargs=2, metavar=("BKG", "PATCHSET"), help="the files of the grid job")

@@ -14,6 +14,11 @@ Answer = dict[str, object]
 MAX_REPEATS = 101
 
 
+def strengths() -> list[str]:
+    """Return the POIs of the card that the task `measure` is given."""
+    return ["r", *(f"r{number}" for number in range(1, json.loads(sys.argv[3])["pois"]))]
+
+
 def timed(work: Callable[..., Answer], *arguments: object, cap: float = 0) -> Answer:
     """Time some work. Past `cap` seconds an alarm ends the process, even in compiled code."""
     import signal
@@ -71,7 +76,7 @@ def serve(min_toys: int = 20, **work: Callable[..., object]) -> None:
             answer = time_toys(throw, min_toys, seconds)
         case _:
             run = work[task](path)
-            if task == "fit":
+            if task in ("fit", "measure"):
                 run()
             answer = median_run(lambda: timed(run, cap=cap), seconds)
     print(f"\nANSWER {json.dumps(answer, default=float)}", flush=True)

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 
-from protocol import Answer, serve
+from protocol import Answer, serve, strengths
 
 import hepfit
 from hepfit import cls, fit, limit, load
@@ -24,6 +24,17 @@ def fitter(path: str) -> Callable[[], Answer]:
             "poi": result.mle_parameters[result.poi][0],
             "uncertainty": result.uncertainties[result.poi][0],
             "twice_nll": result.twice_nll,
+        }
+
+    return run
+
+
+def measurer(path: str) -> Callable[[], Answer]:
+    model = load(path, mass=json.loads(sys.argv[3])["mass"], poi=strengths())
+
+    def run() -> Answer:
+        return {
+            "intervals": [(x.value, x.lower, x.upper) for x in hepfit.measure(model).parameters]
         }
 
     return run
@@ -77,6 +88,7 @@ if __name__ == "__main__":
         1000,
         limit=find_limit,
         fit=fitter,
+        measure=measurer,
         toys=thrower,
         ranking=ranker,
         yields=predictor,

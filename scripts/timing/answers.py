@@ -33,6 +33,19 @@ def fits_agree(peer: Answer, ours: Answer) -> bool:
     return abs(peer["poi"] - ours["poi"]) <= tolerance and abs(excess) <= 0.02
 
 
+def describe_intervals(answer: Answer) -> str:
+    return "; ".join("{:.4g} in [{:.4g}, {:.4g}]".format(*row) for row in answer["intervals"])
+
+
+def intervals_agree(peer: Answer, ours: Answer) -> bool:
+    """Whether values and ends agree to 1% of the interval. The peer's r stops at 0."""
+    return all(
+        abs(theirs - own) <= 0.01 * (row[2] - row[1]) or own < theirs == 0
+        for their_row, row in zip(peer["intervals"], ours["intervals"], strict=True)
+        for theirs, own in zip(their_row, row, strict=True)
+    )
+
+
 def describe_toys(answer: Answer) -> str:
     return f"CLs {answer['CLs']:.4f} from 2 × {answer['toys']:,} toys"
 
@@ -111,6 +124,7 @@ LIMITS = Kind(describe_limit, limits_agree)
 CARD_LIMITS = Kind(describe_limit, partial(limits_agree, tolerance=0.03))
 # At low counts, toys and the asymptotic formulas are not meant to agree closely.
 TOY_LIMITS = Kind(describe_limit, partial(limits_agree, tolerance=0.5))
+INTERVALS = Kind(describe_intervals, intervals_agree)
 FITS = Kind(describe_fit, fits_agree)
 TOYS = Kind(describe_toys, toys_agree)
 SAME_TOYS = Kind(describe_toys, lambda peer, ours: peer["CLs"] == ours["CLs"])

@@ -22,6 +22,20 @@ WHOLE = ("limit", "xml")
 SET_UP = 3
 
 
+def with_strengths(card: str, texts: list[str]) -> str:
+    """Give a card the POIs r, r1, r2 and so on, for the signals whose names hold each text.
+
+    hep-combine has no maps, so the signals that r must not scale become backgrounds.
+    """
+    lines = card.splitlines()
+    first, second = (row for row, line in enumerate(lines) if line.startswith("process"))
+    columns = zip(lines[first].split()[1:], map(int, lines[second].split()[1:]), strict=True)
+    numbers = (n if n > 0 or texts[0] in name else len(card) - n for name, n in columns)
+    lines[second] = " ".join(["process", *map(str, numbers)])
+    lines += [f"r{n} rateParam * *{text}* 1 [-20,40]" for n, text in enumerate(texts[1:], 1)]
+    return "\n".join(lines) + "\n"
+
+
 class Bench:
     """One workspace, with a folder for its other forms and for the peers' measurements."""
 
@@ -70,7 +84,7 @@ class Bench:
     def peer(self, tool: str, task: str) -> Answer:
         timeout = self.options.timeout
         # A posterior reaches further than a limit.
-        reach = {"fit": 0, "ranking": 0, "yields": 0, "posterior": 3}.get(task, 1.2)
+        reach = {"fit": 0, "ranking": 0, "yields": 0, "measure": 0, "posterior": 3}.get(task, 1.2)
         mu_max = reach and reach * max(self.limits())
         path = self.prepared(tool, mu_max)
         if task not in WHOLE:
@@ -96,6 +110,10 @@ class Bench:
 
     def prepared(self, tool: str, mu_max: float = 0) -> Path:
         """Return the workspace in the form that a tool reads."""
+        if self.source.suffix == ".txt" and self.options.strength:
+            target = self.folder / self.source.name
+            target.write_text(with_strengths(self.source.read_text(), self.options.strength))
+            return target
         if self.source.suffix == ".txt":
             return self.source.resolve()
         name = f"workspace_{mu_max:.3g}.{'root' if tool == 'root' else 'json'}"
@@ -117,6 +135,7 @@ class Bench:
         """Return a runner's answer. Its own time, if it gives one, replaces that of the process."""
         settings |= {"seconds": self.options.seconds, "draws": self.options.draws}
         settings["mass"] = self.options.mass
+        settings["pois"] = max(len(self.options.strength), 1)
         if task == "toys":
             settings["mu"] = self.limits()[0]
         if task == "posterior" and tool != "hepfit":

@@ -39,6 +39,7 @@ JOBS = {
     "card-warm": Job(
         "Datacard to limit, in process", answers.CARD_LIMITS, ("hep_combine",), "limit-warm"
     ),
+    "measure": Job("The intervals of a loaded datacard", answers.INTERVALS, ("hep_combine",)),
     "fit": Job("One warm fit with uncertainties", answers.FITS, FITTERS),
     "toys": Job("One toy of q̃μ", answers.TOYS, FITTERS),
     "workers": Job("Toys on two workers against one", answers.SAME_TOYS, ("serial",)),
@@ -55,7 +56,7 @@ JOBS = {
     "xml": Job("From HistFactory XML to the limit, whole process", answers.LIMITS, ("root",)),
 }
 # These jobs take files of their own kind, and the others take JSON.
-JOBS_BY_SUFFIX = {".xml": ("xml",), ".txt": ("card", "card-warm")}
+JOBS_BY_SUFFIX = {".xml": ("xml",), ".txt": ("card", "card-warm", "measure")}
 
 
 def applies(job: str, suffix: str) -> bool:

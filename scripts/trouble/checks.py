@@ -43,23 +43,34 @@ def faults(workspace, seed, starts):
 
 
 def _faults(workspace, seed, starts, bounds):
+    limits = []
+
+    def checks():
+        case = Case(workspace, seed, starts, bounds)
+        for check in (case.check_fit, case.check_limit, case.check_invariance):
+            try:
+                yield from check()
+            except hepfit.HepfitError as error:
+                yield Fault("refused", f"{check.__name__}: {error}")
+        limits.extend(case.limits or ())
+
+    return guarded(checks), bool(limits)
+
+
+def guarded(checks):
+    """Return the faults that `checks` yields, and a crash or a hang as one more."""
     found = []
     signal.signal(signal.SIGVTALRM, _hang)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
-        case = Case(workspace, seed, starts, bounds)
-        for check in (case.check_fit, case.check_limit, case.check_invariance):
-            try:
-                found.extend(check())
-            except hepfit.HepfitError as error:
-                found.append(Fault("refused", f"{check.__name__}: {error}"))
+        found.extend(checks())
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-5:]
         where = " > ".join(frame.name for frame in place)
-        return [*found, Fault("crash", f"{error!r} in {where}")], False
+        found.append(Fault("crash", f"{error!r} in {where}"))
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    return found, bool(case.limits)
+    return found
 
 
 def _hang(*_):

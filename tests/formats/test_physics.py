@@ -206,3 +206,14 @@ def test_intervals_across_kinks(seed):
     assert [at_mass(end) for end in np.ravel(result["m"].ranges)] == pytest.approx(
         [level] * 2 * len(result["m"].ranges), abs=2e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("formula", "corner"), [("abs(a - t)", 1.25), ("abs(a^2 - t)", 1.25**0.5), ("max(t*a, 1)", 0.8)]
+)
+def test_a_fit_ends_on_a_corner_of_a_polynomial_in_one_bin(formula, corner):
+    builder = hepfit.Builder("a")
+    channel = builder.channel("c", [100, 0])
+    channel.sample("s", [0, 500]).formula(formula, constants={"t": [0, 1.25]})
+    channel.sample("b", [100, 10]).normfactor("a")
+    assert hepfit.fit(hepfit.load(builder)).values["a"] == pytest.approx(corner, abs=1e-6)

@@ -9,7 +9,7 @@ import numpy as np
 from hepfit.arrays import Floats, Ints
 from hepfit.model.formulas.forms import Quadratic, Reduced, Step, Variable, reduced
 from hepfit.model.formulas.quadratics import Quadratics, count, curved_columns
-from hepfit.model.modifiers import nonzero
+from hepfit.model.modifiers import ALMOST_ZERO
 from hepfit.workspace.calculus import Jet, Program, evaluate, value_of
 from hepfit.workspace.functions import Numbers
 
@@ -101,8 +101,9 @@ class TableAt:
 
     def __init__(self, table: FormulaTable, theta: Floats) -> None:
         self.table, self.theta = table, theta
-        # Just above 0, a square root has finite derivatives.
-        parameters = nonzero(theta)
+        # Just above 0, a square root has finite derivatives. A square's minimum moves by as much,
+        # and must not land where `nonzero` gives 0.
+        parameters = theta + 2 * ALMOST_ZERO
         sums = table.quadratics.value(theta) if table.quadratics else parameters[:0]
         self.arguments = [
             {name: parameters[own] for name, own in form.parameters.items()}
