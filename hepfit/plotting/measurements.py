@@ -21,6 +21,10 @@ from hepfit.results.tables import percent, with_errors
 BAR_OFFSET = 0.2
 # Its row is then as tall as so many plain ones.
 COUPLING_ROWS = 2
+# A POI that is predicted to be larger than this has a unit.
+LARGEST_STRENGTH = 2.0
+# Up to this many strengths of a regularisation are each marked on the axis.
+MOST_TICKS = 9
 
 
 def draw_summary(ax: Axes, result: Measurement, log: bool | None) -> None:
@@ -31,10 +35,17 @@ def draw_summary(ax: Axes, result: Measurement, log: bool | None) -> None:
     items = result.parameters
     values, lower, upper, statistical = (
         rows.numbers(getattr(item, name) for item in items)
-        for name in ("value", "lower", "upper", "statistical")
+        for name in ("determined_value", "lower", "upper", "statistical")
     )
     predicted = rows.numbers(item.expected.value if item.expected else None for item in items)
     rows.name_rows(ax, [item.name for item in items])
+    ax.xaxis.set_label_text("Value")
+    # A mass and a strength share no axis, so each is then shown in units of its uncertainty.
+    if np.nanmax(abs(predicted), initial=0.0) > LARGEST_STRENGTH and len(set(predicted)) > 1:
+        units = rows.numbers(item.total or None for item in items)
+        values, lower, upper = ((own - predicted) / units for own in (values, lower, upper))
+        statistical, predicted = statistical / units, np.zeros(len(items))
+        ax.xaxis.set_label_text("(Value − prediction) / uncertainty")
     _span(ax, [*values, *lower, *upper, *predicted])
     places, (left, right) = np.arange(len(items)), ax.get_xlim()
     box = ax.barh(places, 2 * statistical, 0.5, values - statistical, color=BLUE, alpha=0.6, lw=0)
@@ -43,7 +54,6 @@ def draw_summary(ax: Axes, result: Measurement, log: bool | None) -> None:
     ends = np.nan_to_num(lower, nan=left), np.nan_to_num(upper, nan=right)
     dots = rows.points(ax, values, *ends, f"Best fit, {percent(result.cl)} CL")
     rows.write_rows(ax, [minus(_value(item)) for item in items])
-    ax.xaxis.set_label_text("Value")
     rows.legend_below(ax, [dots, box.patches[0], line], columns=3)
 
 
@@ -126,6 +136,9 @@ def draw_regularisation(ax: Axes, result: Measurement, log: bool | None) -> None
         *ax.plot(factors, bias, "s--", color=RED, label="Bias / spread"),
     ]
     ax.set_xscale("symlog", linthresh=min(filter(None, factors), default=1.0), linscale=0.4)
+    if len(factors) <= MOST_TICKS:
+        ax.set_xticks(factors)
+        ax.set_xticks([], minor=True)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_xlabel("Factor on τ")
     ax.set_ylim(0.0, 1.05 * np.nanmax([1.0, *bias]))

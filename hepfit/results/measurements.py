@@ -54,6 +54,11 @@ class Quantity(Record, frozen=True, kw_only=True):
     expected: Expectation | None  # None if the prediction has no fit
     alone: Alone | None = None
 
+    @property
+    def determined_value(self) -> float | None:
+        """The value, or None along a flat direction, where it is wherever the fit stopped."""
+        return self.value if self.ranges or self.total is not None else None
+
     def times(self, factor: float) -> Self:
         """Return the quantity multiplied by a positive constant."""
 
@@ -223,8 +228,7 @@ def _row(item: Quantity) -> list[str]:
         predicted = f"{fixed(expected.value, decimals)} ± {fixed(expected.uncertainty, decimals)}"
     return [
         item.name,
-        # Along a flat direction, the value is wherever the fit happened to stop.
-        fixed(item.value if item.ranges or item.total is not None else None, decimals),
+        fixed(item.determined_value, decimals),
         *(signed(side, decimals) for side in sides),
         *(fixed(part, decimals) for part in (item.total, item.statistical, item.systematic)),
         predicted,

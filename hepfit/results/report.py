@@ -55,6 +55,9 @@ class Report(Result, frozen=True, kw_only=True):
                     value = with_errors(item.value, item.uncertainty, self.profile_errors)
                 state = f" ({item.state})" if value and item.state else item.state
                 lines.append((joined("best fit of ", self.poi), value + state))
+        if self.measure and self.measure.p_value is not None:
+            title = f"prediction of all {len(self.measure.parameters)} POIs"
+            lines.append((title, f"p = {self.measure.p_value:.2g}"))
         if limit := self.limit:
             title = f"{percent(limit.cl)} upper limit"
             observed = "–" if self.origin.blind else _limit(limit.observed)

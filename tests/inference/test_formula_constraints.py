@@ -164,14 +164,23 @@ def test_the_bins_of_a_shapefactor_can_be_regularised():
         hepfit.rebin(builder, 2)
 
 
-@pytest.mark.parametrize("line", ["@0-2*@1+@2 r,a,b 0.2", "r+b-2*a 0.2", "r-2*a+b {r,a,b} width"])
-def test_a_cards_constr_line_is_a_penalty(line, tmp_path):
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("@0-2*@1+@2 r,a,b 0.2", {}),
+        ("r+b-2*a 0.2", {}),
+        ("r-2*a+b {r,a,b} width", {}),
+        ("r-2*a+b {r,a,b} delta[0.2]", {}),
+        ("@3*(@0-2*@1+@2) r,a,b,regularize[0.] delta[10.]", {"regularize": 1, "delta": 0.2}),
+    ],
+)
+def test_a_cards_constr_line_is_a_penalty(line, fix, tmp_path):
     (tmp_path / "card.txt").write_text(
         "imax 1\njmax 2\nkmax 1\nbin SR\nobservation 30\nbin SR SR SR\nprocess s x y\n"
         "process 0 1 2\nrate 5 10 10\na rateParam SR x 1\nb rateParam SR y 1\n"
         f"width extArg 0.2 [const]\nsmooth constr {line}\n"
     )
-    model = hepfit.load(tmp_path / "card.txt")
+    model = hepfit.load(tmp_path / "card.txt", fix=fix)
     theta = model.nominal.copy()
     theta[model.labels.index("a")] = 1.3
     assert model.likelihood.at(theta, model.asimov(theta)).penalty == close([4.5], 1e-12)

@@ -24,6 +24,14 @@ def test_troublesome_workspaces():
     assert done.stdout.startswith(f"{10 + len(SAVED)} workspaces")
 
 
+def test_measurements():
+    """One of each kind. Seed 4 has a minimum where a square vanishes, and 9 corners in each bin."""
+    command = [sys.executable, ROOT / "scripts" / "audit.py", "0:5", "9", "--measure"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("6 workspaces")
+
+
 @pytest.mark.parametrize(("seed", "deviance"), [(30159, 32.615), (33218, 8.780), (40933, 1.410)])
 def test_fit_finds_a_minimum_behind_a_vanished_factor(seed, deviance):
     """The audit alone would pass these if MIGRAD missed the minimum too, as it mostly does."""

@@ -82,3 +82,14 @@ def test_the_sum_of_strengths_that_cannot_be_told_apart():
     assert [got["events"].lower, got["events"].upper] == close(rates_at_one_sigma(400), 1e-4)
     assert (got["a"].uncertainty, got["sum"].uncertainty, got["sum"].ranges) == (None, None, [])
     assert got.tables()[0].rows[0][:2] == ["a", "–"]
+
+
+def test_a_mass_is_no_coupling_and_shares_no_axis_with_a_strength():
+    builder = hepfit.Builder(poi=["mass", "norm"])
+    templates = {170: [400, 100], 172: [300, 200], 174: [100, 400]}
+    builder.channel("peak", [250, 250]).morph("top", "mass", templates).normfactor("norm")
+    model = hepfit.load(builder)
+    got = hepfit.measure(model)
+    assert got["mass"].alone is None
+    assert max(np.abs(hepfit.plot(got).get_xlim())) < 10
+    assert hepfit.inspect(model).text().count("parameter of interest") == 2

@@ -23,11 +23,12 @@ MOST_FACTORS = 1000
 
 
 def penalties(model: Model) -> list[FormulaConstraint]:
-    """Return the regularisation: the constraints on POIs alone that are no measurements."""
+    """Return the regularisation: the constraints that are no measurements, and move only POIs."""
+    others = {item.label for item in model.parameters if not item.fixed} - set(model.pois)
     return [
         item
         for item in model.measurement.constraints
-        if not item.measured and set(names_in(item.formula)) <= set(model.pois)
+        if not item.measured and others.isdisjoint(names_in(item.formula))
     ]
 
 
