@@ -85,9 +85,7 @@ class BestFit:
 
     def nearby(self, index: int | None = None) -> Fitter:
         """Return a fitter that is quick near this minimum, by default with the same μ."""
-        fitter = self.fitter.about(self.fitter.index if index is None else index)
-        fitter.minimizer = replace(fitter.minimizer, near=self._near)
-        return fitter
+        return self.fitter.about(self.fitter.index if index is None else index).near(self._near)
 
     @property
     def determined(self) -> Bools:

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from hepfit.minimize import (
     Minima,
     Minimizer,
     MinimizerName,
+    Nearby,
     Policy,
 )
 from hepfit.model.kernel import MANY_PARAMETERS
@@ -31,6 +33,8 @@ from hepfit.workspace.parameters import UNIFORM_KINDS
 RUNAWAY = 100.0
 # A strength under a square root is often kept off 0, by no more than this.
 NEAR_ZERO = 0.1
+# A batch of fits holds about this many numbers, which fit in a cache, within a range of rows.
+BATCH_NUMBERS, FEWEST_ROWS, MOST_ROWS = 2**19, 16, 512
 
 
 class Fitter:
@@ -85,6 +89,12 @@ class Fitter:
         return self.model.likelihood.kernel.shared > MANY_PARAMETERS
 
     @property
+    def batch_rows(self) -> int:
+        """How many fits to make at once. No result may depend on the number of workers."""
+        kernel = self.model.likelihood.kernel
+        return min(max(BATCH_NUMBERS // (kernel.size + kernel.bins), FEWEST_ROWS), MOST_ROWS)
+
+    @property
     def lowest(self) -> float:
         return float(self.bounds[0, self.index, 0])
 
@@ -108,6 +118,19 @@ class Fitter:
         fitter = copy.copy(self)
         fitter.bounds = bounds
         return fitter
+
+    def near(self, minimum: Nearby | None) -> Self:
+        """Return the same fitter, made quick for fits that lie near a known minimum."""
+        fitter = copy.copy(self)
+        fitter.minimizer = replace(self.minimizer, near=minimum)
+        return fitter
+
+    def for_toys(self, truth: Floats) -> Self:
+        """Return a fitter for toys. In a large model, all their steps share one Hessian."""
+        if not self.is_large:
+            return self
+        held = (self.bounds[0] == self.bounds[1]).all(axis=1)
+        return self.near(Nearby.for_toys(self.model.likelihood, truth, held))
 
     def with_data(self, data: Data) -> Self:
         """Return the same fitter, had these data been observed."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -47,6 +47,12 @@ def find_ranges(
     The `uncertainties` say roughly how far to look. Unless `every` range is wanted, that of the
     best fit is the only one.
     """
+    if profiles and len(profiles) > (most := profiles[0].fitter.batch_rows // 2):
+        parts = [slice(first, first + most) for first in range(0, len(profiles), most)]
+        found = (
+            find_ranges(profiles[x], sigmas, uncertainties[x], policy, every=every) for x in parts
+        )
+        return list(chain.from_iterable(found))
     while True:
         searches = [
             _surveyed(profile, sigmas)

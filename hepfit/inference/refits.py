@@ -6,9 +6,6 @@ from hepfit.arrays import Floats, Ints
 from hepfit.inference.best_fit import BestFit
 from hepfit.minimize import LOOSE, REFIT, Minima
 
-# A batch of refits holds about this many numbers, which fit in a cache, within a range of rows.
-BATCH_NUMBERS, FEWEST_ROWS, MOST_ROWS = 2**19, 16, 512
-
 
 def refits(best: BestFit, indices: Ints, values: Floats, start: Floats | None = None) -> Minima:
     """Fit with the parameters `indices` held at `values`, both (held, rows). Check `converged`.
@@ -19,12 +16,6 @@ def refits(best: BestFit, indices: Ints, values: Floats, start: Floats | None = 
     start = _predicted(best, indices, values) if start is None else start
     fits = fitter.holding(best.model.data, start, indices, values)
     return fitter.minimizer.minimize(fits, REFIT, [best.minimum.theta, best.model.start])
-
-
-def batch_rows(best: BestFit) -> int:
-    """Return how many refits to make at once. No result may depend on the number of workers."""
-    rows = BATCH_NUMBERS // (len(best.theta) + len(best.model.masked))
-    return int(np.clip(rows, FEWEST_ROWS, MOST_ROWS))
 
 
 def lower_start(best: BestFit, minima: Minima) -> Floats | None:

@@ -19,7 +19,7 @@ from hepfit.model.chords import Chords
 AGREEMENT = 0.05
 # An uncertainty is quoted to three digits, and this tolerance leaves it five.
 WIDTHS = replace(REFIT, tolerance=1e-5)
-# That of the POI gets the whole search, but for the distant starts that the best fit has had.
+# That of a POI gets the whole search, but for the distant starts that the best fit has had.
 QUOTED = replace(REPORTED, tolerance=WIDTHS.tolerance, distant_starts=False)
 # The fits that test a parabola.
 GLANCE = replace(LOOSE, flips=REFIT.flips)
@@ -86,9 +86,7 @@ def ranges_about(
     return find_ranges(profiles, sigmas, sizes, policy)
 
 
-def interval_ends(
-    best: BestFit, parameters: Sequence[int], sigmas: float = 1.0, policy: Policy = REPORTED
-) -> Floats:
+def interval_ends(best: BestFit, parameters: Sequence[int], sigmas: float = 1.0) -> Floats:
     """Return the outermost values at which each profile reaches `sigmas`, as (2, parameters).
 
     An end lies at a bound, or where a rate reaches 0, if it meets one first. It is NaN if the
@@ -97,7 +95,7 @@ def interval_ends(
     found = np.full((2, len(parameters)), np.nan)
     columns = [column for column, index in enumerate(parameters) if best.sigma[index] > 0]
     profiles = profiles_of(best, [parameters[column] for column in columns])
-    for column, ranges in zip(columns, ranges_about(best, profiles, sigmas, policy), strict=True):
+    for column, ranges in zip(columns, ranges_about(best, profiles, sigmas, QUOTED), strict=True):
         outermost = ranges[0][0], ranges[-1][1]
         found[:, column] = [math.nan if end.error else end.mu for end in outermost]
     return found

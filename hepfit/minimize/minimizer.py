@@ -61,7 +61,8 @@ class Minimizer:
         Its distant starts include `cold`, (parameters, 1). The `spared` rows get none of those.
         """
         only_flips = policy == Policy(policy.tolerance, flips=policy.flips)
-        if self.near and policy.flips and only_flips and len(minima) > SCOUTS:
+        alike = self.near and self.near.same_counts and len(minima) > SCOUTS
+        if alike and policy.flips and only_flips:
             if len(rows := self._scouted(minima, policy)):
                 minima.put(rows, replace(self, near=None).search(minima.take(rows), policy))
         else:

@@ -1,7 +1,7 @@
-"""Fits near a known minimum, whose exact Hessian serves all their steps.
+"""Fits near a known minimum, whose Hessian serves all their steps.
 
 Such a step needs only the gradient, where one of the ladder forms and solves normal equations.
-L-BFGS learns how the Hessian has changed on the way. Walls and bounds are left to the ladder.
+L-BFGS learns how the Hessian has changed on the way. Walls are left to the ladder.
 """
 
 from dataclasses import dataclass
@@ -13,22 +13,27 @@ import numpy as np
 from hepfit.arrays import Batch, Bools, Floats, Ints, column_dot
 from hepfit.minimize import lbfgs
 from hepfit.minimize.curvature import Curvature
+from hepfit.minimize.hessians import equilibrated
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.model.kernel import Hessian
 from hepfit.model.likelihood import Likelihood, Point
 
 # Each parameter that a fit holds, and the known minimum did not, costs a solution of the Hessian.
 MOST_HELD = 4
-# By then the ladder would have been quicker.
-MOST_STEPS = 12
-# A fit whose step promises more than this in −2 ln L is not near.
+# By then the ladder would have been quicker. A toy of a large model has far to go, and dear rungs.
+MOST_STEPS, MOST_STEPS_OF_TOY = 12, 25
+# Any other fit is not near if its step promises more than this in −2 ln L.
 FAR = 4.0
+# L-BFGS keeps this many pairs, since it has more to learn here than on the ladder.
+PAIRS = 6
 # A step that does not lower the value is cut to this share.
 SHRINK = 0.4
 # Up to this many parameters, the whole covariance is formed, since one product is quickest.
 MOST_DENSE = 800
 # So many rows without a Jacobian take the room of one with it.
 LIGHT_ROWS = 3
+# A bin is weighted as if it had this many more events, so that an empty one stays finite.
+LEAST_RATE = 1e-3
 
 
 @dataclass
@@ -36,11 +41,20 @@ class _Flight(Batch):
     """The fits that are still under way."""
 
     row: Ints
+    held: Bools  # the parameters that the row holds and the Hessian does not
     pinned: Floats  # (held, parameters, R): the covariance less u uᵀ for each u holds a parameter
     step: Floats
     moves: Floats  # these three are the `lbfgs.Pairs`
     gradient_changes: Floats
     rho: Floats
+
+    def remember(self, change: Floats) -> None:
+        """Keep the last step, given its change of the gradient. One to a bound tells nothing."""
+        curvature = -column_dot(self.step, change)
+        telling = (curvature > 0) & ~self.step.any(axis=0, where=self.held)
+        self.moves = np.concatenate([-self.step[None], self.moves[: PAIRS - 1]])
+        self.gradient_changes = np.concatenate([change[None], self.gradient_changes[: PAIRS - 1]])
+        self.rho = np.vstack([np.where(telling, 1 / curvature, 0.0), self.rho[: PAIRS - 1]])
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,7 @@ class Nearby:
 
     hessian: Hessian
     scale: Floats  # (parameters, 1)
+    same_counts: bool = True  # whether the fits have the minimum's counts, or are its toys
 
     @classmethod
     def of(cls, curvature: Curvature) -> Self | None:
@@ -56,6 +71,16 @@ class Nearby:
         if curvature.undetermined.any():
             return None
         return cls(curvature.determined.hessian, curvature.determined.scale[:, None])
+
+    @classmethod
+    def for_toys(cls, likelihood: Likelihood, theta: Floats, held: Bools) -> Self | None:
+        """Return Fisher's information at the truth `theta`, unless it has no inverse."""
+        point = likelihood.at(theta, likelihood.asimov(theta))
+        information = point.information(1 / (point.positive_rates + LEAST_RATE))
+        hessian, scale = equilibrated(information, np.where(held, np.inf, 0.0))
+        return (
+            cls(hessian, scale[:, None], same_counts=False) if hessian.positive_definite else None
+        )
 
     def descend(self, likelihood: Likelihood, fits: Fits, tolerance: float) -> Minima:
         """Step each row until it expects to gain less than `tolerance`, or proves to be far."""
@@ -74,6 +99,7 @@ class Nearby:
         no_pairs = np.zeros((0, *theta.shape))
         flight = _Flight(
             np.arange(len(fits)),
+            held,
             self._pinned(held),
             np.zeros(theta.shape),
             no_pairs,
@@ -81,43 +107,53 @@ class Nearby:
             np.zeros((0, len(fits))),
         )
         with np.errstate(all="ignore"):  # a trial outside the domain is rejected by its value
-            for _ in range(MOST_STEPS):
-                going = self._advance(likelihood, minima, flight, held[:, flight.row], tolerance)
+            for _ in range(MOST_STEPS if self.same_counts else MOST_STEPS_OF_TOY):
+                going = self._advance(likelihood, minima, flight, tolerance)
                 if not going.any():
                     break
-                flight = flight.take(going.nonzero()[0])
+                if not going.all():
+                    flight = flight.take(going.nonzero()[0])
         return minima
 
     def _advance(
-        self, likelihood: Likelihood, minima: Minima, flight: _Flight, held: Bools, tolerance: float
+        self, likelihood: Likelihood, minima: Minima, flight: _Flight, tolerance: float
     ) -> Bools:
         """Try each step, move where it lowers the value, and plan the next. Say which go on."""
-        here = minima.take(flight.row)
-        theta = here.theta - flight.step
+        here, fixed = minima.take(flight.row), flight.held | (self.scale == 0)
+        theta = (here.theta - flight.step).clip(here.lower, here.upper)
         value, gradient = _evaluated(likelihood, here, theta)
-        lower = (value < here.value) & np.isfinite(gradient).all(axis=0)
-        change = np.where(lower & ~held, gradient - here.gradient, 0.0)
+        accepted = (value <= here.value) & np.isfinite(value + gradient.sum(axis=0))
         if np.isfinite(here.value).any():
-            curvature = -column_dot(flight.step, change)
-            flight.moves = np.concatenate([-flight.step[None], flight.moves])
-            flight.gradient_changes = np.concatenate([change[None], flight.gradient_changes])
-            flight.rho = np.vstack([np.where(curvature > 0, 1 / curvature, 0.0), flight.rho])
+            flight.remember(np.where(accepted & ~fixed, gradient - here.gradient, 0.0))
         for old, new in ((here.theta, theta), (here.value, value), (here.gradient, gradient)):
-            np.copyto(old, new, where=lower)
+            np.copyto(old, new, where=accepted)
 
-        fixed = held | (self.scale == 0)
         slope = np.where(fixed, 0.0, here.gradient)
         pairs = lbfgs.Pairs(flight.moves, flight.gradient_changes, flight.rho)
-        step = lbfgs.solve(pairs, slope, partial(self._solve, flight.pinned))
-        step[fixed] = 0.0
+        step = np.where(fixed, 0.0, lbfgs.solve(pairs, slope, partial(self._solve, flight.pinned)))
         decrement = column_dot(slope, step)
-        flight.step = np.where(lower, step, SHRINK * flight.step)
-        settled = lower & (abs(decrement) < tolerance)
-        here.converged = settled & (_gain_off_bounds(here, fixed) < tolerance)
+        flight.step = np.where(accepted, step, SHRINK * flight.step)
+        if (settled := accepted & (abs(decrement) < tolerance)).any():
+            here.converged = settled & (_gain_off_bounds(here, fixed) < tolerance)
         minima.put(flight.row, here)
-        target = here.theta - flight.step
-        within = ((here.lower <= target) & (target <= here.upper)).all(axis=0)
-        return np.asarray(~settled & within & (decrement < FAR) & np.isfinite(here.value))
+        going: Bools = ~settled & np.isfinite(here.value + decrement)
+        if self.same_counts:
+            going &= decrement < FAR
+        return going & self._stop_at_bounds(here, flight, going)
+
+    def _stop_at_bounds(self, here: Minima, flight: _Flight, going: Bools) -> Bools:
+        """End each step at the first bound, which then holds. Say which rows hold few enough."""
+        room = here.theta - np.where(flight.step > 0, here.lower, here.upper)
+        past = abs(flight.step / room)
+        farthest = np.fmax.reduce(past, axis=0)
+        if not (blocked := going & (farthest > 1)).any():
+            return going
+        first = blocked & (past == farthest)
+        flight.step = np.where(first, room, flight.step / np.where(blocked, farthest, 1.0))
+        few: Bools = (flight.held | first).sum(axis=0) <= MOST_HELD
+        flight.held = flight.held | (first & few)
+        flight.pinned, flight.rho[:, blocked] = self._pinned(flight.held), 0.0
+        return few
 
     def _solve(self, pinned: Floats, vectors: Floats) -> Floats:
         """Return the covariance times each row's vector, given what the row holds."""
@@ -152,7 +188,7 @@ def _evaluated(likelihood: Likelihood, fits: Fits, theta: Floats) -> tuple[Float
         part = slice(first, first + size)
         arrays = (np.ascontiguousarray(x[:, part]) for x in (theta, fits.counts, fits.auxiliary))
         point = Point(likelihood, *arrays)
-        value[part], gradient[:, part] = point.value, point.gradient
+        value[part], gradient[:, part] = point.value, point.gradient_alone()
     return value, gradient
 
 

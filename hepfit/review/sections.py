@@ -20,6 +20,8 @@ from hepfit.results.yields import Yields
 # The pulls go on pictures of up to this many rows; beyond the last page, only the table has them.
 PAGE_ROWS, PAGES = 65, 12
 SHAPE_ROWS = 4
+# The bins of so many channels are drawn, which takes about half a minute.
+MOST_STACKS = 100
 
 TITLES = {
     "measure": ("Measurement", "Each parameter of interest, with all the others profiled."),
@@ -65,14 +67,19 @@ def sections(report: Report) -> Iterator[Section]:
         if (result := getattr(report, name)) is None:
             yield Section(name, title, "", [f"Not available: {report.missing[name]}"], [], [], [])
             continue
-        folded = []
+        folded, notes = [], list(result.notes)
         if isinstance(result, Yields):
             binned = [item for item in result.channels if len(item.data) > 1]
             folded = [
                 (joined(item.label, ", by bin"), result.channel_tables(item)) for item in binned
             ]
+            if len(binned) > MOST_STACKS:
+                notes.append(
+                    f"the first {MOST_STACKS} of {len(binned)} channels with several bins are "
+                    "drawn; `hepfit yields --plot` draws any"
+                )
         drawings = list(_drawings(name, title, result))
-        yield Section(name, title, lead, result.notes, drawings, result.tables(), folded)
+        yield Section(name, title, lead, notes, drawings, result.tables(), folded)
 
 
 def _drawings(name: str, title: str, result: Result) -> Iterator[Drawing]:
@@ -130,8 +137,10 @@ def _stacks(result: Yields) -> Iterator[Drawing]:
         for number, item in enumerate(result.channels, 1)
         if len(item.data) > 1 or len(result.channels) == 1
     ]
-    summary = [("summary", "All channels", None)] * (len(result.channels) > 1)
-    for stem, label, channel in (*summary, *views):
+    views = views[:MOST_STACKS]
+    if len(result.channels) > 1:
+        views.insert(0, ("summary", "All channels", None))
+    for stem, label, channel in views:
         for stage in result.stages:
             caption = joined(label, ": ", result.describe(stage))
             options = {"picture": stage, "channel": channel}

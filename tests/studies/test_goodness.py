@@ -84,3 +84,16 @@ def test_seed_decides_the_toys(search):
 def test_bad_input(spec, blind, options):
     with pytest.raises(hepfit.InputError):
         hepfit.gof(hepfit.load(spec, blind=blind), **options)
+
+
+def test_rough_fits_of_many_bins_give_the_same_p_values(monkeypatch):
+    rng, nominal = np.random.default_rng(0), np.linspace(40, 10, 40)
+    tilt = {"hi_data": (nominal + 3).tolist(), "lo_data": (nominal - 2).tolist()}
+    own = sample("s", nominal.tolist(), modifier("mu"), modifier("a", "histosys", tilt))
+    model = hepfit.load(workspace({"SR": ([own], rng.poisson(nominal).tolist())}))
+    rough = hepfit.gof(model, toys=400, workers=1)
+    monkeypatch.setattr("hepfit.studies.consistency.goodness.MANY_DOF", 100)
+    exact = hepfit.gof(model, toys=400, workers=1)
+    assert rough.p_value == exact.p_value
+    assert rough.pearson.p_value == pytest.approx(exact.pearson.p_value, abs=0.01)
+    assert rough.saturated_toys == pytest.approx(exact.saturated_toys, abs=0.01)

@@ -206,3 +206,19 @@ def test_a_workspaces_groups_survive_pruning_and_a_parameter_of_their_name():
     result = hepfit.impacts(hepfit.load(pruned), workers=1)
     assert [(part.name, part.parameters) for part in result.breakdown] == [("b", 2)]
     assert result.breakdown[0].global_impact == pytest.approx(result.systematic.global_impact)
+
+
+def test_fit_and_impacts_quote_the_range_of_the_best_fit():
+    """The rates 100 + 10 (c − 1)² allow two ranges, which mirror each other."""
+    square = modifier("square", "formula", "(c - 1)**2")
+    samples = [sample("s", [10], square), sample("b", [100])]
+    spec = workspace({"SR": (samples, [130])}, [{"name": "c", "inits": [2], "bounds": [[-9, 9]]}])
+    model = hepfit.load(spec | {"version": "hepfit-1"}, poi="c")
+    errors = hepfit.fit(model).profile_errors
+    assert errors == close(hepfit.impacts(model, workers=1).profile_errors, 1e-4)
+    assert errors[1] - errors[0] < 1
+
+
+def test_a_fit_on_a_bound_has_no_interval_if_its_one_side_is_the_parabolas():
+    result = hepfit.fit(hepfit.load(counting(100, 1e4, 9900)))
+    assert (result.at_bound, result.profile_errors) == (["mu"], None)

@@ -16,7 +16,7 @@ from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
-from hepfit.minimize.problems import Minima
+from hepfit.minimize import TOY, Minima, Policy
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic
@@ -32,6 +32,12 @@ FEW_EVENTS = 5
 MOST_TOYS = 1_000_000
 # By Cochran's rule, χ² holds while at most this share of the bins have few events.
 FEW_SHARE = 0.2
+# With more degrees of freedom, the statistic of toys spreads by over 8, and rougher fits will do.
+MANY_DOF = 30
+ROUGH = Policy(5e-3)
+# A toy is then searched for lower minima only if it lies this little above the data in −2 ln L.
+# The others would stay on their side.
+WITHIN_REACH = 4.0
 
 
 def gof(
@@ -84,15 +90,15 @@ def gof(
         raise InputError("the goodness of fit needs the observations, but the model is blind")
     toys, seed = check_toys(toys), check_seed(seed)
     best = BestFit.of(model, minimizer)
+    rates = best.curvature.point.rates.total[~model.masked, 0]
+    dof = max(int((rates > NEGLIGIBLE).sum()) - best.free_directions, 0)
     settings = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
     with Engine(best.fitter, settings, {"calculation": "goodness of fit"}) as engine:
         observed = _statistics(model, engine.sampler, best.minimum)[..., 0]
-        drawn = _toy_statistics(best, engine, toys).reshape(*observed.shape, -1)
+        drawn = _toy_statistics(best, engine, toys, dof).reshape(*observed.shape, -1)
     count = drawn.shape[-1]
     # Counting the data among the toys keeps a p-value valid, and above 0.
     p_values = ((drawn >= observed[..., None] - fits.TIE).sum(axis=-1) + 1) / (count + 1)
-    rates = best.curvature.point.rates.total[~model.masked, 0]
-    dof = max(int((rates > NEGLIGIBLE).sum()) - best.free_directions, 0)
     objection = _objection_to_chi2(best, rates[rates > NEGLIGIBLE], dof)
 
     def statistic(kind: int, row: int) -> Statistic:
@@ -189,18 +195,26 @@ def _kolmogorov(counts: Floats, rates: Floats) -> Floats:
     return result
 
 
-def _toy_statistics(best: BestFit, engine: Engine, toys: int) -> Floats:
+def _toy_statistics(best: BestFit, engine: Engine, toys: int, dof: int) -> Floats:
     """Return the statistics of the toys whose fits converged, one toy in each column."""
     if not toys:
         return np.zeros(0)
-    measure = partial(_measure, best, engine.sampler)
+    measure = partial(_measure, best, engine.sampler, dof)
     job = Measurement("toys", engine.sampler, best.minimum.theta, measure)
     table = engine.measure([job], toys, "use --toys 0 for the p-values from χ² alone")[0]
     return table[:, ~failures(table)]
 
 
-def _measure(best: BestFit, sampler: Sampler, drawn: Drawn) -> Floats:
-    minima = fits.minima(best.fitter, drawn.data, best.minimum.theta)
+def _measure(best: BestFit, sampler: Sampler, dof: int, drawn: Drawn) -> Floats:
+    if dof <= MANY_DOF:
+        minima = fits.minima(best.fitter, drawn.data, best.minimum.theta)
+    else:
+        fitter = best.fitter.for_toys(best.minimum.theta)
+        minima = fitter.nearest(fitter.fits(drawn.data, best.minimum.theta), ROUGH)
+        observed = _statistics(best.model, sampler, best.minimum)[0, 0]
+        excess = _statistics(best.model, sampler, minima)[0, 0] - observed
+        if len(rows := np.flatnonzero((excess > -fits.TIE) & (excess < WITHIN_REACH))):
+            minima.put(rows, best.fitter.nearest(minima.take(rows), TOY))
     table = _statistics(best.model, sampler, minima).reshape(-1, len(minima))
     return np.where(minima.converged, table, np.nan)
 

@@ -15,7 +15,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
 from hepfit.inference.holding import with_held
 from hepfit.inference.records import fit_notes, record
-from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
+from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import interval_ends
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -169,7 +169,7 @@ def _profiled(
     best: BestFit, indices: list[int], grid: Floats, pool: Pool
 ) -> tuple[BestFit, Floats, Floats]:
     """Return the best fit, −2 ln λ over the grid (2, points), and the fits' extremes."""
-    size = batch_rows(best)
+    size = best.fitter.batch_rows
     blocks = [grid[:, first : first + size] for first in range(0, grid.shape[1], size)]
     done = pool.map(partial(_block, best, indices), blocks, "Points")
     values, fits, starts = zip(*done, strict=True)

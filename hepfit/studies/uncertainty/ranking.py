@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit, prior_widths
-from hepfit.inference.refits import batch_rows, extremes, lower_start, refits
+from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import uncertainties
 from hepfit.minimize import Minima
 from hepfit.model.chords import Chords
@@ -51,7 +51,7 @@ def ranked(best: BestFit, most: int, pool: Pool) -> Ranking:
     widths = np.array([sigma, prior_widths(best.model)]).repeat(2, axis=0)
     targets = np.where(widths > 0, best.theta + widths * [[1], [-1], [1], [-1]], np.nan)
     targets = targets.clip(*best.fitter.bounds[..., 0])
-    size = batch_rows(best) // len(targets)
+    size = best.fitter.batch_rows // len(targets)
     blocks = [chosen[first : first + size] for first in range(0, len(chosen), size)]
     done = pool.map(partial(_refit, best, targets), blocks, "Refits")
     if lower := [start for *_, start in done if start is not None]:
@@ -88,29 +88,26 @@ def _promise(best: BestFit) -> Floats:
 def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats, Floats | None]:
     """Return the POI in a block's refits, their extremes, and the start of any better free fit."""
     steps, poi = targets[:, block] - best.theta[block], best.fitter.index
-    values = np.full(steps.shape, np.nan)
     if not np.isfinite(steps).any():
-        return values, best.minimum.theta, None
+        return np.full(steps.shape, np.nan), best.minimum.theta, None
+    ends = np.full((len(best.theta), *steps.shape), np.nan)  # the parameters in each refit
 
-    def fitted(kinds: Ints, places: Ints, start: Floats | None = None) -> Minima:
-        minima = refits(best, block[places][None], targets[kinds, block[places]][None], start)
-        values[kinds, places] = np.where(minima.converged, minima.theta[poi], np.nan)
+    def fitted(chosen: Bools, start: Floats | None = None) -> Minima:
+        held = np.broadcast_to(block, chosen.shape)[chosen]
+        minima = refits(best, held[None], targets[:, block][chosen][None], start)
+        ends[:, chosen] = np.where(minima.converged, minima.theta, np.nan)
         return minima
 
-    with np.errstate(all="ignore"):  # a bound may leave no room for a step
-        stretch = steps[2:] / steps[:2]
+    # How many times as long as the post-fit step each pre-fit one is.
+    stretch = np.full(steps.shape, np.nan)
+    np.divide(steps[2:], steps[:2], out=stretch[2:], where=steps[:2] != 0)
+    follows = abs(stretch - 1) < SIMILAR
+    minima = fitted(np.isfinite(steps) & ~follows)
+    centre = best.theta[:, None, None]
+    in_proportion = centre + (np.roll(ends, 2, axis=1) - centre) * stretch
     twins = abs(stretch - 1) < UNCHANGED
-    follows = (abs(stretch - 1) < SIMILAR) & ~twins
-    kinds, places = (
-        np.isfinite(steps) & np.vstack([np.ones_like(twins), ~twins & ~follows])
-    ).nonzero()
-    minima = fitted(kinds, places)
-    if follows.any():
-        # The post-fit refits come first in `minima`, and in the same order as these.
-        postfit = minima.theta[:, : (kinds < 2).sum()][:, follows[np.isfinite(steps[:2])]]
-        start = best.minimum.theta + (postfit - best.minimum.theta) * stretch[follows]
-        sides, places = follows.nonzero()
-        minima = Minima.join([minima, fitted(sides + 2, places, start)])
-    moves = (values[:2] - best.theta[poi])[twins] * stretch[twins]
-    values[2:][twins] = (best.theta[poi] + moves).clip(best.fitter.lowest, best.fitter.highest)
-    return values, extremes(best, minima), lower_start(best, minima)
+    ends[poi, twins] = in_proportion[poi, twins].clip(best.fitter.lowest, best.fitter.highest)
+    if (others := follows & ~twins).any():
+        start = np.where(np.isnan(in_proportion), centre, in_proportion)[:, others]
+        minima = Minima.join([minima, fitted(others, start)])
+    return ends[poi], extremes(best, minima), lower_start(best, minima)
