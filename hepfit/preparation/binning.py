@@ -1,22 +1,29 @@
-"""Choose a channel's bins from its signal, its background and their MC errors."""
+"""Choose a channel's bins: by hand, or from its signal, its background and their MC errors."""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_count
+from hepfit.errors import ComputationError, InputError, check_count, matching
+from hepfit.formats.reading import Source, read
+from hepfit.formats.writing import checked
 from hepfit.inference.api import limit
 from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
-from hepfit.preparation.comparison import blind_model
-from hepfit.preparation.rebinning import rebinned
+from hepfit.preparation.comparison import blind_model, reported
+from hepfit.preparation.rebinning import Binning, rebinned
 from hepfit.workspace.editing import uses
 from hepfit.workspace.mc_errors import mc_errors
-from hepfit.workspace.spec import Channel, ShapeFactor, Workspace, place
+from hepfit.workspace.spec import (
+    Channel,
+    ShapeFactor,
+    Workspace,
+    place,
+)
 
 # The largest relative MC error of a bin's background, unless the user gives one. Those of D and F
 # are TRExFitter's; at 20% a Gaussian constraint is still a fair stand-in for the Poisson one.
@@ -52,7 +59,64 @@ class Spectrum(NamedTuple):
         return cls(cells.sum(axis=1, where=flags), cells.sum(axis=1, where=~flags), variance)
 
 
-def automatic_edges(
+def rebin(
+    source: Source,
+    bins: Binning | str | Mapping[str, Binning | str],
+    *,
+    mc_error: float | None = None,
+) -> Workspace:
+    """Merge bins. Yields and templates add up, and the errors of single bins in quadrature.
+
+    Parameters
+    ----------
+    source
+        A workspace in any form that `load` takes.
+    bins
+        How many bins to merge at a time, or the edges to keep, or a rule; or a mapping from
+        patterns of channels to any of these. The edges of a channel that has none are 0, 1, 2 …
+        The rules are TRExFitter's transformations, as "D:4,4" and "F:4,4" with z_s and z_b, and
+        "best" or "best:8" for the lowest expected limit with at most 10, or 8, bins.
+    mc_error
+        For a rule, the largest relative MC error of a bin's background. By default it is 0.1 for F
+        and 0.2 for best, and D has none.
+
+    Returns
+    -------
+    Workspace
+        Its `reading.notes` give the edges that a rule chose, and how far the expected result moved.
+
+    Raises
+    ------
+    InputError
+        If an edge does not exist, or channels that share a shapefactor would differ.
+
+    Examples
+    --------
+    >>> hepfit.rebin("workspaces/search.json", {"signal_region": 4}).channels[2].bins
+    2
+    """
+    workspace = checked(read(source))
+    names = [channel.name for channel in workspace.channels]
+    patterns = bins if isinstance(bins, Mapping) else {"*": bins}
+    wanted = {
+        name: own for key, own in patterns.items() for name in matching("channel", key, names)
+    }
+    rules = {name: own for name, own in wanted.items() if isinstance(own, str)}
+    if mc_error is not None and not (rules and mc_error > 0):
+        raise InputError("the cap on the MC error must be above 0, and needs a rule such as best")
+    chosen = {name: own for name, own in wanted.items() if not isinstance(own, str)}
+    changes = []
+    for name, rule in rules.items():
+        if name not in chosen:
+            found = _automatic_edges(rebinned(workspace, chosen), name, rule, mc_error)
+            chosen |= found
+            for own, edges in found.items():
+                changes.append(f"{own} has the edges {','.join(f'{edge:.10g}' for edge in edges)}")
+    result = checked(rebinned(workspace, chosen))
+    return reported(workspace, result, "; ".join(changes)) if rules else result
+
+
+def _automatic_edges(
     workspace: Workspace, name: str, rule: str, cap: float | None
 ) -> dict[str, list[float]]:
     """Return the edges that a rule such as D:4,4 gives a channel, and those tied to it."""

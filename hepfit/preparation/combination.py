@@ -2,15 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, listed, matches, matching, unused
+from hepfit.errors import InputError, as_list, listed, matches, matching, unused
+from hepfit.formats.reading import Source, read
+from hepfit.formats.writing import checked
 from hepfit.preparation.sharing import are_alike, by_name, renamed
-from hepfit.workspace.editing import parameter_names, rename_parameters, uses
+from hepfit.workspace.editing import (
+    parameter_names,
+    rename_parameters,
+    uses,
+)
 from hepfit.workspace.masks import channels_with, with_role
 from hepfit.workspace.parameters import DATUM, UNIFORM_KINDS, Parameter, declare
 from hepfit.workspace.spec import (
@@ -37,7 +43,49 @@ class Sharing(NamedTuple):
     separate: list[str]
 
 
-def combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing) -> Workspace:
+def combine(
+    *sources: Source,
+    poi: str | None = None,
+    share: str | Sequence[str] | Mapping[str, str | Sequence[str]] = (),
+    separate: str | Sequence[str] = (),
+) -> Workspace:
+    """Join workspaces. Parameters of the same name are shared, but for free background factors.
+
+    Parameters
+    ----------
+    *sources
+        Workspaces in any forms that `load` takes. The first measurement of each is used.
+    poi
+        The name of the one POI that theirs become; by default the first's.
+    share
+        Patterns of free factors to share too; or a mapping from the name of each shared parameter
+        to the names that it has in the workspaces.
+    separate
+        Patterns of parameters to keep independent, although they have one name.
+
+    Returns
+    -------
+    Workspace
+        Its `reading.notes` list all that was shared, and what renamed.
+
+    Raises
+    ------
+    InputError
+        If there are fewer than two, or their POIs, or what `share` names, cannot be one.
+
+    Examples
+    --------
+    >>> hepfit.combine("workspaces/search.json", "workspaces/two_bin.json")
+    <hepfit.Workspace: 4 channels, 18 bins>
+    """
+    if len(sources) < 2:
+        raise InputError("a combination needs at least two workspaces")
+    groups = share if isinstance(share, Mapping) else dict.fromkeys(as_list(share), ())
+    sharing = Sharing({name: as_list(own) for name, own in groups.items()}, as_list(separate))
+    return checked(_combined([checked(read(source)) for source in sources], poi, sharing))
+
+
+def _combined(workspaces: Sequence[Workspace], poi: str | None, sharing: Sharing) -> Workspace:
     """Join the first measurements. The POIs become one, and equal names are one parameter."""
     _check_names(workspaces, sharing)
     poi = poi or workspaces[0].measurement().config.poi
