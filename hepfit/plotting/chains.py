@@ -108,7 +108,15 @@ def _inches(result: Posterior, top: int) -> float:
     return max(2.7 * min(top, MOST, len(result.chains.labels)), 5.0)
 
 
+def _corner_size(result: Posterior, top: int = TOP) -> tuple[float, float]:
+    return _inches(result, top), _inches(result, top)
+
+
+def _trace_size(result: Posterior, top: int = TOP) -> tuple[float, float]:
+    return 10.0, _inches(result, top)
+
+
 PICTURES = [
-    Picture(Posterior, "corner", draw_corner, lambda result, top=TOP: (_inches(result, top),) * 2),
-    Picture(Posterior, "trace", draw_trace, lambda result, top=TOP: (10.0, _inches(result, top))),
+    Picture(Posterior, "corner", draw_corner, _corner_size, secondary=True),
+    Picture(Posterior, "trace", draw_trace, _trace_size, secondary=True),
 ]

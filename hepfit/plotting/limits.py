@@ -153,5 +153,6 @@ PICTURES = [
         lambda ax, result, log: overlay_rows(ax, {result.method_name: result}, log),
         lambda shown: _size(len(shown) if isinstance(shown, Mapping) else 1),
         overlay_rows,
+        secondary=True,
     ),
 ]

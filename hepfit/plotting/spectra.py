@@ -96,6 +96,6 @@ def draw_response(ax: Axes, result: Measurement, log: bool | None, name: str | N
 
 
 PICTURES = [
-    Picture(Measurement, "spectrum", draw_spectrum, lambda *_, **__: (8.0, 7.5)),
-    Picture(Measurement, "response", draw_response),
+    Picture(Measurement, "spectrum", draw_spectrum, lambda *_, **__: (8.0, 7.5), secondary=True),
+    Picture(Measurement, "response", draw_response, secondary=True),
 ]
