@@ -51,7 +51,7 @@ class Jackknife(Result, frozen=True, kw_only=True):
         header, limits = ["left out", self.poi, "shift/σ"], ""
         if self.cl:
             header += ["observed", "expected"]
-            limits = f" and {percent(self.cl)} {'upper' if has_toys else 'asymptotic'} limits"
+            limits = f" and {percent(self.cl)} {'' if has_toys else 'asymptotic '}upper limits"
         if has_toys:
             header.append("method")
         return [Table(f"Best fit{limits} with each channel left out", header, rows)]
