@@ -95,7 +95,8 @@ class DenseKernel:
         return DenseRates(self, theta)
 
     def masking(self, bins: Bools) -> Self:
-        return replace(self, mask=bins.nonzero()[0])
+        mask = bins.nonzero()[0]
+        return replace(self, mask=mask if self.mask is None else np.union1d(self.mask, mask))
 
     def holding(self, names: Collection[str]) -> Self:
         factors = (x.holding(names) if isinstance(x, Holdable) else x for x in self.bin_factors)

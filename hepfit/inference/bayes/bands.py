@@ -15,7 +15,7 @@ from scipy.special import ndtr
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.bayes.convergence import FOR_BANDS
-from hepfit.inference.bayes.density import SMALLEST_SHARE, Density
+from hepfit.inference.bayes.density import TINY, Density
 from hepfit.inference.bayes.integration import TOYS_STREAM, Integrator, Sketch
 from hepfit.inference.bayes.laplace import Laplace
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement
@@ -25,11 +25,13 @@ from hepfit.model.likelihood import Data
 from hepfit.results.hypotheses import BANDS
 
 # The range of the default number of toys.
-FEWEST_TOYS, MOST_TOYS = 500, 20_000
+FEWEST_BY_DEFAULT, MOST_BY_DEFAULT = 500, 20_000
 # Where each fit scans a parameter for other minima, a toy costs some fifty times as much.
 MOST_SCANNED_TOYS = 1000
 # The toys about each quantile that get a true posterior: from chains, and from quadrature.
 NEIGHBOURS, QUADRATURE_NEIGHBOURS = 8, 4
+# The number of toys limits a band's precision anyway, so their posteriors are this much coarser.
+COARSER = 2
 # Each toy is fitted at these quantiles of the Asimov data's posterior, in standard deviations.
 NODES = np.array([-6.0, -2.5, -1.0, 0.3, 1.5, 2.7, 4.0, 5.5])
 # Cells between two points that are enough to rank the toys, and the toys that share one array.
@@ -47,14 +49,14 @@ class Band(NamedTuple):
 
 def default_toys(engine: Engine) -> int:
     """Throw more toys where they are cheap: with few events, a quantile is a step."""
-    sampler, most = engine.sampler, MOST_TOYS
+    sampler, most = engine.sampler, MOST_BY_DEFAULT
     scanned = any(
         turn.unless_positive is None and not turn.quadratic
         for turn in sampler.likelihood.turns.values()
     )
     if scanned and not sampler.discrete:
         most = MOST_SCANNED_TOYS
-    return min(max(2 * sampler.block_size, FEWEST_TOYS), most)
+    return min(max(2 * sampler.block_size, FEWEST_BY_DEFAULT), most)
 
 
 def expected_limits(
@@ -77,10 +79,8 @@ def expected_limits(
     toys, rough = integrator.gamma_priors.proper(toys), np.zeros(len(toys))
     rough[copies], failed = table[0], int(np.isnan(table[0]).sum())
     order = copies[rough[copies].argsort()][: count - failed]
-    # Each band is a mean over several toys, and their number limits its precision anyway.
-    ranked = RankedToys(
-        replace(integrator, precision=2 * integrator.precision), toys, rough, order, cl
-    )
+    coarser = replace(integrator, precision=COARSER * integrator.precision)
+    ranked = RankedToys(coarser, toys, rough, order, cl)
     bands = engine.workers.map(ranked.band, range(len(BANDS)), "Bands")
     return sorted(bands, key=lambda band: band.limit), failed
 
@@ -113,7 +113,7 @@ def _rough_limits(integrator: Integrator, asimov: Sketch, toys: Data, cl: float)
     for first in range(0, len(good), CHUNK):
         rows = good[first : first + CHUNK]
         curves = PchipInterpolator(nodes, changes[:, rows])(centres.clip(nodes[0], nodes[-1]))
-        logs = np.log(density.shares + SMALLEST_SHARE) - curves.T
+        logs = np.log(density.shares + TINY) - curves.T
         limits[rows] = [Density.of(density.edges, own).quantile(cl) for own in logs]
     limits -= fitter.lowest
     return limits
@@ -137,8 +137,7 @@ class RankedToys:
         low, middle, high = rough[order[ranks]]
         near = order[abs(rough[order] - middle).argsort(kind="stable")[:NEIGHBOURS]]
         sketch = self.integrator.sketch(self.toys.take(near[:1]))
-        found = self._by_quadrature(sketch, near) or self._by_chains(sketch, near, 1 + number)
-        ratio, true = found
+        ratio, true = self._by_quadrature(sketch, near) or self._by_chains(sketch, near, 1 + number)
         limit = self.integrator.fitter.lowest + ratio * middle
         return true._replace(limit=limit, error=math.hypot(true.error, ratio * (high - low) / 2))
 
@@ -155,10 +154,8 @@ class RankedToys:
         limits = np.array([goal(sketches[row].marginal)[0][0] for row in near])
         ratios = (limits - integrator.fitter.lowest) / self.rough[near]
         error = ratios.std() / math.sqrt(len(ratios)) * self.rough[near[0]]
-        density, cut = (
-            first.marginal.posterior(integrator.prior),
-            integrator.estimate(first, goal).cut,
-        )
+        density = first.marginal.posterior(integrator.prior)
+        cut = integrator.estimate(first, goal).cut
         return float(ratios.mean()), Band(limits[0], error, density, cut)
 
     def _by_chains(self, first: Sketch, near: Ints, stream: int) -> tuple[float, Band]:

@@ -23,6 +23,8 @@ MANY_DIVERGENT, MOST_DIVERGENT = 0.0015, 0.005
 RETRIES = (2, 4)
 # Chains with a larger R-hat need a better frame, not just more draws.
 UNMIXED = 1.1
+# A nuisance parameter that needs this many times the draws of the POI gets the longest paths.
+LAG = 2
 # Below this step size each draw is dear, and the most draws fall in proportion.
 SMALL_STEP = 0.15
 # Chains grow by this much more than seems needed, and at most by this factor at a time.
@@ -75,7 +77,7 @@ def converge(chains: MarkovChains, goal: Goal, standard: Standard) -> Converged:
         if shortfall <= 1 and not divergent:
             return Converged(values, errors, _diagnostics(chains, r_hats))
 
-        if shortfalls.max() > 2 * max(shortfalls[0], 1):  # a nuisance parameter lags
+        if shortfalls.max() > LAG * max(shortfalls[0], 1):
             chains.path_factor = LONGEST_PATHS
         affordable = standard.most_draws * min(chains.step_size / SMALL_STEP, 1)
         hopeless = length * shortfall > affordable
@@ -118,15 +120,15 @@ def _jackknife(chains: MarkovChains, goal: Goal) -> tuple[Floats, Floats, float]
     """Leave out one group of chains at a time. They are independent, whatever their memory."""
     owner, place = np.divmod(np.arange(chains.count), chains.count // chains.sets)
     groups = min(JACKKNIFE_GROUPS, place.max() + 1)
-
-    def without(group: int | None) -> tuple[Floats, float]:
-        kept = place % groups != group
-        found = [goal(chains.marginal(kept & (owner == own))) for own in range(chains.sets)]
-        return np.mean([values for values, _ in found], axis=0), found[0][1]
-
-    values, allowed_error = without(None)
-    spread = np.std([without(group)[0] for group in range(groups)], axis=0)
-    return values, spread * math.sqrt(groups - 1), allowed_error
+    values, allowed_errors, variances = [], [], []
+    for own in (owner == number for number in range(chains.sets)):
+        value, allowed_error = goal(chains.marginal(own))
+        rest = [goal(chains.marginal(own & (place % groups != out)))[0] for out in range(groups)]
+        values.append(value)
+        allowed_errors.append(allowed_error)
+        variances.append(np.var(rest, axis=0) * (groups - 1))
+    errors = np.sqrt(np.sum(variances, axis=0)) / chains.sets
+    return np.mean(values, axis=0), errors, allowed_errors[0]
 
 
 def _failure(causes: list[str], length: int) -> ComputationError:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from hepfit.arrays import Floats, Ints
-from hepfit.inference.bayes.density import Density
+from hepfit.inference.bayes.density import TINY, Density
 
 # The guide holds 1e-15 of its probability beyond this score, which is all that floats resolve.
 FARTHEST_SCORE = 8.0
@@ -23,7 +23,8 @@ NEAR_BOUND = 4.5
 ROUNDING = 1.5
 # Past this, e^−x is lost in the rounding of 1 + e^−x.
 LINEAR_BEYOND = 40.0
-TINY = 1e-300
+# However flat a map is at some point, its exponential tail holds x within this many of its scales.
+TAIL_SCALES = 3
 
 
 def from_scores(guide: Density, u: Floats) -> Floats:
@@ -170,6 +171,5 @@ class Transform:
         slope = self(x).slope
         carried: Floats = precision * slope * slope.T
         for part in self.parts:
-            # However flat the map is there, its exponential tail holds x within a few scales.
-            carried[part.rows, part.rows] += (3 * part.scale[:, 0]) ** -2
+            carried[part.rows, part.rows] += (TAIL_SCALES * part.scale[:, 0]) ** -2
         return carried

@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from hepfit.arrays import Floats
 
 # Heights that differ by less than this share differ only by the noise of the integration.
 HEIGHT_NOISE = 1e-4
-# Keeps a probability of 0 out of a logarithm or a divisor.
-SMALLEST_SHARE = 1e-300
+# Keeps a 0 out of a logarithm or a divisor.
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Density:
         """Return the density of a range that ends earlier."""
         count = max(int(self.edges.searchsorted(end)), 1)
         shares = self.shares[:count]
-        total = shares.sum() + SMALLEST_SHARE
+        total = shares.sum() + TINY
         return Density(self.edges[: count + 1], shares / total, self.log_total + np.log(total))
 
     @property
@@ -69,6 +70,12 @@ class Density:
     @property
     def deviation(self) -> float:
         return float(np.sqrt(self.shares @ (self.centres - self.mean) ** 2))
+
+    @property
+    def half_width(self) -> float:
+        """Half of the central 68% interval: a standard deviation that no long tail inflates."""
+        low, high = self.quantile(ndtr([-1, 1]))
+        return float(high - low) / 2
 
     @property
     def mode(self) -> float:

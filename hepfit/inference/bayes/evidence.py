@@ -141,6 +141,13 @@ def _check_hypotheses(integrator: Integrator) -> None:
             f"the {prior.name} prior has no end, so the signal's evidence would be 0 whatever the "
             "data; say which signals you expect, as with --prior flat:0,10 or --prior expon:0,2"
         )
+    # A constraint would multiply the prior, which would then no longer be normalised.
+    joint = fitter.model.likelihood.joint
+    if joint and fitter.index in joint.used_columns:
+        raise InputError(
+            f"a Bayes factor needs a free signal strength, and {fitter.name} is in a constraint "
+            "on a formula, such as a regularisation; build the model without that"
+        )
     if fitter.model.parameters[fitter.index].constraint or fitter.lowest != 0:
         raise InputError(
             f"a Bayes factor needs a free signal strength that begins at 0, and {fitter.name} is "
@@ -150,6 +157,12 @@ def _check_hypotheses(integrator: Integrator) -> None:
 
 def _nested_obstacle(laplace: Laplace, most: int) -> str | None:
     """Say why there is no nested sampling."""
+    joint = laplace.fitter.model.likelihood.joint
+    if joint and np.isin(joint.used_columns, laplace.nuisances).any():
+        return (
+            "a constraint on a formula is no normalised prior, which cancels in the Bayes factor "
+            "but leaves each evidence undefined"
+        )
     if names := laplace.labels(endless(laplace)):
         return (
             f"the flat prior of {listed(names)} has no end, which cancels in the Bayes "
@@ -181,8 +194,7 @@ def _savage_dickey(integrator: Integrator, sketch: Sketch, log_prior_total: floa
         return log_factor, integrator.allowed_error(max(LEAST_SIZE, abs(log_factor[0]) / 2))
 
     density = sketch.marginal.posterior(integrator.prior)
-    low, median, high = density.quantile([0.16, 0.5, 0.84])
     edges = np.unique(np.concatenate([density.edges[0] * BELOW_PRIOR, density.edges]))
-    even = np.diff(edges) * ndtr((median - edges[1:]) / ((high - low) / 2))
+    even = np.diff(edges) * ndtr((density.quantile(0.5) - edges[1:]) / density.half_width)
     shares = (even / even.sum() - np.diff(density.tail(edges))) / 2
     return integrator.estimate(sketch, goal, Density(edges, shares, 0.0))

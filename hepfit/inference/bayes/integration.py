@@ -44,6 +44,9 @@ MOST_NUISANCES = 3000
 EXACT_TOLERANCE, GUIDE_TOLERANCE = 3e-7, 1e-2
 # Quadrature is cheap enough to do better than this precision, whatever is asked.
 COARSEST_QUADRATURE = 0.03
+# Its survey's tolerance is the squared precision over the first of these, and its error may be the
+# second times the precision.
+SURVEY_MARGIN, QUADRATURE_SHARE = 10, 1 / 3
 # A long tail gets a note if the last growth of the range moved the limit by this share.
 NOTICEABLE = 1e-4
 # Peaks are separate if the densest region with this probability has a gap.
@@ -120,10 +123,10 @@ class Integrator:
         if self.integration != "mcmc":
             quadrature, tolerance = Quadrature(laplace), EXACT_TOLERANCE
             if len(laplace.nuisances):
-                tolerance = min(self.precision, COARSEST_QUADRATURE) ** 2 / 10
+                tolerance = min(self.precision, COARSEST_QUADRATURE) ** 2 / SURVEY_MARGIN
             marginal, notes = self._survey(laplace, quadrature.log_marginal, tolerance, level)
             error = quadrature.error(marginal.posterior(self.prior, COARSE_CELLS))
-            if error <= self.precision / 3:
+            if error <= QUADRATURE_SHARE * self.precision:
                 return Sketch(laplace, marginal, quadrature, error, notes)
             if self.integration == "quadrature":
                 raise ComputationError(
@@ -179,9 +182,10 @@ class Integrator:
 
     def limit_goal(self, cl: float) -> Goal:
         def goal(marginal: Marginal) -> tuple[Floats, float]:
-            limit, low, high = marginal.posterior(self.prior).quantile([cl, 0.16, 0.84])
+            density = marginal.posterior(self.prior)
+            limit = float(density.quantile(cl))
             # With negative signals allowed a limit may be 0, so half of σ serves as its size.
-            return np.array([limit]), self.allowed_error(max(abs(limit), (high - low) / 4))
+            return np.array([limit]), self.allowed_error(max(abs(limit), density.half_width / 2))
 
         return goal
 

@@ -1,5 +1,6 @@
 """The nuisance parameters at fixed μ, in the Gaussian approximation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -21,7 +22,7 @@ RIVAL_STARTS = 12
 # A gamma density of a smaller shape has an infinite slope where it starts, and needs `GammaTails`.
 SMOOTH_SHAPE = 2.0
 # This share of each diagonal element, and this much more, keep a precision matrix invertible.
-RIDGE, LEAST_PRECISION = 1e-13, 1e-200
+DIAGONAL_SHARE, LEAST_PRECISION = 1e-13, 1e-200
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Peak:
     def widths(self) -> Floats:
         """The standard deviations, as (nuisances, 1)."""
         return np.asarray(np.linalg.norm(covariance_root(self.precision), axis=1, keepdims=True))
+
+    @property
+    def log_integral(self) -> float:
+        """ln of the integral of the Gaussian, less a constant."""
+        return -self.value - float(np.linalg.slogdet(self.precision)[1]) / 2
 
     def squared_distances(self, offsets: Floats) -> Floats:
         """Return the squared lengths of offsets (nuisances, n), in standard deviations."""
@@ -60,8 +66,10 @@ class Laplace:
         floating[fitter.index] = False
         self.nuisances = floating.nonzero()[0]
         parameters = fitter.model.parameters
-        # These two pick from the nuisance parameters.
+        # These three pick from the nuisance parameters.
         self.flat = np.array([not parameters[index].constraint for index in self.nuisances], bool)
+        alphas = fitter.model.likelihood.kernel.alphas
+        self.is_alpha = (alphas.start <= self.nuisances) & (self.nuisances < alphas.stop)
         self.gammas = self.nuisances.searchsorted(priors.rows)
         self.bounds = priors.supports(fitter.bounds)[:, self.nuisances]
         self.known = best.theta
@@ -84,8 +92,13 @@ class Laplace:
         self.known = np.hstack([self.known, fits.theta[:, fits.converged]])
         return fits
 
+    def peaks(self, mu: Floats) -> Iterator[Peak]:
+        """Yield the peak at each μ. Each holds a matrix, so they come one at a time."""
+        fits = self.fits(mu)
+        return (self.peak_of(fits.take([row])) for row in range(len(mu)))
+
     def peak(self, mu: float) -> Peak:
-        return self.peak_of(self.fits(np.array([mu])))
+        return next(self.peaks(np.array([mu])))
 
     def descend(self, starts: Floats, mu: Floats) -> Minima:
         """Return the fits that are nearest to some starts, even where a rival is better."""
@@ -99,7 +112,7 @@ class Laplace:
         likelihood, theta, poi = self.fitter.model.likelihood, peak.theta, self.fitter.index
         if likelihood.kernel.is_multilinear or not len(self.nuisances):
             return theta[:, :0]
-        alphas = np.intersect1d(np.arange(len(theta))[likelihood.kernel.alphas], self.nuisances)
+        alphas = self.nuisances[self.is_alpha]
         pulled = alphas[abs(theta[alphas, 0]).argsort()[::-1][:RIVAL_STARTS]]
         mirrored = theta.repeat(len(pulled), axis=1)
         mirrored[pulled, np.arange(len(pulled))] *= -1
@@ -119,9 +132,7 @@ class Laplace:
         if not len(self.nuisances):
             theta = self.fitter.fits(self.data, self.best.theta, mu).theta
             return -self.fitter.model.likelihood.at(theta, self.data).value
-        fits = self.fits(mu)
-        peaks = (self.peak_of(fits.take([row])) for row in range(len(mu)))
-        return np.array([-peak.value - np.linalg.slogdet(peak.precision)[1] / 2 for peak in peaks])
+        return np.array([peak.log_integral for peak in self.peaks(mu)])
 
     def peak_of(self, fit: Minima) -> Peak:
         """Return the Gaussian around one fit. Its curvature is never negative."""
@@ -140,7 +151,7 @@ class Laplace:
         slopes = point.rates.jacobian.pull_back(np.ones(weight.shape))[self.nuisances, 0]
         events = np.divide(slopes**2, own, out=np.ones(len(own)), where=own > 0).clip(1)
         extra[self.flat] += (own / events / 4)[self.flat]
-        precision += np.diag(extra + RIDGE * own + LEAST_PRECISION)
+        precision += np.diag(extra + DIAGONAL_SHARE * own + LEAST_PRECISION)
         return Peak(fit.theta, float(self._values(fit)[0]), precision)
 
     def _values(self, fits: Minima) -> Floats:

@@ -40,10 +40,7 @@ def log_evidence(
         for (index, quantile), levels in zip(quantiles.items(), cube, strict=True):
             theta[index] = quantile(levels)
         rates = model.likelihood.rates(theta).total
-        value = poisson_deviance(np.broadcast_to(counts, rates.shape), rates) + constant
-        if joint := model.likelihood.joint:  # no parameter's own prior holds these
-            value += joint.at(theta, model.data.auxiliary).value + joint.constant
-        return -value
+        return -poisson_deviance(np.broadcast_to(counts, rates.shape), rates) - constant
 
     # With no parameter, or none that moves a rate, there is nothing to integrate.
     trial = log_likelihood(generator.random((len(quantiles), TRIALS)))

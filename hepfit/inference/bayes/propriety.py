@@ -25,6 +25,8 @@ NEAR_ZERO = np.array([1e-9, 1e-8])
 LOWEST_POWER = -0.6
 # A slope that is this share of another is 0 but for the kernel's guard against dividing by 0.
 NO_EFFECT = 1e-20
+# A factor that a fit has put at 0 would hide the effect of another, so each moves by this much.
+OFF_ZERO = 0.5
 # The absorber of a signal is sought between these shares of the largest μ that was fitted.
 SMALL_AND_LARGE = (1e-5, 1.0)
 
@@ -44,9 +46,8 @@ def check_determined(laplace: Laplace, mu: float) -> None:
         return
     size = abs(peak.theta[laplace.nuisances, 0]) + peak.precision.diagonal() ** -0.5
     errors = np.where(unbounded, peak.widths[:, 0] / size, 0.0)
-    suspects = (-errors).argsort(kind="stable")[
-        : min((errors > SUSPECT_ERROR).sum(), MOST_SUSPECTS)
-    ]
+    count = min((errors > SUSPECT_ERROR).sum(), MOST_SUSPECTS)
+    suspects = (-errors).argsort(kind="stable")[:count]
     # Where the fit puts another factor of its sample at 0, a parameter has no effect at all.
     loose = unbounded & (size > 1 / NO_EFFECT)
     for side, direction in enumerate((-1, 1)):
@@ -67,13 +68,13 @@ def _reaches(laplace: Laplace, peak: Peak, rows: Ints, values: Floats) -> Bools:
     for array in (fits.theta, fits.lower, fits.upper):
         array[laplace.nuisances[rows], columns] = values
     minima = fitter.minimizer.minimize(fits, SURVEY)
-    whole = -peak.value - np.linalg.slogdet(peak.precision)[1] / 2
+    whole = peak.log_integral
     near = fitter.model.likelihood.at(peak.theta, laplace.data).value
     reached = np.zeros(len(rows), bool)
     for column in np.flatnonzero(minima.value < near + HOPELESS):
         far = laplace.peak_of(minima.take([column]))
         others = np.arange(len(far.precision)) != rows[column]
-        part = -far.value - np.linalg.slogdet(far.precision[others][:, others])[1] / 2
+        part = Peak(far.theta, far.value, far.precision[others][:, others]).log_integral
         log_share = part - whole + math.log(abs(values[column]) / math.sqrt(2 * math.pi))
         reached[column] = log_share > math.log(FAR_SHARE)
     return reached
@@ -84,9 +85,8 @@ def signal_factors(laplace: Laplace) -> list[str]:
     fitter = laplace.fitter
     if not (endless(laplace).any() and fitter.lowest <= 0 <= fitter.highest):
         return []
-    # The other parameters leave any 0 at which a fit has them, since that would hide an effect.
     theta = laplace.best.theta.repeat(2, axis=1)
-    theta[laplace.nuisances] = (theta[laplace.nuisances] + 0.5).clip(*laplace.bounds)
+    theta[laplace.nuisances] = (theta[laplace.nuisances] + OFF_ZERO).clip(*laplace.bounds)
     theta[fitter.index] = 0.0, rough_uncertainty(fitter, laplace.best.theta[:, 0], laplace.data)
     rates = fitter.model.likelihood.at(theta, Data.join([laplace.data] * 2)).rates
     # Uneven weights, so that effects in different bins do not cancel.

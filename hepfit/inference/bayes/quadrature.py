@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logsumexp, roots_legendre, softmax
 
 from hepfit.arrays import Floats
-from hepfit.inference.bayes.coordinates import TINY, Transform
-from hepfit.inference.bayes.density import Density
+from hepfit.inference.bayes.coordinates import Transform
+from hepfit.inference.bayes.density import TINY, Density
 from hepfit.inference.bayes.laplace import Laplace, Peak, covariance_root
 
 MOST_DIMENSIONS = 3
@@ -25,6 +25,8 @@ RESOLVED = 15.0
 UNIMPORTANT = 15.0
 # The nuisance parameters' posterior is put together from so many slices of equal probability in μ.
 SLICES = 8
+# Values without their gradients need little memory, so this many batches are evaluated together.
+VALUE_BATCHES = 4
 
 
 class Rule(NamedTuple):
@@ -47,7 +49,7 @@ class Quadrature:
     def log_marginal(self, mu: Floats) -> Floats:
         if not len(self.laplace.nuisances):
             return self.laplace.log_marginal(mu)
-        peaks = self._peaks(mu)
+        peaks = list(self.laplace.peaks(mu))
         values = np.array([self._log_integral(peak, self.rules[0]) for peak in peaks])
         self.highest = max(self.highest, values.max())
         for index, peak in enumerate(peaks):
@@ -70,14 +72,10 @@ class Quadrature:
 
     def weighted_points(self, posterior: Density) -> tuple[Floats, Floats]:
         """Return points (nuisances, n) and weights that stand for draws of the posterior."""
-        peaks = self._peaks(posterior.quantile((np.arange(SLICES) + 0.5) / SLICES))
+        peaks = self.laplace.peaks(posterior.quantile((np.arange(SLICES) + 0.5) / SLICES))
         slices = [self._terms(peak, self.rules[1]) for peak in peaks if math.isfinite(peak.value)]
         points, logs = zip(*slices, strict=True)
         return np.hstack(points), np.concatenate([softmax(own) for own in logs])
-
-    def _peaks(self, mu: Floats) -> list[Peak]:
-        fits = self.laplace.fits(mu)
-        return [self.laplace.peak_of(fits.take([row])) for row in range(len(mu))]
 
     def _refined(self, peak: Peak, value: float) -> tuple[float, float]:
         """Return the integral and its error, from finer rules until two agree."""
@@ -104,8 +102,7 @@ class Quadrature:
         mapped = transform(x)
         theta = peak.theta.repeat(len(log_volumes), axis=1)
         theta[laplace.nuisances] = mapped.theta.clip(*laplace.bounds)
-        # A value without its gradient needs about a quarter of the memory.
-        count = 1 + len(log_volumes) // (4 * likelihood.kernel.batch_size)
+        count = 1 + len(log_volumes) // (VALUE_BATCHES * likelihood.kernel.batch_size)
         chunks = np.array_split(theta, count, axis=1)
         values = np.concatenate([likelihood.at(chunk, data).value for chunk in chunks])
         logs = np.nan_to_num(

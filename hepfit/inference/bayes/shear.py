@@ -5,6 +5,7 @@ So the chains move k × exp(c(α)) in place of k, where c is a sum of one functi
 products then vary little and linearly, and the steps can be several times as long.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,14 +37,11 @@ class Shear:
 
     @classmethod
     def about(cls, laplace: Laplace, peak: Peak) -> Self:
-        likelihood, nuisances = laplace.fitter.model.likelihood, laplace.nuisances
-        values, widths = peak.theta[nuisances], peak.widths
+        values, widths, is_alpha = peak.theta[laplace.nuisances], peak.widths, laplace.is_alpha
         lower, upper = laplace.bounds
         # A bound at 0 stays where it is, but any other would be curved.
-        clear = ((lower == 0) | (values - lower > NEAR_BOUND * widths)) & (
-            upper - values > NEAR_BOUND * widths
-        )
-        is_alpha = np.isin(nuisances, np.arange(len(peak.theta))[likelihood.kernel.alphas])
+        margin = NEAR_BOUND * widths
+        clear = ((lower == 0) | (values - lower > margin)) & (upper - values > margin)
         is_factor = laplace.flat & ~is_alpha & (clear & (values > DETERMINED * widths))[:, 0]
         factors, alphas = np.flatnonzero(is_factor), np.flatnonzero(is_alpha & is_factor.any())
         slopes: Floats = np.zeros((len(factors), len(alphas)))
@@ -136,7 +134,9 @@ def _nonlinear(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes
         theta = peak.theta.repeat(len(alphas), axis=1)
         theta[nuisances[alphas], np.arange(len(alphas))] += steps
         theta[nuisances[factors]] *= np.exp(-slopes * steps)
-        chunks = np.array_split(theta, -(-len(alphas) // likelihood.kernel.batch_size), axis=1)
+        chunks = np.array_split(
+            theta, math.ceil(len(alphas) / likelihood.kernel.batch_size), axis=1
+        )
         gradient = np.hstack([_gradient(laplace, chunk, asimov) for chunk in chunks])
         linear = information @ np.vstack([-size * slopes * steps, np.diag(steps)])
         excess = (gradient - point.gradient)[nuisances[others]] - linear
@@ -149,4 +149,4 @@ def _nonlinear(laplace: Laplace, peak: Peak, factors: Ints, alphas: Ints, slopes
 def _gradient(laplace: Laplace, theta: Floats, data: Data) -> Floats:
     """Return the gradient of −ln L, or NaN where a rate is negative."""
     point = laplace.fitter.model.likelihood.at(theta, data.take([0] * theta.shape[1]))
-    return np.where(np.isfinite(point.value), point.gradient, np.nan)
+    return np.where(np.isfinite(point.value), point.gradient_alone(), np.nan)

@@ -45,7 +45,7 @@ class Survey:
         prior = self.prior
         span = min(max(peak + 2 * width, prior.lower, *self.modes), prior.upper) - origin
         near = span * NEAR_ORIGIN
-        near = near[near > CLOSEST / 10 * abs(origin)]
+        near = near[near > CLOSEST / DECADE * abs(origin)]
         first = np.r_[origin + near, peak + width * AROUND_PEAK, prior.lower, self.modes]
         curve, moved = Marginal(origin, np.zeros(0), np.zeros(0)), 0.0
         for decade in range(MOST_DECADES_IF_PROPER if prior.proper else MOST_DECADES):
@@ -69,7 +69,7 @@ class Survey:
         for _ in range(MOST_HALVINGS):
             distance = curve.mu - curve.origin
             rough = self._weights(curve) * errors > self.tolerance
-            rough &= distance[1:] > distance[:-1] * (1 + 10 * CLOSEST)
+            rough &= distance[1:] > distance[:-1] * (1 + DECADE * CLOSEST)
             if not rough.any():
                 break
             middles = curve.origin + np.sqrt(distance[1:] * distance[:-1])[rough]

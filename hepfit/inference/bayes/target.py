@@ -12,14 +12,13 @@ from hepfit.arrays import Floats, column_dot
 from hepfit.inference.bayes.coordinates import (
     FARTHEST_SCORE,
     SCORES,
-    TINY,
     Mapped,
     SoftBounds,
     Table,
     Transform,
     from_scores,
 )
-from hepfit.inference.bayes.density import Density
+from hepfit.inference.bayes.density import TINY, Density
 from hepfit.inference.bayes.frames import Frame, Root
 from hepfit.inference.bayes.hamiltonian import State
 from hepfit.inference.bayes.laplace import Laplace, covariance_root

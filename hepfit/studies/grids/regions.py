@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from hepfit.errors import InputError, matches, matching
 from hepfit.model.roles import Roles
+from hepfit.workspace.formulas import names_in
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import Channel, Measurement, NormFactor, Sample, StatError, Workspace
 
@@ -87,7 +88,8 @@ def without_signal(
     names = [x.name for item in workspace.channels for x in item.samples if _is_signal(x, pois)]
     channels = [replace(item, samples=_background(item, pois)) for item in workspace.channels]
     background = replace(workspace, channels=channels)
-    if left := pois.intersection(item.name for item in declare(background, measurement)):
+    used = {name for item in measurement.constraints for name in names_in(item.formula)}
+    if left := pois & used or pois & {item.name for item in declare(background, measurement)}:
         raise InputError(
             f"{min(left)!r} is more than a factor on the signal; give the background alone"
         )
