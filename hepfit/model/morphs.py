@@ -14,6 +14,9 @@ from hepfit.model.floors import floor, rounding
 from hepfit.model.segments import Segments
 from hepfit.model.shifts import Shifts
 
+# A wild trial step must not make an exponential overflow.
+LARGEST_EXPONENT = 300.0
+
 
 class Morphs:
     def __init__(
@@ -39,7 +42,8 @@ class Morphs:
         floored = floor(self.nominal + shift, self.rounding)
         if not self.logarithmic.any():
             return floored
-        scaled = np.maximum(self.nominal, 0.0) * np.exp(shift.clip(-300, 300) * self.logarithmic)
+        exponent = shift.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
+        scaled = np.maximum(self.nominal, 0.0) * np.exp(exponent)
         value, slope, curvature = (np.where(self.logarithmic, scaled, item) for item in floored)
         return value, slope, curvature
 

@@ -8,10 +8,17 @@ from typing import NamedTuple
 from hepfit.workspace.spec import Channel, Errors, MCStat, Sample, ShapeN
 
 # Combine lets each parameter go this many standard deviations, and so leaves this tail outside.
-REACH = 7.0
-TAIL = math.erfc(REACH / math.sqrt(2)) / 2
+MOST_SIGMAS = 7.0
+TAIL = math.erfc(MOST_SIGMAS / math.sqrt(2)) / 2
 # From this many events on, Wilson and Hilferty's cube gives a factor's bounds to 0.3%.
 MANY_EVENTS = 150
+# For fewer, a bound is bisected to this relative precision. The upper one is below this multiple
+# of the count, and at the lower one so many terms give the tail.
+PRECISION, LARGEST_FACTOR, TAIL_TERMS = 1e-7, 50.0, 40
+# A single event has an error equal to its yield, but for rounding to this share.
+SINGLE_EVENT = 0.999
+# Beyond this ratio of a yield to its error, a count of events could overflow.
+LARGEST_RATIO = 1e15
 
 
 class Term(NamedTuple):
@@ -52,10 +59,10 @@ def _mean_at_tail(events: int, side: int) -> float:
     """
     if events >= MANY_EVENTS:
         shape = events + 1 if side > 0 else events
-        return shape * (1 - 1 / (9 * shape) + side * REACH / (3 * math.sqrt(shape))) ** 3
-    counts = range(events + 1) if side > 0 else range(events, events + 40)
-    near, far = float(events), 50.0 * events if side > 0 else TAIL / 2
-    while abs(far / near - 1) > 1e-7:
+        return shape * (1 - 1 / (9 * shape) + side * MOST_SIGMAS / (3 * math.sqrt(shape))) ** 3
+    counts = range(events + 1) if side > 0 else range(events, events + TAIL_TERMS)
+    near, far = float(events), LARGEST_FACTOR * events if side > 0 else TAIL / 2
+    while abs(far / near - 1) > PRECISION:
         mean = math.sqrt(near * far)
         tail = sum(math.exp(n * math.log(mean) - mean - math.lgamma(n + 1)) for n in counts)
         near, far = (mean, far) if tail > TAIL else (near, mean)
@@ -87,12 +94,10 @@ def _bin_terms(
         return
     for position, own in errors.items():
         events = _effective_events(yields[position], own)
-        # A single event has an error equal to its yield, but for rounding.
-        poisson = yields[position] >= 0.999 * own and events <= threshold
-        yield Term(
-            f"{name}_{channel.samples[position].name}", index, {position: own}, events * poisson
-        )
+        is_poisson = yields[position] >= SINGLE_EVENT * own and events <= threshold
+        label = f"{name}_{channel.samples[position].name}"
+        yield Term(label, index, {position: own}, events if is_poisson else 0)
 
 
 def _effective_events(total: float, error: float) -> int:
-    return math.floor(min(abs(total) / error, 1e15) ** 2 + 0.5)
+    return math.floor(min(abs(total) / error, LARGEST_RATIO) ** 2 + 0.5)

@@ -10,6 +10,10 @@ from hepfit.arrays import NEGLIGIBLE, Floats, column_dot
 
 # A rate is raised to this before a division, so that 0/0 in an empty bin is 0.
 SMALLEST_RATE = 1e-130
+# From this count on, Stirling's series avoids the cancellation in ln n! + n − n ln n.
+STIRLING_COUNT = 1e4
+# NumPy's sampler ends near 1e19, and from this rate on a Gaussian is as good.
+GAUSSIAN_RATE = 1e15
 
 
 def poisson_deviance(counts: Floats, rates: Floats) -> Floats:
@@ -32,9 +36,8 @@ def poisson_deviance(counts: Floats, rates: Floats) -> Floats:
 def poisson_constant(counts: Floats) -> float:
     """Return −ln Poisson(n | n), summed: what the deviance leaves out."""
     return sum(
-        # Stirling's series avoids the cancellation at large n.
         math.lgamma(n + 1) + n - n * math.log(n)
-        if n < 1e4
+        if n < STIRLING_COUNT
         else math.log(2 * math.pi * n) / 2 + 1 / (12 * n)
         for n in counts.tolist()
         if n > 0
@@ -42,8 +45,8 @@ def poisson_constant(counts: Floats) -> float:
 
 
 def poisson_counts(rates: Floats, generator: np.random.Generator) -> Floats:
-    """Draw counts. NumPy's sampler ends near 1e19, and long before that a Gaussian is as good."""
-    huge = rates > 1e15
+    """Draw a count for each rate."""
+    huge = rates > GAUSSIAN_RATE
     counts = generator.poisson(np.where(huge, 0.0, rates)).astype(float)
     counts[huge] = generator.normal(rates[huge], np.sqrt(rates[huge]))
     return counts

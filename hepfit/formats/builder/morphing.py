@@ -26,9 +26,11 @@ def polynomial(parameter: str, templates: Mapping[float, Floats], degree: int) -
     """Return the coefficients, by their powers, of each bin's least-squares polynomial."""
     degree = check_count("the degree of a morph", degree, 1, len(templates) - 1)
     low, high = min(templates), max(templates)
-    centre, reach = (low + high) / 2, (high - low) / 2
-    powers = np.vander((np.array(list(templates)) - centre) / reach, degree + 1, increasing=True)
+    centre, half_range = (low + high) / 2, (high - low) / 2
+    powers = np.vander(
+        (np.array(list(templates)) - centre) / half_range, degree + 1, increasing=True
+    )
     coefficients = np.linalg.pinv(powers) @ np.array(list(templates.values()))
-    scaled = f"(({quoted(parameter)} - {centre!r})/{reach!r})"
+    scaled = f"(({quoted(parameter)} - {centre!r})/{half_range!r})"
     weights = ["1", scaled, *(f"{scaled}^{power}" for power in range(2, degree + 1))]
     return dict(zip(weights, coefficients, strict=True))

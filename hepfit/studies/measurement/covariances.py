@@ -35,7 +35,7 @@ class Covariances:
 
         def part(held: Bools) -> Floats:
             if not held.any():
-                return total * 0.0
+                return np.where(np.isnan(total), np.nan, 0.0)
             return total - _propagated(best.holding(held), indices, slopes)
 
         constrained = systematic_parameters(best)
