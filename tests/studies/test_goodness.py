@@ -1,11 +1,15 @@
 """The goodness of fit."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import chi2
 from support import close, modifier, on_off, sample, workspace
 
 import hepfit
+from hepfit.studies.consistency.goodness import chi2_tail
 
 SHAPE = np.array([40.0, 30, 20, 10])
 
@@ -97,3 +101,11 @@ def test_rough_fits_of_many_bins_give_the_same_p_values(monkeypatch):
     assert rough.p_value == exact.p_value
     assert rough.pearson.p_value == pytest.approx(exact.pearson.p_value, abs=0.01)
     assert rough.saturated_toys == pytest.approx(exact.saturated_toys, abs=0.01)
+
+
+@pytest.mark.parametrize("dof", [1, 2, 3, 8, 51, 20_001])
+def test_the_tail_of_chi2(dof):
+    values = [0, 1e-9, dof / 2, dof, dof + 20 * dof**0.5, math.inf]
+    assert [chi2_tail(value, dof) for value in values] == pytest.approx(
+        chi2.sf(values, dof), rel=1e-9, abs=0
+    )

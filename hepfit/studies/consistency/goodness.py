@@ -1,5 +1,6 @@
 """Goodness of fit: the saturated likelihood ratio, Pearson's χ² and Kolmogorov-Smirnov."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -151,9 +152,16 @@ def check_toys(toys: int) -> int:
 
 
 def chi2_tail(value: float, dof: int) -> float:
-    from scipy.special import chdtrc
-
-    return float(chdtrc(dof, value))
+    """Return P(χ² > value), as a finite sum. SciPy's import would outlast most fits."""
+    if (x := value / 2) <= 0:
+        return 1.0
+    if x == math.inf:
+        return 0.0
+    powers = (dof / 2 - step for step in range(1, dof // 2 + 1))
+    tail = sum(math.exp(power * math.log(x) - x - math.lgamma(power + 1)) for power in powers)
+    if dof % 2:
+        tail += math.erfc(math.sqrt(x))
+    return min(tail, 1.0)
 
 
 def _fitted_bins(model: Model) -> dict[str, list[int]]:
