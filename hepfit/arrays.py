@@ -65,7 +65,7 @@ def ragged(owners: Ints, items: Ints, size: int) -> Ints:
     return table
 
 
-def counting(lengths: Ints) -> Ints:
+def places_in_runs(lengths: Ints) -> Ints:
     """Return 0 … n − 1 for each length n in turn."""
     places: Ints = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
     return places

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import UNSET
 
-from hepfit.arrays import Floats, Ints, counting
+from hepfit.arrays import Floats, Ints, places_in_runs
 from hepfit.workspace.settings import Parameter
 from hepfit.workspace.spec import (
     STEEPEST_NORMSYS,
@@ -179,7 +179,7 @@ class Entries:
         (parameter, first_cell), templates = self.histosys, self._templates
         lengths = np.array([len(item.hi_data) for item in templates])
         listed = [item.bins for item in templates if item.bins is not UNSET]
-        bins = counting(lengths)
+        bins = places_in_runs(lengths)
         if listed:
             bins[np.repeat([item.bins is not UNSET for item in templates], lengths)] = _joined(
                 listed

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints, counting
+from hepfit.arrays import Bools, Floats, Ints, places_in_runs
 from hepfit.model.custom import CustomFactors, Use
 from hepfit.model.dense import DenseKernel
 from hepfit.model.densities.factors import DensityFactors
@@ -108,7 +108,7 @@ def _custom_factors(
 def _flat(targets: Sequence[range]) -> tuple[Ints, Ints]:
     """Return the members of some ranges end to end, and the length of each."""
     starts, steps, lengths = np.array([(x.start, x.step, len(x)) for x in targets]).T
-    return starts.repeat(lengths) + steps.repeat(lengths) * counting(lengths), lengths
+    return starts.repeat(lengths) + steps.repeat(lengths) * places_in_runs(lengths), lengths
 
 
 def _shifts(variations: Variations, bins: int, samples: int) -> tuple[Ints, Shifts]:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints, counting
+from hepfit.arrays import Floats, Ints, places_in_runs
 from hepfit.model.modifiers import Tabulated
 from hepfit.model.normsys import code4, code4_factors
 from hepfit.model.segments import Segments
@@ -41,7 +41,7 @@ class SparseNormSys:
         segment, place = np.divmod(self.sample, width)
         lengths = segments.lengths[segment]
         factor = np.arange(len(order)).repeat(lengths)
-        bins = segments.starts[segment][factor] + counting(lengths)
+        bins = segments.starts[segment][factor] + places_in_runs(lengths)
         self.terms = _Groups(bins * count + self.parameter[factor])
         self.term_factor = factor[self.terms.order]
         self.term_cell = (bins * width + place[factor])[self.terms.order]

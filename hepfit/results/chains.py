@@ -48,7 +48,8 @@ class Chains(Record, frozen=True, kw_only=True):
         """Return the POI, and the parameters that are most correlated with it."""
         draws = self.array().reshape(len(self.labels), -1)
         draws -= draws.mean(axis=1, keepdims=True)
-        strength = abs(draws[1:] @ draws[0]) / (np.linalg.norm(draws[1:], axis=1) + 1e-300)
+        spread = np.linalg.norm(draws[1:], axis=1)
+        strength = abs(draws[1:] @ draws[0]) / np.where(spread > 0, spread, 1.0)
         return [0, *(1 + (-strength).argsort(kind="stable")).tolist()][:count]
 
 

@@ -95,7 +95,7 @@ class ChannelReader:
         if element.tag in ("Data", "Sample", "HistoSys"):
             if histogram.shape != self.first.shape:
                 raise element.error("the histogram has other axes than the channel's first sample")
-            if edges and own != edges and own and not np.allclose(own, edges, atol=0):
+            if edges and own and own != edges and not np.allclose(own, edges, atol=0):
                 self.notes.append(
                     f"the histograms of channel {self.name!r} differ in their edges, which ROOT "
                     "does not allow for; their bins were matched by position"
@@ -167,7 +167,8 @@ class ChannelReader:
 
     def _declare_statistics(self, samples: list[Sample]) -> None:
         own = [(s.data, m) for s in samples for m in s.modifiers if isinstance(m, StatError)]
-        config = [Element("", "", {}), *self.top.all("StatErrorConfig")][-1]
+        configs = self.top.all("StatErrorConfig")
+        config = configs[-1] if configs else Element("StatErrorConfig", self.top.where, {})
         threshold = config.number("RelErrorThreshold", THRESHOLD)
         kind = _constraint(config, STAT_CONSTRAINT)
         if own:

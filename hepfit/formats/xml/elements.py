@@ -110,8 +110,9 @@ def parse(text: str, source: str, top: str) -> Element:
         if tag not in allowed:
             expected = ", ".join(f"<{item}>" for item in allowed) or "no element"
             raise element.error(f"expected {expected} here, not <{tag}>")
-        for key in sorted(given.keys() - SCHEMA[tag][0].split()):
-            raise element.error(unknown(f"attribute of <{tag}>", key, SCHEMA[tag][0].split()))
+        known = SCHEMA[tag][0].split()
+        if others := given.keys() - known:
+            raise element.error(unknown(f"attribute of <{tag}>", min(others), known))
         stack[-1].children.append(element)
         stack.append(element)
 

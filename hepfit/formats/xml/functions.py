@@ -35,9 +35,11 @@ def _declared(name: str, text: str, element: Element) -> Setting:
         numbers = [float(part) for part in text.split(",")]
     except ValueError:
         numbers = []
-    if not 0 < len(numbers) < 4:
-        raise element.error(f"expected {name}[value], [low,high] or [value,low,high]")
-    if len(numbers) == 1:
-        return Setting(name, numbers, fixed=True)
-    init = numbers[0] if len(numbers) == 3 else sum(numbers) / 2
-    return Setting(name, [init], [(numbers[-2], numbers[-1])])
+    match numbers:
+        case [value]:
+            return Setting(name, [value], fixed=True)
+        case [low, high]:
+            return Setting(name, [(low + high) / 2], [(low, high)])
+        case [value, low, high]:
+            return Setting(name, [value], [(low, high)])
+    raise element.error(f"expected {name}[value], [low,high] or [value,low,high]")
