@@ -4,7 +4,6 @@ from .errors import InputError as InputError
 from .exports.api import export as export
 from .formats.builder.model import Builder as Builder
 from .formats.reading import read as read
-from .formats.writing import write as write
 from .grid_loading import load_grid as load_grid
 from .grid_loading import load_regions as load_regions
 from .inference.api import cls as cls
@@ -36,6 +35,7 @@ from .plotting.figures import plot as plot
 from .preparation.binning import rebin as rebin
 from .preparation.combination import combine as combine
 from .preparation.conversion import convert as convert
+from .preparation.conversion import write as write
 from .preparation.correlating import decorrelate as decorrelate
 from .preparation.correlating import rename as rename
 from .preparation.extending import extend as extend

@@ -26,7 +26,7 @@ from hepfit.results.notes import Note
 from hepfit.results.points import Value, shown
 from hepfit.studies.grids.regions import POI, choose_regions, poi_names, with_signal, without_signal
 from hepfit.studies.grids.signals import Loader, Signal, Signals
-from hepfit.workspace.checks import check_model
+from hepfit.workspace.checks import LARGEST, check_model
 from hepfit.workspace.spec import Workspace, savable
 
 
@@ -93,16 +93,17 @@ def load_grid(
     """
     options = Options.of(locals())
     own_units: list[str] = []
-    rows: Sequence[tuple[Any, Any]] = []
+    files: Sequence[str] = []
     if scan:
         if patchset is not None:
             raise InputError("a scan takes one workspace, and no patch set")
         workspace = read_with(source, patches, options)
         own_labels, points = list(scan), _scanned(workspace, scan, options)
-        rows = [(None, path) for path in workspace.reading.files]
+        files = workspace.reading.files
     elif patchset is not None:
         own_labels, points = _patched(source, patchset, as_list(patches), options)
     else:
+        rows: Sequence[tuple[Any, Any]]
         if isinstance(source, Mapping):
             own_labels, rows = [], list(source.items())
         elif isinstance(source, str | os.PathLike):
@@ -110,6 +111,7 @@ def load_grid(
         else:
             raise InputError("a grid on one workspace needs a patch set, or a parameter to scan")
         points = _listed(rows, as_list(patches), options)
+        files = [str(item) for _, item in rows if isinstance(item, str | Path)]
     count = len(own_labels) or len(points[0].values)
     numbered = [f"mass {number}" for number in range(1, count + 1)]
     labels = as_list(labels) or own_labels or (numbered if count > 1 else ["mass"])
@@ -120,7 +122,6 @@ def load_grid(
             "and one unit for all or for each"
         )
     _check_points(points, count)
-    files = [str(item) for _, item in rows if isinstance(item, str | Path)]
     return Signals(labels, units * (count // len(units)), points, files=files)
 
 
@@ -195,7 +196,7 @@ def _check_points(points: Sequence[Signal], count: int) -> None:
     for point in points:
         if len(point.values) != count:
             raise InputError(f"the point {point.name} needs {count} values, one for each label")
-        if not all(isinstance(value, str) or abs(value) < 1e30 for value in point.values):
+        if not all(isinstance(value, str) or abs(value) < LARGEST for value in point.values):
             raise InputError(f"the point {point.name} has a value that is not finite")
     values, times = Counter(tuple(point.values) for point in points).most_common(1)[0]
     if times > 1:

@@ -24,8 +24,8 @@ precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 i
 factors (500 free ones), bins (100,000) and spectrum (50 POIs, 500 bins and 300 systematics). The
 tasks are fit, measure, yields, impacts and toys.
 
---signals times `reinterpret`: the CLs of 1,000 signals on the files of --grid, and the limits of
-every point of any simplified likelihoods that follow it.
+--signals times the CLs of 1,000 signals and the whole grid, on the files of --grid and beside the
+checkout of --against; and the limits of any simplified likelihoods that follow it, beside spey.
 
 One process runs at a time, on one core unless the job says two. Work is repeated for --seconds
 and the median is reported, so slow work runs once. Memory is the peak resident size of the

@@ -9,6 +9,7 @@ from hepfit.results.impacts import Impacts
 from hepfit.results.labels import joined
 from hepfit.results.measurements import Measurement, Quantity, UnfoldedSpectrum
 from hepfit.results.planes import Scan2D
+from hepfit.results.recasting import Simplified
 from hepfit.results.sheets import Column, Sheet
 from hepfit.results.tables import percent
 
@@ -104,6 +105,20 @@ def measurement_sheets(result: Measurement) -> Iterator[Sheet]:
         yield _matrix("derived_covariance", title, names, names, matrices)
 
 
+def simplified_sheets(result: Simplified) -> Iterator[Sheet]:
+    bins = Column("bin", result.bins)
+    numbers = {
+        "observed": result.observed,
+        "background": result.background,
+        "third moment": result.third_moments,
+        "signal": result.signal,
+    }
+    columns = [Column(name, values) for name, values in numbers.items() if values]
+    yield Sheet("yields", "The yields of the simplified likelihood", [bins], columns, None)
+    title = "The covariance of the background"
+    yield _matrix("covariance", title, bins, bins, {"covariance": result.covariance})
+
+
 def _spectrum(spectrum: UnfoldedSpectrum, level: str) -> Iterator[Sheet]:
     name, edges = spectrum.name, spectrum.edges
     bins = Column(spectrum.label or name, edges[:-1], highs=edges[1:])
@@ -184,4 +199,5 @@ FIT_SHEETS: dict[type, Callable[[Any], Iterator[Sheet]]] = {
     Scan: scan_sheets,
     Scan2D: plane_sheets,
     Measurement: measurement_sheets,
+    Simplified: simplified_sheets,
 }

@@ -11,6 +11,7 @@ from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.hypotheses import Limit
 from hepfit.results.labels import joined
 from hepfit.results.limits import Limits, Row, bounds_column, limit_columns
+from hepfit.results.recasting import BestSearch, Reinterpretation
 from hepfit.results.regions import BackgroundFit
 from hepfit.results.sheets import Column, Sheet
 from hepfit.results.yields import ChannelYields, Yields
@@ -36,7 +37,7 @@ def tables_of(results: Mapping[str, Outcome]) -> dict[str, Exported]:
 
 
 def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
-    if isinstance(result, Limits | Elsewhere):
+    if isinstance(result, Limits | Elsewhere | Reinterpretation | BestSearch):
         return result.sheets()
     if sheets_of := FIT_SHEETS.get(type(result)):
         return list(sheets_of(result))
@@ -49,8 +50,8 @@ def _sheets(name: str, result: Outcome) -> Sequence[Sheet]:
         return [Sheet("limit", result.tables()[0].title, [Column("POI", [result.poi])], columns)]
     raise InputError(
         f"{name} is a {type(result).__name__.lower()!r} result; limits, grids, local p-values, "
-        "yields, fits, measurements, impacts and scans can be exported, "
-        "and --format csv prints any result as CSV"
+        "yields, fits, measurements, impacts, scans, reinterpretations and simplified likelihoods "
+        "can be exported, and --format csv prints any result as CSV"
     )
 
 

@@ -1,6 +1,5 @@
 """Counting experiments and simplified likelihoods, from their numbers or from a JSON file."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from hepfit.formats.builder.channels import ChannelBuilder
 from hepfit.formats.builder.model import Builder
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.checks import LARGEST
-from hepfit.workspace.moments import expansion
+from hepfit.workspace.moments import PREFIX, expansion
 from hepfit.workspace.spec import Workspace
 
 CHANNEL = "counts"
@@ -80,9 +79,7 @@ def _add_correlated(
     third = np.zeros(bins) if third_moments is None else third_moments
     matrix = _numbers("the covariance", covariance, (bins, bins))
     a, b, c, mixing = expansion(mean, matrix, _numbers("the third moments", third, (bins,)))
-    # A combination shares parameters by name, so those of two searches must differ.
-    tag = hashlib.sha256(mean.tobytes() + matrix.tobytes()).hexdigest()[:6]
-    names = [f"background_{tag}_{index}" for index in range(bins)]
+    names = [f"{PREFIX}{index}" for index in range(bins)]
     if c.any():
         nominal = np.where(a > 0, a, 1.0)
         weights = {f"w{index}": column for index, column in enumerate(mixing.T)}

@@ -27,6 +27,11 @@ from hepfit.workspace.morphs import area_factors, unit_templates
 from hepfit.workspace.spec import Channel, Modifier, Sample, Setting, Workspace
 from hepfit.workspace.templates import in_every_bin
 
+# A Gaussian may reach below 0, where a normsys cannot follow.
+LEAST_FACTOR = 0.01
+# A free factor that starts above this may well need more than pyhf's default range.
+LARGE_START = 2.0
+
 _CHANGES = {
     "lnN": "lnN becomes normsys, which interpolates differently within one standard deviation",
     "lnU": "lnU becomes normsys, which has a Gaussian constraint",
@@ -206,7 +211,7 @@ class _Translator:
         below = setting.sigmas_below[0] / centre if setting.sigmas_below else above
         self.changed["factor"].add(setting.name)
         self.scale *= centre
-        return spec.NormSys(setting.name, spec.Factors(1 + above, max(1 - below, 0.01)))
+        return spec.NormSys(setting.name, spec.Factors(1 + above, max(1 - below, LEAST_FACTOR)))
 
     def _formula(self, sample: Sample, item: spec.Formula) -> Iterator[Modifier]:
         program = formulas.parse(item.data, item.name)
@@ -257,7 +262,7 @@ class _Translator:
 def _needs_bounds(setting: Setting, kind: type, places: list[tuple[Channel, Modifier]]) -> bool:
     """Say whether pyhf's default range for a factor, up to 10, would be in the way."""
     if kind is spec.NormFactor:
-        return (setting.inits or [1.0])[0] > 2
+        return (setting.inits or [1.0])[0] > LARGE_START
     return kind is spec.Lumi or any(type(item) is spec.NormFactor for _, item in places)
 
 

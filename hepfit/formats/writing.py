@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from hepfit.files import PathLike, check_not_input, write_file
-from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts
 from hepfit.workspace.editing import map_settings, uses
@@ -19,52 +18,13 @@ from hepfit.workspace.spec import NATIVE, HistoSys, Setting, Workspace, savable
 MOST_TEMPLATE_VALUES = 20_000_000
 
 
-def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
-    """Save a workspace, with its likelihood unchanged.
-
-    The file is pyhf JSON if that can hold the model, and otherwise hepfit's extension of it.
-
-    Parameters
-    ----------
-    source
-        Anything that `read` takes.
-    path
-        The file to write, or "-" for standard output. A name that ends in .gz is gzipped.
-    native
-        Write the extension in any case. It also keeps bin edges, labels and groups.
-
-    Returns
-    -------
-    list of str
-        Notes on the file, such as what it leaves out.
-
-    Raises
-    ------
-    InputError
-        If the workspace is not valid, or `path` is one of its inputs or cannot be written.
-
-    Examples
-    --------
-    >>> hepfit.write("workspaces/datacard.txt", "model.json")
-    ['pyhf cannot hold this model, so only hepfit reads the file']
-    """
-    workspace = checked(read(source))
+def write_workspace(workspace: Workspace, path: PathLike, native: bool = False) -> list[str]:
+    """Do the work of `hepfit.write`, and return its notes."""
+    workspace = checked(workspace)
     check_not_input(path, workspace.reading.files)
-    notes = []
-    if not native and _template_values(workspace) > MOST_TEMPLATE_VALUES:
-        native, notes = (
-            True,
-            ["as pyhf JSON this model is too large, so only hepfit reads the file"],
-        )
+    notes: list[str] = []
     if not native:
-        translation = to_pyhf(workspace)
-        has_roles = any(channel.role for channel in workspace.channels)
-        has_spectra = any(item.spectra for item in workspace.measurements)
-        lost = translation.changes or translation.obstacles or translation.priors
-        native = bool(lost or has_roles or has_spectra)
-        notes = ["pyhf cannot hold this model, so only hepfit reads the file"] * native
-        if not native:
-            workspace, notes = translation.workspace, translation.notes
+        workspace, native, notes = _for_pyhf_if_possible(workspace)
     if others := workspace.reading.other_measurements:
         notes = [*notes, f"not written, as their channels or data differ: {', '.join(others)}"]
     content = json.dumps(as_document(workspace, native), allow_nan=False) + "\n"
@@ -73,6 +33,20 @@ def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
     else:
         write_file(path, content)
     return notes
+
+
+def _for_pyhf_if_possible(workspace: Workspace) -> tuple[Workspace, bool, list[str]]:
+    """Return the workspace to write, whether it needs the extension, and the notes on that."""
+    only_here = "so only hepfit reads the file"
+    if _template_values(workspace) > MOST_TEMPLATE_VALUES:
+        return workspace, True, [f"as pyhf JSON this model is too large, {only_here}"]
+    translation = to_pyhf(workspace)
+    has_roles = any(channel.role for channel in workspace.channels)
+    has_spectra = any(item.spectra for item in workspace.measurements)
+    is_changed = translation.changes or translation.obstacles or translation.priors
+    if is_changed or has_roles or has_spectra:
+        return workspace, True, [f"pyhf cannot hold this model, {only_here}"]
+    return translation.workspace, False, translation.notes
 
 
 def _template_values(workspace: Workspace) -> int:

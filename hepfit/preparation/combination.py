@@ -12,6 +12,7 @@ from hepfit.errors import InputError, as_list, listed, matches, matching, unused
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.preparation.sharing import are_alike, by_name, renamed
+from hepfit.workspace import moments
 from hepfit.workspace.editing import (
     parameter_names,
     rename_parameters,
@@ -213,7 +214,8 @@ def _kept_apart(
 ) -> dict[str, str]:
     """Return the names that an earlier workspace has too, but that are not to be shared.
 
-    Each has its reason, which is empty for the MC errors of bins: those are never shared.
+    Each has its reason, which is empty for the errors of single bins and of simplified likelihoods:
+    those are never shared.
     """
     apart = {item.name: "" for *_, item in uses(workspace) if type(item) is MCStat and number > 1}
     for name, item in by_name(workspace).items():
@@ -231,7 +233,7 @@ def _kept_apart(
             apart[name] = "is a free background factor, which only --share makes common"
         elif KEPT_APART.match(name) and not is_wanted:
             apart[name] = "has its name from an earlier combination"
-        if item.kind in ("staterror", "shapesys"):
+        if item.kind in ("staterror", "shapesys") or name.startswith(moments.PREFIX):
             apart[name] = ""
     return apart
 

@@ -1,4 +1,4 @@
-"""Write a model of any format as pyhf JSON, and say what that changes."""
+"""Write a model of any format, exactly or as pyhf JSON, and say what that changes."""
 
 from contextlib import suppress
 
@@ -6,8 +6,40 @@ from hepfit.errors import HepfitError, InputError
 from hepfit.files import PathLike, check_not_input
 from hepfit.formats.reading import Source, read
 from hepfit.formats.to_pyhf import to_pyhf
-from hepfit.formats.writing import checked, write
+from hepfit.formats.writing import checked, write_workspace
 from hepfit.preparation.comparison import compared, movement
+
+
+def write(source: Source, path: PathLike, *, native: bool = False) -> list[str]:
+    """Save a workspace, with its likelihood unchanged.
+
+    The file is pyhf JSON if that can hold the model, and otherwise hepfit's extension of it.
+
+    Parameters
+    ----------
+    source
+        Anything that `read` takes.
+    path
+        The file to write, or "-" for standard output. A name that ends in .gz is gzipped.
+    native
+        Write the extension in any case. It also keeps bin edges, labels and groups.
+
+    Returns
+    -------
+    list of str
+        Notes on the file, such as what it leaves out.
+
+    Raises
+    ------
+    InputError
+        If the workspace is not valid, or `path` is one of its inputs or cannot be written.
+
+    Examples
+    --------
+    >>> hepfit.write("workspaces/datacard.txt", "model.json")
+    ['pyhf cannot hold this model, so only hepfit reads the file']
+    """
+    return write_workspace(read(source), path, native)
 
 
 def convert(

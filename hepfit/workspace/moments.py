@@ -10,6 +10,8 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import InputError, listed
 
+# The names of the independent Gaussians begin so. No combination shares them between searches.
+PREFIX = "simplified_background_"
 # A correlation may differ from its mirror image by this much, as after rounding in a table.
 SYMMETRY = 1e-6
 # A correlation beyond ±1 or an eigenvalue below 0 by this much is a rounding error of the machine.

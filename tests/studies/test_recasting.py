@@ -1,11 +1,15 @@
 """Simplified likelihoods, and many signals on one search."""
 
 import json
+import tarfile
 import tomllib
+import tracemalloc
 
 import numpy as np
 import pytest
+import yaml
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from scipy import optimize, stats
 from support import ROOT
 
@@ -329,3 +333,79 @@ def test_spey_finds_the_back_end_and_gets_the_same_numbers(tmp_path, monkeypatch
     assert median == pytest.approx(limit.expected[2], rel=1e-3)
     bounds = theirs.backend.config().suggested_bounds  # with these, spey makes the fit itself
     assert theirs.likelihood(par_bounds=bounds) == pytest.approx(theirs.likelihood(), abs=1e-3)
+
+
+def test_a_signal_that_is_impossible_at_one_keeps_its_limits():
+    result = hepfit.reinterpret(SEARCH | {"third_moments": THIRD}, {"counts": [0, -50, 0]}, True)
+    model = hepfit.counting([0, -50, 0], **SEARCH, third_moments=THIRD)
+    assert (result.CLs_obs, "negative" in result.failures[0]) == ([None], True)
+    want = hepfit.limit(model, method="asymptotic").observed
+    assert result.observed == [pytest.approx(want, rel=1e-3)]
+
+
+@pytest.mark.parametrize("fix", [{"s*": 1.1}, {"jes": 1.0}])
+def test_a_held_parameter_does_not_rescale_the_signals(fix):
+    published = hepfit.load(full(SIGNALS[0], tilt=True), fix=fix)
+    result = hepfit.reinterpret(published, split(2 * SIGNALS[:1]), True, keep_modifiers=True)
+    assert_same(result, 0, hepfit.load(full(2 * SIGNALS[0], tilt=True), fix=fix))
+
+
+def test_the_uncertainty_is_one_number():
+    with pytest.raises(hepfit.InputError, match="one relative size"):
+        hepfit.reinterpret(SEARCH, {"counts": SIGNALS[:2]}, uncertainty=[0.1, 0.2])
+
+
+@pytest.mark.parametrize("third", [None, 1.0])
+def test_searches_with_the_same_background_stay_independent(third):
+    def search(*observed):
+        size = len(observed)
+        moments = {"covariance": 9 * np.eye(size), "third_moments": third and [third] * size}
+        return hepfit.counting([5] * size, [30] * size, observed, **moments)
+
+    both = hepfit.load(hepfit.combine(search(33), search(25), search(31)))
+    want = hepfit.limit(search(33, 25, 31), method="asymptotic").observed
+    assert hepfit.limit(both, method="asymptotic").observed == pytest.approx(want, rel=1e-5)
+
+
+def test_a_search_without_a_limit_beats_one_without_numbers():
+    lost, empty = (hepfit.reinterpret(SEARCH, {"counts": [x] * 3}, True) for x in (np.nan, 0))
+    assert hepfit.best_search({"lost": lost, "empty": empty}).CLs_obs == [1.0]
+
+
+def test_the_picture_shows_the_excluded_points():
+    labels = {"name": list("abcd"), "m": [1, 2, 3, 4], "width": [5, 6, 7, 8]}
+    result = hepfit.reinterpret(SEARCH, {"counts": SIGNALS}, labels=labels)
+    allowed, excluded = hepfit.plot(result, ax=Figure().add_subplot()).lines
+    want = [[m, m + 4] for m, value in enumerate(result.CLs_obs, 1) if value < 0.05]
+    assert (excluded.get_xydata().tolist(), len(allowed.get_xdata())) == (want, 4 - len(want))
+    best = hepfit.best_search({"a": hepfit.reinterpret(SEARCH, {"counts": SIGNALS})})
+    observed = hepfit.plot(best, ax=Figure().add_subplot()).lines[1]
+    assert observed.get_ydata()[0] == best.CLs_obs[0]
+
+
+def test_results_are_exported():
+    pytest.importorskip("hepdata_lib")
+    scan = hepfit.reinterpret(SEARCH, {"counts": SIGNALS}, labels={"m": [1, 2, 3, 4]})
+    simple = hepfit.simplify(hepfit.load(full(SIGNALS[0])))
+    hepfit.export({"scan": scan, "simple": simple}, "all.tar.gz")
+    with tarfile.open("all.tar.gz") as archive:
+        tables = {
+            name: yaml.safe_load(archive.extractfile(f"{name}.yaml"))["dependent_variables"][0]
+            for name in ("scan_points", "simple_covariance")
+        }
+    found = {name: [x["value"] for x in table["values"]] for name, table in tables.items()}
+    assert found["scan_points"] == pytest.approx(scan.CLs_obs, rel=1e-4)
+    assert found["simple_covariance"] == pytest.approx(np.ravel(simple.covariance), rel=1e-4)
+
+
+def test_memory_grows_only_by_the_results():
+    def peak(count):
+        signals = {"counts": np.full((count, 1), 10.0)}
+        tracemalloc.start()
+        hepfit.reinterpret({"background": [50], "observed": [52]}, signals, workers=1)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(1)
+    assert (peak(1500) - peak(500)) / 1000 < 800  # bytes for each point

@@ -14,7 +14,7 @@ from hepfit.formats.builder.channels import ChannelBuilder, Declared
 from hepfit.formats.builder.samples import SampleBuilder
 from hepfit.formats.builder.transfer_factors import bernstein, from_0_to_1
 from hepfit.formats.interference import floating, read_scalings
-from hepfit.formats.writing import write
+from hepfit.formats.writing import write_workspace
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.editing import formula_parameters, parameter_names, uses
 
@@ -237,4 +237,4 @@ class Builder:
 
     def save(self, path: PathLike, *, native: bool = False) -> None:
         """Write the workspace as `hepfit.write` does."""
-        write(self, path, native=native)
+        write_workspace(self.workspace, path, native)

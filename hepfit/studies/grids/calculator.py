@@ -1,6 +1,7 @@
 """One way to set limits, applied to many models."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, TypeVar
 
 from hepfit.errors import InputError
@@ -15,6 +16,9 @@ from hepfit.store import Store, as_json
 
 Found = TypeVar("Found")
 
+# A study uses these itself, to share out and keep whole limits.
+STUDY_OPTIONS = {"workers", "scheduler", "store"}
+
 
 @dataclass(frozen=True)
 class Calculator:
@@ -25,8 +29,11 @@ class Calculator:
     settings: Settings
 
     @classmethod
-    def checked(cls, cl: float, method: str | Method[Limit], settings: Settings) -> "Calculator":
-        """Refuse what `limit` would. The settings hold no workers or store: a study has its own."""
+    def of(cls, arguments: Mapping[str, Any]) -> "Calculator":
+        """Take the keywords of `limit` from a study's arguments, and refuse what `limit` would."""
+        cl, method = arguments["cl"], arguments["method"]
+        names = {item.name for item in fields(Settings)} - STUDY_OPTIONS
+        settings = Settings(**{name: value for name, value in arguments.items() if name in names})
         chosen = choose(LIMITS, method, settings)
         check_level(cl, chosen.name)
         if isinstance(settings.prior, list | tuple) and len(settings.prior) > 1:

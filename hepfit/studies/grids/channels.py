@@ -14,7 +14,6 @@ from hepfit.inference.settings import (
     Integration,
     MinimizerName,
     PriorLike,
-    Settings,
 )
 from hepfit.model.model import Model
 from hepfit.model.signal import poi_templates
@@ -92,20 +91,7 @@ def channels(
     ['electrons', 'muons']
     """
     check_loaded(model, Model)
-    settings = Settings(
-        asimov=asimov,
-        inject=inject,
-        minimizer=minimizer,
-        criterion=criterion,
-        toys=toys,
-        precision=precision,
-        ensemble=ensemble,
-        seed=seed,
-        prior=prior,
-        integration=integration,
-        bands=bands,
-    )
-    calculator = Calculator.checked(cl, method, settings)
+    calculator = Calculator.of(locals())
     parts, shared = Partition.of(control, groups).parts(model)
     tasks = [[], *parts.values()]
     with Pool(workers, scheduler) as pool:

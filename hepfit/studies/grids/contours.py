@@ -8,6 +8,7 @@ from matplotlib.tri import Triangulation
 
 from hepfit.arrays import Floats
 from hepfit.results.grids import Contour, Grid, Line
+from hepfit.results.limits import CURVE_NAMES
 from hepfit.results.points import Failure, Point
 from hepfit.studies.grids.axes import Axes
 from hepfit.studies.grids.mesh import cells_between, subdivided
@@ -36,7 +37,7 @@ def contours(grid: Grid, nodes: Sequence[Point | Failure], axes: Axes) -> dict[s
     places, curves = (axes.coordinates - low) / span, grid.curves()
     failed = np.array([isinstance(node, Failure) for node in nodes])
     # The expected limits shape the cells, so that the data have no say in that.
-    cells = cells_between(places, np.array(margins(3, "value")), failed)
+    cells = cells_between(places, np.array(margins(CURVE_NAMES.index("expected"), "value")), failed)
     heights = [margins(curve.limit, curve.theory) for curve in curves.values()]
     values, quadrilaterals = subdivided(np.column_stack([places, *heights]), cells)
     triangles = quadrilaterals[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)

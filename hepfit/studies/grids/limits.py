@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -23,7 +23,6 @@ from hepfit.inference.settings import (
     Integration,
     MinimizerName,
     PriorLike,
-    Settings,
 )
 from hepfit.inference.validity import of_search
 from hepfit.model.model import Model
@@ -31,7 +30,7 @@ from hepfit.parallel import Pool
 from hepfit.results.base import Record
 from hepfit.results.grids import Grid
 from hepfit.results.hypotheses import CLs, Limit
-from hepfit.results.limits import CURVE_NAMES, Limits
+from hepfit.results.limits import CURVE_NAMES, Limits, Row
 from hepfit.results.notes import Note
 from hepfit.results.points import Failure, Point
 from hepfit.studies.grids.calculator import Calculator, further_bounds
@@ -119,20 +118,7 @@ def grid(
     250 (last point) to 693
     """
     check_loaded(signals, Signals, "load_grid")
-    settings = Settings(
-        asimov=asimov,
-        inject=inject,
-        minimizer=minimizer,
-        criterion=criterion,
-        toys=toys,
-        precision=precision,
-        ensemble=ensemble,
-        seed=seed,
-        prior=prior,
-        integration=integration,
-        bands=bands,
-    )
-    calculator = Calculator.checked(cl, method, settings)
+    calculator = Calculator.of(locals())
     values = [point.values for point in signals.points]
     theory = predictions(cross_sections, signal_cross_section, signals.labels, values)
     partition = Partition.of(control, groups) if channels or control or groups else None
@@ -211,7 +197,7 @@ def _tested(
     calculator: Calculator,
     limit: Limit,
     outcome: CLs | ComputationError,
-    rows: Sequence[Any] = (),
+    rows: Sequence[Row] = (),
     more: Sequence[Note] = (),
 ) -> _TestedPoint:
     if isinstance(outcome, ComputationError):

@@ -16,7 +16,6 @@ from hepfit.inference.settings import (
     Integration,
     MinimizerName,
     PriorLike,
-    Settings,
 )
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -98,20 +97,7 @@ def visible(
     check_loaded(regions, Signals, "load_regions")
     if luminosity is not None and not 0 < luminosity < math.inf:
         raise InputError(f"the luminosity must be a positive number of fb⁻¹, not {luminosity}")
-    settings = Settings(
-        asimov=asimov,
-        inject=inject,
-        minimizer=minimizer,
-        criterion=criterion,
-        toys=toys,
-        precision=precision,
-        ensemble=ensemble,
-        seed=seed,
-        prior=prior,
-        integration=integration,
-        bands=bands,
-    )
-    calculator = Calculator.checked(cl, method, settings)
+    calculator = Calculator.of(locals())
     kept = calculator.store(store, "visible", {})
     test = partial(_test, calculator)
     with Pool(workers, scheduler) as pool:
@@ -124,18 +110,16 @@ def visible(
             with_priors=calculator.has_priors,
             variant=calculator.variant,
         )
-    done = dict(
-        zip((x.name for x in regions.points), all_done(regions.points, outcomes), strict=True)
-    )
+    tested = all_done(regions.points, outcomes)
+    done = {point.name: item for point, item in zip(regions.points, tested, strict=True)}
     rows = []
     for name, item in done.items():
         size = events / luminosity if (events := item.region.observed) and luminosity else None
         rows.append(replace(item.region, name=name, cross_section=size))
     about = joint_result([(name, item.about) for name, item in done.items()])
     about["notes"] = [*regions.notes, *about["notes"]]
-    return Visible(**about, regions=rows, luminosity=luminosity, control=item.control).with_methods(
-        rows
-    )
+    result = Visible(**about, regions=rows, luminosity=luminosity, control=tested[-1].control)
+    return result.with_methods(rows)
 
 
 def _test(calculator: Calculator, model: Model) -> _TestedRegion:

@@ -7,6 +7,7 @@ the minimiser need know nothing of that.
 import dataclasses
 import hashlib
 from collections.abc import Collection
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,8 @@ class OpenModel(NamedTuple):
 
 def background_model(workspace: spec.Workspace, options: Options) -> Model:
     """Compile a workspace that may lack its signal, and so the POI that it names."""
-    if options.poi is None and workspace.measurement(options.measurement).config.poi not in _names(
-        workspace
-    ):
+    names = formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
+    if options.poi is None and workspace.measurement(options.measurement).config.poi not in names:
         options = options.adding(poi=())
     return compile_model(workspace, options)
 
@@ -64,7 +64,7 @@ def opened(
     factors = {name: _unused(f"signal_yields_{name}", taken) for name in channels}
     extra: list[spec.Modifier] = []
     if uncertainty:
-        size = spec.Factors(1 + uncertainty, 1 / (1 + uncertainty))
+        size = spec.Factors(1.0 + float(uncertainty), 1 / (1.0 + float(uncertainty)))
         extra.append(spec.NormSys(_unused("signal_uncertainty", taken), size))
     changed, replaced = [], []
     for channel in model.workspace.channels:
@@ -86,7 +86,9 @@ def opened(
         text = f"the signals take the place of {listed(list(dict.fromkeys(replaced)))}"
         notes.append(Note(text, "input"))
     with_signal = np.repeat([x.name in factors for x in changed], [x.bins for x in changed])
-    unit = signal_yields(new, new.nominal)[with_signal]
+    # Before the options, since one that holds a parameter elsewhere moves the signal too.
+    nominal = np.array([[item.nominal] for item in new.declared])
+    unit = signal_yields(new, nominal)[with_signal]
     if not (abs(unit) > NEGLIGIBLE).all():
         raise InputError("a factor of 0 empties the signal whose modifiers are to be kept")
     if (luminosity := model.unmasked.kernel.luminosity) != 1:
@@ -95,8 +97,10 @@ def opened(
 
 
 def _check(model: Model, uncertainty: float, keep: bool) -> None:
-    if not 0 <= uncertainty < spec.STEEPEST_NORMSYS - 1:
-        raise InputError(f"the signal's uncertainty is relative, as 0.2; not {uncertainty}")
+    if not (isinstance(uncertainty, Real) and 0 <= uncertainty < spec.STEEPEST_NORMSYS - 1):
+        raise InputError(
+            f"the signals' uncertainty is one relative size, as 0.2; not {uncertainty}"
+        )
     if len(model.pois) > 1:
         raise InputError(
             f"it is unclear which of the signals of {listed(model.pois)} to replace; choose one "
@@ -109,10 +113,6 @@ def _check(model: Model, uncertainty: float, keep: bool) -> None:
         )
     if keep and not model.poi:
         raise InputError("there is no signal whose modifiers could be kept; add one with --patch")
-
-
-def _names(workspace: spec.Workspace) -> set[str]:
-    return formula_parameters(workspace) | {item.name for *_, item in uses(workspace)}
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

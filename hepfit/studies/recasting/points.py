@@ -4,18 +4,20 @@ import copy
 import dataclasses
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
 from hepfit.inference.expectation import FEW_EVENTS, Experiment, effective_events
-from hepfit.inference.profile import Knot, Profile, evaluate, verify
+from hepfit.inference.profile import Knot, Profile, Request, evaluate, verify
 from hepfit.inference.records import bound_notes
 from hepfit.inference.settings import AsimovKind
-from hepfit.minimize import REPORTED
+from hepfit.minimize import LOOSE, REPORTED, Policy
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BANDS
 from hepfit.studies.recasting.background import OpenModel
@@ -28,9 +30,11 @@ BATCHES, MOST_POINTS = 4, 250
 # A signal beyond this −2 ln λ is excluded at 5σ. Its fit is poor, so it would get random and
 # distant starts, which would take most of a scan's time. Single parameters are still flipped.
 FAR_EXCLUDED = 25.0
-NEARBY = dataclasses.replace(REPORTED, random_starts=None, distant_starts=False)
-# This gives a limit to about 1e-4, and spares a fit at a rate of 0 the last steps of its barrier.
-AT_LIMITS = dataclasses.replace(REPORTED, tolerance=1e-6)
+# This gives a limit or a CLs to about 1e-4, and spares each fit its last steps.
+SUFFICIENT = dataclasses.replace(REPORTED, tolerance=1e-6)
+NEARBY = dataclasses.replace(SUFFICIENT, random_starts=None, distant_starts=False)
+# CLs follows the root of −2 ln λ, so below this the fits need their full precision.
+SMALL_RATIO = 0.1
 
 Fields = dict[str, Any]  # some of a `Point`'s
 
@@ -72,22 +76,32 @@ class Recaster:
     def _isolating(self, yields: Floats) -> list[Point]:
         """Halve a batch in which a fit fails, until the points to blame are alone."""
         try:
-            return self._together(yields)
+            return self._together(yields, test=True, cl=self.cl)
         except ComputationError as error:
-            if len(yields) == 1:
-                return [Point(failure=str(error))]
-        return [point for half in np.array_split(yields, 2) for point in self._isolating(half)]
+            failure = str(error)
+        if len(yields) > 1:
+            return [point for half in np.array_split(yields, 2) for point in self._isolating(half)]
+        # A signal that no fit allows at μ = 1 may still have limits, and the reverse.
+        for test, cl in ((False, self.cl), (True, None)) if self.cl else ():
+            with suppress(ComputationError):
+                return [replace(self._together(yields, test, cl)[0], failure=failure)]
+        return [Point(failure=failure)]
 
-    def _together(self, yields: Floats) -> list[Point]:
+    def _together(self, yields: Floats, test: bool, cl: float | None) -> list[Point]:
+        """`test` says whether to test μ = 1. Limits are set if there is a `cl`."""
         experiments = self._experiments(yields)
-        _fit_signals([profile for item in experiments for profile in item.profiles()])
-        # The searches for the limits may forget these fits.
-        tests = [self._test(item) for item in experiments]
-        limits = self._limits(experiments)
+        fields: list[Fields] = [{} for _ in experiments]
+        if test:
+            _fit_signals([profile for item in experiments for profile in item.profiles()])
+            # The searches for the limits may forget these fits.
+            fields = [self._test(item) for item in experiments]
+        if cl:
+            searches = solved_together(experiments, CRITERIA["asymptotic"], cl, SUFFICIENT)
+            fields = [own | _limit_fields(x) for own, x in zip(fields, searches, strict=True)]
         points = []
-        for item, test, limit, own in zip(experiments, tests, limits, yields, strict=True):
-            few = self._has_few_events(own * (limit.get("observed") or 1.0))
-            points.append(Point(**test, **limit, few_events=few, bound_notes=self._bounds(item)))
+        for item, own, signal in zip(experiments, fields, yields, strict=True):
+            few = self._has_few_events(signal * (own.get("observed") or 1.0))
+            points.append(Point(**own, few_events=few, bound_notes=self._bounds(item)))
         return points
 
     def _experiments(self, yields: Floats) -> list[Experiment]:
@@ -122,12 +136,6 @@ class Recaster:
                 fields["log_likelihood_ratio"] = ratio
         return fields
 
-    def _limits(self, experiments: Sequence[Experiment]) -> list[Fields]:
-        if self.cl is None:
-            return [{} for _ in experiments]
-        searches = solved_together(experiments, CRITERIA["asymptotic"], self.cl, AT_LIMITS)
-        return [_limit_fields(item) for item in searches]
-
     def _has_few_events(self, yields: Floats) -> bool:
         fitted, bins = ~self.source.model.masked[self.source.bins], self.source.bins
         background = self.asimov.counts[bins, 0][fitted]
@@ -140,12 +148,18 @@ class Recaster:
 
 def _fit_signals(profiles: Sequence[Profile]) -> None:
     """Fit each profile at μ = 1."""
-    evaluate([(profile, 1.0) for profile in profiles])
-    policies = [NEARBY if item.ratio(1.0) > FAR_EXCLUDED else REPORTED for item in profiles]
-    for policy in (REPORTED, NEARBY):
-        pairs = zip(profiles, policies, strict=True)
-        if requests := [(profile, 1.0) for profile, own in pairs if own is policy]:
-            verify(requests, policy=policy)
+    evaluate([(profile, 1.0) for profile in profiles], LOOSE)
+    requests: dict[Policy, list[Request]] = {}
+    for profile in profiles:
+        requests.setdefault(_policy(profile.ratio(1.0)), []).append((profile, 1.0))
+    for policy, own in requests.items():
+        verify(own, policy=policy)
+
+
+def _policy(ratio: float) -> Policy:
+    if ratio > FAR_EXCLUDED:
+        return NEARBY
+    return SUFFICIENT if ratio > SMALL_RATIO else REPORTED
 
 
 def _limit_fields(crossings: Limits) -> Fields:

@@ -95,7 +95,7 @@ def reinterpret(
     for name, values in columns.items():
         if len(values) != count:
             raise InputError(f"the label {name!r} has {len(values)} values for {count} points")
-    source = opened(background, list(arrays), float(uncertainty), keep_modifiers)
+    source = opened(background, list(arrays), uncertainty, keep_modifiers)
     recaster = Recaster(source, asimov, cl if limits else None)
     identity = {
         "command": "reinterpret",
@@ -238,9 +238,10 @@ def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
             raise InputError(f"the search {name!r} has other points, or another confidence level")
     limits = all(result.expected for result in results.values())
 
-    def expectation(result: Reinterpretation, index: int) -> float:
-        bands = result.expected if limits and result.expected else result.CLs_exp
-        return math.inf if (median := bands[index][MEDIAN]) is None else median
+    def expectation(result: Reinterpretation, index: int) -> list[float]:
+        """CLs decides where no search has a limit."""
+        rows = [result.expected, result.CLs_exp] if limits and result.expected else [result.CLs_exp]
+        return [math.inf if (median := x[index][MEDIAN]) is None else median for x in rows]
 
     chosen = [
         min(results, key=lambda name: expectation(results[name], index))
