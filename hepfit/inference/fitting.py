@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepfit.arrays import Floats
 from hepfit.errors import as_list, check_loaded
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit
+from hepfit.inference.correlations import correlation_matrix
 from hepfit.inference.profile import Profile, attempt
 from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import (
@@ -21,12 +21,6 @@ from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
 from hepfit.results.notes import Note
-
-# With more per-bin parameters than this, the correlation matrix leaves them out.
-MOST_LOCAL = 500
-# If it would still have more than this many and MOST_LOCAL together, it keeps this many: the free
-# parameters, and those most correlated with the POI. Its size grows with their square.
-MOST_CORRELATED = 1000
 
 # How far an interval's ends lie below and above the best fit, with their signs.
 Errors = tuple[float, float]
@@ -83,6 +77,7 @@ def fit(
         for index in wanted
         if labels[index] not in errors and not curvature.fixed[index]
     ]
+    correlated, matrix = correlation_matrix(best)
     return Fit(
         mle_parameters=model.by_name(best.theta.tolist()),
         uncertainties=model.by_name([optional(item) for item in best.sigma.tolist()]),
@@ -90,35 +85,11 @@ def fit(
         labels=[labels[index] for index in model.listing],
         fixed=[labels[index] for index in model.listing if curvature.fixed[index]],
         at_bound=[labels[index] for index in model.listing if curvature.at_bound[index]],
-        correlations=_correlations(best),
+        correlations=Correlations(labels=correlated, matrix=matrix.tolist()),
         minos=errors,
         profile_errors=poi_errors,
         **best.record(notes),
     )
-
-
-def correlation_matrix(best: BestFit) -> tuple[list[str], Floats]:
-    """Return the labels of the determined parameters, and their correlations."""
-    model, sigma, shared = best.model, best.sigma, best.model.likelihood.kernel.shared
-    listing = np.array(model.listing)
-    kept = listing[
-        best.determined[listing] & ((listing < shared) | (len(sigma) - shared <= MOST_LOCAL))
-    ]
-    if len(kept) > MOST_CORRELATED + MOST_LOCAL:
-        with_poi = abs(best.covariances([best.fitter.index])[kept, 0]) / sigma[kept]
-        merit = np.where(constrained(model)[kept], with_poi, np.inf)
-        kept = kept[np.sort((-merit).argsort(kind="stable")[:MOST_CORRELATED])]
-    matrix = np.zeros((0, 0))
-    if len(kept):
-        covariance = best.covariances(kept)[kept]
-        matrix = (covariance + covariance.T) / 2 / sigma[kept] / sigma[kept, None]
-        np.fill_diagonal(matrix, 1.0)
-    return [model.labels[index] for index in kept], matrix
-
-
-def _correlations(best: BestFit) -> Correlations:
-    labels, matrix = correlation_matrix(best)
-    return Correlations(labels=labels, matrix=matrix.tolist())
 
 
 def _minos_parameters(model: Model, minos: bool | str | Sequence[str]) -> list[int]:

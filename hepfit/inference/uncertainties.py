@@ -167,6 +167,8 @@ def _sides(best: BestFit, profiles: Sequence[Profile]) -> Floats:
     for (profile, mu), (side, column, room) in requests.items():
         stands = (profile, mu) not in failed and profile.best is middles[column]
         step = step_to_level(profile, mu, 1.0) if stands else math.nan
+        if abs(step) < AGREEMENT * sides[0, side, column]:
+            profile.verified.add(mu)  # so that a bound which holds there is named
         sides[1, side, column] = np.minimum(sides[0, side, column] + step, room)
     return sides
 

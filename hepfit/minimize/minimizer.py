@@ -11,7 +11,7 @@ from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.ladder import Ladder, MinimizerName
-from hepfit.minimize.nearby import Nearby
+from hepfit.minimize.nearby import LIGHT_ROWS, Nearby
 from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
 from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.search import DISPROOF, Search
@@ -110,7 +110,7 @@ class Minimizer:
         likelihood, rows = self.likelihood, minima.converged.nonzero()[0]
         if likelihood.is_multilinear or likelihood.turns or not len(rows):
             return rows  # there are no flips, or dips besides them
-        size = likelihood.kernel.batch_size
+        size = LIGHT_ROWS * likelihood.kernel.batch_size
         with np.errstate(all="ignore"):  # a scan may leave the domain
             parts = np.split(rows, range(size, len(rows), size))
             flips = Flips.join(

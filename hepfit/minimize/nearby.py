@@ -86,13 +86,16 @@ class Nearby:
         """Step each row until it expects to gain less than `tolerance`, or proves to be far."""
         theta = fits.theta.clip(fits.lower, fits.upper)
         minima = Minima(
-            *vars(fits).values(),
+            theta,
+            fits.lower.copy(),
+            fits.upper.copy(),
+            fits.counts.copy(),
+            fits.auxiliary.copy(),
             value=np.full(len(fits), np.inf),
             gradient=np.zeros(theta.shape),
-            barrier=fits.counts,
+            barrier=fits.counts.copy(),
             converged=np.zeros(len(fits), dtype=bool),
-        ).take(np.arange(len(fits)))
-        minima.theta = theta
+        )
         held = (fits.lower == fits.upper) & (self.scale > 0)
         if held.sum(axis=0).max() > MOST_HELD:
             return minima

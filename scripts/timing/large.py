@@ -3,6 +3,7 @@
 python scripts/benchmark.py --large [JOB ...] [--against CHECKOUT]
 """
 
+import itertools
 import json
 import os
 import resource
@@ -11,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -82,6 +84,53 @@ def spectrum(true_bins: int = 50, bins: int = 500, systematics: int = 300) -> An
     return builder
 
 
+def couplings(quadratic: bool, count: int = 12, bins: int = 30) -> Any:
+    """Return a spectrum with `count` EFT coefficients, or with as many plain factors."""
+    import hepfit
+
+    rng, x = np.random.default_rng(0), np.arange(bins)
+    standard, background = 2000 * np.exp(-x / 15), 1000 * np.exp(-x / 10)
+    names = [f"c{number}" for number in range(count)]
+    # Each bin adds up the squares of four amplitudes, of which the first interferes.
+    amplitudes = rng.normal(0, 0.04, (count, bins, 4))
+    linear = dict(zip(names, 2 * standard * amplitudes[..., 0], strict=True))
+    builder = hepfit.Builder(poi=names[0])
+    if quadratic:
+        channel = builder.channel("all", rng.poisson(standard + background))
+        products = standard * np.einsum("ibk,jbk->ijb", amplitudes, amplitudes)
+        terms = {
+            (names[i], names[j]): products[i, j] if i == j else 2 * products[i, j]
+            for i, j in itertools.combinations_with_replacement(range(count), 2)
+        }
+        channel.eft("signal", standard, linear=linear, quadratic=terms, mc_stat=False)
+    else:
+        channel = builder.channel("all", rng.poisson(sum(map(abs, linear.values())) + background))
+        for name, own in linear.items():
+            channel.sample(name, abs(own)).normfactor(name)
+    other = channel.sample("background", background).normsys("background", 1.05)
+    for number in range(8):
+        other.histosys(f"alpha{number}", background * (1 + 0.02 * np.cos(number * x / 5)))
+    return builder
+
+
+def small_channels(count: int = 1000) -> Any:
+    """Return many channels of two bins."""
+    import hepfit
+
+    rng, builder = np.random.default_rng(0), hepfit.Builder()
+    for number in range(count):
+        channel = builder.channel(f"channel{number}", rng.poisson([53, 32]))
+        channel.sample("signal", [3, 2]).normfactor("mu")
+        other = channel.sample("background", [50, 30], variances=[4, 3])
+        other.normsys(f"alpha{number % 10}", 1.05)
+    return builder
+
+
+def report(hepfit: Any, model: Any) -> float:
+    with TemporaryDirectory() as folder:
+        return float(hepfit.report(model, Path(folder, "report.html"), workers=1).gof.p_value)
+
+
 def channels(bins: int, shared: int, density: float) -> Any:
     from make_large import large
 
@@ -95,6 +144,9 @@ MODELS: dict[str, Callable[[], Any]] = {
     "factors": unfolding,
     "spectrum": spectrum,
     "bins": lambda: channels(100_000, 10, 1.0),
+    "channels": small_channels,
+    "eft": lambda: couplings(quadratic=True),
+    "eft-plain": lambda: couplings(quadratic=False),
 }
 # Each is timed from the description of the model on, and gives a number to compare.
 TASKS: dict[str, Callable[[Any, Any], float]] = {
@@ -103,6 +155,10 @@ TASKS: dict[str, Callable[[Any, Any], float]] = {
     "yields": lambda hepfit, model: float(len(hepfit.yields(model).channels)),
     "impacts": lambda hepfit, model: hepfit.impacts(model, refit=0, workers=1).uncertainty,
     "toys": lambda hepfit, model: hepfit.cls(model, method="toys", toys=128, workers=1).CLs_obs,
+    "limit": lambda hepfit, model: hepfit.limit(model, method="asymptotic").observed,
+    "ranking": lambda hepfit, model: hepfit.impacts(model, workers=1).uncertainty,
+    "gof": lambda hepfit, model: hepfit.gof(model, toys=256, workers=1).p_value,
+    "report": report,
 }
 JOBS = [
     *(f"precision:{task}" for task in ("fit", "yields", "impacts")),
@@ -114,6 +170,8 @@ JOBS = [
     "bins:toys",
     "spectrum:fit",
     "spectrum:measure",
+    *(f"{x}:{task}" for task in ("fit", "limit", "toys", "ranking") for x in ("eft", "eft-plain")),
+    "channels:report",
 ]
 
 
@@ -121,9 +179,9 @@ def measure(job: str) -> dict[str, float]:
     """Do a job in this process."""
     import hepfit
 
-    model, task = job.split(":")
+    model, task = job.rsplit(":", 1)
     start = time.perf_counter()
-    answer = TASKS[task](hepfit, hepfit.load(MODELS[model]()))
+    answer = TASKS[task](hepfit, hepfit.load(MODELS[model]() if model in MODELS else model))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return {"seconds": time.perf_counter() - start, "GB": peak, "answer": answer}
 
@@ -140,7 +198,7 @@ def _cell(job: str, checkout: Path, timeout: float) -> str:
         return f"over {timeout:g} s"
     if done.returncode:
         return f"failed with status {done.returncode}"
-    return "{seconds:.1f} s, {GB:.2f} GB, gives {answer:.8g}".format(**json.loads(done.stdout))
+    return "{seconds:.3g} s, {GB:.2f} GB, gives {answer:.8g}".format(**json.loads(done.stdout))
 
 
 def compare(jobs: Sequence[str], against: Path | None, timeout: float) -> None:

@@ -22,7 +22,7 @@ SWAMPING_FACTOR, SWAMPING_EVENTS = 3, 10
 
 def minima(fitter: Fitter, data: Data, start: Floats, mu: Floats | float = math.nan) -> Minima:
     """Fit each toy, with μ held unless it is NaN."""
-    return fitter.nearest(fitter.fits(data, start, mu), TOY)
+    return fitter.for_toys(start[:, :1]).nearest(fitter.fits(data, start, mu), TOY)
 
 
 def signed_roots(

@@ -10,7 +10,7 @@ them at even steps of that order is stratified sampling: it leaves out most of t
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -109,7 +109,8 @@ class Mixture:
                 # Toys of any signal try the least one, and those of the least try the greatest.
                 other = thetas[mus.argmin() if mus[number] > mus.min() else mus.argmax()]
                 other_start[:, rows] = start[:, rows] + other - theta
-        return self.profiler.roots(different, start, other_start)[:, positions]
+        profiler = replace(self.profiler, fitter=fitter.for_toys(thetas[0]))
+        return profiler.roots(different, start, other_start)[:, positions]
 
 
 def _plain(thetas: Floats) -> list[Hypothesis]:

@@ -41,6 +41,8 @@ LEAST_SHARE = 1e-3
 NEAR_SIGMAS = 2.0
 # These give a p-value of 0.05 to a tenth of itself.
 TOYS = 2000
+# A p-value above this needs only the first block, of 128 toys or more: a sixth of itself will do.
+PLAINLY_COMPATIBLE = 0.25
 
 
 def compatibility(
@@ -122,8 +124,7 @@ def compatibility(
                 _statistics, common.minimum.theta, common.fitter, separate.fitter, split
             )
             job = Measurement("toys", engine.sampler, common.minimum.theta, measure)
-            (table,) = engine.measure([job], TOYS, "join channels with --group")
-        drawn = table[0, ~failures(table)]
+            drawn = _toy_statistics(engine, job, statistic)
         toys, reached = len(drawn), int((drawn >= statistic - TIE).sum())
         # Counting the data among the toys keeps a p-value valid, and above 0.
         counted = (reached + 1) / (toys + 1)
@@ -209,6 +210,16 @@ def _is_near_bound(common: BestFit, strengths: list[Strength]) -> bool:
     room = min(value - common.fitter.lowest, common.fitter.highest - value)
     sides = [abs(side) for item in strengths for side in item.errors if side]
     return bool(room < NEAR_SIGMAS * max(sides, default=0.0))
+
+
+def _toy_statistics(engine: Engine, job: Measurement, observed: float) -> Floats:
+    """Return the statistics of the toys whose fits converge. One block may show agreement."""
+    for count in sorted({min(engine.sampler.block_size, TOYS), TOYS}):
+        (table,) = engine.measure([job], count, "join channels with --group")
+        drawn: Floats = table[0, ~failures(table)]
+        if (drawn >= observed - TIE).mean() > PLAINLY_COMPATIBLE:
+            break
+    return drawn
 
 
 def _statistics(

@@ -77,11 +77,15 @@ def impacts(
     members = parameter_groups(model, groups)
     best = BestFit.unpinned(model, minimizer)
     with Pool(workers, scheduler) as pool:
-        best, sigma, moves, fits, notes = ranked(best, refit, pool)
-        # Freezing a small group changes the width by far less than a parabola may be off.
-        total, linear = poi_width(best, exact=not best.fitter.is_large), linear_impacts(best)
+        while True:
+            best, sigma, moves, fits, notes = ranked(best, refit, pool)
+            # Freezing a small group changes the width by far less than a parabola may be off.
+            total = poi_width(best, exact=not best.fitter.is_large)
+            if not (lower := best.lowered()):
+                break
+            best = lower
         shifts = global_impacts(best, total.sigma, abs(moves[:2]).mean(axis=0), pool)
-    fields = fitted(best, sigma)
+    fields, linear = fitted(best, sigma), linear_impacts(best)
     ranking = [
         Impact(
             **fields[index],
