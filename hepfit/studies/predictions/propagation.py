@@ -54,9 +54,12 @@ class Spread:
         hessian, scale, *_ = best.curvature.determined
         flat, on_bound = np.isnan(best.sigma), best.curvature.at_bound
         steps = np.where(flat, PROBE * (1 + abs(best.theta)), best.sigma)
-        # A density's free parameters undo each other almost wholly. A step of one alone by its
-        # uncertainty would go far beyond what the data allow, so it takes that with the rest held.
-        shapes = [index for index in best.model.likelihood.shapes if best.determined[index]]
+        # The free parameters of a density or a formula may undo each other almost wholly. A step of
+        # one alone by its uncertainty would go far beyond what the data allow, so it takes that
+        # with the rest held.
+        turns, parameters = best.model.likelihood.turns, best.model.parameters
+        curved = (index for index, turn in turns.items() if not turn.quadratic)
+        shapes = [i for i in curved if best.determined[i] and not parameters[i].constraint]
         steps[shapes] = np.minimum(steps, scale)[shapes]
         lower, upper = bounds = best.fitter.bounds[..., 0]
         chords = Chords.of(best.model.unmasked.kernel, best.theta, steps, bounds)
