@@ -15,6 +15,9 @@ from hepfit.model.likelihood import Likelihood, Point, Turn
 SIZES = np.logspace(-8, 8, 81)
 RELATIVE_DISTANCES = np.logspace(-3, 0, 13)[:-1]
 SHARES_OF_RANGE = np.linspace(0, 1, 33)
+# A constrained one is first tried at these multiples of its width. It is not scanned if −ln L keeps
+# rising, and at first by less than this: the data then show nothing much finer than that width.
+SIGMAS, GENTLE_RISE = (1, 2, 3, -1, -2, -3), 10.0
 # A polynomial of an effective field theory has no more other dips than this.
 MOST_DIPS = 3
 # Toys scan along so many parameters of a quadratic. For more, that would outweigh their fits.
@@ -47,6 +50,8 @@ def dip_starts(
         return
     minima = minima.take(rows)
     moving = {index: _may_turn(minima, index, turn) for index, turn in likelihood.turns.items()}
+    for index, gentle in _gently_rising(likelihood, minima, moving):
+        moving[index] &= ~gentle
     indices = [index for index, own in moving.items() if own.any()]
     quadratic = [index for index in indices if likelihood.turns[index].quadratic]
     if quadratic:
@@ -76,6 +81,23 @@ def dip_starts(
             usable &= values[0] < SWAMPED * (minima.counts.sum(axis=0) + 1)
         found = usable.nonzero()[0]
         yield _moved(minima, rows, found, index, trials[0, found])
+
+
+def _gently_rising(
+    likelihood: Likelihood, minima: Minima, moving: dict[int, Bools]
+) -> Iterator[tuple[int, Bools]]:
+    """Yield constrained parameters, and the rows in which a few values show no other dip."""
+    indices = [i for i, own in moving.items() if own.any() and not likelihood.turns[i].quadratic]
+    if not indices:
+        return
+    precision = minima.point(likelihood).penalty_curvature
+    for index in indices:
+        if precision[index].all():
+            trials = minima.theta[index] + np.outer(SIGMAS, precision[index] ** -0.5)
+            rises = _scan(likelihood, minima, index, trials) - minima.value
+            outwards = np.diff(rises.reshape(2, -1, len(minima)), axis=1, prepend=0.0)
+            by_side = (outwards > 0).all(axis=1) & (outwards[:, 0] < GENTLE_RISE)
+            yield index, by_side[0] & by_side[1]
 
 
 def _moved(minima: Minima, rows: Ints, found: Ints, index: Ints | int, values: Floats) -> Starts:
