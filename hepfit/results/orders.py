@@ -1,5 +1,7 @@
 """The result of an F-test over the orders of a function."""
 
+from msgspec import field
+
 from hepfit.results.base import Record, Result
 from hepfit.results.tables import Table, fixed, probability
 
@@ -15,6 +17,7 @@ class Order(Record, frozen=True, kw_only=True):
     p_value: float | None = None  # from toys
     p_fisher: float | None = None  # from the F distribution
     failed: int = 0  # toys
+    f_toys: list[float] = field(default_factory=list)  # F of each of the others
 
 
 class FTest(Result, frozen=True, kw_only=True):

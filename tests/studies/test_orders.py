@@ -6,6 +6,7 @@ from scipy import stats
 from support import EXAMPLES, run
 
 import hepfit
+from hepfit.studies.consistency import orders
 
 BINS, EVENTS = 20, 1e6
 EDGES = np.linspace(-1, 1, BINS + 1)
@@ -54,6 +55,23 @@ def test_separate_models_give_what_an_envelope_does(tmp_path):
 def test_the_command():
     done = run("gof", EXAMPLES / "spectrum.json", "--ftest", "dijet*", "--toys", "0")
     assert "chosen" in done.stdout
+
+
+def test_a_store_keeps_the_toys_of_each_pair(tmp_path, monkeypatch):
+    model, options = built(SHAPES), {"toys": 40, "workers": 1, "store": tmp_path / "store"}
+    first = hepfit.ftest(model, **options)
+    assert first.orders[0].f_toys != first.orders[1].f_toys
+    monkeypatch.setattr(orders, "_toy_f", lambda *_: pytest.fail("the toys were fitted again"))
+    assert hepfit.ftest(model, **options).orders == first.orders
+    with pytest.raises(hepfit.InputError, match="functions"):
+        hepfit.ftest(model, ["order1", "order3"], **options)
+
+
+def test_the_picture_marks_each_observed_f():
+    result = hepfit.ftest(built(SHAPES), toys=40, workers=1)
+    lines = {line.get_label(): line for line in hepfit.plot(result).lines}
+    first = result.orders[0]
+    assert lines["order1 against order2"].get_xydata().tolist() == [[first.f, first.p_value]]
 
 
 def test_the_bias_of_a_wrong_function_is_its_spurious_signal():

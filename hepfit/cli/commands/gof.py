@@ -30,6 +30,6 @@ def gof(model: hepfit.Model, orders: Sequence[str] = (), **options: Any) -> Resu
     """Test the goodness of fit, in total and by channel."""
     if not orders:
         return hepfit.gof(model, **options)
-    if "store" in options or click.get_current_context().params["figure"]:
-        raise click.UsageError("an F-test has no --store and no --plot")
+    if click.get_current_context().params["picture"] == "channels":
+        raise click.UsageError("an F-test has no picture of the channels")
     return hepfit.ftest(model, orders, **options)

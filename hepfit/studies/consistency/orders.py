@@ -11,9 +11,11 @@ from msgspec.structs import replace
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, as_list, check_loaded, matching
+from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit, constrained
 from hepfit.inference.control import control_regions
 from hepfit.inference.fitter import Fitter
+from hepfit.inference.records import origin
 from hepfit.inference.settings import MinimizerName, Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
@@ -40,6 +42,7 @@ def ftest(
     seed: int = 0,
     workers: int | None = None,
     scheduler: "str | Client | None" = None,
+    store: PathLike | None = None,
     minimizer: MinimizerName = "newton",
 ) -> FTest:
     """Test each order of a function against the next, and choose the first that is enough.
@@ -60,7 +63,7 @@ def ftest(
     toys
         How many for each comparison. With 0, the p-values are the F distribution's alone, which
         holds for nested functions and many events in each bin.
-    seed, workers, scheduler, minimizer
+    seed, workers, scheduler, store, minimizer
         As in `limit`.
 
     Returns
@@ -92,8 +95,11 @@ def ftest(
     candidates = [_Candidate.of(name, item) for name, item in zip(names, best, strict=True)]
     for simple, rich in pairwise(candidates):
         _check_pair(simple, rich)
-    settings = Settings(seed=seed, workers=workers, scheduler=scheduler)
-    found = [_tested(*pair, toys, settings) for pair in pairwise(candidates)]
+    settings = Settings(seed=seed, workers=workers, scheduler=scheduler, store=store)
+    identity = {"calculation": "F-test", "functions": [origin(item.model) for item in best]}
+    with Engine(best[-1].fitter, settings, identity) as engine:
+        pairs = enumerate(pairwise(candidates))
+        found = [_tested(*pair, toys, engine, f"F{number}") for number, pair in pairs]
     p_values = {item.name: item.p_value or item.p_fisher or 0.0 for item in found}
     chosen = next((name for name, p_value in p_values.items() if p_value >= alpha), None)
     notes = grouped_notes([(name, item.notes()) for name, item in zip(names, best, strict=True)])
@@ -193,7 +199,7 @@ def _toy_f(simple: _Candidate, rich: _Candidate, drawn: Drawn) -> Floats:
     return _f(simple.order, rich.order, first, second)[None]
 
 
-def _tested(simple: _Candidate, rich: _Candidate, toys: int, settings: Settings) -> Order:
+def _tested(simple: _Candidate, rich: _Candidate, toys: int, engine: Engine, name: str) -> Order:
     from scipy.special import fdtrc
 
     first, second = simple.order, rich.order
@@ -202,10 +208,9 @@ def _tested(simple: _Candidate, rich: _Candidate, toys: int, settings: Settings)
     order = replace(first, f=f, p_fisher=tail)
     if not toys:
         return order
-    job = Measurement("F", simple.sampler, simple.theta, partial(_toy_f, simple, rich))
-    with Engine(simple.fitter, settings, {}) as engine:
-        table = engine.measure([job], toys, f"leave out {second.name!r}")[0]
-    failed = failures(table)
+    job = Measurement(name, simple.sampler, simple.theta, partial(_toy_f, simple, rich))
+    table = engine.measure([job], toys, f"leave out {second.name!r}")[0]
+    drawn = table[0, ~failures(table)]
     # Counting the data among the toys keeps a p-value valid, and above 0.
-    beyond = int((table[0, ~failed] >= f - fits.TIE).sum()) + 1
-    return replace(order, p_value=beyond / (int((~failed).sum()) + 1), failed=int(failed.sum()))
+    p_value = (int((drawn >= f - fits.TIE).sum()) + 1) / (len(drawn) + 1)
+    return replace(order, p_value=p_value, failed=toys - len(drawn), f_toys=drawn.round(4).tolist())
