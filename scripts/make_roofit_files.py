@@ -7,6 +7,7 @@ This needs ROOT, and a checkout of Combine for its classes. The tests need neith
 
 import json
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -17,12 +18,8 @@ import ROOT
 FOLDER = Path(__file__).absolute().parent.parent / "tests/formats/files/roofit"
 COMBINE_SOURCES = (
     *("AsymPow.cc", "RooSpline1D.cc", "RooParametricHist.cxx", "RooParametricHist2D.cxx"),
-    *("RooDoubleCBFast.cc", "HMuMuRooPdfs.cc", "RooBernsteinFast.cc"),
-)
-COMBINE_CLASSES = (
-    *("AsymPow", "RooSpline1D", "RooParametricHist", "RooParametricHist2D", "RooDoubleCBFast"),
-    *("RooModZPdf", "RooExpPdf", "RooSumTwoExpPdf", "RooPowerLawPdf", "RooSumTwoPowerLawPdf"),
-    "RooBernsteinFast<3>",
+    *("RooDoubleCBFast.cc", "HMuMuRooPdfs.cc", "RooBernsteinFast.cc", "GaussExp.cxx"),
+    *("HGGRooPdfs.cc", "HZZ2L2QRooPdfs.cc", "HWWLVJRooPdfs.cxx", "RooParametricShapeBinPdf.cc"),
 )
 DENSITIES = {
     "gaussian": "Gaussian::{}(x, mean[125, 110, 140], sigma[3, 1, 9])",
@@ -51,13 +48,52 @@ DENSITIES = {
     "two_exps": "RooSumTwoExpPdf::{}(x, slope, steep[-0.15, -1, 0], f1)",
     "power_law": "RooPowerLawPdf::{}(x, curve)",
     "two_powers": "RooSumTwoPowerLawPdf::{}(x, curve, fall[-6, -9, 0], f1)",
+    "one_power": "RooPower::{}(x, curve)",
+    "power_sum": "PowerSum::{}(x, {{1, f1}}, {{curve, fall}})",
+    "second_order": "Polynomial::{}(x, {{p1}}, 2)",
+    "slow_tails": "RooDoubleCB::{}(x, mean, sigma, alpha, n, alpha2, n2)",
+    "shifted": "Gaussian::{}(x, LinearVar::line(alpha, 2, 124), sigma)",
+    "gauss_exp": "GaussExp::{}(x, mean, sigma, alpha)",
+    "fermi": "RooFermi::{}(x, mean, wide)",
+    "turn_on": "RooErfExpPdf::{}(x, slope, mean, wide)",
+    "exp_n": "RooExpNPdf::{}(x, slope, 200)",
+    "exp_tail": "RooExpTailPdf::{}(x, wide, p1)",
+    "johnson": "Johnson::{}(x, mean, wide, -0.5, alpha)",
+    "novosibirsk": "Novosibirsk::{}(x, mean, 12, f1)",
+    "bukin": "BukinPdf::{}(x, mean, wide, f1, -0.1, -0.05)",
+    "gamma": "Gamma::{}(x, n, wide, 90)",
+    "threshold": "DstD0BG::{}(x, 99, 20, curve, f1)",
+    "efficiency": "EffProd::{}(exponential, expr::rise('1+erf((x-105)/wide)', x, wide))",
+    "amplitudes": "ASUM::{}(p1*rise, expr::decay('exp(slope*(x-100))', x, slope))",
+    "choice": "EXPR::{}('x<120 ? 1 : exp(slope*pow(x-120, 2.5)/100)', x, slope)",
+    "tests": "EXPR::{}('(x<=120)+(x>120 && !(x==0))*exp(slope*(x-120))', x, slope)",
+    "tmath": "EXPR::{}('TMath::Gaus(x,90,20)+TMath::Sq(cosh(x/99))/TMath::Pi()"
+    "+TMath::Sign(.1,curve)+TMath::BreitWigner(x,91,wide)', x, curve, wide)",
 }
 IN_HS3 = ("gaussian", "two_tails", "exponential", "polynomial", "dijet", "mixture", "argus")
+IN_HS3 += ("power_sum", "gamma", "efficiency", "amplitudes", "choice")
+# Whole models of the events, by the names of their densities. Global observables begin with g_.
+MODELS = {
+    "shape_only": "SUM::{}(prod::share(mu, 0.07)*gaussian, exponential)",
+    "one_density": "EXPR::{}('exp(slope*x)*(1+mu*(x-100)/100)', x, slope, mu)",
+    "extended": "ExtendPdf::{}(shape_only, count)",
+    "twice": "SUM::{}(signal*gaussian, count*exponential, more[9, 0, 99]*exponential)",
+    "on_ratio": "PROD::{}(yields, Gaussian::t1(g_1[130,0,999], expr::q('@0/@1',count,sigma), 9))",
+    "in_logarithm": "PROD::{}(yields, Lognormal::t2(g_2[380, 1, 9000], count, 1.1))",
+    "two_widths": "PROD::{}(yields, BifurGauss::t3(sigma, g_3[3.1, -9, 19], 0.2, 0.5))",
+    "correlated": "PROD::{}(yields, pair)",
+    "interpolated": "SUM::{}(prod::varied(signal, flexible)*gaussian, count*exponential)",
+}
 
 
 def load_combine(checkout):
     lines = [f'#include "{checkout}/src/{name}"' for name in COMBINE_SOURCES]
-    lines += ["#ifdef __CLING__", *(f"#pragma link C++ class {x}+;" for x in COMBINE_CLASSES)]
+    headers = "".join(
+        (checkout / f"interface/{Path(x).stem}.h").read_text() for x in COMBINE_SOURCES
+    )
+    classes = re.findall(r"^\s*ClassDef\w*\(\s*(\w+)", headers, re.MULTILINE)
+    classes = [f"{name}<3>" if name == "RooBernsteinFast" else name for name in classes]
+    lines += ["#ifdef __CLING__", *(f"#pragma link C++ class {x}+;" for x in classes)]
     if not Path("combine.C").exists():  # compiling takes a minute
         Path("combine.C").write_text("\n".join([*lines, "#endif", ""]))
     if not ROOT.gSystem.CompileMacro("combine.C", "k"):
@@ -123,11 +159,14 @@ def histfactory():
     return likelihood(workspace, "obsData")
 
 
-def likelihood(workspace, data):
+def likelihood(workspace, data, config="ModelConfig"):
     """Return −ln L at some points about the start."""
-    config, random = workspace["ModelConfig"], np.random.default_rng(2)
+    config, random = workspace[config], np.random.default_rng(2)
     pdf = config.GetPdf()
-    nll = pdf.createNLL(workspace[data])
+    observed = [x for x in pdf.getVariables() if x.GetName().startswith("g_")]
+    nll = pdf.createNLL(
+        workspace[data], **({"GlobalObservables": set(observed)} if observed else {})
+    )
     free = [item for item in pdf.getParameters(workspace[data]) if not item.isConstant()]
     starts, points = [item.getVal() for item in free], []
     for _ in range(4):
@@ -168,6 +207,8 @@ def densities():
     events = w["yields"].generate({x}, 430)
     w.Import(events, Rename="events")
     w.Import(events.binnedClone("binned"))
+    narrow = ROOT.RooRealVar("x", "", 110, 150)
+    w.Import(ROOT.RooDataSet("narrow", "", {narrow}))
     w.factory("HistPdf::template(x, binned)")
     alternatives = ROOT.RooArgList(w["exponential"], w["chebychev"], w["dijet"])
     index = ROOT.RooCategory("index", "")
@@ -186,9 +227,15 @@ def densities():
     config.SetObservables("x")
     config.SetGlobalObservables("measured")
     w.Import(config)
+    likelihoods = models(w)
+    bins = histogram("bins", np.ones(12), [np.linspace(100, 160, 13)])
+    inner = w["gaussian"], x, ROOT.RooArgList(w["mean"], w["sigma"])
+    w.Import(
+        ROOT.RooParametricShapeBinPdf("integrated", "", *inner, bins), RecycleConflictNodes=True
+    )
     w.writeToFile(str(FOLDER / "densities.root"))
     exported = ROOT.RooWorkspace("w")
-    for name in IN_HS3:
+    for name in (*IN_HS3, *MODELS):
         exported.Import(w[name], RecycleConflictNodes=True)
     exported.Import(w["model"], RecycleConflictNodes=True)
     exported.Import(w["events"])
@@ -196,7 +243,41 @@ def densities():
     return {
         "shares": {name: shares(w[name], x) for name in (*DENSITIES, "fast_bernstein")},
         "points": likelihood(w, "events"),
+        "models": likelihoods,
     }
+
+
+def models(w):
+    """Give each whole model its ModelConfig, and return their likelihoods."""
+    covariance = ROOT.TMatrixDSym(2)
+    covariance[0, 0], covariance[1, 1], covariance[0, 1], covariance[1, 0] = 400, 0.09, 3, 3
+    data = [w.factory("g_4[410, -900, 1900]"), w.factory("g_5[3.1, -9, 19]")]
+    pair = ROOT.RooMultiVarGaussian("pair", "", [w["count"], w["sigma"]], data, covariance)
+    w.Import(pair, RecycleConflictNodes=True)
+    alphas = [w.factory(f"pull{code}[0, -5, 5]") for code in (0, 1, 4)]
+    flexible = ROOT.RooStats.HistFactory.FlexibleInterpVar(
+        "flexible", "", alphas, 1.5, [1.2, 1.3, 1.0], [1.7, 1.9, 1.6]
+    )
+    for alpha, code in zip(alphas, (0, 1, 4), strict=True):
+        flexible.setInterpCode(alpha, code)
+    w.Import(flexible, RecycleConflictNodes=True)
+    counters = "Poisson::on(n_on[0, 999], sum::all(signal, count)), Poisson::off(n_off[0, 999], "
+    texts = {**MODELS, "counting": f"PROD::{{}}({counters}prod::half(count, 0.5)))"}
+    for name, text in texts.items():
+        config = ROOT.RooStats.ModelConfig(f"{name}_config", w)
+        config.SetPdf(w.factory(text.format(name)))
+        config.SetParametersOfInterest("mu")
+        w.Import(config)
+    for variable in w.allVars():
+        if variable.GetName().startswith("g_"):
+            variable.setConstant()
+    w["n_on"].setVal(452)
+    w["n_off"].setVal(190)
+    counts = ROOT.RooDataSet("counts", "", {w["n_on"], w["n_off"]})
+    counts.add({w["n_on"], w["n_off"]})
+    w.Import(counts)
+    found = {name: likelihood(w, "events", f"{name}_config") for name in MODELS}
+    return {**found, "counting": likelihood(w, "counts", "counting_config")}
 
 
 def templates():
@@ -232,6 +313,16 @@ def templates():
         w.Import(shape, RecycleConflictNodes=True)
     w.factory("sum::free_norm(first, second, third)")
 
+    w.factory("expr::steps_norm('(@0+@1)+@2', first, second, third)")
+    heights = ROOT.RooArgList(
+        w.factory("expr::height0('@1/1.0/@0', steps_norm, first)"),
+        w.factory("expr::height1('@0/2.0/@1', second, steps_norm)"),
+    )
+    limits = ROOT.TArrayD(len(edges), np.array(edges, dtype=float))
+    for name in ("steps", "bare_steps"):
+        shape = ROOT.RooParametricStepFunction(name, "", x, heights, limits, 3)
+        w.Import(shape, RecycleConflictNodes=True)
+
     cells = ROOT.RooArgList(*(w.factory(f"cell{i}[{10 + i}, 0, 99]") for i in range(6)))
     plane = histogram("plane", [[1, 2], [3, 4], [5, 6]], [edges, rows])
     w.Import(ROOT.RooParametricHist2D("plane", "", x, y, cells, plane), RecycleConflictNodes=True)
@@ -265,6 +356,7 @@ def templates():
     w["a"].setVal(0.7)
     return {
         "functions": functions,
+        "steps": at_centres(w["steps"], {x: edges}),
         "morphed": at_centres(shape, {x: edges}),
         "plane": at_centres(w["plane"], {x: edges, y: rows}),
     }

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from hepfit.workspace.functions import BY_FIRST, OPERATIONS, Numbers
+from hepfit.workspace.functions import BY_FIRST, CHOICE, OPERATIONS, TESTS, Numbers
 
 # A sum this much smaller than its terms is only their rounding error.
 CANCELLED = 1e-14
@@ -20,6 +20,7 @@ class Operation(NamedTuple):
 Program = tuple[float | str | Operation, ...]
 # The highest derivatives that are wanted.
 Order = Literal[0, 1, 2]
+Key = TypeVar("Key")
 
 
 class Jet(NamedTuple):
@@ -75,8 +76,12 @@ def chain(operation: str, inner: list[Jet], order: Order, mixed: bool = True) ->
         function = BY_FIRST[operation]
     arguments = [jet.value for jet in inner]
     result = Jet(function.value(*arguments), {}, {})
-    if order == 0 or not any(jet.slopes for jet in inner):
+    if order == 0 or operation in TESTS or not any(jet.slopes for jet in inner):
         return result
+    if operation == CHOICE:
+        test, this, that = inner
+        slopes = _either(test.value, this.slopes, that.slopes)
+        return Jet(result.value, slopes, _either(test.value, this.curvatures, that.curvatures))
     for jet, factor in zip(inner, function.slopes(result.value, *arguments), strict=True):
         for name, slope in jet.slopes.items():
             term = _times(factor, slope)
@@ -98,6 +103,13 @@ def chain(operation: str, inner: list[Jet], order: Order, mixed: bool = True) ->
                 _add(result.curvatures, (name, other), term)
                 _add(result.curvatures, (other, name), term)
     return result
+
+
+def _either(
+    test: Numbers, this: dict[Key, Numbers], that: dict[Key, Numbers]
+) -> dict[Key, Numbers]:
+    """Choose derivatives. The other branch may have NaN, which a factor of 0 would keep."""
+    return {key: np.where(test, this.get(key, 0.0), that.get(key, 0.0)) for key in this | that}
 
 
 def _times(x: Numbers, y: Numbers) -> Numbers:

@@ -3,12 +3,12 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
 from hepfit.errors import InputError
 from hepfit.workspace.calculus import Operation, Program
-from hepfit.workspace.functions import FUNCTIONS
+from hepfit.workspace.functions import CHOICE, FUNCTIONS
 
 LONGEST = 100_000
 DEEPEST = 100
@@ -17,10 +17,20 @@ _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
     r"|(?P<function>(?:TMath::|std::)?[A-Za-z]\w*(?=\s*\())"
     r"|(?P<name>@\d+|x\[\d+\]|[A-Za-z_]\w*|\{[^{}]+\})"
-    r"|(?P<symbol>\*\*|\S)",
+    r"|(?P<symbol>\*\*|[<>=!]=|&&|\|\||\S)",
     re.ASCII,
 )
 _SYNONYMS = {"power": "pow", "fabs": "abs", "ln": "log", "fmin": "min", "fmax": "max"}
+# Functions of ROOT's TMath that are formulas themselves, with their numbers of arguments.
+_MACROS = {
+    "pi": (0, repr(math.pi)),
+    "sq": (1, "@0^2"),
+    "sign": (2, "@1 >= 0 ? abs(@0) : -abs(@0)"),
+    "gaus": (3, "exp(-0.5*((@0 - @1)/@2)^2)"),
+    "breitwigner": (3, f"@2/((@0 - @1)^2 + @2^2/4)/{math.tau!r}"),
+}
+# How tightly each test binds, as in C.
+_PRECEDENCE = {"||": 0, "&&": 1, "==": 2, "!=": 2, "<": 3, "<=": 3, ">": 3, ">=": 3}
 
 # The value of an expression that is an integer in C++, and so in ROOT's formulas.
 Whole = int | None
@@ -49,7 +59,7 @@ def parse(text: str, where: str) -> Program:
 def _parsed(text: str, where: str) -> "_Parser":
     _check_length(text, where)
     parser = _Parser(text, where)
-    parser.sum(0)
+    parser.choice(0)
     parser.expect("")
     return parser
 
@@ -136,6 +146,24 @@ class _Parser:
         if self.take(symbol) is None:
             self.fail(self.ahead[-1], f"expected {repr(symbol) if symbol else 'an operator'}")
 
+    def choice(self, depth: int) -> Whole:
+        whole = self.test(depth, 0)
+        if not self.take("?"):
+            return whole
+        this = self.choice(depth + 1)
+        self.expect(":")
+        that = self.choice(depth + 1)
+        self.apply(CHOICE, whole, this, that)
+        return None if that is None else this
+
+    def test(self, depth: int, least: int) -> Whole:
+        """Read the tests that bind at least so tightly. To C++, each is an integer."""
+        whole = self.sum(depth)
+        while (level := _PRECEDENCE.get(self.ahead[-1].text, -1)) >= least:
+            self.apply(self.ahead.pop().text, whole, self.test(depth + 1, level + 1))
+            whole = 1
+        return whole
+
     def sum(self, depth: int) -> Whole:
         whole = self.product(depth)
         while symbol := self.take("+", "-"):
@@ -161,6 +189,10 @@ class _Parser:
             whole = self.signed(depth + 1)
             self.program.append(-1.0)
             return self.apply("*", whole, -1)
+        if self.take("!"):
+            self.signed(depth + 1)
+            self.program += [0.0, Operation("==", 2)]
+            return 1
         whole = self.atom(depth)
         return self.apply("pow", whole, self.signed(depth + 1)) if self.take("^", "**") else whole
 
@@ -176,21 +208,36 @@ class _Parser:
             return self.call(token, depth)
         if token.text != "(":
             self.fail(token, "expected a number, a name or '('")
-        whole = self.sum(depth + 1)
+        whole = self.choice(depth + 1)
         self.expect(")")
         return whole
 
     def call(self, token: _Token, depth: int) -> Whole:
         name = token.text.rpartition(":")[2].lower()
         name = _SYNONYMS.get(name, name)
+        if name in _MACROS:
+            return self.macro(token, *_MACROS[name], depth)
         if name not in FUNCTIONS:
-            self.fail(token, f"{token.text} is not one of {', '.join(FUNCTIONS)}")
-        arguments = []
-        for symbol in "(" + "," * (FUNCTIONS[name].arguments - 1):
-            self.expect(symbol)
-            arguments.append(self.sum(depth + 1))
+            self.fail(token, f"{token.text} is not one of {', '.join([*FUNCTIONS, *_MACROS])}")
+        return self.apply(name, *self.arguments(FUNCTIONS[name].arguments, depth))
+
+    def arguments(self, count: int, depth: int) -> Iterator[Whole]:
+        self.expect("(")
+        for number in range(count):
+            if number:
+                self.expect(",")
+            yield self.choice(depth + 1)
         self.expect(")")
-        return self.apply(name, *arguments)
+
+    def macro(self, token: _Token, count: int, text: str, depth: int) -> Whole:
+        start, arguments = len(self.program), {}
+        for number, _ in enumerate(self.arguments(count, depth)):
+            arguments[f"@{number}"], self.program[start:] = self.program[start:], []
+        for step in parse(text, self.where):
+            self.program += arguments[step] if isinstance(step, str) else [step]
+        if len(self.program) > 2 * LONGEST:
+            self.fail(token, "the formula is too long when written out")
+        return None
 
     def apply(self, name: str, *arguments: Whole) -> Whole:
         self.program.append(Operation(name, len(arguments)))

@@ -153,6 +153,11 @@ FUNCTIONS: dict[str, Function] = {
     "atan": _of_one(
         np.arctan, lambda _, x: 1 / (1 + x * x), lambda _, x: -2 * x / (1 + x * x) ** 2
     ),
+    "asin": _of_one(np.arcsin, lambda f, _: 1 / np.cos(f), lambda f, x: x / np.cos(f) ** 3),
+    "acos": _of_one(np.arccos, lambda f, _: -1 / np.sin(f), lambda f, x: -x / np.sin(f) ** 3),
+    "sinh": _of_one(np.sinh, lambda _, x: np.cosh(x), lambda f, _: f),
+    "cosh": _of_one(np.cosh, lambda _, x: np.sinh(x), lambda f, _: f, monotonic=False),
+    "asinh": _of_one(np.arcsinh, lambda f, _: 1 / np.cosh(f), lambda f, x: -x / np.cosh(f) ** 3),
     "tanh": _of_one(np.tanh, lambda f, _: 1 - f * f, lambda f, _: -2 * f * (1 - f * f)),
     "erf": _of_one(_erf, _erf_slope, lambda f, x: -2 * x * _erf_slope(f, x)),
     "erfc": _of_one(_erfc, lambda f, x: -_erf_slope(f, x), lambda f, x: 2 * x * _erf_slope(f, x)),
@@ -160,7 +165,28 @@ FUNCTIONS: dict[str, Function] = {
     "voigt": Function(3, lambda *x: _voigt(*x)[0].real, _voigt_slopes, _voigt_curvatures),
 }
 
-OPERATIONS: dict[str, Function] = FUNCTIONS | {
+
+def _test(holds: Callable[[Numbers, Numbers], Numbers]) -> Function:
+    return Function(2, lambda x, y: np.asarray(holds(x, y), dtype=float), lambda *_: [0.0, 0.0])
+
+
+# These give 1 or 0.
+TESTS = {
+    "||": _test(np.logical_or),
+    "&&": _test(np.logical_and),
+    "==": _test(np.equal),
+    "!=": _test(np.not_equal),
+    "<": _test(np.less),
+    "<=": _test(np.less_equal),
+    ">": _test(np.greater),
+    ">=": _test(np.greater_equal),
+}
+# `test ? this : that`. The calculus takes the derivatives from the branch that is chosen.
+CHOICE = "?:"
+
+OPERATIONS: dict[str, Function] = FUNCTIONS | TESTS
+OPERATIONS |= {
+    CHOICE: Function(3, np.where, lambda _, test, *__: [0.0, test != 0, test == 0]),
     "+": Function(2, np.add, lambda *_: [1.0, 1.0], monotonic=True),
     "-": Function(2, np.subtract, lambda *_: [1.0, -1.0], monotonic=True),
     "*": Function(2, np.multiply, lambda _, x, y: [y, x], lambda *_: {(0, 1): 1.0}, True),

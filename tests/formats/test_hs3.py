@@ -309,7 +309,7 @@ def test_the_axes_of_data_are_matched_by_name():
     ("old", "new", "message"),
     [
         ('"histfactory_dist"', '"landau_dist"', "'model_SR' is a landau_dist"),
-        ('"gaussian_dist"', '"lognormal_dist"', "a lognormal_dist, is not a Gaussian"),
+        ('"gaussian_dist"', '"landau_dist"', "a landau_dist, is not read"),
         ('"normsys"', '"normsys", "interpolation": 1', "modifier 'xs': the interpolation code 1"),
         (
             '"normsys"',

@@ -154,3 +154,23 @@ def test_the_order_of_terms_makes_no_new_form():
     formula = stacked("all", ["2*1.1^a*(t+0.5*u)", "(u*0.7+t)*(1.2^b*3)"], "")
     assert len(formula.constants) == 3
     assert list(formula.parameters.values()) == [["a", "b"]]
+
+
+@pytest.mark.parametrize(("name", "rate"), [("steps", 1), ("bare_steps", 1000)])
+def test_a_step_function_is_roofits(name, rate):
+    yields = np.array(background(card(top=f"w:{name}", rate=rate), a=0.7))
+    assert yields / yields.sum() == close(ANSWERS["steps"], 1e-12)
+    assert yields.sum() == close(50 * 1.1**0.7 + 30 + 12 if rate == 1 else rate, 1e-12)
+
+
+def test_the_norm_of_a_step_function_cancels():
+    top = hepfit.read(card(top="w:steps", rate=1)).channels[0].samples[1]
+    assert top.modifiers == [
+        Formula("steps", own.data, own.constants, own.parameters)
+        for own in hepfit.read(card(top="w:free", rate=1)).channels[0].samples[1].modifiers
+    ]
+
+
+def test_choices_are_stacked():
+    formula = stacked("f", ["a > 1 ? 2*a : 3", "b > 5 ? 7*b : 4"], "here")
+    assert initial_factor([formula], {"a": 2.0, "b": 2.0}).tolist() == [4, 4]

@@ -63,14 +63,19 @@ def in_hs3(name, data=None):
 
 @pytest.mark.parametrize("name", ANSWERS["shares"])
 def test_a_density_is_roofits(name, monkeypatch):
-    monkeypatch.setattr(unbinned, "FEWEST_BINS", 120)
+    # Bukin's curvature jumps, so it needs about as many bins as unbinned data really get.
+    monkeypatch.setattr(unbinned, "FEWEST_BINS", 240 if name == "bukin" else 120)
     monkeypatch.setattr(unbinned, "BINS_PER_WIDTH", 1e-3)
     ours = shares(hepfit.load(card(shape=name)), r=0)
     assert ours == pytest.approx(ANSWERS["shares"][name], rel=1e-6, abs=1e-12)
 
 
 @pytest.mark.parametrize(
-    "name", ["gaussian", "two_tails", "exponential", "polynomial", "dijet", "mixture", "argus"]
+    "name",
+    [
+        *("gaussian", "two_tails", "exponential", "polynomial", "dijet", "mixture", "argus"),
+        *("power_sum", "gamma", "efficiency", "amplitudes", "choice"),
+    ],
 )
 def test_a_density_of_hs3_is_roofits(name):
     axis = {"name": "x", "min": 100, "max": 160, "nbins": 12}
@@ -82,12 +87,53 @@ def test_a_density_of_hs3_is_roofits(name):
 @pytest.mark.parametrize("source", [FILES / "densities.root", in_hs3("model")], ids=["root", "hs3"])
 def test_fine_bins_give_the_unbinned_likelihood(source):
     model = hepfit.load(source, measurement="events" if isinstance(source, Path) else None)
-    cost, gaps = hepfit.Cost(model), []
-    for point in ANSWERS["points"]:
-        assert sorted(point["at"]) == sorted(cost.names)
-        gaps.append(cost([point["at"][x] for x in cost.names]) * 0.5 / cost.errordef - point["nll"])
-    assert np.ptp(gaps) < 0.005
+    assert disagreement(model, ANSWERS["points"]) < 0.005
     assert any("unbinned" in note for note in model.workspace.reading.notes)
+
+
+def disagreement(model, points, **others):
+    """Return how much the difference from RooFit's −ln L varies between some points."""
+    cost, gaps = hepfit.Cost(model), []
+    for point in points:
+        values = point["at"] | others
+        assert sorted(values) == sorted(cost.names)
+        gaps.append(cost([values[x] for x in cost.names]) * 0.5 / cost.errordef - point["nll"])
+    return np.ptp(gaps)
+
+
+@pytest.mark.parametrize("form", ["root", "hs3"])
+@pytest.mark.parametrize("name", [name for name in ANSWERS["models"] if name != "counting"])
+def test_a_whole_model_is_roofits(name, form):
+    if form == "root":
+        model = hepfit.load(FILES / "densities.root", measurement=f"{name}_config:events")
+    else:
+        model = hepfit.load(in_hs3(name))
+    total = {f"{name}_events": 430} if name in ("shape_only", "one_density") else {}
+    assert disagreement(model, ANSWERS["models"][name], **total) < 0.005
+
+
+def test_poisson_terms_of_the_data_are_channels():
+    model = hepfit.load(FILES / "densities.root", measurement="counting_config:counts")
+    assert {x.name: x.data for x in model.workspace.observations} == {"on": [452], "off": [190]}
+    assert disagreement(model, ANSWERS["models"]["counting"]) < 1e-9
+    assert hepfit.fit(model).values["mu"] == close((452 - 380) / 30, 1e-5)
+
+
+def test_a_blind_model_does_not_take_its_total_from_the_data():
+    with pytest.raises(hepfit.InputError, match="states no yields"):
+        hepfit.read(in_hs3("shape_only"), blind=True)
+
+
+def test_data_of_another_range_are_refused():
+    with pytest.raises(hepfit.InputError, match="100 to 160, but in the data set from 110 to 150"):
+        hepfit.read(FILES / "densities.root", measurement="narrow")
+
+
+def test_a_card_may_ask_for_integrals_over_the_bins():
+    model = hepfit.load(card(shape="integrated", data="binned"))
+    assert shares(model, r=0) == pytest.approx(ANSWERS["shares"]["gaussian"], rel=1e-6, abs=1e-12)
+    with pytest.raises(hepfit.InputError, match="only for data in its own bins"):
+        hepfit.read(card(shape="integrated"))
 
 
 def test_halving_the_bins_moves_no_result(monkeypatch):

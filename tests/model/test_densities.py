@@ -216,3 +216,34 @@ def test_the_band_of_a_fit_has_as_many_degrees_of_freedom_as_the_function():
     model = hepfit.load(EXAMPLES / "spectrum.json", fix={"mu": 0, "function": 2})
     total = hepfit.yields(model)["dijet"].postfit.total
     assert (np.square(total.uncertainties) / total.values).sum() == pytest.approx(5, rel=0.05)
+
+
+def test_the_band_of_a_formula_with_correlated_parameters():
+    x = np.linspace(1, 3, 30)
+    rates = 2000 * np.exp(-x)
+    builder = hepfit.Builder(poi="")
+    sample = builder.channel("SR", rates).sample("all", np.full(30, 2000.0))
+    sample.formula("exp(a + b*x + c*x^2 + d*x^3)", constants={"x": x})
+    for name in "abcd":
+        builder.parameter(name, 0, bounds=(-50, 50))
+    slopes = rates[:, None] * np.vander(x, 4)
+    covariance = slopes @ np.linalg.solve(slopes.T @ (slopes / rates[:, None]), slopes.T)
+    (channel,) = hepfit.yields(hepfit.load(builder)).channels
+    assert channel.postfit.total.uncertainties == pytest.approx(np.diag(covariance) ** 0.5, 0.01)
+
+
+def test_densities_of_one_form_keep_their_own_numbers_and_parameters():
+    peaks = {"a": (-2, "wide"), "b": (1.5, "narrow"), "c": (3, "wide")}
+
+    def rates(names, **options):
+        builder = hepfit.Builder(poi="")
+        channel = builder.channel("SR", np.ones(20), edges=np.linspace(-5, 5, 21))
+        for name in names:
+            channel.density(name, "voigtian({}, 0.5, {})".format(*peaks[name]), events=10)
+            builder.parameter(peaks[name][1], {"wide": 2, "narrow": 0.3}[peaks[name][1]])
+        cost = hepfit.Cost(hepfit.load(builder, **options))
+        return cost.rates(cost.start), dict(zip(cost.names, cost.grad(cost.start), strict=True))
+
+    together, slopes = rates(peaks)
+    assert together == pytest.approx(sum(rates(name)[0] for name in peaks), 1e-7)
+    assert rates(peaks, fix="wide")[1] == pytest.approx({"narrow": slopes["narrow"]})

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from support import close, limits
 
 import hepfit
+from hepfit.minimize.starts import dips
 
 
 def model(formula, signal=1.0, background=50.0, observed=100.0, **parameter):
@@ -40,6 +41,14 @@ def allowed_rates(count, sigmas=1.0):
         ("sin(c)^2 + cos(c)^2 + tan(atan(c)) + tanh(c)", 4 + math.tanh(3)),
         ("max(c^2, 4) + TMath::Min(2*c, c^2) + max(1, -c)", 16),
         ("c^c + c^0 + c^1", 31),
+        (
+            "sinh(c/3) + cosh(c/3) + asinh(sinh(c)) + asin(c/6) + acos(c/6)",
+            3 + math.e + math.pi / 2,
+        ),
+        ("c < 0 ? sqrt(-c) : c < 5 ? c^2 : log(-c)", 9),
+        ("(c > 1 && c <= 2 || c != 5)*c + !c + (1 + c >= 2*c == 0)", 4),
+        ("TMath::Sq(c)*TMath::Sign(2, 1 - c)/TMath::Pi()", -18 / math.pi),
+        ("TMath::Gaus(c, 1, 2) + BreitWigner(c, 2, 2)", math.exp(-0.5) + 0.5 / math.pi),
         ("+".join(["c"] * 1000), 3000),
     ],
     ids=lambda item: str(item)[:20],
@@ -65,6 +74,9 @@ def test_value_and_derivatives(formula, want):
         ("c + 1e999", "expected a number"),
         ("(" * 5000 + "c" + ")" * 5000, "nested more than 100 deep"),
         ("-" * 5000 + "c", "nested more than 100 deep"),
+        ("1||1&&1==1<(" * 5000 + "c", "nested more than 100 deep"),
+        ("sign(" * 50 + "c" + ",c)" * 50, "too long when written out"),
+        ("c > 1 ? 2", "expected ':'"),
         ("c+" * 60_000 + "c", "longer than"),
         ("log(c - 2)", "no finite value"),
         ("c * 9^9^9", "no finite value"),
@@ -76,7 +88,20 @@ def test_what_is_not_arithmetic_is_refused(formula, message):
         model(formula)
 
 
-TOKENS = ["c", "k", "0", "1", "2.5", "1e300", *"+-*/^(),{}@ ", "**", "sqrt(", "log(", "pow(", "é"]
+TOKENS = [
+    "c",
+    "k",
+    "0",
+    "1",
+    "2.5",
+    "1e300",
+    *"+-*/^(),{}@ <?:!",
+    "**",
+    "sqrt(",
+    "log(",
+    "pow(",
+    "é",
+]
 
 
 @settings(max_examples=400, derandomize=True, database=None, deadline=None)
@@ -138,3 +163,12 @@ def test_a_limit_follows_a_change_of_variable(formula, power):
 def test_no_single_limit_where_a_larger_value_is_allowed_again():
     with pytest.raises(hepfit.ComputationError, match="rise and fall"):
         hepfit.limit(model("c - 3*sqrt(c)", 10, 50, 50))
+
+
+def test_a_gently_constrained_parameter_of_a_formula_is_not_scanned(monkeypatch):
+    monkeypatch.setattr(dips, "trial_values", lambda *_: pytest.fail("it was scanned"))
+    builder = hepfit.Builder().parameter("k", 0, sigma=1, bounds=(-4, 4))
+    channel = builder.channel("SR", 110)
+    channel.sample("signal", 10).normfactor("mu")
+    channel.sample("background", 100).formula("max(0, 1 + 0.1*k)/max(0, 1 + 0.02*k)")
+    assert hepfit.fit(hepfit.load(builder)).values["mu"] == close(1, 1e-4)

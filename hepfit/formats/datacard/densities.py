@@ -6,16 +6,17 @@ from hepfit.errors import InputError
 from hepfit.formats.datacard.workspaces import Source, Workspaces
 from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.densities import Densities
-from hepfit.formats.roofit.datasets import Axes, read_axes
+from hepfit.formats.roofit.datasets import Axes, read_axes, same_edges
 from hepfit.formats.roofit.variables import read_state
 from hepfit.formats.roofit.workspace import members, refusal, target
 from hepfit.formats.root.objects import Object
-from hepfit.workspace import densities, formulas
-from hepfit.workspace.calculus import value_of
+from hepfit.workspace import densities
 from hepfit.workspace.spec import Density, Envelope
 
 # Combine lets the coefficients of a RooAddPdf miss a sum of 1 by this much.
 SUM_TOLERANCE = 1e-4
+# This class of Combine's integrates another density over each bin.
+INTEGRATED = "RooParametricShapeBinPdf"
 
 
 class Frame(NamedTuple):
@@ -61,12 +62,18 @@ class Analytic:
     def _density(
         self, channel: str, source: Source, item: Object, data: Object, where: str
     ) -> Density:
-        records = source.records
+        records, outer = source.records, item
+        if item.classname == INTEGRATED:
+            item = target(item["mypdf"])
         if item.classname == "RooExtendPdf":
             raise refusal(item, where, "which Combine refuses; give its yield as NAME_norm")
         if (name := str(records.add(item, where))) not in records.distributions:
             raise refusal(item, where, "which is not read as a shape")
         frame = self._frame(channel, data, records.variables_of(name), where)
+        if outer is not item and not same_edges(
+            outer["xArray"][: outer["xBins"] + 1].tolist(), frame.edges
+        ):
+            raise refusal(outer, where, "which is read only for data in its own bins")
         distributions = schema.Nodes("distribution", [])
         distributions.items = records.distributions
         ends = frame.edges[0], frame.edges[-1]
@@ -74,7 +81,7 @@ class Analytic:
             _check_sum(source, name)
             writer = Densities(distributions, source.functions, frame.observable, ends)
             # For binned data Combine takes a density at the centres, and does not integrate it.
-            density = writer.density(name, centres=frame.is_binned)
+            density = writer.density(name, centres=frame.is_binned and outer is item)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         density = densities.renamed(density, source.aliases)
@@ -111,7 +118,7 @@ def _check_sum(source: Source, name: str) -> None:
         or len(record["coefficients"]) == len(record["summands"]) - 1
     ):
         return
-    text = "+".join(f"({source.functions.written_out(x)})" for x in record["coefficients"]) or "0"
     values = {item.name: item.value for item in source.records.variables.values()}
-    if not abs((total := value_of(formulas.parse(text, name), values)) - 1) <= SUM_TOLERANCE:
+    total = sum(source.functions.value(own, values) for own in record["coefficients"])
+    if not abs(total - 1) <= SUM_TOLERANCE:
         raise InputError(f"its coefficients add up to {total:g}, and Combine needs 1")

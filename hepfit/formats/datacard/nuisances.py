@@ -119,6 +119,8 @@ def _add_parametric_shape(
     card: Card, process: Process, row: Row, entry: Entry, templates: list[list[float]]
 ) -> None:
     assert process.pdf
+    if not process.pdf.takes_shapes:
+        raise entry.error("a shape on a RooParametricStepFunction is not read")
     if entry.value != 1 or row.name in process.pdf.morphs:
         raise entry.error("a shape acts on a RooParametricHist once, and with a scale of 1")
     areas = add_morph(card, process.pdf, row.name, *np.divide(templates, process.scale))

@@ -25,8 +25,9 @@ from hepfit.formats.roofit.datasets import (
     read_binned,
     read_events,
     read_template,
+    volumes,
 )
-from hepfit.formats.roofit.workspace import members, refusal
+from hepfit.formats.roofit.workspace import refusal
 from hepfit.formats.root.files import refusing_damage
 from hepfit.formats.root.objects import Object
 from hepfit.workspace.spec import Density, Envelope
@@ -44,8 +45,9 @@ class Pdf:
     histogram: Histogram | None
     norm: str | None = None  # a formula
     analytic: Density | Envelope | None = None  # in place of a histogram
-    bins: list[str] = field(default_factory=list)  # the formulas of a RooParametricHist
+    bins: list[str] = field(default_factory=list)  # a formula for each
     is_summed: bool = False  # whether the norm is just their sum
+    takes_shapes: bool = True  # whether a shape line can act on its bins
     morphs: dict[str, list[str]] = field(default_factory=dict)  # each shape's shifts of the bins
 
 
@@ -173,11 +175,21 @@ class Objects:
         # The last listed runs fastest, and data sets usually list x first.
         own = dict(reversed(list(parametric.parametric_axes(item).items())))
         axes = self.axes.setdefault(channel, own)
-        nodes = parametric.parametric_bins(item, axes, where)
-        pdf = Pdf(item.name, where, _with_axes(Histogram(np.ones(len(nodes))), axes))
-        if norm and norm.classname == "RooAddition":
-            summed = sorted(node.name for node in members(norm["_set"]))
-            pdf.is_summed = summed == sorted(node.name for node in nodes)
+        pdf = Pdf(item.name, where, _with_axes(Histogram(np.ones(len(volumes(axes)))), axes))
+        if item.classname != parametric.STEPS:
+            nodes = parametric.parametric_bins(item, axes, where)
+        else:
+            pdf.takes_shapes = False
+            heights = parametric.step_heights(item, axes, where)
+            nodes = parametric.step_yields(heights, norm, where) if norm else []
+            if not nodes:
+                shares = [
+                    f"({self.workspaces.formula(source, x, where)})*{w!r}" for x, w in heights
+                ]
+                pdf.bins = [*shares, "-".join(["1", *shares])]
+                return pdf
+        summands = parametric.summands(norm, where) if norm else []
+        pdf.is_summed = len(summands) == len(nodes) and set(summands) == set(nodes)
         write = self.workspaces.norm if pdf.is_summed else self.workspaces.formula
         pdf.bins = [write(source, node, where) for node in nodes]
         return pdf

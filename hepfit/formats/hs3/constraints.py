@@ -10,11 +10,17 @@ from msgspec.structs import replace
 from hepfit.errors import InputError
 from hepfit.formats.histfactory import Kind
 from hepfit.formats.hs3 import schema
+from hepfit.formats.hs3.joint import JointConstraints
 from hepfit.formats.hs3.parameters import Parameters
 from hepfit.workspace.checks import LARGEST
-from hepfit.workspace.spec import Setting
+from hepfit.workspace.spec import FormulaConstraint, Setting
 
 TYPES: dict[str, Kind] = {"Gauss": "gaussian", "Gaussian": "gaussian", "Poisson": "poisson"}
+# The distributions that may be constraints.
+CONSTRAINTS = (
+    *("gaussian_dist", "normal_dist", "multivariate_normal_dist", "bifurkated_gaussian_dist"),
+    *("poisson_dist", "lognormal_dist", "median_lognormal_dist"),
+)
 # ROOT's word for parameters that are held.
 CONSTANT = "Const"
 
@@ -25,6 +31,7 @@ class Term(NamedTuple):
     kind: Kind
     datum: float
     width: float
+    width_below: float | None = None  # of a bifurcated Gaussian
 
 
 class Constraints:
@@ -36,6 +43,7 @@ class Constraints:
         self.named: dict[tuple[str, float | None], str] = {}  # with its datum, and its user
         self.stated: dict[str, Term] = {}  # by a modifier's type of constraint
         self.unstated: dict[str, str] = {}  # each α whose modifier says nothing, and that modifier
+        self.joint: list[FormulaConstraint] = []  # those that `terms` finds to be on formulas
 
     def add(self, name: str, where: str, datum: float | None = None) -> None:
         """Count a distribution among the constraints, once."""
@@ -71,12 +79,27 @@ class Constraints:
         """Return the terms of the named distributions, for each parameter of the model."""
         terms: dict[str, list[Term]] = defaultdict(list)
         observed = {name for name, datum in self.named if datum is not None}
+        joint = JointConstraints(self.parameters, self.distributions, self.parameters.settings)
         for (name, datum), where in self.named.items():
-            if datum is not None or name not in observed:
-                parameter, term = self._term(
-                    name, datum, known, f"{where}: the constraint {name!r}"
-                )
+            if datum is None and name in observed:
+                continue
+            if found := self._term(name, datum, known):
+                parameter, term = found
+                widths = term.width, term.width if term.width_below is None else term.width_below
+                if not (
+                    abs(term.datum) < LARGEST and all(1 / LARGEST < x < LARGEST for x in widths)
+                ):
+                    cause = "needs a finite datum and a finite, positive width"
+                    raise InputError(f"{where}: the constraint {name!r} {cause}")
                 terms[parameter].append(term)
+            elif own := joint.read(name, datum):
+                self.joint += own
+            else:
+                raise InputError(
+                    f"{where}: the constraint {name!r}, a {self.distributions.type_of(name)}, is "
+                    "not read; that takes a Poisson or bifurcated term on one parameter of the "
+                    "model, or a Gaussian or log-normal one on any, with constants for the rest"
+                )
         return terms
 
     def settings(self, terms: dict[str, list[Term]], alphas: Collection[str]) -> list[Setting]:
@@ -97,7 +120,7 @@ class Constraints:
     def _joined(self, name: str, terms: list[Term]) -> Term:
         if len(terms) == 1:
             return terms[0]
-        if any(term.kind != "gaussian" for term in terms):
+        if any(term.kind != "gaussian" or term.width_below for term in terms):
             raise InputError(f"{name!r} has several constraints, and only Gaussians can be joined")
         self.parameters.notes.append(
             f"{name!r} has {len(terms)} Gaussian constraints, which all act"
@@ -107,21 +130,17 @@ class Constraints:
         return Term("gaussian", mean, precision**-0.5)
 
     def _term(
-        self, name: str, datum: float | None, known: Collection[str], where: str
-    ) -> tuple[str, Term]:
-        kind, found = self.distributions.type_of(name), None
-        if kind == "gaussian_dist":
-            found = self._gaussian(self.distributions.get(name, schema.Gaussian), datum, known)
-        elif kind == "poisson_dist":
-            found = self._poisson(self.distributions.get(name, schema.Poisson), datum, known)
-        if found is None:
-            raise InputError(
-                f"{where}, a {kind}, is not a Gaussian or a Poisson term on one parameter of the "
-                "model with constants for the rest, and only those are read"
-            )
-        if not (1 / LARGEST < found[1].width < LARGEST and abs(found[1].datum) < LARGEST):
-            raise InputError(f"{where} needs a finite datum and a finite, positive width")
-        return found
+        self, name: str, datum: float | None, known: Collection[str]
+    ) -> tuple[str, Term] | None:
+        """Return a distribution's parameter and its term, if it acts on just one."""
+        match self.distributions.type_of(name):
+            case "gaussian_dist":
+                return self._gaussian(self.distributions.get(name, schema.Gaussian), datum, known)
+            case "poisson_dist":
+                return self._poisson(self.distributions.get(name, schema.Poisson), datum, known)
+            case "bifurkated_gaussian_dist":
+                return self._bifurcated(self.distributions.get(name, schema.Bifurcated))
+        return None
 
     def _gaussian(
         self, node: schema.Gaussian, datum: float | None, known: Collection[str]
@@ -136,6 +155,15 @@ class Constraints:
         if parameter not in known or datum is None or sigma is None:
             return None
         return str(parameter), Term("gaussian", datum, sigma)
+
+    def _bifurcated(self, node: schema.Bifurcated) -> tuple[str, Term] | None:
+        parameter, other, widths = node.x, node.mean, [node.above, node.below]
+        if self.parameters.constant(other) is None:  # x lies below where the mean lies above
+            parameter, other, widths = other, parameter, widths[::-1]
+        datum, above, below = map(self.parameters.constant, (other, *widths))
+        if parameter not in self.parameters.settings or datum is None or not (above and below):
+            return None
+        return str(parameter), Term("gaussian", datum, above, below)
 
     def _poisson(
         self, node: schema.Poisson, datum: float | None, known: Collection[str]
@@ -159,6 +187,8 @@ class Constraints:
         return self._value(x) if given is None else given
 
     def _constant(self, item: schema.Value, known: Collection[str]) -> float | None:
+        if item in self.parameters.functions:
+            return self.parameters.constant(item)
         may_float = item in known or item in self.parameters.ranges
         return None if may_float and item not in self.parameters.constants else self._value(item)
 
@@ -175,4 +205,5 @@ def _constrained(setting: Setting, term: Term) -> Setting:
     setting = replace(setting, constraint=term.kind, auxdata=[term.datum])
     if term.kind == "poisson":
         return replace(setting, factors=[term.width**-2])
-    return replace(setting, sigmas=[term.width])
+    below = None if term.width_below is None else [term.width_below]
+    return replace(setting, sigmas=[term.width], sigmas_below=below)

@@ -1,5 +1,6 @@
 """The distributions of HS3 over one observable, as the terms of a density."""
 
+from collections.abc import Sequence
 from string import Formatter
 from typing import Any
 
@@ -38,7 +39,13 @@ _FORMULAS = {
     "*exp(-{slope}*({mass}/{resonance})^2)",
     "bifurkated_gaussian_dist": "exp(-((min({x}-{mean},0.0)/{sigmaL})^2"
     "+(max({x}-{mean},0.0)/{sigmaR})^2)/2)",
-    "lognormal_dist": "exp(-((log({x})-{mu})/{sigma})^2/2)/{x}",
+    "gamma_dist": "{x}>{mu}?exp(({gamma}-1)*log(({x}-{mu})/{beta})-({x}-{mu})/{beta}):0",
+    "lognormal_dist": "gaus(log({x}),{mu},{sigma})/{x}",
+    "median_lognormal_dist": "gaus(log({x}),log({median}),log({factor}))/{x}",
+}
+EXTENDED: dict[str, type[schema.Extended | schema.RootExtended]] = {
+    "rate_extended_dist": schema.Extended,
+    "extend_pdf": schema.RootExtended,
 }
 _LISTS = ("coefficients", "exponents")
 _ON_THE_RANGE = ("bernstein_poly_dist", "chebychev_dist")
@@ -63,23 +70,34 @@ class Densities:
         return Density(name, [*others, Term(last.shape)], self.observable, centres)
 
     def yields(self, name: str, depth: int = 0) -> list[tuple[str, str]]:
-        """Return the samples of an extended distribution: a distribution and its yield each."""
+        """Return the samples of a distribution, each with its yield; none if it is not extended."""
         kind = self.distributions.type_of(name)
-        if kind == "rate_extended_dist":
-            extended = self.distributions.get(name, schema.Extended)
+        if kind in EXTENDED:
+            extended = self._extended(name)
             return [(extended.distribution, self.functions.written_out(extended.rate))]
-        if kind == "mixture_dist" and depth < formulas.DEEPEST:
-            node = self.distributions.get(name, schema.Mixture)
-            if len(node.coefficients) == len(node.summands) and node.extended is not False:
-                counts = map(self.functions.written_out, node.coefficients)
-                return list(zip(node.summands, counts, strict=True))
-            samples: list[tuple[str, str]] = []
-            for summand in [] if node.coefficients else node.summands:
-                samples += self.yields(summand, depth + 1)
-                _check_count(samples, name)
-            if samples:
-                return samples
-        raise InputError(f"distribution {name!r} is a {kind} with no yields, which is not read")
+        if kind != "mixture_dist" or depth > formulas.DEEPEST:
+            return []
+        node = self.distributions.get(name, schema.Mixture)
+        if len(node.coefficients) == len(node.summands) and node.extended is not False:
+            counts = map(self.functions.written_out, node.coefficients)
+            return list(zip(node.summands, counts, strict=True))
+        samples: list[tuple[str, str]] = []
+        for summand in [] if node.coefficients else node.summands:
+            if not (own := self.yields(summand, depth + 1)):
+                raise InputError(f"distribution {name!r} needs a yield for {summand!r}")
+            samples += own
+            _check_count(samples, name)
+        return samples
+
+    def fractions(self, name: str) -> list[tuple[str, str]]:
+        """Return the summands of a distribution with their fractions, or else itself."""
+        if self.distributions.type_of(name) != "mixture_dist":
+            return [(name, "1")]
+        node = self.distributions.get(name, schema.Mixture)
+        return list(zip(node.summands, self._weights(node), strict=True))
+
+    def _extended(self, name: str) -> schema.Extended | schema.RootExtended:
+        return self.distributions.get(name, EXTENDED[self.distributions.type_of(name)])
 
     def _terms(self, name: str, depth: int) -> list[Term]:
         """Return a distribution's terms, whose fractions add up to 1."""
@@ -92,9 +110,12 @@ class Densities:
                     terms = self._mixture(self.distributions.get(name, schema.Mixture), depth)
                 case "product_dist":
                     terms = self._product(self.distributions.get(name, schema.Product), depth)
-                case "rate_extended_dist":
-                    inner = self.distributions.get(name, schema.Extended).distribution
-                    terms = self._terms(inner, depth + 1)
+                case "efficiency_product_pdf_dist":
+                    node = self.distributions.get(name, schema.WithEfficiency)
+                    curve = self._curve(self._terms(node.pdf, depth + 1), name)
+                    terms = [Term(f"{self._value(node.eff)}*{curve}")]
+                case kind if kind in EXTENDED:
+                    terms = self._terms(self._extended(name).distribution, depth + 1)
                 case "uniform_dist":
                     terms = [Term("1")]
                 case kind:
@@ -105,36 +126,38 @@ class Densities:
             self.written[name] = terms
         return self.written[name]
 
-    def _mixture(self, node: schema.Mixture, depth: int) -> list[Term]:
-        """With a coefficient too few, the last takes the rest. With all, they are relative."""
-        weights = list(map(self._value, node.coefficients))
+    def _weights(self, node: schema.Mixture) -> list[str]:
+        """Return fractions. If each summand has a coefficient or a yield, those are relative."""
         _check_count(node.summands, node.name)
-        if not weights and len(node.summands) > 1:
+        weights = list(map(self._value, node.coefficients))
+        if not weights and len(node.summands) > 1 and self.yields(node.name):
             counts = ([count for _, count in self.yields(own)] for own in node.summands)
-            weights = [f"({'+'.join(own)})" for own in counts]
-        if len(weights) == len(node.summands) - 1:
-            weights.append(f"({'-'.join(['1', *weights])})")
-        elif weights and len(weights) == len(node.summands):
+            weights = [f"({'+'.join(f'({count})' for count in own)})" for own in counts]
+        if len(weights) == len(node.summands):
             weights = [f"{weight}/({'+'.join(weights)})" for weight in weights]
-        else:
-            raise InputError(f"distribution {node.name!r} needs a coefficient for each summand")
+        return _with_rest(weights, node.summands, node.name)
+
+    def _mixture(self, node: schema.Mixture, depth: int) -> list[Term]:
         return [
             Term(own.shape, f"{weight}*{own.fraction}" if own.fraction else weight)
-            for weight, summand in zip(weights, node.summands, strict=True)
+            for weight, summand in zip(self._weights(node), node.summands, strict=True)
             for own in self._terms(summand, depth + 1)
         ]
 
     def _product(self, node: schema.Product, depth: int) -> list[Term]:
-        where = f"distribution {node.name!r}"
         factors = [self._terms(str(factor), depth + 1) for factor in node.factors]
         if len(factors) == 1:
             return factors[0]
-        if not factors or max(map(len, factors)) > 1:
+        return [Term("*".join(self._curve(terms, node.name) for terms in factors))]
+
+    def _curve(self, terms: list[Term], product: str) -> str:
+        """Return the formula of a factor of a product."""
+        where, (first, *others) = f"distribution {product!r}", terms
+        if others:
             raise InputError(
                 f"{where} is a product with a sum among its factors, which is not read"
             )
-        curves = (curve_of(own[0], self.axis, where) for own in factors)
-        return [Term("*".join(f"({curve.formula})" for curve in curves))]
+        return f"({curve_of(first, self.axis, where).formula})"
 
     def _shape(self, name: str, kind: str) -> str:
         where = f"distribution {name!r}"
@@ -147,6 +170,12 @@ class Densities:
             inner = {x: self._value(x) for x in formulas.names_in(text) if x in self.functions}
             ends = {LOWER: repr(self.axis.low), UPPER: repr(self.axis.high)}
             text = formulas.expanded(text, inner | ends, where)
+        elif kind == "weighted_sum_dist":
+            node = self.distributions.get(name, schema.WeightedSum)
+            weights = _with_rest(list(map(self._value, node.coefficients)), node.samples, name)
+            text = "+".join(
+                map("*".join, zip(weights, map(self._value, node.samples), strict=True))
+            )
         elif kind == "polynomial_dist":
             text = polynomial(**self._keys(name, kind, ["x", "coefficients"]))
         elif kind == "power_sum_dist":
@@ -192,6 +221,15 @@ class Densities:
 
     def _value(self, item: schema.Value) -> str:
         return f"({self.functions.written_out(item)})"
+
+
+def _with_rest(weights: list[str], summands: Sequence[schema.Value], name: str) -> list[str]:
+    """With a coefficient too few, the last summand takes the rest."""
+    if len(weights) == len(summands) - 1:
+        return [*weights, f"({'-'.join(['1', *weights])})"]
+    if not 0 < len(weights) == len(summands):
+        raise InputError(f"distribution {name!r} needs a coefficient for each summand")
+    return weights
 
 
 def _gaps(template: str) -> list[str]:

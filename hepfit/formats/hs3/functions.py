@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from hepfit.errors import InputError
 from hepfit.formats.hs3 import schema
+from hepfit.formats.hs3.interpolation import interpolated
 from hepfit.workspace import formulas
+from hepfit.workspace.calculus import value_of
 from hepfit.workspace.spec import Formula, NormFactor
 
 CONSTANTS = {"PI": math.pi, "EULER": math.e}
@@ -54,8 +56,14 @@ class Functions(schema.Nodes):
             case "polynomial":
                 node = self.get(name, schema.Polynomial)
                 return polynomial(term(node.x), list(map(self._term, node.coefficients)))
+            case "interpolation0d":
+                return interpolated(self.get(name, schema.Interpolated), self._term)
             case kind:
                 raise InputError(f"function {name!r} is a {kind}, which is not read")
+
+    def value(self, item: schema.Value, values: Mapping[str, float]) -> float:
+        """Evaluate a number, a parameter or a function."""
+        return float(value_of(formulas.parse(self.written_out(item), str(item)), values))
 
     def expression(self, node: schema.Generic) -> str:
         """Return the formula of a generic function or distribution."""

@@ -68,6 +68,14 @@ class Parameters:
         elif axis.const:
             self.constants.add(axis.name)
 
+    def constant(self, item: schema.Value) -> float | None:
+        """Return the value of a number, or of a variable or function that cannot vary."""
+        for name in formulas.names_in(self.functions.written_out(item)):
+            may_float = name in self.settings or name in self.ranges
+            if name not in self.values or (may_float and name not in self.constants):
+                return None
+        return self.functions.value(item, self.values)
+
     def declare(self, name: str, usual_range: tuple[float, float] | None = UNBOUNDED) -> None:
         """Give a parameter its value and its range."""
         if name not in self.settings:

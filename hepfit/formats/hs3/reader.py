@@ -9,10 +9,11 @@ from hepfit.errors import InputError, as_list
 from hepfit.formats.histfactory import BinConstraints, finished
 from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.channels import Channels
-from hepfit.formats.hs3.constraints import Constraints
+from hepfit.formats.hs3.constraints import CONSTRAINTS, Constraints
 from hepfit.formats.hs3.data import counts, datum
+from hepfit.formats.hs3.densities import EXTENDED
 from hepfit.formats.hs3.parameters import Parameters, named
-from hepfit.formats.hs3.spectra import EXTENDED, read_spectrum
+from hepfit.formats.hs3.spectra import read_spectrum
 from hepfit.formats.pyhf_json import converted
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import (
@@ -60,9 +61,9 @@ def to_workspace(
         if not isinstance(data, str):
             raise InputError(f"{where}: the data of {name!r} must be the name of a data set")
         main, distributions = _main_factor(constraints, name), constraints.distributions
-        if distributions.type_of(main) in EXTENDED:
+        if distributions.type_of(main) != "histfactory_dist":
             own = sets.get(data, schema.Data)
-            channel, axis = read_spectrum(parameters, distributions, name, main, own)
+            channel, axis = read_spectrum(parameters, distributions, name, main, own, blind)
             axes = [axis]
         else:
             node = distributions.get(main, schema.HistFactory)
@@ -79,7 +80,7 @@ def to_workspace(
     pois = [*analysis.parameters_of_interest, *as_list(analysis.parameter_of_interest)]
     workspace = Workspace(
         channels,
-        [Measurement(analysis.name, Config.of(pois, settings))],
+        [Measurement(analysis.name, Config.of(pois, settings), constraints.joint)],
         observations,
         NATIVE,
         reading=Reading([], [], others),
@@ -121,13 +122,13 @@ def _main_factor(constraints: Constraints, name: str) -> str:
     """Return a channel's distribution. The other factors of a product are constraints."""
     distributions = constraints.distributions
     factors = _factors(distributions, name)
-    kinds = "histfactory_dist", *EXTENDED
+    kinds = "histfactory_dist", "mixture_dist", *EXTENDED
     found = [item for item in factors if distributions.type_of(item) in kinds]
+    found = found or [x for x in factors if distributions.type_of(x) not in CONSTRAINTS] or factors
     if len(found) != 1:
-        kind = distributions.type_of(name)
         raise InputError(
-            f"distribution {name!r} is a {kind}; a channel must be a histfactory_dist, or an "
-            "extended mixture_dist"
+            f"distribution {name!r} is a product_dist; it is read only if one of its factors "
+            "describes the events, and the others are constraints"
         )
     for factor in factors:
         if factor != found[0]:

@@ -115,6 +115,33 @@ class Gaussian(Node):
     sigma: Value
 
 
+class Bifurcated(Node):
+    x: Value
+    mean: Value
+    below: Value = field(name="sigmaL")
+    above: Value = field(name="sigmaR")
+
+
+class Lognormal(Node):
+    x: Value
+    mu: Value
+    sigma: Value
+
+
+class MedianLognormal(Node):
+    """RooFit's usual one, for which HS3 has no word."""
+
+    x: Value
+    median: Value
+    factor: Value
+
+
+class Multivariate(Node):
+    x: list[Value]
+    mean: list[Value]
+    covariances: list[list[float]]
+
+
 class Poisson(Node):
     x: Value
     mean: Value
@@ -138,6 +165,34 @@ class Mixture(Node):
 class Extended(Node):
     distribution: str
     rate: Value
+
+
+class RootExtended(Node):
+    """The same, as ROOT writes it."""
+
+    distribution: str = field(name="pdf")
+    rate: Value = field(name="norm")
+
+
+class WithEfficiency(Node):
+    pdf: str
+    eff: Value
+
+
+class WeightedSum(Node):
+    samples: list[Value]
+    coefficients: list[Value]
+    extended: bool | None = None
+
+
+class Interpolated(Node):
+    """A FlexibleInterpVar."""
+
+    vars: list[Value]
+    nom: float
+    high: list[float]
+    low: list[float]
+    codes: list[int] = field(name="interpolationCodes")
 
 
 class Bins(Contents):
@@ -254,7 +309,11 @@ class Nodes:
 
     def type_of(self, name: str) -> str:
         check_choice(self.what, name, self.items)
-        return str(self.items[name].get("type"))
+        if "type" not in self.items[name]:
+            raise InputError(
+                f"{self.what} {name!r} has no type, as when ROOT cannot export its class"
+            )
+        return str(self.items[name]["type"])
 
     def get(self, name: str, kind: type[Typed]) -> Typed:
         check_choice(self.what, name, self.items)

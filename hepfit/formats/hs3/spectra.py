@@ -1,4 +1,4 @@
-"""An extended sum of densities over one observable, as a channel."""
+"""A density over one observable, as a channel with a sample for each of its summands."""
 
 import math
 
@@ -12,27 +12,46 @@ from hepfit.formats.hs3.functions import as_factor
 from hepfit.formats.hs3.parameters import Parameters
 from hepfit.formats.unbinned import finely_binned
 from hepfit.workspace import formulas
+from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.densities import names_of
 from hepfit.workspace.spec import Channel, Modifier, Sample
 
-EXTENDED = ("mixture_dist", "rate_extended_dist")
 MOST_BINS = 10**6
 CHANNEL = "channel "  # like model_, this is taken off the name of a distribution
 
 
 def read_spectrum(
-    parameters: Parameters, distributions: schema.Nodes, name: str, main: str, data: schema.Data
+    parameters: Parameters,
+    distributions: schema.Nodes,
+    name: str,
+    main: str,
+    data: schema.Data,
+    blind: Blinding | None,
 ) -> tuple[Channel, schema.Axis]:
-    """Return the channel of a distribution whose extended factor is `main`, and its axis."""
+    """Return the channel of a distribution whose factor `main` describes events, and its axis."""
     where = f"distribution {name!r}"
     if len(data.axes) != 1:
-        raise InputError(f"{where}: densities are read only for data with one axis")
+        kind = distributions.type_of(main)
+        raise InputError(
+            f"distribution {main!r} is a {kind}, which is not read for these data: "
+            "densities need data with one axis"
+        )
     x, edges = data.axes[0].name, _edges(parameters, data)
     writer = Densities(distributions, parameters.functions, x, (edges[0], edges[-1]))
-    summands = writer.yields(main)
+    title = name.removeprefix("model_").removeprefix(CHANNEL)
+    if not (yields := writer.yields(main)):
+        is_hidden = bool(blind and blind.hides(title))
+        if is_hidden or distributions.type_of(main) == "weighted_sum_dist":
+            cause = "so it needs the number of observed events" if is_hidden else "and is not read"
+            raise InputError(f"distribution {main!r} states no yields, {cause}")
+        total = _free_total(parameters, title, data)
+        yields = [(own, f"{total}*({share})") for own, share in writer.fractions(main)]
+    summands: dict[str, str] = {}
+    for own, count in yields:  # a density may be there twice
+        summands[own] = f"({summands[own]})+({count})" if own in summands else count
     templates = {
         own: _template(distributions.get(own, schema.Histogram), x)
-        for own, _ in summands
+        for own in summands
         if distributions.type_of(own) == "histogram_dist"
     }
     for own, (own_edges, _) in templates.items():
@@ -41,7 +60,7 @@ def read_spectrum(
         if len(own_edges) != len(edges) or not np.allclose(own_edges, edges):
             raise InputError(f"distribution {own!r} has other bins than the rest of {name!r}")
     samples = []
-    for own, count in summands:
+    for own, count in summands.items():
         modifiers: list[Modifier] = [as_factor(f"{own} yield", count)]
         parameters.declare_used(formulas.names_in(count), [x], where)
         if own not in templates:
@@ -49,11 +68,28 @@ def read_spectrum(
             parameters.declare_used(names_of(density), [], f"distribution {own!r}")
         shares = templates[own][1] if own in templates else [1.0] * (len(edges) - 1)
         samples.append(Sample(own, shares, modifiers))
-    channel = Channel(name.removeprefix("model_").removeprefix(CHANNEL), samples, edges, x)
+    channel = Channel(title, samples, edges, x)
     if data.type == "unbinned" and len(templates) < len(samples):
         channel, note = finely_binned(channel, parameters.values)
         parameters.notes.append(note)
+    elif len(templates) < len(samples) and parameters.document.is_by_root:
+        parameters.notes.append(
+            "densities are integrated over the bins; RooFit takes their centres"
+        )
     return channel, schema.Axis(x, edges=channel.edges)
+
+
+def _free_total(parameters: Parameters, channel: str, data: schema.Data) -> str:
+    """Add a free number of events, which leaves the likelihood that of the shape alone."""
+    name = f"{channel}_events"
+    while name in parameters.values or name in parameters.ranges or name in parameters.functions:
+        name += "_"
+    parameters.values[name] = max(
+        math.fsum(data.contents or data.weights or [len(data.entries)]), 1
+    )
+    parameters.ranges[name] = 0.0, math.inf
+    parameters.notes.append(f"{channel!r} states no yields, so {name!r} is its free total")
+    return formulas.quoted(name)
 
 
 def _edges(parameters: Parameters, data: schema.Data) -> list[float]:

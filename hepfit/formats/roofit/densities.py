@@ -3,6 +3,7 @@
 A class for which HS3 has no type becomes a generic distribution.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -13,6 +14,8 @@ from hepfit.formats.roofit.inputs import Inputs, Record
 from hepfit.formats.roofit.workspace import members
 
 Z_MASS, Z_WIDTH = 91.2, 2.5  # as Combine's shapes for H → μμ have them
+HALF_WIDTH = math.sqrt(2 * math.log(2))  # of a Gaussian at half its height, in units of σ
+NEARLY_ZERO = 1e-7  # where RooNovosibirsk changes its formula
 _LOWER, _UPPER = term(LOWER), term(UPPER)
 
 
@@ -22,6 +25,11 @@ def _plain(kind: str, **keys: str) -> Callable[[Inputs], Record]:
 
 def _generic(expression: str) -> Record:
     return {"type": "generic_dist", "expression": expression}
+
+
+def _formula(text: str) -> Callable[[Inputs], Record]:
+    """Read a class that is a formula, in which each of its proxies stands in braces."""
+    return lambda inputs: _generic(inputs.filled(text))
 
 
 def _poisson(inputs: Inputs) -> Record:
@@ -76,16 +84,40 @@ def _two_tails(inputs: Inputs) -> Record:
     return inputs.record("crystalball_doublesided_dist", m="x", m0="mean", **widths, **sides)
 
 
-def _breit_wigner(inputs: Inputs) -> Record:
-    x, mean, width = inputs.terms("x", "mean", "width")
-    return _generic(f"1/(({x}-{mean})^2+{width}^2/4)")
+def _johnson(inputs: Inputs) -> Record:
+    z, threshold = "(({_mass}-{_mu})/{_lambda})", term(inputs.node["_massThreshold"])
+    curve = f"exp(-({{_gamma}}+{{_delta}}*asinh({z}))^2/2)/sqrt(1+{z}^2)"
+    return _generic(inputs.filled(f"{{_mass}}<{threshold}?0:{curve}"))
+
+
+def _novosibirsk(inputs: Inputs) -> Record:
+    x, peak, width, tail = inputs.terms("x", "peak", "width", "tail")
+    base, spread = f"(1-({x}-{peak})*{tail}/{width})", f"(asinh({tail}*{HALF_WIDTH})/{HALF_WIDTH})"
+    skewed = f"{base}<{NEARLY_ZERO}?0:exp(-(log({base})/{spread})^2/2)"
+    return _generic(f"abs({tail})<{NEARLY_ZERO}?gaus({x},{peak},{width}):{skewed}")
+
+
+def _bukin(inputs: Inputs) -> Record:
+    x, peak, sigma, xi, left, right = inputs.terms("x", "Xp", "sigp", "xi", "rho1", "rho2")
+    z, root = f"(({x}-{peak})/({sigma}*{HALF_WIDTH}))", f"sqrt(1+{xi}^2)"
+    is_even, ln2 = f"abs({xi})<=exp(-6)", math.log(2)
+    slope = f"{2 * ln2}*({is_even}?1:{xi}/asinh({xi}))*{root}"
+    lower, upper = f"({xi}/{root}-1)", f"({xi}/{root}+1)"
+    below = f"{left}*({z}/{lower}-1)^2-{ln2}+{slope}*({z}-{lower})/({root}-{xi})^2"
+    above = f"{right}*({z}/{upper}-1)^2-{ln2}-{slope}*({z}-{upper})/({root}+{xi})^2"
+    core = f"{is_even}?{z}:log(1+2*{xi}*{root}*{z})/log(1+2*{xi}*({xi}-{root}))"
+    return _generic(f"exp({z}<{lower}?{below}:{z}<{upper}?-{ln2}*({core})^2:{above})")
+
+
+def _multivariate(inputs: Inputs) -> Record:
+    record = inputs.record("multivariate_normal_dist", x="_x", mean="_mu")
+    return {**record, "covariances": inputs.node["_cov"].tolist()}
 
 
 def _lognormal(inputs: Inputs) -> Record:
     if inputs.node.get("_useStandardParametrization"):
         return inputs.record("lognormal_dist", x="x", mu="m0", sigma="k")
-    x, median, factor = inputs.terms("x", "m0", "k")
-    return _generic(f"exp(-(log({x}/{median})/log({factor}))^2/2)/{x}")
+    return inputs.record("median_lognormal_dist", x="x", median="m0", factor="k")
 
 
 def _sum(inputs: Inputs) -> Record:
@@ -160,24 +192,41 @@ DENSITIES: dict[str, Callable[[Inputs], Record]] = {
     "RooBifurGauss": _plain(
         "bifurkated_gaussian_dist", x="x", mean="mean", sigmaL="sigmaL", sigmaR="sigmaR"
     ),
-    "RooBreitWigner": _breit_wigner,
+    "RooBreitWigner": _formula("breitwigner({x},{mean},{width})"),
+    "RooBukinPdf": _bukin,
     "RooCBShape": _plain("crystalball_dist", m="m", m0="m0", sigma="sigma", alpha="alpha", n="n"),
     "RooChebychev": partial(_on_whole_range, "chebychev_dist"),
     "RooCrystalBall": _crystal_ball,
+    "RooDstD0BG": _formula(
+        "{dm}<={dm0}?0:max((1-exp(({dm0}-{dm})/{C}))*({dm}/{dm0})^{A}+{B}*({dm}/{dm0}-1),0.0)"
+    ),
+    "RooEffProd": _plain("efficiency_product_pdf_dist", pdf="_pdf", eff="_eff"),
     "RooExponential": _exponential,
     "RooExtendPdf": _extended,
+    "RooGamma": _plain("gamma_dist", x="x", gamma="gamma", beta="beta", mu="mu"),
     "RooGaussian": _GAUSSIAN,
     "RooGenericPdf": lambda inputs: _generic(inputs.expression()),
     "RooHistPdf": _histogram,
+    "RooJohnson": _johnson,
     "RooLognormal": _lognormal,
+    "RooMultiVarGaussian": _multivariate,
+    "RooNovosibirsk": _novosibirsk,
     "RooPoisson": _poisson,
     "RooPolynomial": _polynomial,
     "RooPower": _power,
     "RooPowerSum": _POWER_SUM,
     "RooProdPdf": _plain("product_dist", factors="_pdfList"),
+    "RooRealSumPdf": _plain("weighted_sum_dist", samples="_funcList", coefficients="_coefList"),
     "RooUniform": _plain("uniform_dist", x="x"),
     "RooVoigtian": _plain("voigtian_dist", x="x", mean="mean", width="width", sigma="sigma"),
     # Combine's
+    "GaussExp": _formula(
+        "({x}-{p0})/{p1}<{p2}?gaus({x},{p0},{p1}):exp({p2}^2/2-{p2}*({x}-{p0})/{p1})"
+    ),
+    "RooErfExpPdf": _formula("exp({c}*{x})*erfc(({offset}-{x})/max({width},0.01))"),
+    "RooExpNPdf": _formula("exp({c}*{x}+{n}/{x})"),
+    "RooExpTailPdf": _formula("exp(-{x}/({s}+{a}*{x}))"),
+    "RooFermi": _formula("1/(exp(({cutOff}-{x})/{beta})+1)"),
     "RooBernsteinFast": _fast_bernstein,
     "RooDoubleCB": _two_tails,
     "RooDoubleCBFast": _two_tails,

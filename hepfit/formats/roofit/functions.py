@@ -49,6 +49,15 @@ def _asymmetric_power(inputs: Inputs) -> Record:
     return _generic(f"exp({theta}*({high}-{low}+{smooth_step(f'2*{theta}')}*({high}+{low}))/2)")
 
 
+def _interpolation(inputs: Inputs) -> Record:
+    node = inputs.node
+    if node.get("_interpBoundary", 1.0) != 1:
+        raise inputs.refusal("which is read only with a boundary of 1")
+    arrays = {"high": "_high", "low": "_low", "interpolationCodes": "_interpCode"}
+    record = inputs.record("interpolation0d", vars="_paramList")
+    return {**record, "nom": node["_nominal"], **{k: node[v].tolist() for k, v in arrays.items()}}
+
+
 def _spline(inputs: Inputs) -> Record:
     node = inputs.node
     solve = {"CSPLINE": splines.cubic_spline, "LINEAR": splines.linear_spline}.get(node["type_"])
@@ -95,4 +104,5 @@ FUNCTIONS: dict[str, Callable[[Inputs], Record]] = {
     "RooProduct": _product,
     "RooRecursiveFraction": _recursive_fraction,
     "RooSpline1D": _spline,
+    "RooStats::HistFactory::FlexibleInterpVar": _interpolation,
 }

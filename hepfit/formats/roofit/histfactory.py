@@ -4,6 +4,7 @@ Each of its terms is a nest of products, whose shape differs between versions of
 are the same in all: a histogram, its interpolation, and factors on the sample or on each bin.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,9 @@ from hepfit.formats.roofit.datasets import Axes, Binned, read_template, volumes
 from hepfit.formats.roofit.inputs import Record
 from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.terms import Terms
-from hepfit.formats.roofit.workspace import members, refusal, target
+from hepfit.formats.roofit.workspace import factors_of, members, refusal, target
 from hepfit.formats.root.objects import Object
 
-MOST_FACTORS = 100_000  # of a sample, where products that are shared count each time
 # Before ROOT 6.26, the inverse of the bins' width is a constant that is rounded to seven digits.
 ROUNDED_WIDTH = 1e-6
 _SHAPES = ("RooHistFunc", "PiecewiseInterpolation")
@@ -47,6 +47,17 @@ def read_channel(
     return record, axes
 
 
+def read_counter(poisson: Object, channel: str, records: Records, where: str) -> Record:
+    """Return the channel of a RooPoisson: one bin, with a sample for each summand of its mean."""
+    mean, samples = target(poisson["mean"]), []
+    for node in members(mean["_set"]) if mean.classname == "RooAddition" else [mean]:
+        factors = [records.add(own, where) for own in factors_of([node], "RooProduct", where)]
+        contents = [math.prod((x for x in factors if isinstance(x, float)), start=1.0)]
+        modifiers = [{"type": "normfactor", "name": x} for x in factors if isinstance(x, str)]
+        samples.append({"name": node.name, "data": {"contents": contents}, "modifiers": modifiers})
+    return {"name": f"model_{channel}", "type": "histfactory_dist", "samples": samples}
+
+
 def _sample_name(function: Object, channel: str) -> str:
     name = function.name.removeprefix("L_x_").partition("_overallSyst_x_")[0]
     return name.removesuffix("_shapes").removesuffix(f"_{channel}")
@@ -57,7 +68,7 @@ class _Sample:
         self.records, self.terms, self.axes, self.where = records, terms, axes, where
 
     def record(self, function: Object, coefficient: Object) -> Record:
-        factors = self._factors([coefficient, function])
+        factors = factors_of([function, coefficient], "RooProduct", self.where)
         shapes = [node for node in factors if node.classname in _SHAPES]
         if len(shapes) != 1:
             kinds = ", ".join(sorted({node.classname for node in factors}))
@@ -84,18 +95,6 @@ class _Sample:
             "errors": (np.sqrt(nominal.variances) * abs(scale)).tolist(),
         }
         return {"data": data, "modifiers": modifiers}
-
-    def _factors(self, pending: list[Object]) -> list[Object]:
-        factors = []
-        for _ in range(MOST_FACTORS):
-            node = pending.pop()
-            if node.classname == "RooProduct" and not members(node["_compCSet"]):
-                pending += reversed(members(node["_compRSet"]))
-            else:
-                factors.append(node)
-            if not pending:
-                return factors
-        raise InputError(f"{self.where} has more than {MOST_FACTORS:,} factors")
 
     def _template(self, node: Object) -> Binned:
         if node.classname != "RooHistFunc":

@@ -1,5 +1,6 @@
 """The inputs of one node of a RooWorkspace, as the values of a record."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -52,6 +53,10 @@ class Inputs:
     def term(self, member: str, default: float) -> str:
         """Return a proxy that may be empty as it stands in a formula."""
         return term(default if (value := self[member]) is None else value)
+
+    def filled(self, text: str) -> str:
+        """Put each proxy that a formula names in braces in its place."""
+        return re.sub(r"\{(\w+)\}", lambda match: term(self[match[1]]), text)
 
     def record(self, kind: str, **keys: str) -> Record:
         """Return a record whose keys are these members."""

@@ -1,5 +1,6 @@
 """From the ModelConfig of a RooWorkspace to an HS3 document, and so to a workspace."""
 
+import math
 from contextlib import closing
 from pathlib import Path
 
@@ -8,20 +9,21 @@ from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.reader import to_workspace
 from hepfit.formats.hs3.spectra import CHANNEL
 from hepfit.formats.roofit.choice import Choice, choose
-from hepfit.formats.roofit.datasets import Events, read_axes, read_events
-from hepfit.formats.roofit.histfactory import read_channel
+from hepfit.formats.roofit.datasets import Events, read_axes, read_events, same_edges
+from hepfit.formats.roofit.histfactory import read_channel, read_counter
 from hepfit.formats.roofit.inputs import Record
 from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.terms import Terms
 from hepfit.formats.roofit.variables import read_states
-from hepfit.formats.roofit.workspace import members, refusal, target
+from hepfit.formats.roofit.workspace import factors_of, members, refusal, target
 from hepfit.formats.root.files import RootFile, refusing_damage
 from hepfit.formats.root.objects import Object
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.spec import Workspace
 
-MOST_FACTORS = 1_000_000  # of a channel's density, where products that are shared count each time
+COMBINES_CONFIG = "ModelConfig_bonly"
 _SIMULTANEOUS = ("RooSimultaneous", "RooSimultaneousOpt")
+_SUMS = (*_SIMULTANEOUS, "RooRealSumPdf", "RooAddPdf", "RooExtendPdf")
 
 
 def read_roofit(path: Path, measurement: str | None, blind: Blinding | None) -> Workspace:
@@ -30,8 +32,15 @@ def read_roofit(path: Path, measurement: str | None, blind: Blinding | None) -> 
     with damaged, closing(RootFile(path)) as file:
         choice, others, notes = choose(file, measurement)
         blind = blind if choice.data else Blinding()
-        model = _Model(choice, blind)
-        document, analysis = model.document(measurement or choice.name)
+        try:
+            model = _Model(choice, blind)
+            document, analysis = model.document(measurement or choice.name)
+        except InputError as error:
+            if COMBINES_CONFIG in choice.workspace.configs:
+                raise InputError(
+                    f"{error}; text2workspace.py wrote this, so give its card"
+                ) from None
+            raise
     try:
         names = [other.name for other in others]
         workspace = to_workspace(document, analysis, blind, names, model.terms.changes)
@@ -46,6 +55,8 @@ class _Model:
         self.config = self.workspace.configs[choice.config]
         self.data = self.workspace.data.get(choice.data)
         self.blind = blind
+        columns = members(self.data["_vars"]) if self.data else self._named_set("fObservablesName")
+        self.columns = {node.name: node for node in columns}
         self.records = Records()
         self.terms = Terms(self.records, self.workspace.nodes)
         self.channels: list[Record] = []
@@ -61,9 +72,9 @@ class _Model:
     def _add_model(self, pdf: Object, events: Events | None) -> None:
         for term in self._named_set("fExtConstraintsName"):
             self.terms.add(term, self.where)
-        main = self._without_constraints(pdf, self.where)
-        if main.classname not in _SIMULTANEOUS:
-            self._add_channel(main, pdf.name.removeprefix("model_"), events)
+        factors = self._without_constraints(pdf, self.where)
+        if (main := factors[0]).classname not in _SIMULTANEOUS:
+            self._add_channels(factors, pdf.name.removeprefix("model_"), events)
             return
         if (masks := main.get("_channelMasks")) and members(masks):
             raise refusal(main, self.where, "whose channel masks are not read")
@@ -76,24 +87,31 @@ class _Model:
         for proxy in main["_pdfProxyList"]:
             own = events.where(category.name, states[proxy.name]) if events else None
             where = f"{self.where}, channel {proxy.name!r}"
-            self._add_channel(self._without_constraints(target(proxy), where), proxy.name, own)
+            self._add_channels(self._without_constraints(target(proxy), where), proxy.name, own)
 
-    def _without_constraints(self, pdf: Object, where: str) -> Object:
-        """Return the factor of a density that describes the events, and note the others."""
-        pending, found = [pdf], []
-        for _ in range(MOST_FACTORS):
-            if not pending:
-                break
-            node = pending.pop()
-            if node.classname == "RooProdPdf":
-                pending += reversed(members(node["_pdfList"]))
-            elif node.classname in (*_SIMULTANEOUS, "RooRealSumPdf", "RooAddPdf", "RooExtendPdf"):
-                found.append(node)
-            else:
+    def _without_constraints(self, pdf: Object, where: str) -> list[Object]:
+        """Return the factors of a density that describe the events, and note the others.
+
+        There is one, or a Poisson term for each count.
+        """
+        factors = factors_of([pdf], "RooProdPdf", where)
+        found = [node for node in factors if node.classname in _SUMS] or [
+            node
+            for node in factors
+            if self.columns.keys() & self.records.variables_of(self.records.add(node, where))
+        ]
+        if len(found) != 1 and {node.classname for node in found} != {"RooPoisson"}:
+            raise refusal(
+                pdf, where, "which is read only if one of its factors describes the events"
+            )
+        for node in factors:
+            if node not in found:
                 self.terms.add(node, where)
-        if pending or len(found) != 1:
-            raise refusal(pdf, where, "which is read only if one sum of samples gives its yields")
-        return found[0]
+        return found
+
+    def _add_channels(self, pdfs: list[Object], name: str, events: Events | None) -> None:
+        for pdf in pdfs:
+            self._add_channel(pdf, name if len(pdfs) == 1 else pdf.name, events)
 
     def _add_channel(self, pdf: Object, name: str, events: Events | None) -> None:
         where = f"{self.where}, channel {name!r}"
@@ -102,6 +120,9 @@ class _Model:
             record, axes = read_channel(pdf, name, self.records, self.terms, where)
             counts = shown.counts(axes, f"{where}: the data set").tolist() if shown else []
             data = {"type": "binned", "contents": counts}
+        elif pdf.classname == "RooPoisson":
+            record = read_counter(pdf, name, self.records, where)
+            data = {"type": "binned", "contents": [_count(pdf, shown, where)] if shown else []}
         else:
             # A product of one factor gives the channel its name, which RooFit's cannot have.
             factors = [self.records.add(pdf, where)]
@@ -113,11 +134,18 @@ class _Model:
     def _spectrum(self, pdf: Object, events: Events | None, where: str) -> Record:
         """Return the data of a sum of densities. Without events, only their axis is read."""
         variables = self.records.variables_of(pdf.name)
-        columns = members(self.data["_vars"]) if self.data else self._named_set("fObservablesName")
-        axes = read_axes([node for node in columns if node.name in variables])
+        axes = read_axes([node for name, node in self.columns.items() if name in variables])
         if len(axes) != 1:
             raise refusal(pdf, where, "which is read only as a density of one observable")
-        listed = [{"name": name, "edges": edges} for name, edges in axes.items()]
+        ((x, edges),) = axes.items()
+        lower, upper = self.records.variables[x].bounds
+        if not same_edges([edges[0], edges[-1]], [lower, upper]):
+            raise InputError(
+                f"{where}: {x!r} runs from {lower:g} to {upper:g}, but in the data set from "
+                f"{edges[0]:g} to {edges[-1]:g}; versions of RooFit differ in which they take, so "
+                "make the data set again with the range that is meant"
+            )
+        listed = [{"name": x, "edges": edges}]
         if self.data and self.data.classname == "RooDataHist":
             counts = events.counts(axes, where).tolist() if events else []
             return {"type": "binned", "axes": listed, "contents": counts}
@@ -157,3 +185,11 @@ class _Model:
         )
         pois = [node.name for node in self._named_set("fPOIName")]
         return document, schema.Analysis(name, name, pois)
+
+
+def _count(poisson: Object, events: Events, where: str) -> float:
+    """Return what a Poisson term has observed, which is one entry of the data set."""
+    counts = events.points([target(poisson["x"]).name], f"{where}: the data set").ravel().tolist()
+    if events.weights.tolist() != [1]:
+        raise refusal(poisson, where, "which is read only if the data set has one entry")
+    return float(counts[0] if poisson.get("_noRounding") else math.floor(counts[0]))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hepfit.formats.hs3.functions import term
 from hepfit.workspace import formulas
 from hepfit.workspace.calculus import Operation, Program, value_of
+from hepfit.workspace.functions import CHOICE, TESTS
 from hepfit.workspace.spec import Formula
 
 Leaf = float | str
@@ -84,7 +85,12 @@ def _applied(operation: Operation, arguments: list[_Part | _Chain]) -> _Part | _
         return _chained("*", arguments[0], _joined("(1.0/{})", "", [_closed(arguments[1])]))
     if operation.name in ("+", "*"):
         return _chained(operation.name, *arguments)
-    return _joined(operation.name + "({})", ",", list(map(_closed, arguments)))
+    parts = list(map(_closed, arguments))
+    if operation.name == CHOICE:
+        return _joined("({})", "?", [parts[0], _joined("{}", ":", parts[1:])])
+    if operation.name in TESTS:
+        return _joined("({})", operation.name, parts)
+    return _joined(operation.name + "({})", ",", parts)
 
 
 def _chained(symbol: str, *arguments: _Part | _Chain) -> _Chain:

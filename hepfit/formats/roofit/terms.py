@@ -14,8 +14,6 @@ from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.variables import Variable
 from hepfit.formats.roofit.workspace import refusal, target
 from hepfit.formats.root.objects import Object
-from hepfit.workspace import formulas
-from hepfit.workspace.calculus import evaluate
 
 # Older versions pass the numbers of these functions through text, with six digits.
 ROUNDED = 1e-5
@@ -59,11 +57,8 @@ class Terms:
         """Evaluate a node as it stands in the file, but for one variable."""
         records = self.records
         functions = Functions(list(records.functions.values()), records.variables, True)
-        program = formulas.parse(functions.written_out(name), str(name))
-        values = {own: records.variables[own].value for own in formulas.names(program)}
-        if variable:
-            values[variable] = value
-        return float(evaluate(program, values).value)
+        values = {own: records.variables[own].value for own in records.variables_of(name)}
+        return functions.value(name, values | {variable: value})
 
     def _of_beta(self, beta: Variable, spread: float) -> str:
         """α = (β − 1)/δ takes the place of β, under the name that it would usually have."""

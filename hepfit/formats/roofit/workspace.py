@@ -7,6 +7,8 @@ from hepfit.formats.root.files import RootFile
 from hepfit.formats.root.objects import Object
 
 CLASS = "RooWorkspace"
+MOST_FACTORS = 200_000  # of a product, where the products that it shares count each time
+_FACTORS = {"RooProduct": "_compRSet", "RooProdPdf": "_pdfList"}
 
 
 class RooWorkspace:
@@ -44,6 +46,22 @@ class RooWorkspace:
 def members(collection: Object) -> list[Object]:
     """Return what a RooArgList, a RooArgSet or a proxy for one holds."""
     return list(collection["_list"])
+
+
+def factors_of(nodes: list[Object], product: str, where: str) -> list[Object]:
+    """Return some nodes, with each product of this class taken apart."""
+    pending = nodes[::-1]
+    factors: list[Object] = []
+    for _ in range(MOST_FACTORS):
+        if not pending:
+            return factors
+        node = pending.pop()
+        categories = node.get("_compCSet") if node.classname == product else None
+        if node.classname == product and not (categories and members(categories)):
+            pending += reversed(members(node[_FACTORS[product]]))
+        else:
+            factors.append(node)
+    raise InputError(f"{where} has more than {MOST_FACTORS:,} factors")
 
 
 def target(proxy: Object) -> Object:

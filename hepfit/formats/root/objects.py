@@ -158,6 +158,8 @@ class Buffer:
         if member.typename == "RooLinkedList":  # which is written without its length
             position = self._linked_list(position)[1]
             return read_text(self.content, position)[1]
+        if member.typename == "TArrayD":  # and so is this
+            return position + _WORD.size + self._word(position) * _STRUCTS[_DOUBLE].size
         if code in _STRUCTS:
             return position + max(member.length, 1) * _STRUCTS[code].size
         if code - _ARRAY_POINTER in _STRUCTS:
@@ -195,6 +197,10 @@ class Buffer:
             return self._text(position + _HEADER.size)[0]
         if typename == "RooLinkedList":
             return self._linked_list(position)[0]
+        if typename == "TArrayD":
+            return self._array(">d", *self._count(position))
+        if typename == "TMatrixTSym<double>":
+            return self._symmetric(position)
         if typename in ("TList", "TObjArray"):
             return list(self._collection(typename, position))
         if typename.startswith(("vector<", "set<", "map<")):
@@ -222,6 +228,14 @@ class Buffer:
     def _array(self, dtype: str, count: int, position: int) -> Any:
         self._spend(count)
         return np.frombuffer(self.content, dtype, count, position)
+
+    def _symmetric(self, position: int) -> Any:
+        """A symmetric matrix is its base class, and then its upper triangle."""
+        size = self.member("TMatrixTBase<double>", position, "fNrows")
+        upper = self._array(">d", size * (size + 1) // 2, self._after_object(position))
+        matrix, (rows, columns) = np.empty((size, size)), np.triu_indices(size)
+        matrix[rows, columns] = matrix[columns, rows] = upper
+        return matrix
 
     def _pointed_to(self, position: int) -> Object | None:
         word = self._word(position)

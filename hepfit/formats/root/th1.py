@@ -17,7 +17,7 @@ from hepfit.arrays import Floats
 from hepfit.formats.root.keys import read_text
 
 TYPES: dict[bytes, np.dtype[Any]] = {b"TH1F": np.dtype(">f4"), b"TH1D": np.dtype(">f8")}
-_VERSIONS = (7, 8)  # of TH1, in ROOT 5.34 and 6
+_VERSIONS = (6, 7, 8)  # of TH1, in ROOT 5 and 6
 _HEADER = struct.Struct(">IH")  # a length with a flag, and a version
 _INTEGER = struct.Struct(">I")
 _LENGTH_FLAG = 0x40000000

@@ -21,12 +21,12 @@ MOST_STACKED = 2**13
 
 
 class Use(NamedTuple):
-    """A stack on some samples. In an envelope, it acts where the parameter `index` is `number`."""
+    """A stack on some samples. In an envelope, it acts where the parameter `switch` is `number`."""
 
     stack: Stack
     cells: Sequence[slice]
     parameters: Ints  # their rows in the factor's own, as (places, G)
-    index: str | None
+    switch: str | None
     number: int
     held: Collection[int] = ()  # the places that are held in all its densities
 
@@ -65,7 +65,7 @@ class DensityFactors:
         is_held = np.array([name in names for name in self.places], dtype=bool)
         result = copy.copy(self)
         result.uses = [
-            use._replace(held=is_held[use.parameters].all(axis=1).nonzero()[0].tolist())
+            use._replace(held=np.flatnonzero(is_held[use.parameters].all(axis=1)).tolist())
             for use in self.uses
         ]
         return result

@@ -59,7 +59,8 @@ class Sampled:
                 if isinstance(step, str):
                     self.parameters[place] = step
                 elif not isinstance(step, Operation):
-                    number = np.reshape(step, (-1, 1, 1)) if np.ndim(step) else np.float64(step)
+                    is_one = isinstance(step, float)
+                    number = np.array(step)[()] if is_one else np.reshape(step, (-1, 1, 1))
                     self.constants[place] = Jet(number, {}, {})
                 elif all(own in self.constants for own in used):
                     inner = [self.constants[own] for own in used]
