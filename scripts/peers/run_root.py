@@ -95,10 +95,14 @@ def thrower(path: str, mu: float) -> Callable[[int], Answer]:
     return throw
 
 
-if __name__ == "__main__":
+def configure() -> None:
     ROOT.RooMsgService.instance().setGlobalKillBelow(ROOT.RooFit.FATAL)
     ROOT.Math.MinimizerOptions.SetDefaultMinimizer("Minuit2")
     ROOT.Math.MinimizerOptions.SetDefaultStrategy(0)
     RooStats.AsymptoticCalculator.SetPrintLevel(-1)
     RooStats.UseNLLOffset(True)
+
+
+if __name__ == "__main__":
+    configure()
     serve(limit=find_limit, fit=fitter, toys=thrower, xml=convert_and_limit)
