@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, counting, modifier, run, sample, workspace, write
+from support import EXAMPLES, counting, modifier, on_off, run, sample, workspace, write
 
 import hepfit
 
@@ -186,3 +186,12 @@ def test_many_channels_get_a_jackknife_without_limits():
     result = hepfit.report(model, toys=0, workers=1).jackknife
     assert (result.cl, len(result.without)) == (None, 51)
     assert "hepfit jackknife" in result.notes[-1]
+
+
+def test_a_partly_blind_report_says_which_data_are_real():
+    model = hepfit.load(on_off(5, 20, 3, 25, 66))
+    signal = model.workspace.channels[0].name
+    hepfit.report(hepfit.load(model.workspace, blind=True, signal_region=signal), "a.html", toys=0)
+    page = Path("a.html").read_text(encoding="utf-8")
+    assert "the control regions have their data" in page
+    assert "pre-fit Asimov data stand in" not in page
