@@ -18,7 +18,7 @@ FORMAT = 1
 MANIFEST = "hepfit-store.json"
 PARTS = ("entries", "merged")
 # A manifest is empty for a moment while another run writes it, and longer over a network.
-MANIFEST_SECONDS = 5.0
+MANIFEST_SECONDS, POLL_SECONDS = 5.0, 0.01
 # A prior that has no name, such as a histogram, is known by this many of its quantiles.
 PRIOR_QUANTILES = 32
 
@@ -41,9 +41,8 @@ class Store:
         self.identity = msgspec.json.decode(encode_json(identity))
         if defaults and (self.folder / MANIFEST).exists():
             spelt_out = _identity(folder).items()
-            self.identity = {
-                k: x for k, x in spelt_out if (k, x) in defaults.items()
-            } | self.identity
+            implied = {key: value for key, value in spelt_out if (key, value) in defaults.items()}
+            self.identity = implied | self.identity
         settings = msgspec.json.encode(_settings(self.identity), order="sorted")
         self.stamp = hashlib.sha256(settings).hexdigest()
         self._claim()
@@ -205,7 +204,7 @@ def _identity(folder: PathLike) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{folder} is not a hepfit store: it has no {MANIFEST}")
     while not path.stat().st_size and time.monotonic() < deadline:
-        time.sleep(0.01)
+        time.sleep(POLL_SECONDS)
     match read_json(path):
         case {"format": int(version), "identity": dict(identity)}:
             if version > FORMAT:

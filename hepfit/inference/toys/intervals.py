@@ -39,6 +39,8 @@ GROWTH, MOST_GROWTHS = 2.0, 10
 # An end on a jump of the p-value has no noise. Interpolated profiles place it to this share of its
 # distance from the best fit.
 INTERPOLATION = 1e-3
+# An end is measured against itself, but against no less than this share of the longer side.
+LEAST_SCALE = 0.25
 # An empty tail lies surely below 1 − CL if that would hold this many toys.
 TOYS_IN_TAIL = 8
 # The plotted curve has so many points.
@@ -66,9 +68,8 @@ class Search:
             if end.last_p_value <= self.alpha:
                 end = end._replace(doubt=math.hypot(end.doubt, INTERPOLATION * (end.mu - best)))
             found.append(end)
-        # An end is measured against itself, unless that is far from the size of the interval.
         size = max(best - found[0].mu, found[1].mu - best)
-        scales = np.clip([abs(end.mu) for end in found], size / 4, size)
+        scales = np.clip([abs(end.mu) for end in found], LEAST_SCALE * size, size)
         return found, float(np.max([end.error for end in found] / scales))
 
 

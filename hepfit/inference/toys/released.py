@@ -68,14 +68,12 @@ class SeparateTests:
         for fields in sorted(keys, key=lambda fields: [int(field) for field in fields[2:]]):
             key, hypotheses = "~".join(fields), tuple(map(float, fields[1].split("_")))
             ours = key in merged or int(fields[3]) == settings.seed
-            if (
-                ours
-                and hypotheses == tuple(only or hypotheses)
-                and (entry := store.get(key, _Entry))
-            ):
+            wanted = not only or hypotheses == tuple(only)
+            if ours and wanted and (entry := store.get(key, _Entry)):
                 table = np.array([entry.statistic, entry.log_ratio], dtype=float)
                 parts.setdefault(hypotheses, {}).setdefault(int(fields[2]), []).append(table)
-                seeds += [int(fields[3])] if key in merged else []
+                if key in merged:
+                    seeds.append(int(fields[3]))
         tests = {}
         for hypotheses, blocks in sorted(parts.items()):
             tables = [np.hstack(blocks[index])[:, : settings.toys] for index in sorted(blocks)]
@@ -90,10 +88,9 @@ class SeparateTests:
         """Whether a result with this relative error will do, and has tests close about it."""
         nodes = self.nodes
         for mu in crossings:
-            upper = int(nodes.searchsorted(mu))
-            if not nodes[0] < mu < nodes[-1] or np.diff(nodes)[upper - 1] > WIDEST_GAP * np.ptp(
-                nodes
-            ):
+            if not nodes[0] < mu < nodes[-1]:
+                return False
+            if np.diff(nodes)[nodes.searchsorted(mu) - 1] > WIDEST_GAP * np.ptp(nodes):
                 return False
         if self.settings.toys is not None:
             return error < math.inf

@@ -229,10 +229,9 @@ def _resolved(
     """Return the method that `auto` takes for the typical outcome of a truth. Others stay."""
     if method is not table["auto"]:
         return method
-    if "feldman-cousins" in table:
-        return table[
-            "feldman-cousins" if objection_to_wilks(Profile.asimov(fitter, truth)) else "wilks"
-        ]
+    if table is INTERVALS:
+        objection = objection_to_wilks(Profile.asimov(fitter, truth))
+        return table["feldman-cousins" if objection else "wilks"]
     typical = fitter.model.derive(data=fitter.model.asimov(truth))
     experiment = Experiment(typical, None, 0.0, fitter.minimizer.name)
     return table["toys" if of_search(experiment).objection() else "asymptotic"]
@@ -260,12 +259,8 @@ def _true_values(profile: Profile, values: Sequence[float] | None, points: int) 
         distance = SIGMAS * rough_uncertainty(fitter, best.theta, profile.data)
         low, high = max(best.mu - distance, fitter.lowest), min(best.mu + distance, fitter.highest)
         places = 1 - math.floor(math.log10((high - low) / points))
-        values = (
-            np.linspace(low, high, points)
-            .round(places)
-            .clip(fitter.lowest, fitter.highest)
-            .tolist()
-        )
+        rounded = np.linspace(low, high, points).round(places)
+        values = rounded.clip(fitter.lowest, fitter.highest).tolist()
     for mu in values:
         if not (fitter.lowest <= mu <= fitter.highest and abs(mu) < 1e30):
             raise InputError(
@@ -290,6 +285,7 @@ def _point(mu: float, table: Floats, poi: str | None) -> CoveragePoint:
     count, failed = len(covered), table.shape[1] - len(covered)
     # Half a success and half a failure keep the binomial error from vanishing at 100%.
     share = (covered.sum() + 0.5) / (count + 1)
+    variance_error = np.std((pull - pull.mean()) ** 2) / math.sqrt(count)
     return CoveragePoint(
         mu=mu,
         coverage=float(covered.mean()),
@@ -300,9 +296,7 @@ def _point(mu: float, table: Floats, poi: str | None) -> CoveragePoint:
         pull_mean=float(pull.mean()),
         pull_mean_error=float(pull.std() / math.sqrt(count)),
         pull_width=float(pull.std()),
-        pull_width_error=float(
-            np.std((pull - pull.mean()) ** 2) / (2 * pull.std() or 1.0) / math.sqrt(count)
-        ),
+        pull_width_error=float(variance_error / (2 * pull.std() or 1.0)),
         failed=failed,
         poi=poi,
     )

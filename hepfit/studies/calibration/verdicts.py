@@ -87,7 +87,8 @@ class Judge:
         if self.of == "limit":
             short = Deficit(fitter.model, ordering, math.sqrt(statistic)).of_background(share=0.5)
             hypotheses, side = [*hypotheses, Hypothesis(other), short], 1
-        ratio, alpha, toys = side and self.settings.criterion == "cls", 1 - self.cl, FIRST_TOYS
+        ratio = self.of == "limit" and self.settings.criterion == "cls"
+        alpha, toys = 1 - self.cl, FIRST_TOYS
         settings = replace(self.settings, seed=int(repeats.seeds[row]))
         with engine_for_tests(fitter, settings, "postfit") as engine:
             mixture = single_test(engine, side, hypotheses, ordering[:, ::-1], ordering)
@@ -97,10 +98,8 @@ class Judge:
                 p = tails.cls(statistic) if ratio else tails.p_value(statistic)
                 # The error of a p-value that came out too low is too low as well.
                 error = max(p.error * max(math.sqrt(alpha / p.value), 1.0), 1 / toys)
-                if (
-                    abs(p.value - alpha) > CERTAIN * error
-                    or toys >= MOST_TOYS * repeats.copies[row]
-                ):
+                is_certain = abs(p.value - alpha) > CERTAIN * error
+                if is_certain or toys >= MOST_TOYS * repeats.copies[row]:
                     return p.value
                 toys *= GROWTH
 
