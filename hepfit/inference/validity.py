@@ -46,6 +46,7 @@ class Shape(NamedTuple):
     events: float
     widening: float = 1.0
     freedom: float = 0.0
+    penalised: bool = False
 
     def objection(self) -> str | None:
         """Say why the formulas do not hold, if they do not."""
@@ -55,6 +56,8 @@ class Shape(NamedTuple):
             return "nuisance parameters bend the likelihood far from a Gaussian"
         if self.freedom > MOST_FREEDOM:
             return f"the uncertain shape of the signal adds {self.freedom:.1f} degrees of freedom"
+        if self.penalised:
+            return "a penalty acts on the POI, and does not fluctuate as a measurement would"
         return None
 
 
@@ -62,7 +65,11 @@ def of_search(experiment: Experiment) -> Shape:
     """Describe the likelihood that a limit or a test rests on: that of the background."""
     background = experiment.background
     fit = experiment.observed if experiment.kind == "postfit" else None
-    return _shape(background, (fit or background).best.theta)
+    shape, index = _shape(background, (fit or background).best.theta), experiment.fitter.index
+    joint = experiment.model.likelihood.joint
+    if joint and index in joint.used_columns and index not in joint.measured_columns:
+        return shape._replace(penalised=True)
+    return shape
 
 
 def of_measurement(profile: Profile) -> Shape:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from grid_support import counting_grid
+from kinds import KINDS
 from scipy import stats
 from support import counting, limits, modifier, on_off, sample, workspace, write
 
@@ -127,3 +128,10 @@ def test_jackknife_chooses_for_each_omission():
     assert (result["few"].method, result["many"].method) == ("asymptotic", "toys")
     assert result["many"].observed == pytest.approx(2.996, abs=0.03)
     assert "toys" in result.text()
+
+
+def test_penalty_on_the_poi_takes_toys():
+    result = hepfit.limit(hepfit.load(KINDS["unfolding"]()), toys=60, workers=1)
+    assert result.method == "toys"
+    assert "penalty" in result.notes[0]
+    assert result.expected[2] < 0.8 * result.asymptotic.expected[2]
