@@ -21,8 +21,9 @@ Jobs:
 
 --large times generated models, from their description to the answer, as MODEL:TASK. The models are
 precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
-factors (500 free ones), bins (100,000) and spectrum (50 POIs, 500 bins and 300 systematics). The
-tasks are fit, measure, yields, impacts and toys.
+factors (500 free ones), bins (100,000), channels (1,000), spectrum (50 POIs, 500 bins and 300
+systematics), eft (12 coefficients in 30 bins) and eft-plain (as many plain factors); or a file. The
+tasks are fit, measure, yields, limit, impacts (without refits), ranking, toys, gof and report.
 
 --signals times the CLs of 1,000 signals and the whole grid, on the files of --grid and beside the
 checkout of --against; and the limits of any simplified likelihoods that follow it, beside spey.
@@ -78,7 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--keep", type=Path, metavar="DIR", help="reuse the peers' measurements in later runs")
     add("--peer-python", type=Path, default=sys.executable, help="the Python that has the peers")
     add("--root-python", type=Path, default=sys.executable, help="the Python that has ROOT")
-    add("--large", nargs="*", choices=large.JOBS, metavar="JOB", help="time the generated models")
+    add("--large", nargs="*", metavar="JOB", help="time the generated models")
     add("--signals", nargs="*", metavar="SIMPLIFIED", help="time many signals on one search")
     add("--against", type=Path, metavar="CHECKOUT", help="another hepfit to time them with")
     options = parser.parse_args()

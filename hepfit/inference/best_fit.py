@@ -87,6 +87,19 @@ class BestFit:
         """Return a fitter that is quick near this minimum, by default with the same μ."""
         return self.fitter.about(self.fitter.index if index is None else index).near(self._near)
 
+    def bounds_holding(self, indices: Ints) -> Floats:
+        """Return the bounds for fits that hold the parameters `indices`, as (held, rows).
+
+        Holding a function's own parameter keeps that function: no other would feel it.
+        """
+        bounds = self.fitter.bounds.repeat(indices.shape[1], axis=2)
+        if choices := self.model.likelihood.choices:
+            for index in choices.indices:
+                own = choices.optional & index.acting.any(axis=1) & ~index.acting.all(axis=1)
+                own[self.model.poi_indices] = False
+                bounds[:, index.column, own[indices].any(axis=0)] = self.theta[index.column]
+        return bounds
+
     @property
     def determined(self) -> Bools:
         """The parameters that the covariance describes: floating, off their bounds, not flat."""

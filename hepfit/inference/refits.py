@@ -12,7 +12,7 @@ def refits(best: BestFit, indices: Ints, values: Floats, start: Floats | None = 
 
     By default each fit starts where the covariance predicts its minimum.
     """
-    fitter = best.nearby()
+    fitter = best.nearby().within(best.bounds_holding(indices))
     start = _predicted(best, indices, values) if start is None else start
     fits = fitter.holding(best.model.data, start, indices, values)
     return fitter.minimizer.minimize(fits, REFIT, [best.minimum.theta, best.model.start])

@@ -71,7 +71,7 @@ def profiles_of(best: BestFit, indices: Sequence[int]) -> list[Profile]:
         return []
     profiles = []
     for index, column in zip(indices, best.covariances(indices).T, strict=True):
-        fitter = best.nearby(index)
+        fitter = best.nearby(index).within(best.bounds_holding(np.array([[index]])))
         response = column / column[index] if column[index] > 0 else 0.0
         profiles.append(Profile(fitter, best.model.data, knots(fitter, best.minimum)[0], response))
     best.profiles += profiles

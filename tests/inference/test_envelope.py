@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kinds import KINDS
 from scipy import stats
 
 import hepfit
@@ -116,3 +117,13 @@ def test_the_curve_is_the_fit_and_its_lower_panel_the_residuals():
     fitted = result["c0"].postfit
     assert upper.lines[0].get_ydata() == pytest.approx(fitted.total.values)
     assert lower.lines[-1].get_ydata() == pytest.approx(counts(4) - fitted.background.values)
+
+
+def test_a_functions_own_parameter_has_its_impact_within_that_function():
+    model = hepfit.load(KINDS["envelope"]())
+    alone = hepfit.impacts(model.derive(fix={"region_continuum_index": 1}), workers=1)["power"]
+    got = hepfit.impacts(model, workers=1)["power"]
+    assert got.postfit_up * got.postfit_down < 0
+    assert (got.postfit_up, got.postfit_down) == pytest.approx(
+        (alone.postfit_up, alone.postfit_down), abs=1e-3
+    )

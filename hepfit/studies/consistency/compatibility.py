@@ -230,7 +230,8 @@ def _statistics(
     each = minima(separate, split.data(drawn.data), split.theta(one.theta))
     statistics = np.full((1, len(one)), np.nan)
     np.subtract(one.value, each.value, out=statistics[0], where=one.converged & each.converged)
-    return 2 * statistics
+    statistics *= 2
+    return statistics
 
 
 def _strengths(best: BestFit, indices: list[int], groups: dict[str, list[str]]) -> list[Strength]:
