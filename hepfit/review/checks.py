@@ -137,7 +137,8 @@ def _profile_errors(model: Model) -> tuple[float, float] | None:
 
 def _jackknife(model: Model, cl: float, **pool: Any) -> Jackknife:
     if len(fitted_groups(model, None)) <= MOST_LIMITS:
-        return jackknife(model, cl, **pool)
+        # Toys for each channel could take longer than all the rest, and only the shifts matter.
+        return jackknife(model, cl, method="asymptotic", **pool)
     result = jackknife(model, limits=False, **pool)
     note = (
         f"with over {MOST_LIMITS} channels the report sets no limits here; `hepfit jackknife` does"
