@@ -141,7 +141,7 @@ def _columns(title: str, items: Sequence[Quantity]) -> list[Column]:
     above = [None if item.upper is None else item.upper - item.value for item in items]
     below = [None if item.lower is None else item.value - item.lower for item in items]
     return [
-        Column(title, [item.value for item in items], errors=above, below=below),
+        Column(title, [item.determined_value for item in items], errors=above, below=below),
         Column("statistical uncertainty", [item.statistical for item in items]),
         Column("systematic uncertainty", [item.systematic for item in items]),
         *(

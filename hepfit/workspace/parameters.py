@@ -174,8 +174,8 @@ def _declare_indirect(use: Use, groups: dict[str, list[Parameter]]) -> None:
             factor = _gamma(parameter, "poisson", term.events, math.sqrt(term.events))
             groups[term.name] = [replace(factor, bounds=mcstats.factor_bounds(term.events))]
         else:
-            bounds = -mcstats.MOST_SIGMAS, mcstats.MOST_SIGMAS
-            groups[term.name] = [_unit_gaussian(replace(parameter, bounds=bounds))]
+            widest = -mcstats.MOST_SIGMAS, mcstats.MOST_SIGMAS
+            groups[term.name] = [_unit_gaussian(replace(parameter, bounds=widest))]
 
 
 def _declare_shapes(

@@ -17,9 +17,7 @@ from hepfit.formats.interference import floating, read_scalings
 from hepfit.formats.writing import write_workspace
 from hepfit.workspace import formulas, spec
 from hepfit.workspace.editing import formula_parameters, parameter_names, uses
-
-# A correlation may differ from its mirror image by this much, as after rounding in a table.
-SYMMETRY = 1e-6
+from hepfit.workspace.moments import SYMMETRY
 
 
 class Builder:

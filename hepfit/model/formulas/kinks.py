@@ -91,7 +91,8 @@ def _degree(polynomial: Floats) -> int:
 
 def _product(x: Floats, y: Floats) -> Floats:
     """The degrees leave room for it, so what rolls round from the highest power is 0."""
-    return np.sum([x[power] * np.roll(y, power, axis=0) for power in range(len(x))], axis=0)
+    terms = [x[power] * np.roll(y, power, axis=0) for power in range(len(x))]
+    return np.asarray(np.sum(terms, axis=0))
 
 
 def _roots(polynomial: Floats) -> Floats:
