@@ -150,7 +150,7 @@ def check_output(path: str, inputs: Sequence[str]) -> None:
     if path in ("/dev/stdout", "/dev/fd/1") and Path(path).is_file():  # as behind >> log.txt
         raise InputError(f"will not write {path}: that would replace a file; use -o -")
     if (suffix := Path(path).suffix.lower()) in _FOREIGN_FORMATS:
-        hint = "; --plot draws a result" * (suffix in FIGURE_FORMATS)
+        hint = "; --plot draws a result" if suffix in FIGURE_FORMATS else ""
         raise InputError(f"will not write {path}: this output is no {suffix} file{hint}")
     check_writable(path)
 

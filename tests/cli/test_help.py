@@ -67,14 +67,9 @@ def test_options_agree_with_the_function(name):
     options = {option.name: option for option in COMMANDS[name].params}
     _source, *keywords = inspect.signature(getattr(hepfit, name)).parameters.values()
     assert {keyword.name for keyword in keywords} - SPELT_OTHERWISE <= options.keys()
-    for keyword in keywords:
-        if keyword.name == "cl" and keyword.default is not None:
-            assert (
-                f"[default: {keyword.default:.4g}]"
-                in options["cl"].get_help_record(click.Context(COMMANDS[name], show_default=True))[
-                    1
-                ]
-            )
+    defaults = {keyword.name: keyword.default for keyword in keywords}
+    if defaults.get("cl"):
+        assert f"[default: {defaults['cl']:.4g}]" in options["cl"].help
 
 
 @pytest.mark.parametrize("name", PICTURES)

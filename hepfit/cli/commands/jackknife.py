@@ -8,7 +8,7 @@ import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import method
 from hepfit.cli.models import on_model
-from hepfit.cli.options import MINIMIZER, SEED, WORKERS, together
+from hepfit.cli.options import MINIMIZER, SEED, WORKERS, confidence_level, together
 from hepfit.cli.output import pictures
 from hepfit.cli.studies import group_option
 from hepfit.inference.methods import TESTS
@@ -16,7 +16,7 @@ from hepfit.results.base import Result
 
 
 @subcommand
-@click.option("--cl", default=0.95, help="The confidence level.")
+@confidence_level("0.95")
 @click.option(
     "--limits/--no-limits", default=None, help="Set limits too [default: unless over 10σ]."
 )
