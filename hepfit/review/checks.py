@@ -75,7 +75,7 @@ def review(
         "components": components,
         "impacts": partial(impacts, groups=groups, **pool),
         "jackknife": partial(_jackknife, cl=cl, **pool),
-        "compatibility": compatibility,
+        "compatibility": partial(compatibility, seed=seed, **pool),
         "gof": partial(gof, toys=toys, seed=seed, **pool),
         "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
     }
