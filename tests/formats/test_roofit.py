@@ -132,3 +132,12 @@ def test_a_cut_file_is_refused(length):
     Path("cut.root").write_bytes(HISTFACTORY.read_bytes()[:length])
     with pytest.raises(hepfit.InputError, match=r"cut\.root"):
         hepfit.read("cut.root")
+
+
+def test_the_layouts_are_those_that_uproot_finds():
+    with closing(RootFile(HISTFACTORY)) as file:
+        layouts = file._layouts
+    for name, versions in uproot.open(HISTFACTORY).file.streamers.items():
+        for version, streamer in versions.items():
+            theirs = [(x.member("fName"), x.member("fArrayLength")) for x in streamer.elements]
+            assert [(x.name, x.length) for x in layouts[name, version]] == theirs

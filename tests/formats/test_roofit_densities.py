@@ -165,6 +165,15 @@ def test_a_card_takes_binned_data_at_the_centres():
     assert shares(model, r=0) == pytest.approx(heights / heights.sum(), rel=1e-9, abs=1e-12)
 
 
+def test_a_card_says_where_the_centres_miss_a_yield():
+    def is_noted(signal):
+        path = card(shape="uniform", data="binned", signal=signal)
+        return any("miss its yield" in note for note in hepfit.read(path).reading.notes)
+
+    assert not is_noted("uniform")
+    assert is_noted("gaussian")  # whose σ is 0.6 bins: 2 exp(−2π²σ²) is 0.16%
+
+
 def test_a_blind_card_has_the_same_bins():
     path = card()
     assert hepfit.read(path, blind=True).channels == hepfit.read(path).channels

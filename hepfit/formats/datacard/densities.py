@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from hepfit.errors import InputError
 from hepfit.formats.datacard.workspaces import Source, Workspaces
 from hepfit.formats.hs3 import schema
@@ -10,13 +12,22 @@ from hepfit.formats.roofit.datasets import Axes, read_axes, same_edges
 from hepfit.formats.roofit.variables import read_state
 from hepfit.formats.roofit.workspace import members, refusal, target
 from hepfit.formats.root.objects import Object
-from hepfit.workspace import densities
+from hepfit.workspace import densities, formulas
+from hepfit.workspace.calculus import value_of
+from hepfit.workspace.families import Axis
 from hepfit.workspace.spec import Density, Envelope
 
 # Combine lets the coefficients of a RooAddPdf miss a sum of 1 by this much.
 SUM_TOLERANCE = 1e-4
 # This class of Combine's integrates another density over each bin.
 INTEGRATED = "RooParametricShapeBinPdf"
+# A density is tried at so many points of each bin, an odd number, to see what the centres miss.
+PROBES, NOTABLE_MISS = 9, 1e-3
+COARSE = (
+    "the bins are so wide that a density's values at their centres miss its yield by over "
+    f"{NOTABLE_MISS:.1%}. Each bin expects what it does in Combine, but Combine's total is the "
+    "whole yield, which biases its fit; so the results differ, and finer bins would mend that"
+)
 
 
 class Frame(NamedTuple):
@@ -86,6 +97,11 @@ class Analytic:
             raise InputError(f"{where}: {error}") from None
         density = densities.renamed(density, source.aliases)
         self.workspaces.take(source, densities.names_of(density), where)
+        notes, variables = self.workspaces.notes, records.variables
+        if density.centres and COARSE not in notes:
+            values = {own: variables[own].value for own in densities.names_of(density)}
+            if _missed_at_centres(density, frame.edges, values) > NOTABLE_MISS:
+                notes.append(COARSE)
         return density
 
     def _frame(self, channel: str, data: Object, variables: list[str], where: str) -> Frame:
@@ -109,6 +125,19 @@ class Analytic:
                     "for both; rename it in one"
                 )
         return frame
+
+
+def _missed_at_centres(density: Density, edges: list[float], values: dict[str, float]) -> float:
+    """Return the largest share by which a term's values at the centres miss its integral."""
+    axis, widths = Axis(formulas.quoted(density.variable), edges[0], edges[-1]), np.diff(edges)
+    x = edges[:-1] + np.outer((np.arange(PROBES) + 0.5) / PROBES, widths)
+    missed = []
+    for term in density.data:
+        program = formulas.parse(densities.curve_of(term, axis, density.name).formula, density.name)
+        sums = np.broadcast_to(value_of(program, {**values, density.variable: x}), x.shape) @ widths
+        with np.errstate(all="ignore"):
+            missed.append(abs(sums[PROBES // 2] / sums.mean() - 1))
+    return float(max(missed))
 
 
 def _check_sum(source: Source, name: str) -> None:

@@ -1,7 +1,7 @@
 """An open ROOT file: its keys, and the bytes behind them.
 
 uproot takes longer to import than most datacards take to read. So it is opened only for what is not
-known here: the layouts of classes, and any compression but zlib's.
+known here, such as any compression but zlib's.
 """
 
 import zlib
@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from hepfit.errors import InputError, require
-from hepfit.formats.root.keys import Key, read_keys, top_folder
-from hepfit.formats.root.objects import Buffer, Layouts, Object, read_layouts
+from hepfit.formats.root.keys import Key, key_of_layouts, read_keys, top_folder
+from hepfit.formats.root.layouts import FileLayouts
+from hepfit.formats.root.objects import Buffer, Layouts, Object
 
 FOLDERS = (b"TDirectory", b"TDirectoryFile")
 LARGEST_OBJECT = 2**30  # bytes when unpacked, which is also the most that ROOT can write
@@ -100,7 +101,8 @@ class RootFile:
 
     @cached_property
     def _layouts(self) -> Layouts:
-        return read_layouts(self._uproot_file)
+        key = key_of_layouts(self._read)
+        return FileLayouts(self.unpacked(key), key.length)
 
     def _read(self, start: int, length: int) -> bytes:
         if not 0 <= start < self._size:

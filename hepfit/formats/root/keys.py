@@ -8,9 +8,9 @@ from typing import NamedTuple
 Read = Callable[[int, int], bytes]
 
 _MAGIC = b"root"
-# A file's version, where its first record begins, and the length of its name there. A version above
-# _WIDE_FILE has two more words before the last.
-_FILE = struct.Struct(">4xii16xi"), struct.Struct(">4xii24xi")
+# A file's version, where its first record begins, the length of its name there, and the position
+# and length of the key that describes its classes. A version above _WIDE_FILE has wider positions.
+_FILE = struct.Struct(">4xii16xi5xii"), struct.Struct(">4xii24xi5xqi")
 _WIDE_FILE = 1_000_000
 # Records of a version above this give their positions in 8 bytes, and the others in 4.
 _WIDE = 1000
@@ -37,12 +37,22 @@ class Key(NamedTuple):
 
 def top_folder(read: Read) -> int:
     """Return the position of the record of a file's top folder."""
+    first_record, name_length, _, _ = _header(read)
+    return first_record + name_length
+
+
+def key_of_layouts(read: Read) -> Key:
+    """Return the key that describes a file's classes, which no folder lists."""
+    _, _, position, length = _header(read)
+    return _read_key(read(position, length), 0, position)[1]
+
+
+def _header(read: Read) -> tuple[int, ...]:
     header = read(0, _FILE[1].size)
     if not header.startswith(_MAGIC):
         raise ValueError("it is not a ROOT file")
     is_wide = _FILE[0].unpack_from(header)[0] >= _WIDE_FILE
-    _, first_record, name_length = _FILE[is_wide].unpack_from(header)
-    return int(first_record + name_length)
+    return _FILE[is_wide].unpack_from(header)[1:]
 
 
 def read_keys(read: Read, folder: int) -> dict[bytes, list[Key]]:

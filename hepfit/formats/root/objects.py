@@ -32,8 +32,9 @@ _NUMBERS = {1: "b", 2: "h", 3: "i", 4: "q", 5: "f", 6: "i", 8: "d", 9: "f", 11: 
 _NUMBERS |= {13: "I", 14: "Q", 15: "I", 16: "q", 17: "Q", 18: "?"}
 _STRUCTS = {code: struct.Struct(f">{letter}") for code, letter in _NUMBERS.items()}
 _ARRAY_POINTER = 40
-_INT, _COUNTER, _DOUBLE, _EMBEDDED, _POINTER, _TSTRING, _ANY_POINTER = 3, 6, 8, 61, 64, 65, 69
+INT, _COUNTER, _DOUBLE, _EMBEDDED, POINTER, TSTRING, _ANY_POINTER = 3, 6, 8, 61, 64, 65, 69
 _ITEMS = {"int": ">i4", "unsigned int": ">u4", "double": ">f8", "float": ">f4", "bool": "?"}
+_ITEMS |= {"Int_t": ">i4", "UInt_t": ">u4", "Double_t": ">f8", "Float_t": ">f4", "Bool_t": "?"}
 
 
 class Member(NamedTuple):
@@ -47,19 +48,19 @@ class Member(NamedTuple):
     counter: str = ""  # the member that holds the length, for a pointer to an array
 
 
-def _base(name: str) -> Member:
+def base(name: str) -> Member:
     return Member(name, name, is_base=True)
 
 
 # These have streamers of their own, so a file need not describe them. Only their start is listed.
 _FIXED_LAYOUTS = {
-    "TNamed": (_base("TObject"), Member("fName", "", _TSTRING), Member("fTitle", "", _TSTRING)),
+    "TNamed": (base("TObject"), Member("fName", "", TSTRING), Member("fTitle", "", TSTRING)),
     "RooAbsBinning": (),
-    "RooCategory": (_base("RooAbsCategoryLValue"),),
+    "RooCategory": (base("RooAbsCategoryLValue"),),
     "RooRealVar": (
-        _base("RooAbsRealLValue"),
+        base("RooAbsRealLValue"),
         *(Member(name, "", _DOUBLE) for name in ("_error", "_asymErrLo", "_asymErrHi")),
-        Member("_binning", "RooAbsBinning", _POINTER),
+        Member("_binning", "RooAbsBinning", POINTER),
     ),
 }
 # The layouts of a file, by class and by version or checksum.
@@ -91,6 +92,10 @@ class Object:
     def name(self) -> str:
         return str(self["fName"])
 
+    def items(self) -> list["Object"]:
+        """Return what a TList or a TObjArray holds."""
+        return list(filter(None, self.buffer.collection(self.classname, self.start)))
+
     def basket(self, dtype: str) -> Any:
         """Return the numbers of a TBasket that was written inside its tree."""
         return self.buffer.basket(self.start, dtype)
@@ -120,7 +125,7 @@ class Buffer:
                 value = self.member(member.name, position, name, depth + 1)
                 if value is not _ABSENT:
                     return value
-            if member.code in (_INT, _COUNTER):
+            if member.code in (INT, _COUNTER):
                 counts[member.name] = self._value(member, position, counts)
             position = self._after(member, position, counts)
         return _ABSENT
@@ -145,9 +150,7 @@ class Buffer:
             return (), position
         if version == 0:
             version, position = self._word(position), position + _WORD.size
-        if (layout := self.layouts.get((classname, version))) is None:
-            raise ValueError(f"the file does not describe version {version} of {classname}")
-        return layout, position
+        return self.layouts[classname, version], position
 
     def _after(self, member: Member, position: int, counts: Mapping[str, int]) -> int:
         code = member.code
@@ -165,7 +168,7 @@ class Buffer:
         if code - _ARRAY_POINTER in _STRUCTS:
             count = counts[member.counter] if self.content[position] else 0
             return position + 1 + max(count, 0) * _STRUCTS[code - _ARRAY_POINTER].size
-        if code == _TSTRING:
+        if code == TSTRING:
             return read_text(self.content, position)[1]
         return self._after_object(position)
 
@@ -189,9 +192,9 @@ class Buffer:
                 return None
             dtype = _STRUCTS[code - _ARRAY_POINTER].format
             return self._array(dtype, counts[member.counter], position + 1)
-        if code == _TSTRING:
+        if code == TSTRING:
             return self._text(position)[0]
-        if code in (_POINTER, _ANY_POINTER):
+        if code in (POINTER, _ANY_POINTER):
             return self._pointed_to(position)
         if typename == "string":
             return self._text(position + _HEADER.size)[0]
@@ -202,7 +205,7 @@ class Buffer:
         if typename == "TMatrixTSym<double>":
             return self._symmetric(position)
         if typename in ("TList", "TObjArray"):
-            return list(self._collection(typename, position))
+            return list(self.collection(typename, position))
         if typename.startswith(("vector<", "set<", "map<")):
             return self._container(typename, position)
         return Object(self, typename.removesuffix("*"), position)
@@ -263,7 +266,7 @@ class Buffer:
     def _linked_list(self, position: int) -> tuple[list[Object | None], int]:
         return self._pointers(*self._count(self._after_tobject(position + _SHORT.size)))
 
-    def _collection(self, typename: str, position: int) -> Iterator[Object | None]:
+    def collection(self, typename: str, position: int) -> Iterator[Object | None]:
         position = self._after_tobject(position + _HEADER.size)
         count, position = self._count(self._text(position)[1])
         if typename == "TObjArray":
@@ -330,25 +333,3 @@ class Buffer:
             elif not member.is_base:
                 break
         return columns
-
-
-def read_layouts(file: Any) -> Layouts:
-    """Return what uproot's file says about its classes."""
-    layouts = {}
-    for classname, versions in file.streamers.items():
-        for version, streamer in versions.items():
-            layout = [_member(element.all_members) for element in streamer.elements]
-            layouts[classname, version] = layouts[classname, streamer.member("fCheckSum")] = layout
-    return layouts
-
-
-def _member(element: Mapping[str, Any]) -> Member:
-    if element["fTypeName"] == "BASE":
-        return _base(element["fName"])
-    return Member(
-        element["fName"],
-        element["fTypeName"].removeprefix("const "),
-        element["fType"],
-        length=element["fArrayLength"],
-        counter=element.get("fCountName", ""),
-    )
