@@ -28,6 +28,9 @@ tasks are fit, measure, yields, limit, impacts (without refits), ranking, toys, 
 --signals times the CLs of 1,000 signals and the whole grid, on the files of --grid and beside the
 checkout of --against; and the limits of any simplified likelihoods that follow it, beside spey.
 
+--parametric times a limit on a peak over an exponential, and a toy of a bias study, against ROOT.
+A datacard and its ROOT file may follow, whose limit is timed against PyROOT just reading the file.
+
 One process runs at a time, on one core unless the job says two. Work is repeated for --seconds
 and the median is reported, so slow work runs once. Memory is the peak resident size of the
 largest process.
@@ -54,7 +57,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from timing import large, recasting
+from timing import large, parametric, recasting
 from timing.answers import Answer
 from timing.bench import Bench
 from timing.jobs import JOBS, TOOLS, applies
@@ -81,10 +84,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--root-python", type=Path, default=sys.executable, help="the Python that has ROOT")
     add("--large", nargs="*", metavar="JOB", help="time the generated models")
     add("--signals", nargs="*", metavar="SIMPLIFIED", help="time many signals on one search")
+    add("--parametric", nargs="*", type=Path, metavar="FILE", help="time analytic shapes")
     add("--against", type=Path, metavar="CHECKOUT", help="another hepfit to time them with")
     options = parser.parse_args()
-    if not options.workspaces and options.large is None and options.signals is None:
-        parser.error("give workspaces, --large or --signals")
+    if not options.workspaces and options.large is options.signals is options.parametric is None:
+        parser.error("give workspaces, --large, --signals or --parametric")
     if "grid" in (options.job or ()) and not options.grid:
         parser.error("the grid job needs --grid")
     options.pythons = dict.fromkeys(TOOLS, options.peer_python)
@@ -130,6 +134,8 @@ if __name__ == "__main__":
     arguments = parse_arguments()
     if arguments.large is not None:
         large.compare(arguments.large, arguments.against, arguments.timeout)
+    if arguments.parametric is not None:
+        parametric.compare(arguments.parametric, arguments.root_python)
     if arguments.signals is not None:
         recasting.compare(arguments.grid, arguments.signals, arguments.against)
     with TemporaryDirectory() as scratch:
