@@ -60,7 +60,7 @@ def _advance(
     state.trials += 1
     point = Point(likelihood, state.trial(), state.barrier, state.auxiliary)
     value = point.value
-    if not np.isfinite(value + state.value).all():
+    if state.walled.any() or not np.isfinite(value + state.value).all():
         point = walls.raise_barrier(state, point, schedule, tolerance)
         value = point.value
     rise, noise = value - state.value, line_search.rounding_error(value)

@@ -51,7 +51,7 @@ def raise_barrier(state: State, trial: Point, schedule: Schedule, tolerance: flo
     """Give a barrier to each nearly empty bin that a trial drove negative, or raise its barrier.
 
     A fit that begins beside a wall is probably near its minimum, so the count starts as small as
-    the rate. It rises if steps that promise far more still cross the wall.
+    the rate. It rises if the next step promises far more, or the fit would creep along the wall.
 
     Those rows, and the ones that started outside the domain, begin anew from a point inside it.
     Returns the trial with these points in their place.
@@ -62,7 +62,7 @@ def raise_barrier(state: State, trial: Point, schedule: Schedule, tolerance: flo
     distance = np.where(begun, state.rates, abs(trial.rates.total))
     wanted = distance.max(axis=0, where=met, initial=0.0)
     fitting = np.minimum(FITTING_SHARE * state.decrement, state.highest_count)
-    too_low = begun & (outside & state.walled).any(axis=0) & (fitting > TOO_LOW * had)
+    too_low = begun & (had > 0) & (fitting > TOO_LOW * had)
     wanted = np.maximum(wanted, np.where(too_low, fitting, had))
     anew = met.any(axis=0) | too_low | (outside.any(axis=0) & ~begun)
     if not anew.any():

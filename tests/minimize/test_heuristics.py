@@ -126,6 +126,8 @@ STEPS = {
         {"damping.SLIGHT": math.inf},
     ),
 }
+ON_A_WALL = {"alpha_0": 1.2238, "alpha_1": -1.943564, "alpha_2": -0.1294063, "alpha_3": 1.469963}
+ON_A_WALL["shape_SR_0[0]"] = 0.994478
 EDGES = {
     "curvature of a bound": (
         Case("factor_near_zero-204", None, 0.009507),
@@ -151,6 +153,10 @@ EDGES = {
     "shrinking the barrier at each step": (
         Case("wall-346", 3, 6.159720, evaluations=16),
         {"ladder.LADDER": (LADDER[0]._replace(schedule=EAGER._replace(centred=3)),)},
+    ),
+    "raising a barrier that is too low": (
+        Case("behind_vanished_factor-30159", 6, 310.6542, evaluations=50, start=ON_A_WALL),
+        {"walls.TOO_LOW": math.inf},
     ),
     # At μ = −3 the nominal rate is −5. With no events it is cheapest to lift it to 0, at α = 1/2.
     "entering the domain": (Case(counting(5, 10, 0, SHAPE), -3, 0.25), {"walls.ENTRY_STEPS": 0}),
