@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from pathlib import Path
 
 import click
 import pytest
@@ -35,6 +36,7 @@ ARGUMENTS = {
     "limit": "WS --method bayes --no-bands --stat-only",
     "posterior": "WS --stat-only",
     "power": "WS --toys 50",
+    "reinterpret": "WS signals.csv",
     "scan2d": "WS -y lumi --points 3",
     "significance": "WS --method toys --toys 50",
     "visible": "WS --region signal_region",
@@ -76,6 +78,7 @@ def test_options_agree_with_the_function(name):
 def test_pictures_offered_are_those_of_the_result(name):
     workspace = EXAMPLES / "control_region.json"
     hepfit.grid(hepfit.load_grid({1: workspace, 2: workspace}), workers=1).save("grid.json")
+    Path("signals.csv").write_text("signal_region\n5\n")
     words = [word.replace("WS", str(workspace)) for word in ARGUMENTS.get(name, "WS").split()]
     cli.main([name, *words, "-o", "result.json"], standalone_mode=False)
     drawn = list(pictures_of(hepfit.load_result("result.json")))

@@ -56,17 +56,7 @@ def shared_models(workspaces: Sequence[spec.Workspace], options: Options) -> lis
         return None
     if sum(x.bins for x in first.channels if x.samples) > MOST_BINS:
         return None
-    common = [
-        [x for x in channels[0].samples if all(x in channel.samples for channel in channels[1:])]
-        for channels in zip(*(item.channels for item in workspaces), strict=True)
-    ]
-    own = [
-        [
-            [sample for sample in channel.samples if sample not in shared]
-            for channel, shared in zip(item.channels, common, strict=True)
-        ]
-        for item in workspaces
-    ]
+    common, own = _divided(workspaces)
     union = _union(first, common, own)
     if _has_other_modifiers(union) or union.measurement(options.measurement).constraints:
         return None
@@ -108,6 +98,19 @@ def _with_samples(workspace: spec.Workspace, samples: Samples) -> spec.Workspace
 def _frame(workspace: spec.Workspace) -> spec.Workspace:
     """Return all of a workspace but its samples."""
     return _with_samples(workspace, [[] for _ in workspace.channels])
+
+
+def _divided(workspaces: Sequence[spec.Workspace]) -> tuple[Samples, list[Samples]]:
+    """Return the samples that all the workspaces have, and the others of each."""
+    common: Samples = []
+    own: list[Samples] = [[] for _ in workspaces]
+    for channels in zip(*(item.channels for item in workspaces), strict=True):
+        # A repeated sample stays with its points, for their checks to refuse.
+        shared = [x for x in channels[0].samples if all(y.samples.count(x) == 1 for y in channels)]
+        common.append(shared)
+        for samples, channel in zip(own, channels, strict=True):
+            samples.append([sample for sample in channel.samples if sample not in shared])
+    return common, own
 
 
 def _union(first: spec.Workspace, common: Samples, own: Sequence[Samples]) -> spec.Workspace:

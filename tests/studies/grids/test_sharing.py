@@ -10,6 +10,8 @@ from support import limits, modifier, sample, workspace, write
 import hepfit
 from hepfit.studies.grids import limits as grid_limits
 
+FIRST = "/channels/0/samples/0"
+
 
 def search():
     top = [modifier("k"), modifier("theory", "normsys", {"hi": 1.1, "lo": 0.92})]
@@ -89,6 +91,7 @@ def test_a_point_that_needs_toys_gets_its_own_model(alone):
     ("operation", "message"),
     [
         (add(1, "top", [5.0, 5.0], modifier("mu")), "the sample 'top' 2 times"),
+        ({"op": "copy", "from": FIRST, "path": FIRST}, "the sample 'top' 2 times"),
         (add(1, "signal", [5.0, 5.0]), "needs its parameter of interest"),
         (add(1, "signal", [0.0, 0.0], modifier("mu")), "no rate depends on mu"),
     ],
