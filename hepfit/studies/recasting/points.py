@@ -120,10 +120,7 @@ class Recaster:
                 own.background = Profile(own.fitter, self.asimov, Knot(0, 0, 0, truths[:, row]))
             experiments.append(own)
         if self.null:
-            # From a rate of 0, a fit would creep along that edge of the domain.
-            is_on_edge = (self.null.barrier > self.null.counts).any()
-            start = fitter.with_mu(source.model.start, 0.0) if is_on_edge else self.null.theta
-            bests = fits_to_data(experiments, start)
+            bests = fits_to_data(experiments, self.null.theta)
             for own, best in zip(experiments, bests, strict=True):
                 own.observed = Profile(own.fitter, source.model.data, best)
         return experiments
