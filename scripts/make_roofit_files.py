@@ -263,6 +263,7 @@ def models(w):
     w.Import(flexible, RecycleConflictNodes=True)
     counters = "Poisson::on(n_on[0, 999], sum::all(signal, count)), Poisson::off(n_off[0, 999], "
     texts = {**MODELS, "counting": f"PROD::{{}}({counters}prod::half(count, 0.5)))"}
+    texts["two_factors"] = "PROD::{}(yields, Gaussian::window(x, mean, 20))"
     for name, text in texts.items():
         config = ROOT.RooStats.ModelConfig(f"{name}_config", w)
         config.SetPdf(w.factory(text.format(name)))

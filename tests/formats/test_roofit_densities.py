@@ -124,6 +124,16 @@ def test_a_blind_model_does_not_take_its_total_from_the_data():
         hepfit.read(in_hs3("shape_only"), blind=True)
 
 
+def test_a_second_density_of_the_events_is_no_constraint():
+    with pytest.raises(hepfit.InputError, match=r"'window' is a RooGaussian, a second factor"):
+        hepfit.read(FILES / "densities.root", measurement="two_factors_config:events")
+    document = in_hs3("model")
+    (known,) = (item for item in document["distributions"] if item["name"] == "known")
+    known["x"] = "x"
+    with pytest.raises(hepfit.InputError, match="'known', a gaussian_dist, is not read"):
+        hepfit.read(document)
+
+
 def test_data_of_another_range_are_refused():
     with pytest.raises(hepfit.InputError, match="100 to 160, but in the data set from 110 to 150"):
         hepfit.read(FILES / "densities.root", measurement="narrow")

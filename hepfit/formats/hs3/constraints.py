@@ -43,6 +43,7 @@ class Constraints:
         self.named: dict[tuple[str, float | None], str] = {}  # with its datum, and its user
         self.stated: dict[str, Term] = {}  # by a modifier's type of constraint
         self.unstated: dict[str, str] = {}  # each α whose modifier says nothing, and that modifier
+        self.observables: set[str] = set()  # of the channels' data
         self.joint: list[FormulaConstraint] = []  # those that `terms` finds to be on formulas
 
     def add(self, name: str, where: str, datum: float | None = None) -> None:
@@ -182,7 +183,7 @@ class Constraints:
 
     def _datum(self, x: schema.Value, given: float | None, known: Collection[str]) -> float | None:
         """Return the observed value of a distribution's variable, which need not be constant."""
-        if x in known and x not in self.parameters.constants:
+        if x in self.observables or (x in known and x not in self.parameters.constants):
             return None
         return self._value(x) if given is None else given
 

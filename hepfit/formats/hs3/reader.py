@@ -65,6 +65,7 @@ def to_workspace(
             own = sets.get(data, schema.Data)
             channel, axis = read_spectrum(parameters, distributions, name, main, own, blind)
             axes = [axis]
+            constraints.observables.add(axis.name)
         else:
             node = distributions.get(main, schema.HistFactory)
             channel, axes = reader.channel(node), node.axes

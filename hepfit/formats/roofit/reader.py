@@ -155,7 +155,7 @@ class _Model:
 
     def document(self, name: str) -> tuple[schema.Document, schema.Analysis]:
         records = self.records
-        constraints = self.terms.names(set(records.variables))
+        constraints = self.terms.names(set(records.variables), self.columns)
         variables = dict(records.variables)
         # A data set may bring the global observables that go with it.
         stored = self.data and self.data.get("_globalObservables")

@@ -67,7 +67,7 @@ class Terms:
         self.betas[beta.name] = name, spread
         return name
 
-    def names(self, parameters: Collection[str]) -> list[str]:
+    def names(self, parameters: Collection[str], observables: Collection[str]) -> list[str]:
         """Record the terms on some parameters, and return their names. The others are constant."""
         names = []
         for pdf, where in self.pdfs.values():
@@ -75,7 +75,10 @@ class Terms:
                 self._add_gamma(pdf, where)
             elif pdf.classname != "RooUniform":
                 name = str(self.records.add(pdf, where))
-                own = [item for item in self.records.variables_of(name) if item in parameters]
+                variables = self.records.variables_of(name)
+                if any(item in observables for item in variables):
+                    raise refusal(pdf, where, "a second factor of the events, which is not read")
+                own = [item for item in variables if item in parameters]
                 if not all(self._is_moot(name, variable) for variable in own):
                     names.append(name)
         for name, (alpha, _) in self.betas.items():
