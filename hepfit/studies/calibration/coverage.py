@@ -231,7 +231,7 @@ def _resolved(
         return method
     if table is INTERVALS:
         objection = objection_to_wilks(Profile.asimov(fitter, truth))
-        return table["feldman-cousins" if objection else "wilks"]
+        return INTERVALS["feldman-cousins" if objection else "wilks"]
     typical = fitter.model.derive(data=fitter.model.asimov(truth))
     experiment = Experiment(typical, None, 0.0, fitter.minimizer.name)
     return table["toys" if of_search(experiment).objection() else "asymptotic"]
