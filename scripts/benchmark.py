@@ -23,7 +23,8 @@ Jobs:
 precision (4,800 systematics in 2,880 bins), sparse and sparse-few-bins (5,000 in 10,000 and 1,000),
 factors (500 free ones), bins (100,000), channels (1,000), spectrum (50 POIs, 500 bins and 300
 systematics), eft (12 coefficients in 30 bins) and eft-plain (as many plain factors); or a file. The
-tasks are fit, measure, yields, limit, impacts (without refits), ranking, toys, gof and report.
+tasks are load, fit, measure, yields, limit, impacts (without refits), ranking, toys (128 of each
+hypothesis), toy-limit (toy-limit-2 on two workers), feldman-cousins, gof (256 toys) and report.
 
 --signals times the CLs of 1,000 signals and the whole grid, on the files of --grid and beside the
 checkout of --against; and the limits of any simplified likelihoods that follow it, beside spey.

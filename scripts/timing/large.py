@@ -131,6 +131,10 @@ def report(hepfit: Any, model: Any) -> float:
         return float(hepfit.report(model, Path(folder, "report.html"), workers=1).gof.p_value)
 
 
+def feldman_cousins(hepfit: Any, model: Any) -> float:
+    return float(hepfit.interval(model, method="feldman-cousins", workers=1).upper)
+
+
 def channels(bins: int, shared: int, density: float) -> Any:
     from make_large import large
 
@@ -156,6 +160,10 @@ TASKS: dict[str, Callable[[Any, Any], float]] = {
     "impacts": lambda hepfit, model: hepfit.impacts(model, refit=0, workers=1).uncertainty,
     "toys": lambda hepfit, model: hepfit.cls(model, method="toys", toys=128, workers=1).CLs_obs,
     "limit": lambda hepfit, model: hepfit.limit(model, method="asymptotic").observed,
+    "toy-limit": lambda hepfit, model: hepfit.limit(model, method="toys", workers=1).observed,
+    "toy-limit-2": lambda hepfit, model: hepfit.limit(model, method="toys", workers=2).observed,
+    "feldman-cousins": feldman_cousins,
+    "load": lambda hepfit, model: float(len(model.parameters)),
     "ranking": lambda hepfit, model: hepfit.impacts(model, workers=1).uncertainty,
     "gof": lambda hepfit, model: hepfit.gof(model, toys=256, workers=1).p_value,
     "report": report,
