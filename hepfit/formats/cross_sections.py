@@ -70,6 +70,8 @@ def _role(name: str, labels: Sequence[str]) -> int | str | None:
             return index
     # Orders of perturbation theory, and the charge in a mass's name, are no directions.
     words = re.sub(r"\(n*lo\b[^)]*\)|\bn+lo(\+n+ll)?|^m(ass)?\b.*", "", _words(name))
+    # Nor is the + that joins two sources, as in PDF+αs.
+    words = re.sub(r"(?<=[^\W\d])\+(?=[^\W\d])| \+ (?=α|alpha)", " ", words)
     return next((role for role, pattern in _ROLES.items() if re.search(pattern, words)), None)
 
 

@@ -1,4 +1,8 @@
-"""Tables in text files, as people type them and spreadsheets save them."""
+"""Tables in text files, as people type them and spreadsheets save them.
+
+`csv` splits the lines. What it cannot know is found here: the separator, which line is the header,
+and whether a comma or a point marks the decimals.
+"""
 
 import csv
 import io
@@ -63,21 +67,33 @@ class Table:
         """With `gaps`, numbers may be missing or not finite."""
         self.gaps = gaps
         self.name, self.content = describe(path), as_text(read_bytes(path, limit)).encode()
-        outlines = {}
-        for self.separator in SEPARATORS:
-            with suppress(InputError):
-                outlines[self.separator] = _outline(list(islice(self.lines(), FIRST_LINES)))
-        if not any(outline.width for outline in outlines.values()):
+        self.separator = max(SEPARATORS, key=self._regularity)
+        lines = list(islice(self._split(self.separator), FIRST_LINES))
+        if not (data := _data(lines)):
             raise InputError(f"{self.name} holds no table: none of its first lines has a number")
-        self.separator = max(outlines, key=lambda separator: outlines[separator].regularity)
-        _, self.header, self.width, self.start = outlines[self.separator]
+        self.header, self.start = _header(lines, data)
+        self.width = len(self.header or data[0].cells)
+
+    def _regularity(self, separator: str) -> int:
+        """Count the lines of data that a separator splits, and a header that fits them."""
+        try:
+            lines = list(islice(self._split(separator), FIRST_LINES))
+        except InputError:
+            return -1
+        if not (data := _data(lines)):
+            return -1
+        count = sum(len(line.cells) > 1 for line in lines if line.is_data)
+        return count + 1 if len(_header(lines, data)[0]) == len(data[0].cells) else count
 
     def lines(self) -> Iterator[Line]:
         """Yield every line that is not empty."""
+        return self._split(self.separator)
+
+    def _split(self, separator: str) -> Iterator[Line]:
         texts: Iterator[str] = io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
-        if self.separator == " ":  # a unit in brackets belongs to the name before it
+        if separator == " ":  # a unit in brackets belongs to the name before it
             texts = (re.sub(r"(?<=^#) | (?=[\[(])", "", " ".join(x.split())) for x in texts)
-        reader = csv.reader(texts, delimiter=self.separator, skipinitialspace=True)
+        reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
         try:
             for row in reader:
                 cells = [cell.strip() for cell in row]
@@ -163,32 +179,28 @@ def _readings(cell: str) -> dict[str, float]:
     return readings
 
 
-class _Outline(NamedTuple):
-    regularity: int  # the lines of data that have several cells, and a header that is as wide
-    header: list[str]
-    width: int
-    start: int  # the number of the line after the header
+def _data(lines: Sequence[Line]) -> list[Line]:
+    """Return the lines of data, from the first with the usual count of numbers.
 
-
-def _outline(lines: Sequence[Line]) -> _Outline:
-    """Find the header among the first lines: the last text above the data, if it is as wide."""
-    if not (data := [line for line in lines if line.is_data]):
-        return _Outline(-1, [], 0, 0)
-    # A title may hold a number too.
+    A title may hold a number too.
+    """
+    data = [line for line in lines if line.is_data]
     counts = [sum(map(is_number, line.cells)) for line in data]
-    first = data[counts.index(mode(reversed(counts)))]
-    width, regularity = len(first.cells), sum(len(line.cells) > 1 for line in data)
-    above = [
-        x for x in lines[: lines.index(first)] if not x.is_data and len(x.cells) >= min(width, 2)
-    ]
-    units = [x for x in above[1:] if all(_UNIT_CELL.fullmatch(cell) for cell in x.cells)]
+    return data[counts.index(mode(reversed(counts))) :] if data else []
+
+
+def _header(lines: Sequence[Line], data: Sequence[Line]) -> tuple[list[str], int]:
+    """Return the columns' titles with their units, and the number of the line after them."""
+    fewest, widest = min(len(data[0].cells), 2), max(len(line.cells) for line in data)
+    above = [x for x in lines[: lines.index(data[0])] if not x.is_data and len(x.cells) >= fewest]
+    units = [line for line in above[1:] if all(map(_UNIT_CELL.fullmatch, line.cells))]
     if not (texts := [line for line in above if line not in units]):
-        return _Outline(regularity, [], width, 0)
-    widest = max(len(line.cells) for line in data if line.number >= first.number)
+        return [], 0
+    # It is the last text above the data, unless an earlier one fits better or is no comment.
     header = max(texts, key=lambda x: (len(x.cells) == widest, not x.is_comment, x.number))
-    names = [cell.lstrip("# ") for cell in header.cells]
+    titles = [cell.lstrip("# ") for cell in header.cells]
     for line in units:
-        own = (line.cell(index).strip("[]()-: ") for index in range(len(names)))
-        names = [f"{x} [{unit}]" if unit else x for x, unit in zip(names, own, strict=True)]
-    start = max(line.number for line in (header, *units)) + 1
-    return _Outline(regularity + (len(names) == width), names, len(names), start)
+        for index, title in enumerate(titles):
+            if unit := line.cell(index).strip("[]()-: "):
+                titles[index] = f"{title} [{unit}]"
+    return titles, max(line.number for line in (header, *units)) + 1

@@ -39,6 +39,11 @@ WANT = [1250.5, 1125.45, 1375.55, 0.5, 0.4, 0.6]
         "mass,sigma,uncertainty\nGeV,fb,%\n500,1250.5,10\n1000,0.5,20\n",
         "mass,sigma,up,down\n500,1250.5,+125.05,−125.05\n1000,0.5,+0.1,-0.1\n",
         "mass,sigma,sigma_up,sigma_down\n500,1250.5,1375.55,1125.45\n1000,0.5,0.6,0.4\n",
+        "#: name: Table 3\n#: description: Theory, at 13 TeV\n\n#: SQRT(S) [GeV],,,13000\n"
+        "M [GeV],Cross section [fb],error +,error -\n500,1250.5,125.05,-125.05\n1000,.5,20%,-20%\n",
+        "mH (GeV)\tCross Section (pb)\t+QCD Scale %\t-QCD Scale %\t±(PDF+αs) %\n"
+        "500\t1.2505E+03\t+6\t-6\t±8\n1000\t5.0E-01\t+12\t-12\t±16\n",
+        "mass,sigma (ggF+VBF),PDF + alpha_s unc [%]\n500,1250.5,10\n1000,0.5,20\n",
         "mass,sigma,scale unc [%],PDF unc [%]\n500,1250.5,6,8\n1000,0.5,12,16\n",
     ],
 )
