@@ -72,7 +72,7 @@ class Table:
         if not (data := _data(lines)):
             raise InputError(f"{self.name} holds no table: none of its first lines has a number")
         self.header, self.start = _header(lines, data)
-        self.width = len(self.header or data[0].cells)
+        self.width, self._first = len(self.header or data[0].cells), data[0]
 
     def _regularity(self, separator: str) -> int:
         """Count the lines of data that a separator splits, and a header that fits them."""
@@ -116,10 +116,16 @@ class Table:
                     f"{self.name}, line {line.number}: it does not split into {self.width} cells; "
                     "name every column, and put quotes round numbers that have a comma"
                 )
-            # A line of text is a footnote, unless it begins or splits like data.
-            is_text_row = self.gaps and len(line.cells) == self.width and line.cells != self.header
-            if line.is_data or first[:1].isdigit() or is_text_row:
+            # A line of text is a footnote, unless it begins like data or is a row of gaps.
+            if line.is_data or first[:1].isdigit() or (self.gaps and self._is_row_of_text(line)):
                 yield line
+
+    def _is_row_of_text(self, line: Line) -> bool:
+        """Whether a line without numbers fills every column, or only those that hold labels."""
+        if len(line.cells) == self.width:
+            return line.cells != self.header
+        pairs = zip(line.cells, self._first.cells, strict=False)
+        return not any(cell and is_number(usual) for cell, usual in pairs)
 
     def filled_columns(self) -> list[int]:
         return sorted({i for line in self.rows() for i, cell in enumerate(line.cells) if cell})

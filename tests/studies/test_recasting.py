@@ -279,6 +279,13 @@ def test_a_doubtful_table_is_refused(text, message, tmp_path):
         read_signals(path, {"CR": 1, "SR": 2})
 
 
+def test_a_row_with_only_its_label_is_a_point_without_yields(tmp_path):
+    (path := tmp_path / "signals.csv").write_text("name,CR\na,\nb,2\nc,\n")
+    table = read_signals(path, {"CR": 1})
+    assert table.labels == {"name": ["a", "b", "c"]}
+    np.testing.assert_array_equal(table.signals["CR"], [[np.nan], [2], [np.nan]])
+
+
 def test_only_a_patch_set_in_memory_may_lack_digests(tmp_path):
     background, path = (ROOT / f"workspaces/bump_hunt{end}.json" for end in ("", ".patchset"))
     patches = json.loads(path.read_text())
