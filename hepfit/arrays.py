@@ -41,6 +41,11 @@ class Batch:
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in fields))
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Cut `count` rows into batches of `size`, of which the last may be shorter."""
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
 def read_only(array: AnyArray) -> AnyArray:
     """Return the array, which from now on refuses to be written to."""
     array.setflags(write=False)

@@ -13,7 +13,7 @@ from hepfit.cli.options import Command, Decorator, given, together
 from hepfit.errors import InputError
 from hepfit.files import FIGURE_FORMATS, check_not_input, check_writable, figure_format, write_file
 from hepfit.results.base import Outcome
-from hepfit.results.tables import printable
+from hepfit.results.labels import printable
 
 _TABLE_FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _FOREIGN_FORMATS = (*FIGURE_FORMATS, ".html", ".root", ".xml", ".toml")

@@ -13,11 +13,10 @@ from typing import Any
 from hepfit.errors import InputError, as_list, require, unknown
 from hepfit.exports.tables import Exported
 from hepfit.preparation.patch_sets import Likelihoods
-from hepfit.results.labels import Label
+from hepfit.results.labels import Label, typeset
 from hepfit.results.layout import Keywords, Layout, TableLayout
 from hepfit.results.sheets import Column
 from hepfit.results.styling import UNUSED, layout_of
-from hepfit.results.tables import typeset
 
 GEV_PER_TEV = 1000
 BACKGROUND, PATCHSET = "BkgOnly.json", "patchset.json"

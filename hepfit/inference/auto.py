@@ -25,7 +25,7 @@ Found = TypeVar("Found", bound=Result)
 
 def limit(model: Model, cl: float, settings: Settings) -> Limit:
     check_level(cl)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     return limit_of(experiment, cl, settings, curve=True)
 
 
@@ -42,7 +42,7 @@ def limit_of(experiment: Experiment, cl: float, settings: Settings, curve: bool)
 
 def cls(model: Model, mu: float, settings: Settings) -> CLs:
     check_mu("the tested signal strength", mu)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     formulas = hypotheses.cls_at(experiment, float(mu))
 
     def by_toys() -> CLs:
@@ -54,8 +54,7 @@ def cls(model: Model, mu: float, settings: Settings) -> CLs:
 
 
 def significance(model: Model, settings: Settings) -> Significance:
-    inject = 1.0 if settings.inject is None else settings.inject
-    experiment = Experiment(model, settings.asimov, inject, settings.minimizer)
+    experiment = Experiment.for_discovery(model, settings)
     formulas = hypotheses.significance_of(experiment)
 
     def by_toys() -> Significance:

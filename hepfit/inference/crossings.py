@@ -60,16 +60,23 @@ class Crossing:
 
     def reopen(self) -> None:
         """Forget the bracket, since the fits behind it may have missed their minima."""
-        self.inside, self.outside, self.done = 0.0, math.inf, False
-        self.miss = math.inf
+        self.inside, self.outside = 0.0, math.inf  # the distances that bracket the zero
+        self.miss = math.inf  # how far the goal was from zero in the last step
+        self.done = False
 
     @property
     def room(self) -> float:
+        """The distance from the origin to the bound."""
         return abs(self.bound - self.origin)
 
     @property
     def mu(self) -> float:
         return self.bound if self.distance >= self.room else self.origin + self.sign * self.distance
+
+    @property
+    def answer(self) -> float | None:
+        """Where the search has ended, or None if it has failed."""
+        return None if self.error else self.mu
 
     def found(self) -> float:
         """Return the answer, or raise the reason why there is none."""
@@ -88,8 +95,12 @@ class Crossing:
             for shift in (0.0, DIFFERENCE * self.sign * here)
         )
         if exact or abs(value) > CLEAR_SIGN:
-            self.inside, self.outside = (here, self.outside) if value < 0 else (self.inside, here)
+            if value < 0:
+                self.inside = here
+            else:
+                self.outside = here
         step = DIFFERENCE * here * value / (value - moved) if moved > value else math.inf
+
         small = abs(step) < LAST_STEP * here
         near = small and abs(value) < NEAR_ZERO
         jump = not small and self.inside > self.outside * (1 - LAST_STEP / 2)
@@ -99,6 +110,7 @@ class Crossing:
         closed = self.inside > self.outside * (1 - CLOSED)
         self.at_bound = here >= self.room and value < 0
         self.done = exact and (near or self.at_bound or closed)
+
         # Where a profile is flat, its slope is noise, and Newton's steps would only creep.
         progress, self.miss = abs(value) < PROGRESS * self.miss, abs(value)
         low, high = max(self.inside, here / SHRINKAGE), min(self.outside, here * GROWTH)
@@ -174,16 +186,16 @@ def solve(crossings: Sequence[Crossing], policy: Policy = REPORTED) -> None:
     """
     if not (unverified := [crossing for crossing in crossings if not crossing.done]):
         return
-    profiles = list({profile: None for crossing in crossings for profile in crossing.profiles})
+    profiles = all_profiles(crossings)
     reported = next((crossing.profiles[0] for crossing in crossings if crossing.reported), None)
     scale = min(crossing.guess for crossing in crossings)
     _advance(unverified, LOOSE, scale)
     bests = [profile.best for profile in profiles]
     for count in range(MOST_ROUNDS):
-        if open_ := [crossing for crossing in unverified if not crossing.done]:
-            _advance(open_, policy.without_search(), scale)
-            if count >= MANY_ROUNDS and not open_[0].done:
-                open_[0].check_runaway()
+        if searching := [crossing for crossing in unverified if not crossing.done]:
+            _advance(searching, policy.without_search(), scale)
+            if count >= MANY_ROUNDS and not searching[0].done:
+                searching[0].check_runaway()
             continue
         found = [item for item in crossings if not item.error and item.room]
         requests = [pair for item in unverified if item in found for pair in item.requests()]
@@ -207,6 +219,11 @@ def solve(crossings: Sequence[Crossing], policy: Policy = REPORTED) -> None:
                 "many minima; symmetrise the one-sided templates that `hepfit inspect` lists"
             )
         )
+
+
+def all_profiles(crossings: Sequence[Crossing]) -> list[Profile]:
+    """Return each of the crossings' profiles once."""
+    return list(dict.fromkeys(profile for crossing in crossings for profile in crossing.profiles))
 
 
 def _too_near(found: Sequence[Crossing]) -> list[Crossing]:

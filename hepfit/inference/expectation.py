@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
 from hepfit.inference.records import bound_notes, envelope_notes, record
 from hepfit.inference.scale import rough_uncertainty
-from hepfit.inference.settings import AsimovKind
+from hepfit.inference.settings import AsimovKind, Settings
 from hepfit.inference.statistics import check_mu
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -23,11 +23,16 @@ from hepfit.results.notes import Note
 FEW_EVENTS = 10.0
 # Data this many standard deviations from the background are a measurement, not a search.
 FAR = 20.0
+# Rates are raised to this, so that an empty bin can be divided by.
+LEAST_COUNT = 1e-30
 
 
 def effective_events(background: Floats, total: Floats, share: float) -> float:
-    """Return the count of a single bin whose score has the same skewness as that of these rates."""
-    background, total = np.maximum([background, total], 1e-30)
+    """Return the count of a single bin whose score has the same skewness as that of these rates.
+
+    That is (Σ ν p²)³ / (Σ ν p³)², for the purity p and the rate ν with `share` of the signal.
+    """
+    background, total = np.maximum([background, total], LEAST_COUNT)
     purity = abs(total - background) / np.maximum(total, background)
     rate = background + share * (total - background)
     return float((rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) if purity.any() else np.inf
@@ -58,6 +63,17 @@ class Experiment:
             )
         self._asimov_profiles: list[Profile] = []
 
+    @classmethod
+    def for_exclusion(cls, model: Model, settings: Settings) -> Self:
+        """Return that of a limit or a CLs, which by default expects the background alone."""
+        return cls(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+
+    @classmethod
+    def for_discovery(cls, model: Model, settings: Settings) -> Self:
+        """Return that of a significance, which by default expects the nominal signal."""
+        inject = 1.0 if settings.inject is None else settings.inject
+        return cls(model, settings.asimov, inject, settings.minimizer)
+
     @cached_property
     def observed(self) -> Profile | None:
         """The profile of the data; None if blind."""
@@ -76,11 +92,11 @@ class Experiment:
         try:
             return self.observed.anchor(mu)
         except ComputationError as error:
-            if not (advice := self._measurement(self.observed, mu)):
+            if not (advice := self._poor_fit_notes(self.observed, mu)):
                 raise
             raise ComputationError(f"a fit failed: {advice[0]}") from error
 
-    def _measurement(self, observed: Profile, mu: float) -> list[Note]:
+    def _poor_fit_notes(self, observed: Profile, mu: float) -> list[Note]:
         """Say so if the data are too far from μ for a fit there to mean anything."""
         best = observed.best
         if mu in observed.knots:
@@ -136,7 +152,7 @@ class Experiment:
         fits, notes = [self.truth(null)], list(notes)
         fits += [item.reported_fits() for item in (self.observed, *self._asimov_profiles) if item]
         if self.observed and self.kind == "postfit":
-            notes += self._measurement(self.observed, null)
+            notes += self._poor_fit_notes(self.observed, null)
         notes += envelope_notes(self.model, np.hstack(fits))
         notes += bound_notes(self.fitter, np.hstack(fits))
         settings = {"method": method, "asimov": self.kind, "inject": self.inject}

@@ -164,13 +164,10 @@ class Fitter:
     def lowest_of(self, fits: Fits) -> Minima:
         """Return the lowest minimum that any of several starts of one fit leads to."""
         minima = self.minimizer.minimize(fits, TIGHT)
-        values = np.where(minima.converged, minima.value, np.inf)
         # Starts that reached the same minimum need only one search.
-        distinct = np.unique_all((values / DISTINCT).round()).indices
+        distinct = np.unique_all((minima.converged_value / DISTINCT).round()).indices
         minima = self.minimizer.search(minima.take(distinct), REPORTED)
-        return self.checked(
-            minima.take([np.where(minima.converged, minima.value, np.inf).argmin()])
-        )
+        return self.checked(minima.take([minima.converged_value.argmin()]))
 
     def conditional(self, data: Data, mu: float, *starts: Floats) -> Minima:
         """Fit with μ held, from the model's own start and any others."""
@@ -187,7 +184,8 @@ class Fitter:
             with np.errstate(all="ignore"):
                 values = self.model.likelihood.at(start, data.take([0, 0])).value
             with suppress(ComputationError):
-                return self.lowest_of(self.fits(data, start[:, [int(values[1] < values[0])]]))
+                likelier = 1 if values[1] < values[0] else 0
+                return self.lowest_of(self.fits(data, start[:, [likelier]]))
         return self.lowest_of(self.fits(data, start))
 
     def finish(self, minimum: Minima) -> tuple[Minima, Curvature]:

@@ -15,7 +15,7 @@ from hepfit.results.notes import Note
 def cls(model: Model, mu: float, settings: Settings) -> CLs:
     """Test the signal strength `mu` with q̃_μ."""
     check_mu("the tested signal strength", mu)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     return cls_at(experiment, float(mu))
 
 
@@ -46,8 +46,7 @@ def cls_result(experiment: Experiment, mu: float) -> CLs:
 
 def significance(model: Model, settings: Settings) -> Significance:
     """Test the background with q₀. The expected significance is that of the injected signal."""
-    inject = 1.0 if settings.inject is None else settings.inject
-    return significance_of(Experiment(model, settings.asimov, inject, settings.minimizer))
+    return significance_of(Experiment.for_discovery(model, settings))
 
 
 def significance_of(experiment: Experiment) -> Significance:

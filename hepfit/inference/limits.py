@@ -7,17 +7,16 @@ from functools import partial
 import numpy as np
 
 from hepfit.inference.asymptotics import CRITERIA, Criterion, check_level, deficit
-from hepfit.inference.crossings import Crossing, solve
+from hepfit.inference.crossings import Crossing, all_profiles, solve
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import attempt
 from hepfit.inference.scale import check_rising, rough_uncertainty
 from hepfit.inference.settings import Settings
 from hepfit.minimize import LOOSE, TIGHT
 from hepfit.model.model import Model
-from hepfit.results.hypotheses import BAND_NAMES, BANDS, Curve, Limit
+from hepfit.results.hypotheses import BAND_NAMES, BANDS, MEDIAN, Curve, Limit
 from hepfit.results.notes import Note
 
-MEDIAN = BANDS.index(0)
 # The curve of p-values reaches this many times the largest limit, with so many points in a span.
 CURVE_MARGIN, CURVE_POINTS = 1.25, 31
 # It is cut off at this many standard deviations, far below any plot, where it would need SciPy.
@@ -30,7 +29,7 @@ FARTHEST_GUESS = 1e3
 def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
     """Set the limits by one of the `CRITERIA`."""
     check_level(cl, method)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     return limit_of(experiment, method, cl, curve=True)
 
 
@@ -44,13 +43,12 @@ def limit_result(
     experiment: Experiment, crossings: list[Crossing], method: str, cl: float, curve: bool
 ) -> Limit:
     """Describe the limits that `solved_limits` has found."""
-    limits = [None if crossing.error else crossing.mu for crossing in crossings]
+    limits = [crossing.answer for crossing in crossings]
     existing = [limit for limit in limits if limit is not None]
     # The median sets the scale of the signal, or else the nearest limit that exists.
     notes = experiment.few_events(limits[MEDIAN] or max(existing), share=0.5)
-    if missing := [
-        crossing.name.removesuffix(" limit") for crossing in crossings if crossing.error
-    ]:
+    missing = [crossing.name.removesuffix(" limit") for crossing in crossings if crossing.error]
+    if missing:
         text = (
             f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
             f"cancel any {experiment.fitter.name} at less cost than an exclusion needs"
@@ -85,15 +83,15 @@ def checked_limits(crossings: list[Crossing]) -> list[Crossing]:
             raise crossing.error
     if endless := [crossing for crossing in crossings if crossing.endless]:
         _check_far_out(crossings, min(crossing.inside for crossing in endless))
-    if all(crossing.error for crossing in crossings):
-        crossings[0].found()
+    errors = [crossing.error for crossing in crossings if crossing.error]
+    if len(errors) == len(crossings):
+        raise errors[0]
     return crossings
 
 
 def _check_far_out(crossings: list[Crossing], far: float) -> None:
     """Where the profiles level off, a p-value can rise again. A limit is the last μ allowed."""
-    profiles = {profile: None for crossing in crossings for profile in crossing.profiles}
-    attempt([(profile, far) for profile in profiles], TIGHT)
+    attempt([(profile, far) for profile in all_profiles(crossings)], TIGHT)
     for crossing in crossings:
         if not crossing.error and crossing.allows(far):
             crossing.inside = far
@@ -118,7 +116,7 @@ def limit_crossings(experiment: Experiment, criterion: Criterion, cl: float) -> 
             function = goal(partial(_log_p, criterion, band))
             crossings.append(Crossing(f"{name} limit", experiment.injected, function, 0.0, guess))
         else:
-            function = partial(lambda needed, root: root / needed - 1, needed)
+            function = partial(_excess_separation, needed)
             crossings.append(Crossing(f"{name} limit", [background], function, 0.0, guess))
     if observed := experiment.observed:
         best = observed.best.mu
@@ -129,6 +127,11 @@ def limit_crossings(experiment: Experiment, criterion: Criterion, cl: float) -> 
             Crossing("observed limit", [observed, background], function, 0.0, guess, reported=True)
         )
     return crossings
+
+
+def _excess_separation(needed: float, separation: float) -> float:
+    """Return the goal of a background-only band, whose limit lies where √q_A is `needed`."""
+    return separation / needed - 1
 
 
 def _log_p(criterion: Criterion, band: int | None, root: float, separation: float) -> float:

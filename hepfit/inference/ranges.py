@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats
+from hepfit.arrays import Bools, Floats, slices
 from hepfit.inference.crossings import Crossing, solve
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.scale import rough_uncertainty, telling_values
@@ -48,11 +48,10 @@ def find_ranges(
     best fit is the only one.
     """
     if profiles and len(profiles) > (most := profiles[0].fitter.batch_rows // 2):
-        parts = [slice(first, first + most) for first in range(0, len(profiles), most)]
-        found = (
-            find_ranges(profiles[x], sigmas, uncertainties[x], policy, every=every) for x in parts
-        )
-        return list(chain.from_iterable(found))
+        found = []
+        for part in slices(len(profiles), most):
+            found += find_ranges(profiles[part], sigmas, uncertainties[part], policy, every=every)
+        return found
     while True:
         searches = [
             _surveyed(profile, sigmas)
@@ -105,7 +104,8 @@ def _around(profile: Profile, sigmas: float, uncertainty: float) -> list[Range]:
     def end(guess: float, bound: float) -> Crossing:
         if best + guess in profile.knots:
             stretch = 1 + step_to_level(profile, best + guess, sigmas) / abs(guess)
-            guess *= stretch if TRUSTED[0] < stretch < TRUSTED[1] else 1.0
+            if TRUSTED[0] < stretch < TRUSTED[1]:
+                guess *= stretch
         return _end(profile, sigmas, best, guess, bound)
 
     return [(end(-sigmas * uncertainty, fitter.lowest), end(sigmas * uncertainty, fitter.highest))]
@@ -181,10 +181,10 @@ def _fitted(profile: Profile, starts: Floats, values: Floats, level: float) -> M
 def _settled(survey: Minima, index: int, level: float) -> Bools:
     """Find the gaps that hold one plain crossing, or lie too far from the level to hold any."""
     slopes, distances = abs(survey.gradient[index]), abs(survey.value - level)
-    reach = STEEPEST * np.maximum(slopes[:-1], slopes[1:]) * np.diff(survey.theta[index])
+    most_change = STEEPEST * np.maximum(slopes[:-1], slopes[1:]) * np.diff(survey.theta[index])
     nearer, farther = np.sort([distances[:-1], distances[1:]], axis=0)
     crosses = np.diff(survey.value < level)
-    result: Bools = np.isfinite(farther) & np.where(crosses, farther < CLOSE, reach < nearer)
+    result: Bools = np.isfinite(farther) & np.where(crosses, farther < CLOSE, most_change < nearer)
     return result
 
 

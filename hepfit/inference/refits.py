@@ -20,7 +20,7 @@ def refits(best: BestFit, indices: Ints, values: Floats, start: Floats | None = 
 
 def lower_start(best: BestFit, minima: Minima) -> Floats | None:
     """Return the parameters of a refit that lies below the best fit, if there is one."""
-    values = np.where(minima.converged, minima.value, np.inf)
+    values = minima.converged_value
     if values.min(initial=np.inf) < best.minimum.value[0] - LOOSE.tolerance:
         return minima.theta[:, [values.argmin()]]
     return None

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
 from hepfit.inference.ranges import Range, find_ranges, step_to_level
@@ -22,7 +22,7 @@ WIDTHS = replace(REFIT, tolerance=1e-5)
 # That of a POI gets the whole search, but for the distant starts that the best fit has had.
 QUOTED = replace(REPORTED, tolerance=WIDTHS.tolerance, distant_starts=False)
 # The fits that test a parabola.
-GLANCE = replace(LOOSE, flips=REFIT.flips)
+PARABOLA_TEST = replace(LOOSE, flips=REFIT.flips)
 
 
 class Width(NamedTuple):
@@ -132,11 +132,13 @@ def uncertainties(best: BestFit) -> Floats:
     """
     kernel, sigma = best.model.likelihood.kernel, best.sigma.copy()
     indices = np.flatnonzero((_suspect(best) & (best.sigma > 0))[: kernel.shared])
-    if not len(indices := indices[~_is_quadratic(best, indices)]):
+    indices = indices[~_is_quadratic(best, indices)]
+    if not len(indices):
         return sigma
     profiles = profiles_of(best, indices.tolist())
     expected, found = _sides(best, profiles) / sigma[indices]
-    finite = np.where(expected.min(axis=0) < 1, found.max(axis=0), found.mean(axis=0))
+    is_cut = expected.min(axis=0) < 1  # by a bound
+    finite = np.where(is_cut, found.max(axis=0), found.mean(axis=0))
     doubtful = ~(abs(finite - 1) + abs(found - expected).max(axis=0) ** 2 < AGREEMENT)
     profiles, parabolas = list(compress(profiles, doubtful)), sigma[indices[doubtful]].tolist()
     ranges = find_ranges(profiles, 1.0, parabolas, WIDTHS, every=False)
@@ -163,7 +165,7 @@ def _sides(best: BestFit, profiles: Sequence[Profile]) -> Floats:
             sides[:, side, column] = min(sigma, room)
             if mu != middle:
                 requests[profile, mu] = side, column, room
-    failed = attempt(list(requests), GLANCE) if requests else {}
+    failed = attempt(list(requests), PARABOLA_TEST) if requests else {}
     for (profile, mu), (side, column, room) in requests.items():
         stands = (profile, mu) not in failed and profile.best is middles[column]
         step = step_to_level(profile, mu, 1.0) if stands else math.nan
@@ -190,8 +192,7 @@ def _suspect(best: BestFit) -> Bools:
 def _is_quadratic(best: BestFit, indices: Ints) -> Bools:
     """Say, without a fit, whether −2 ln L rises by 1 where the covariance puts ±1σ of each."""
     likelihood, result = best.model.likelihood, np.zeros(len(indices), dtype=bool)
-    for first in range(0, len(indices), likelihood.kernel.batch_size):
-        part = slice(first, first + likelihood.kernel.batch_size)
+    for part in slices(len(indices), likelihood.kernel.batch_size):
         steps = best.covariances(indices[part]) / best.sigma[indices[part]]
         sides = []
         for sign in (1, -1):

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from hepfit.arrays import Batch, Bools, Floats, Ints, column_dot
+from hepfit.arrays import Batch, Bools, Floats, Ints, column_dot, slices
 from hepfit.minimize import lbfgs
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.hessians import equilibrated
@@ -37,7 +37,7 @@ LEAST_RATE = 1e-3
 
 
 @dataclass
-class _Flight(Batch):
+class _Running(Batch):
     """The fits that are still under way."""
 
     row: Ints
@@ -100,7 +100,7 @@ class Nearby:
         if held.sum(axis=0).max() > MOST_HELD:
             return minima
         no_pairs = np.zeros((0, *theta.shape))
-        flight = _Flight(
+        running = _Running(
             np.arange(len(fits)),
             held,
             self._pinned(held),
@@ -111,51 +111,51 @@ class Nearby:
         )
         with np.errstate(all="ignore"):  # a trial outside the domain is rejected by its value
             for _ in range(MOST_STEPS if self.same_counts else MOST_STEPS_OF_TOY):
-                going = self._advance(likelihood, minima, flight, tolerance)
+                going = self._advance(likelihood, minima, running, tolerance)
                 if not going.any():
                     break
                 if not going.all():
-                    flight = flight.take(going.nonzero()[0])
+                    running = running.take(going.nonzero()[0])
         return minima
 
     def _advance(
-        self, likelihood: Likelihood, minima: Minima, flight: _Flight, tolerance: float
+        self, likelihood: Likelihood, minima: Minima, running: _Running, tolerance: float
     ) -> Bools:
         """Try each step, move where it lowers the value, and plan the next. Say which go on."""
-        here, fixed = minima.take(flight.row), flight.held | (self.scale == 0)
-        theta = (here.theta - flight.step).clip(here.lower, here.upper)
+        here, fixed = minima.take(running.row), running.held | (self.scale == 0)
+        theta = (here.theta - running.step).clip(here.lower, here.upper)
         value, gradient = _evaluated(likelihood, here, theta)
         accepted = (value <= here.value) & np.isfinite(value + gradient.sum(axis=0))
         if np.isfinite(here.value).any():
-            flight.remember(np.where(accepted & ~fixed, gradient - here.gradient, 0.0))
+            running.remember(np.where(accepted & ~fixed, gradient - here.gradient, 0.0))
         for old, new in ((here.theta, theta), (here.value, value), (here.gradient, gradient)):
             np.copyto(old, new, where=accepted)
 
         slope = np.where(fixed, 0.0, here.gradient)
-        pairs = lbfgs.Pairs(flight.moves, flight.gradient_changes, flight.rho)
-        step = np.where(fixed, 0.0, lbfgs.solve(pairs, slope, partial(self._solve, flight.pinned)))
+        pairs = lbfgs.Pairs(running.moves, running.gradient_changes, running.rho)
+        step = np.where(fixed, 0.0, lbfgs.solve(pairs, slope, partial(self._solve, running.pinned)))
         decrement = column_dot(slope, step)
-        flight.step = np.where(accepted, step, SHRINK * flight.step)
+        running.step = np.where(accepted, step, SHRINK * running.step)
         if (settled := accepted & (abs(decrement) < tolerance)).any():
             here.converged = settled & (_gain_off_bounds(here, fixed) < tolerance)
-        minima.put(flight.row, here)
+        minima.put(running.row, here)
         going: Bools = ~settled & np.isfinite(here.value + decrement)
         if self.same_counts:
             going &= decrement < FAR
-        return going & self._stop_at_bounds(here, flight, going)
+        return going & self._stop_at_bounds(here, running, going)
 
-    def _stop_at_bounds(self, here: Minima, flight: _Flight, going: Bools) -> Bools:
+    def _stop_at_bounds(self, here: Minima, running: _Running, going: Bools) -> Bools:
         """End each step at the first bound, which then holds. Say which rows hold few enough."""
-        room = here.theta - np.where(flight.step > 0, here.lower, here.upper)
-        past = abs(flight.step / room)
+        room = here.theta - np.where(running.step > 0, here.lower, here.upper)
+        past = abs(running.step / room)
         farthest = np.fmax.reduce(past, axis=0)
         if not (blocked := going & (farthest > 1)).any():
             return going
         first = blocked & (past == farthest)
-        flight.step = np.where(first, room, flight.step / np.where(blocked, farthest, 1.0))
-        few: Bools = (flight.held | first).sum(axis=0) <= MOST_HELD
-        flight.held = flight.held | (first & few)
-        flight.pinned, flight.rho[:, blocked] = self._pinned(flight.held), 0.0
+        running.step = np.where(first, room, running.step / np.where(blocked, farthest, 1.0))
+        few: Bools = (running.held | first).sum(axis=0) <= MOST_HELD
+        running.held = running.held | (first & few)
+        running.pinned, running.rho[:, blocked] = self._pinned(running.held), 0.0
         return few
 
     def _solve(self, pinned: Floats, vectors: Floats) -> Floats:
@@ -187,8 +187,7 @@ class Nearby:
 def _evaluated(likelihood: Likelihood, fits: Fits, theta: Floats) -> tuple[Floats, Floats]:
     """Return the value and the gradient of each fit at `theta`."""
     value, gradient = np.empty(len(fits)), np.empty(theta.shape)
-    for first in range(0, len(fits), size := LIGHT_ROWS * likelihood.kernel.batch_size):
-        part = slice(first, first + size)
+    for part in slices(len(fits), LIGHT_ROWS * likelihood.kernel.batch_size):
         arrays = (np.ascontiguousarray(x[:, part]) for x in (theta, fits.counts, fits.auxiliary))
         point = Point(likelihood, *arrays)
         value[part], gradient[:, part] = point.value, point.gradient_alone()

@@ -29,6 +29,11 @@ class Minima(Fits):
     barrier: Floats  # the counts, raised slightly in bins that the fit presses against a wall
     converged: Bools
 
+    @property
+    def converged_value(self) -> Floats:
+        """The value, and ∞ where the fit failed, so that no failure passes for the lowest."""
+        return np.where(self.converged, self.value, np.inf)
+
     def restart(self, theta: Floats | None = None) -> Fits:
         """Return the same fits, to begin here or at `theta`."""
         start = self.theta if theta is None else theta

@@ -59,7 +59,7 @@ class Search:
         if not len(rows := starts.row):
             return Outcome(rows, rows)
         known, tolerance = self.minima.take(rows), self.policy.tolerance
-        to_beat = np.where(known.converged, known.value, np.inf)
+        to_beat = known.converged_value
         trials = self.ladder.restart(known, starts.theta, self.policy)
         noise = SAFETY_FACTOR * RESTART.tolerance(self.policy)
         higher = trials.converged & (trials.value > to_beat + noise)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, padded
+from hepfit.arrays import NEGLIGIBLE, Bools, Floats, Ints, padded, slices
 from hepfit.model.arrow import Arrow
 from hepfit.model.blocks.hessian import BlockHessian, Part
 from hepfit.model.blocks.kernel import Block, BlockKernel
@@ -230,8 +230,8 @@ def _changes(rates: DenseRates, ends: Floats) -> Floats:
     moving = np.concatenate([ends[:count] != theta[:count], moving])
     moving[known] = False
     numbers = np.flatnonzero(moving)
-    for first in range(0, len(numbers), kernel.batch_size):
-        chunk = numbers[first : first + kernel.batch_size]
+    for part in slices(len(numbers), kernel.batch_size):
+        chunk = numbers[part]
         points = theta[:, None].repeat(len(chunk), axis=1)
         for row, number in enumerate(chunk.tolist()):
             points[groups[number], row] = ends[groups[number]]

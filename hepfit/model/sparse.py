@@ -22,6 +22,8 @@ class _Groups:
 
 
 class SparseNormSys:
+    """Factor e is that of `parameter[e]` on `sample[e]`, and is `hi_lo[:, e]` at α = ±1."""
+
     def __init__(
         self,
         columns: slice,
@@ -32,8 +34,9 @@ class SparseNormSys:
         width: int,
     ) -> None:
         self.columns, self.samples = columns, len(segments) * width
-        self.by_parameter, self.count = _Groups(parameter), columns.stop - columns.start
-        order, count = self.by_parameter.order, self.count
+        self.count = count = columns.stop - columns.start
+        self.by_parameter = _Groups(parameter)
+        order = self.by_parameter.order
         self.parameter, self.sample = parameter[order], sample[order]
         self.coefficients, self.logs = code4(hi_lo[:, order])
         self.by_sample = _Groups(self.sample)
@@ -63,6 +66,8 @@ class SparseNormSys:
 
 
 class SparseNormSysAt:
+    """The factors at a batch of points. `slopes` and `curvatures` are f′/f and f″/f."""
+
     def __init__(self, modifier: SparseNormSys, alpha: Floats) -> None:
         self.modifier, self.columns = modifier, modifier.columns
         alpha = alpha.take(modifier.parameter, axis=1)

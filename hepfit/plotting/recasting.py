@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from hepfit.arrays import Floats
 from hepfit.plotting.pictures import Picture
 from hepfit.plotting.style import BLUE, GREY, RED, alpha_line, literal
-from hepfit.results.recasting import MEDIAN, BestSearch, Reinterpretation
+from hepfit.results.hypotheses import MEDIAN
+from hepfit.results.recasting import BestSearch, Reinterpretation
 from hepfit.results.tables import percent
 
 # A smaller CLs is drawn at this value.

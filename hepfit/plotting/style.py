@@ -15,9 +15,8 @@ from matplotlib.ticker import AutoLocator, FuncFormatter, LogFormatter, MaxNLoca
 from matplotlib.transforms import Bbox
 
 from hepfit.arrays import Floats
-from hepfit.results.labels import Label
+from hepfit.results.labels import Label, typeset
 from hepfit.results.layout import Layout
-from hepfit.results.tables import typeset
 
 GREEN, YELLOW, RED, GREY = "#4daf4a", "#ffdf55", "#bd1f01", "#666666"
 BLUE, ORANGE = "#3f90da", "#ffa90e"

@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from hepfit.files import PathLike, encode_json, write_file
+from hepfit.results.labels import printable
 from hepfit.results.layout import Layout
 from hepfit.results.notes import Note, NoteKind
-from hepfit.results.tables import Table, printable
+from hepfit.results.tables import Table
 from hepfit.version import __version__
 
 FORMAT = 1

@@ -7,6 +7,7 @@ from hepfit.results.labels import joined
 from hepfit.results.tables import Table, number, percent, power_of_ten, probability
 
 BANDS = (-2, -1, 0, 1, 2)
+MEDIAN = BANDS.index(0)
 BAND_NAMES = ("expected −2σ", "expected −1σ", "expected", "expected +1σ", "expected +2σ")
 
 

@@ -3,6 +3,7 @@
 import functools
 import re
 import threading
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from hepfit.errors import InputError
@@ -58,6 +59,24 @@ def joined(*texts: str) -> str:
     label = Label("".join(texts))
     label.pieces = tuple(piece for text in texts for piece in pieces(text))
     return label
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    text = text.replace("\xa0", " ").replace("\u202f", " ")  # as pasted from a paper or a slide
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def typeset(
+    text: str, plain: Callable[[str], str], formula: Callable[[str], str] = "${}$".format
+) -> str:
+    """Write a name or a label, given how to write its plain text and its formulas."""
+    return "".join(
+        formula(piece.text) if piece.is_formula else plain(printable(piece.text))
+        for piece in pieces(text)
+    )
 
 
 def legible(label: str, name: str) -> str:

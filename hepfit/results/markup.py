@@ -3,8 +3,7 @@
 import functools
 from html import escape
 
-from hepfit.results.labels import DRAWING
-from hepfit.results.tables import typeset
+from hepfit.results.labels import DRAWING, typeset
 
 # The units of the outlines, to one em.
 EM = 100

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from hepfit.results.base import Origin, Outcome, Result
-from hepfit.results.hypotheses import BAND_NAMES, BANDS
+from hepfit.results.hypotheses import BAND_NAMES, MEDIAN
 from hepfit.results.sheets import Cell, Column, Sheet
 from hepfit.results.tables import Table, number, percent, probability, signed
 
-MEDIAN = BANDS.index(0)
 # A printed table ends after so many points. Its CSV has them all.
 MOST_SHOWN = 50
 

@@ -6,12 +6,12 @@ from hepfit.results.fits import Scan
 from hepfit.results.goodness import Goodness
 from hepfit.results.hypotheses import Limit, Significance
 from hepfit.results.impacts import Impacts
-from hepfit.results.labels import joined
+from hepfit.results.labels import joined, printable
 from hepfit.results.measurements import Measurement
 from hepfit.results.parameters import Components, CorrelationMatrix, Pulls
 from hepfit.results.planes import Scan2D
 from hepfit.results.summary import Summary
-from hepfit.results.tables import Table, number, percent, printable, with_errors
+from hepfit.results.tables import Table, number, percent, with_errors
 from hepfit.results.yields import Yields
 
 

@@ -2,10 +2,10 @@
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from hepfit.results.labels import pieces
+from hepfit.results.labels import printable, typeset
 
 
 class Table(NamedTuple):
@@ -85,24 +85,6 @@ class Table(NamedTuple):
 
     def _width(self) -> int:
         return max(map(len, (self.header, *self.rows)))
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name cannot drive the terminal."""
-    if text.isprintable():
-        return text
-    text = text.replace("\xa0", " ").replace("\u202f", " ")  # as pasted from a paper or a slide
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def typeset(
-    text: str, plain: Callable[[str], str], formula: Callable[[str], str] = "${}$".format
-) -> str:
-    """Write a name or a label, given how to write its plain text and its formulas."""
-    return "".join(
-        formula(piece.text) if piece.is_formula else plain(printable(piece.text))
-        for piece in pieces(text)
-    )
 
 
 def number(value: float | None) -> str:

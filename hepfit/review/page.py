@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 import jinja2
 from markupsafe import Markup
 
-from hepfit.results.labels import Label
+from hepfit.results.labels import Label, printable
 from hepfit.results.markup import as_html
 from hepfit.results.report import Report
-from hepfit.results.tables import printable
 from hepfit.review.sections import Section
 
 # A table with more rows than this is folded away, and so are more tables than this.

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hepfit.errors import InputError
+from hepfit.workspace.checks import LARGEST
 
 MOST_LINES = 200_000
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -38,7 +39,7 @@ class Line(NamedTuple):
     def value(self, index: int, what: str = "a number", text: str | None = None) -> float:
         """Return the number that a word is, or that `text`, a part of it, is."""
         text = self.word(index, what) if text is None else text
-        if not is_number(text) or not abs(float(text)) < 1e30:
+        if not is_number(text) or not abs(float(text)) < LARGEST:
             raise self.error(index, f"expected {what}, not {self.words[index][:40]!r}")
         return float(text)
 

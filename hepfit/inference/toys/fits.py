@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, slices
 from hepfit.inference.fitter import Fitter
 from hepfit.minimize import TOY, Minima
 from hepfit.model.kernel import LEAST_CURVATURE
@@ -67,8 +67,8 @@ def following(fitter: Fitter, start: Floats, noise: Floats) -> Floats:
     total = precision + information + LEAST_CURVATURE
     starts[alphas] += FOLLOWED * precision / total * noise[alphas]
     # Huge variations of a tiny sample have no slope here, yet together they can swamp a bin.
-    for first in range(0, starts.shape[1], size := likelihood.kernel.batch_size):
-        part = starts[:, first : first + size]
+    for rows in slices(starts.shape[1], likelihood.kernel.batch_size):
+        part = starts[:, rows]
         rates = likelihood.rates(part).total
         swamped = rates > SWAMPING_FACTOR * point.positive_rates + SWAMPING_EVENTS
         part[:, swamped.any(axis=0)] = start

@@ -47,7 +47,7 @@ def cls(model: Model, mu: float, settings: Settings) -> ToyCLs:
     """Test one signal strength. The precision is that of the observed CLs, or of the median."""
     check_mu("the tested signal strength", mu)
     check_settings(settings)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     return cls_from(experiment, cls_at(experiment, float(mu)), settings)
 
 
@@ -108,8 +108,7 @@ def _exclusion(mu: float, observed: bool, toys: Source) -> tuple[Estimates, floa
 def significance(model: Model, settings: Settings) -> ToySignificance:
     """Test the background. The precision is that of each Z, relative to Z or to 1 if larger."""
     check_settings(settings)
-    inject = 1.0 if settings.inject is None else settings.inject
-    experiment = Experiment(model, settings.asimov, inject, settings.minimizer)
+    experiment = Experiment.for_discovery(model, settings)
     try:
         formulas = significance_of(experiment)
     except ComputationError:  # as for events that the background cannot give

@@ -6,13 +6,12 @@ import numpy as np
 
 from hepfit.errors import ComputationError
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.limits import MEDIAN
 from hepfit.inference.toys.design import Deficit, care_for, filling, fit_along, ordering_of, truths
 from hepfit.inference.toys.engine import Engine
 from hepfit.inference.toys.mixture import Mixture
 from hepfit.inference.toys.profiles import Profiler
 from hepfit.inference.toys.sampler import Hypothesis
-from hepfit.results.hypotheses import BAND_NAMES
+from hepfit.results.hypotheses import BAND_NAMES, MEDIAN
 
 # Rough values of the five expected limits, and then of the observed one if there are data.
 Guesses = list[float | None]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hepfit.errors import ComputationError, check_choice
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.limits import MEDIAN, limit_of
+from hepfit.inference.limits import limit_of
 from hepfit.inference.settings import CriterionName, Settings
 from hepfit.inference.toys.crossings import End, outermost
 from hepfit.inference.toys.engine import Engine, check_settings
@@ -22,7 +22,7 @@ from hepfit.inference.toys.pool import Source, ToyPool, engine_for_tests
 from hepfit.inference.toys.released import SeparateTests
 from hepfit.inference.toys.tails import Estimate
 from hepfit.model.model import Model
-from hepfit.results.hypotheses import BAND_NAMES, Curve, Limit
+from hepfit.results.hypotheses import BAND_NAMES, MEDIAN, Curve, Limit
 from hepfit.results.notes import Note
 from hepfit.results.toys import ToyLimit
 
@@ -102,7 +102,7 @@ def limit(model: Model, cl: float, settings: Settings) -> ToyLimit:
     """Invert CLs or CLs+b."""
     check_level(cl)
     check_settings(settings)
-    experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+    experiment = Experiment.for_exclusion(model, settings)
     return limit_from(experiment, limit_of(experiment, "asymptotic", cl, curve=False), settings)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.minimize.problems import Minima
 from hepfit.minimize.starts import Starts
 from hepfit.minimize.starts.parabolas import Parabolas
@@ -136,8 +136,8 @@ def _dips(values: Floats, known: Bools) -> tuple[Ints, Ints]:
 def _scan(likelihood: Likelihood, minima: Minima, index: int, trials: Floats) -> Floats:
     """Return −ln L with one parameter moved to each of `trials`."""
     values, places = np.empty(trials.shape), np.argwhere(np.ones(trials.shape, dtype=bool))
-    for first in range(0, len(places), size := likelihood.kernel.batch_size):
-        trial, row = places[first : first + size].T
+    for part in slices(len(places), likelihood.kernel.batch_size):
+        trial, row = places[part].T
         theta = minima.theta[:, row]
         theta[index] = trials[trial, row]
         point = Point(likelihood, theta, minima.barrier[:, row], minima.auxiliary[:, row])

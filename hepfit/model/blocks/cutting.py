@@ -1,5 +1,6 @@
 """Cut a channel into pieces, each without the samples and the templates that do nothing there."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -120,7 +121,7 @@ class Cutter:
         return [
             group
             for run in (runs if len(runs) <= MOST_GROUPS else [order])
-            for group in np.array_split(run, -(-len(run) // size))
+            for group in np.array_split(run, math.ceil(len(run) / size))
         ]
 
     def cut(self, groups: Sequence[Ints]) -> list[Piece]:

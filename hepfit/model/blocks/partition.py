@@ -4,13 +4,14 @@ The bins first form *atoms*: whole channels, or like bins of a large one. A bloc
 atom that it saves most time on, until it would save none on any.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.model.blocks.cutting import Cutter, can_cut
 from hepfit.model.entries import Names, Piece, whole
 from hepfit.workspace.settings import Parameter
@@ -59,8 +60,8 @@ def partition(
     kinds = _kinds(parameters)
     single = [[whole(channel) for channel in channels]]
     sizes = np.array([sum(item.bins for item in channels), len(channels), *kinds.sum(axis=0)])
-    limit = cost(sizes, np.array(max(len(item.samples) for item in channels)))
-    if limit < WORTH_CUTTING:
+    whole_cost = cost(sizes, np.array(max(len(item.samples) for item in channels)))
+    if whole_cost < WORTH_CUTTING:
         return single
 
     atoms, cutters = [], {}
@@ -73,15 +74,16 @@ def partition(
         else:
             atoms.append(Atom(index, np.arange(channel.bins), len(channel.samples), 0.0, own))
     blocks, total = _grown(atoms, channels, kinds)
-    if total > WORTHWHILE_SHARE * limit:
+    if total > WORTHWHILE_SHARE * whole_cost:
         return single
 
-    shares: dict[int, dict[int, list[Ints]]] = defaultdict(lambda: defaultdict(list))
+    # The bins of each channel, by the block that they go to.
+    bins: dict[int, dict[int, list[Ints]]] = defaultdict(lambda: defaultdict(list))
     for number, block in enumerate(blocks):
         for atom in block:
-            shares[atom.channel][number].append(atom.bins)
+            bins[atom.channel][number].append(atom.bins)
     pieces: list[list[Piece]] = [[] for _ in blocks]
-    for index, by_block in sorted(shares.items()):
+    for index, by_block in sorted(bins.items()):
         cut = [whole(channels[index])]
         if len(by_block) > 1:
             cut = cutters[index].cut([np.sort(np.concatenate(x)) for x in by_block.values()])
@@ -109,11 +111,11 @@ def _grown(
     atoms: list[Atom], channels: Sequence[Channel], kinds: Floats
 ) -> tuple[list[list[Atom]], float]:
     """Return the atoms of each block, and what all the blocks cost."""
-    stride = -(-len(atoms) // MOST_ATOMS)
-    groups = [atoms[first : first + stride] for first in range(0, len(atoms), stride)]
-    places, kinds = np.cumsum(kinds[:, 0] > 0) - 1, kinds[is_shared := kinds[:, 0] > 0]
+    groups = [atoms[part] for part in slices(len(atoms), math.ceil(len(atoms) / MOST_ATOMS))]
+    is_shared = kinds[:, 0] > 0
+    places, kinds = is_shared.cumsum() - 1, kinds[is_shared]
     acts: Bools = np.zeros((len(kinds), len(groups)), dtype=bool)
-    sizes = np.zeros((5, len(groups)))
+    sizes = np.zeros((5, len(groups)))  # as `cost` takes them
     for index, group in enumerate(groups):
         for atom in group:
             own = np.array(atom.parameters, dtype=np.intp)
@@ -141,7 +143,8 @@ def _grown(
             widest = np.maximum(np.maximum(widest, samples[index]), cut_share + shares)
             costs = cost(merged, widest)
             saving = np.where(waiting, block_cost + alone - costs, 0.0)
-            if not saving[index := int(saving.argmax())] > 0:
+            index = int(saving.argmax())
+            if not saving[index] > 0:
                 break
         blocks.append(block)
         total += block_cost

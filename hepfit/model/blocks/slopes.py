@@ -15,6 +15,8 @@ from hepfit.model.symmetric import Symmetric
 # Costs count the operations of a matrix product. A pass over a number in memory takes about this
 # many, and the Python calls for one block in one pass about that many.
 PASS, CALLS = 20, 50_000
+# The factorisation of a clique makes about as many Python calls as this many passes do.
+CLIQUE_PASSES = 50
 # Conjugate gradients end when the residual has fallen to this share. The error of a fit's Newton
 # decrement goes with its square, so even a condition number of 1e6 costs only a percent of that.
 RESIDUAL = 1e-4
@@ -45,7 +47,9 @@ class Layout:
         for bins, clique in zip(self.bins, self.pattern.cliques, strict=True):
             size, rows = len(clique.order), min(len(bins), len(clique.order))
             cost += (
-                4 * len(bins) * rows * size + len(clique.places) ** 2 * (rows + PASS) + 50 * CALLS
+                4 * len(bins) * rows * size  # the QR decomposition, and the products after it
+                + len(clique.places) ** 2 * (rows + PASS)  # its part of the border's matrix
+                + CLIQUE_PASSES * CALLS
             )
         return cost
 
@@ -104,10 +108,8 @@ class BlockSlopes:
     ) -> tuple[Floats, Floats]:
         """Iterate where that may be quicker, and factorise for the rows in which it was not."""
         layout, weight = self.layout, 1 / variance
-        iterate, dense = (
-            layout.iterations >= FEWEST_ITERATIONS,
-            layout.dense_cost < layout.clique_cost,
-        )
+        iterate = layout.iterations >= FEWEST_ITERATIONS
+        dense = layout.dense_cost < layout.clique_cost
         if dense and not iterate:
             return self._dense().solve(curvature, variance, offset, vector)
         target, squares = vector - self.transposed_times(offset * weight), self.squares(weight)
@@ -183,15 +185,16 @@ class BlockSlopes:
         size = column_dot(residual, direction)
         goal = RESIDUAL**2 * size
         for _ in range(self.layout.iterations):
-            if not (going := size > goal).any():
+            if not (unsolved := size > goal).any():
                 break
             image = added * direction + self._normal_times(weight, direction)
-            length = np.divide(size, column_dot(direction, image), np.zeros(len(size)), where=going)
+            length = np.divide(
+                size, column_dot(direction, image), np.zeros(len(size)), where=unsolved
+            )
             step += length * direction
             residual -= length * image
             downhill = preconditioner * residual
             size, last = column_dot(residual, downhill), size
-            direction = (
-                downhill + np.divide(size, last, np.zeros(len(size)), where=going) * direction
-            )
+            beta = np.divide(size, last, np.zeros(len(size)), where=unsolved)
+            direction = downhill + beta * direction
         return step, size <= goal

@@ -40,6 +40,7 @@ from hepfit.model.model import Model
 from hepfit.results.coverage import Coverage, CoveragePoint
 from hepfit.store import as_json
 from hepfit.studies.calibration.verdicts import Judge, Repeats
+from hepfit.workspace.checks import LARGEST
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -262,7 +263,7 @@ def _true_values(profile: Profile, values: Sequence[float] | None, points: int) 
         rounded = np.linspace(low, high, points).round(places)
         values = rounded.clip(fitter.lowest, fitter.highest).tolist()
     for mu in values:
-        if not (fitter.lowest <= mu <= fitter.highest and abs(mu) < 1e30):
+        if not (fitter.lowest <= mu <= fitter.highest and abs(mu) < LARGEST):
             raise InputError(
                 f"the true value {mu:g} is outside the range of {fitter.name}, "
                 f"{fitter.lowest:g} to {fitter.highest:g}"

@@ -12,7 +12,6 @@ from hepfit.inference.api import limit
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
-from hepfit.inference.limits import MEDIAN
 from hepfit.inference.methods import TESTS
 from hepfit.inference.records import bound_notes
 from hepfit.inference.toys.blocks import check_seed
@@ -23,7 +22,7 @@ from hepfit.model.signal import is_searched_for
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission
-from hepfit.results.hypotheses import Limit
+from hepfit.results.hypotheses import MEDIAN, Limit
 from hepfit.results.notes import Note
 from hepfit.studies.channels import fitted_groups
 from hepfit.studies.groups import Groups

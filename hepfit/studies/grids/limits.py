@@ -224,7 +224,7 @@ def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | C
     method, settings = calculator.method, calculator.settings
     if calculator.uses_formulas:
         # Both come from the same fits, and a grid has no use for the limit's curve.
-        experiment = Experiment(model, settings.asimov, settings.inject or 0.0, settings.minimizer)
+        experiment = Experiment.for_exclusion(model, settings)
         if method.name == "auto":
             limit = auto.limit_of(experiment, calculator.cl, settings, curve=False)
         else:

@@ -12,6 +12,7 @@ import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
 from hepfit.inference.best_fit import BestFit, measured
+from hepfit.studies.groups import with_default_groups
 
 # A quantity is level along a flat direction if its slopes cancel there to within this share.
 CANCELLED = 1e-4
@@ -57,16 +58,9 @@ class Covariances:
 
 def systematic_groups(best: BestFit, named: Mapping[str, Sequence[int]]) -> dict[str, Bools]:
     """Return the nuisance parameters of each group, and groups for the constrained ones left."""
-    model, remaining = best.model, systematic_parameters(best)
-    groups = {}
-    for name, members in named.items():
-        groups[name] = _nuisances(best) & np.isin(np.arange(len(remaining)), members)
-        remaining &= ~groups[name]
-    per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
-    for name, kind in (("MC statistics", per_bin), ("other systematics", ~per_bin)):
-        if (remaining & kind).any():
-            groups[f"{name} (the rest)" if name in groups else name] = remaining & kind
-    return groups
+    indices = np.arange(len(best.theta))
+    groups = {name: _nuisances(best) & np.isin(indices, members) for name, members in named.items()}
+    return with_default_groups(best.model, groups, systematic_parameters(best))
 
 
 def _nuisances(best: BestFit) -> Bools:

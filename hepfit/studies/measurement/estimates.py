@@ -10,7 +10,7 @@ from hepfit.arrays import Bools, Floats
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile
 from hepfit.inference.ranges import Range
-from hepfit.inference.uncertainties import ranges_about
+from hepfit.inference.uncertainties import own_range, ranges_about
 from hepfit.minimize import REFIT
 from hepfit.results.measurements import Ends
 from hepfit.studies.measurement.covariances import Covariances, systematic_parameters
@@ -96,7 +96,7 @@ class Estimates:
 
 def _change(best: BestFit, text: str, profile: Profile, ranges: list[Range]) -> float:
     """Return the lesser change of a formula between the best fit and the ends of a POI's range."""
-    own = next((pair for pair in ranges if pair[1].mu >= profile.best.mu), ranges[-1])
+    own = own_range(profile, ranges)
     ends = [profile.knots[end.mu].theta for end in own if end.room and not end.error]
     centre, *others = values_at(best.model, text, np.column_stack([best.theta, *ends])).tolist()
     return min((abs(value - centre) for value in others if np.isfinite(value)), default=0.0)

@@ -23,7 +23,7 @@ OUTSIDE = 0.02
 
 
 def ends_of(ranges: list[Range]) -> Ends:
-    return [(None if low.error else low.mu, None if up.error else up.mu) for low, up in ranges]
+    return [(low.answer, up.answer) for low, up in ranges]
 
 
 def allowed_points(profiles: Sequence[Profile], sigmas: float) -> Floats:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, slices
 from hepfit.errors import ComputationError, InputError, as_list, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter, poi_range
@@ -23,6 +23,7 @@ from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.notes import Note
 from hepfit.results.planes import Contour, Scan2D
+from hepfit.workspace.checks import LARGEST
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
 LEVELS = (0.68, 0.95)
 # The 95% contour reaches 2.45 standard deviations along each axis.
 SCAN_SIGMAS = 3.0
+# This many a side are 90,000 fits.
 MOST_POINTS = 300
-
-Span = tuple[float, float]
 # Contours are coarse with fewer points than this inside, or if they break into more lines.
 FEWEST_INSIDE, MOST_LINES = 12, 4
+
+Span = tuple[float, float]
 
 
 def scan2d(
@@ -146,7 +148,7 @@ def _fitter(
             fitter.bounds[:, index, 0] = poi_range(model, index)
     for index, span in zip(indices, spans, strict=True):
         if span:
-            if not -1e30 < span[0] < span[1] < 1e30:
+            if not -LARGEST < span[0] < span[1] < LARGEST:
                 raise InputError(f"the range of {model.labels[index]} must be finite, and rise")
             lower, upper = fitter.bounds[:, index, 0]
             fitter.bounds[:, index, 0] = min(lower, span[0]), max(upper, span[1])
@@ -169,8 +171,7 @@ def _profiled(
     best: BestFit, indices: list[int], grid: Floats, pool: Pool
 ) -> tuple[BestFit, Floats, Floats]:
     """Return the best fit, −2 ln λ over the grid (2, points), and the fits' extremes."""
-    size = best.fitter.batch_rows
-    blocks = [grid[:, first : first + size] for first in range(0, grid.shape[1], size)]
+    blocks = [grid[:, part] for part in slices(grid.shape[1], best.fitter.batch_rows)]
     done = pool.map(partial(_block, best, indices), blocks, "Points")
     values, fits, starts = zip(*done, strict=True)
     if lower := [start for start in starts if start is not None]:

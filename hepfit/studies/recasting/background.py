@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import NEGLIGIBLE, Floats, Ints
-from hepfit.errors import InputError, listed
+from hepfit.errors import InputError, listed, unused
 from hepfit.formats.reading import Source, read_in_order
 from hepfit.inference.control import compile_model
 from hepfit.model.likelihood import Data
@@ -60,22 +60,23 @@ def opened(
     _check(model, uncertainty, keep_modifiers)
     taken = {item.name for item in model.parameters}
     taken |= {item.name for item in model.measurement.config.parameters}
-    poi = model.poi or _unused("mu", taken)
-    factors = {name: _unused(f"signal_yields_{name}", taken) for name in channels}
+    poi = model.poi or unused("mu", taken)
+    factors = {name: unused(f"signal_yields_{name}", taken) for name in channels}
     extra: list[spec.Modifier] = []
     if uncertainty:
         size = spec.Factors(1.0 + float(uncertainty), 1 / (1.0 + float(uncertainty)))
-        extra.append(spec.NormSys(_unused("signal_uncertainty", taken), size))
+        extra.append(spec.NormSys(unused("signal_uncertainty", taken), size))
     changed, replaced = [], []
     for channel in model.workspace.channels:
         own = [sample for sample in channel.samples if model.poi and depends_on_poi(model, sample)]
         samples = [sample for sample in channel.samples if sample not in own]
         replaced += [sample.name for sample in own]
         if channel.name in factors:
-            name = _unused("signal", {sample.name for sample in samples})
+            name = unused("signal", {sample.name for sample in samples})
             plain = spec.Sample(name, [1.0] * channel.bins, [spec.NormFactor(poi)])
             added = [spec.ShapeFactor(factors[channel.name]), *extra]
-            for sample in map(_filled, own) if keep_modifiers and own else [plain]:
+            signals = [_filled(sample) for sample in own] if keep_modifiers else []
+            for sample in signals or [plain]:
                 samples.append(replace(sample, modifiers=[*sample.modifiers, *added]))
         changed.append(replace(channel, samples=samples))
     held = [spec.Setting(name, fixed=True) for name in factors.values()]
@@ -113,12 +114,6 @@ def _check(model: Model, uncertainty: float, keep: bool) -> None:
         )
     if keep and not model.poi:
         raise InputError("there is no signal whose modifiers could be kept; add one with --patch")
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _filled(sample: spec.Sample) -> spec.Sample:

@@ -32,7 +32,7 @@ BATCHES, MOST_POINTS = 4, 250
 FAR_EXCLUDED = 25.0
 # This gives a limit or a CLs to about 1e-4, and spares each fit its last steps.
 SUFFICIENT = dataclasses.replace(REPORTED, tolerance=1e-6)
-NEARBY = dataclasses.replace(SUFFICIENT, random_starts=None, distant_starts=False)
+FLIPS_ONLY = dataclasses.replace(SUFFICIENT, random_starts=None, distant_starts=False)
 # CLs follows the root of −2 ln λ, so below this the fits need their full precision.
 SMALL_RATIO = 0.1
 
@@ -82,9 +82,10 @@ class Recaster:
         if len(yields) > 1:
             return [point for half in np.array_split(yields, 2) for point in self._isolating(half)]
         # A signal that no fit allows at μ = 1 may still have limits, and the reverse.
-        for test, cl in ((False, self.cl), (True, None)) if self.cl else ():
-            with suppress(ComputationError):
-                return [replace(self._together(yields, test, cl)[0], failure=failure)]
+        if self.cl:
+            for test, cl in ((False, self.cl), (True, None)):
+                with suppress(ComputationError):
+                    return [replace(self._together(yields, test, cl)[0], failure=failure)]
         return [Point(failure=failure)]
 
     def _together(self, yields: Floats, test: bool, cl: float | None) -> list[Point]:
@@ -101,7 +102,7 @@ class Recaster:
         points = []
         for item, own, signal in zip(experiments, fields, yields, strict=True):
             few = self._has_few_events(signal * (own.get("observed") or 1.0))
-            points.append(Point(**own, few_events=few, bound_notes=self._bounds(item)))
+            points.append(Point(**own, few_events=few, bound_notes=self._bound_notes(item)))
         return points
 
     def _experiments(self, yields: Floats) -> list[Experiment]:
@@ -117,7 +118,8 @@ class Recaster:
             if likelihood.choices or likelihood.joint:  # the truth need not be the best fit
                 own.background = Profile.asimov(own.fitter, truths[:, [row]])
             else:
-                own.background = Profile(own.fitter, self.asimov, Knot(0, 0, 0, truths[:, row]))
+                best = Knot(mu=0.0, value=0.0, slope=0.0, theta=truths[:, row])
+                own.background = Profile(own.fitter, self.asimov, best)
             experiments.append(own)
         if self.null:
             bests = fits_to_data(experiments, self.null.theta)
@@ -139,9 +141,9 @@ class Recaster:
     def _has_few_events(self, yields: Floats) -> bool:
         fitted, bins = ~self.source.model.masked[self.source.bins], self.source.bins
         background = self.asimov.counts[bins, 0][fitted]
-        return effective_events(background, background + yields[fitted], 0.5) < FEW_EVENTS
+        return effective_events(background, background + yields[fitted], share=0.5) < FEW_EVENTS
 
-    def _bounds(self, experiment: Experiment) -> list[str]:
+    def _bound_notes(self, experiment: Experiment) -> list[str]:
         fits = [self.truth, *(profile.reported_fits() for profile in experiment.profiles())]
         return list(bound_notes(self.shared.fitter, np.hstack(fits)))
 
@@ -158,14 +160,14 @@ def _fit_signals(profiles: Sequence[Profile]) -> None:
 
 def _policy(ratio: float) -> Policy:
     if ratio > FAR_EXCLUDED:
-        return NEARBY
+        return FLIPS_ONLY
     return SUFFICIENT if ratio > SMALL_RATIO else REPORTED
 
 
 def _limit_fields(crossings: Limits) -> Fields:
     if isinstance(crossings, ComputationError):
         return {"failure": str(crossings)}
-    limits = [None if item.error else item.mu for item in crossings]
+    limits = [item.answer for item in crossings]
     return {
         "expected": limits[: len(BANDS)],
         "observed": limits[-1] if len(limits) > len(BANDS) else None,

@@ -19,9 +19,9 @@ from hepfit.inference.records import input_notes, origin
 from hepfit.inference.settings import AsimovKind
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
-from hepfit.results.hypotheses import BANDS
+from hepfit.results.hypotheses import BANDS, MEDIAN
 from hepfit.results.notes import Note
-from hepfit.results.recasting import MEDIAN, BestSearch, Reinterpretation
+from hepfit.results.recasting import BestSearch, Reinterpretation
 from hepfit.store import Store
 from hepfit.studies.recasting.background import as_model, opened
 from hepfit.studies.recasting.points import Point, Recaster

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Bools, Floats
-from hepfit.errors import ComputationError, InputError, check_count, check_loaded, listed
+from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.formats.simplified import MOST_BINS, counting_workspace
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.best_fit import BestFit
@@ -16,6 +16,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.limits import solved_limits
 from hepfit.inference.records import bound_notes, input_notes, origin
+from hepfit.inference.toys.blocks import check_seed
 from hepfit.model.model import Model
 from hepfit.model.options import Options
 from hepfit.model.signal import is_strength
@@ -62,12 +63,14 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
     5.0
     """
     check_loaded(model, Model)
-    seed = check_count("the seed", seed, 0, 2**63)
+    seed = check_seed(seed)
     if model.poi and not (is_strength(model) and len(model.pois) == 1):
         raise InputError(
             "a simplified likelihood has one POI, a plain factor; choose it with --poi"
         )
-    chosen = (model.roles.signal if model.roles.signal.any() else True) & ~model.masked
+    chosen = ~model.masked
+    if model.roles.signal.any():
+        chosen &= model.roles.signal
     if chosen.sum() > MOST_BINS:
         raise InputError(f"a simplified likelihood may have {MOST_BINS} bins, not {chosen.sum()}")
     best = _control_fit(model, chosen)
@@ -153,9 +156,10 @@ def _moments(
             second += shifts @ shifts.T / DRAWS
             third += (shifts**3).sum(axis=1) / DRAWS
     covariance = second - np.outer(first, first)
-    return centre[:, 0] + first, covariance, third - 3 * first * covariance.diagonal() - first**3
+    third_central = third - 3 * first * covariance.diagonal() - first**3
+    return centre[:, 0] + first, covariance, third_central
 
 
 def _limits(model: Model) -> list[float | None]:
     crossings = solved_limits(Experiment(model, None, 0.0, "newton"), CRITERIA["asymptotic"], 0.95)
-    return [None if crossing.error else crossing.mu for crossing in crossings]
+    return [crossing.answer for crossing in crossings]

@@ -21,6 +21,7 @@ from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
 from hepfit.studies.sensitivity.outcomes import Outcomes, enumerated, thrown
 from hepfit.studies.sensitivity.reach import asimov_significance, reach
+from hepfit.workspace.checks import LARGEST
 from hepfit.workspace.poisson import poisson_deviance
 
 if TYPE_CHECKING:
@@ -156,7 +157,7 @@ def power(
 
 def _check(mu: float, size: float, toys: int | None, seed: int) -> None:
     check_seed(seed)
-    if not 0 < mu < 1e30:
+    if not 0 < mu < LARGEST:
         raise InputError(f"the signal strength to test must be positive and finite, not {mu}")
     if not SMALLEST_SIZE <= size < 1:
         raise InputError(f"the size is a probability from 1e-12 to below 1, as 0.05; not {size}")

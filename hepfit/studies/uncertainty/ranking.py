@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.inference.best_fit import BestFit, prior_widths
 from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import uncertainties
@@ -43,16 +43,16 @@ def linear_impacts(best: BestFit) -> Floats:
 
 
 def ranked(best: BestFit, most: int, pool: Pool) -> Ranking:
-    """Refit for the `most` promising parameters. If that finds a better free fit, begin again."""
+    """Refit for the `most` largest impacts. If that finds a better free fit, begin again."""
     candidates, sigma = nuisances(best), uncertainties(best)
     chosen = candidates[:0]
     if most:
-        chosen = candidates[(-_promise(best)[candidates]).argsort(kind="stable")[:most]]
+        chosen = candidates[(-_estimated_impacts(best)[candidates]).argsort(kind="stable")[:most]]
     widths = np.array([sigma, prior_widths(best.model)]).repeat(2, axis=0)
     targets = np.where(widths > 0, best.theta + widths * [[1], [-1], [1], [-1]], np.nan)
     targets = targets.clip(*best.fitter.bounds[..., 0])
     size = best.fitter.batch_rows // len(targets)
-    blocks = [chosen[first : first + size] for first in range(0, len(chosen), size)]
+    blocks = [chosen[part] for part in slices(len(chosen), size)]
     done = pool.map(partial(_refit, best, targets), blocks, "Refits")
     if lower := [start for *_, start in done if start is not None]:
         return ranked(BestFit(best.fitter, *lower), most, pool)
@@ -73,7 +73,7 @@ def ranked(best: BestFit, most: int, pool: Pool) -> Ranking:
     return Ranking(best, sigma, values - best.theta[fitter.index], fits, notes)
 
 
-def _promise(best: BestFit) -> Floats:
+def _estimated_impacts(best: BestFit) -> Floats:
     """Estimate the larger post-fit impact without a refit.
 
     The covariance misses what the changes of the yields at +1σ and −1σ have in common. To first
@@ -105,9 +105,11 @@ def _refit(best: BestFit, targets: Floats, block: Ints) -> tuple[Floats, Floats,
     minima = fitted(np.isfinite(steps) & ~follows)
     centre = best.theta[:, None, None]
     in_proportion = centre + (np.roll(ends, 2, axis=1) - centre) * stretch
-    twins = abs(stretch - 1) < UNCHANGED
-    ends[poi, twins] = in_proportion[poi, twins].clip(best.fitter.lowest, best.fitter.highest)
-    if (others := follows & ~twins).any():
+    unchanged = abs(stretch - 1) < UNCHANGED
+    ends[poi, unchanged] = in_proportion[poi, unchanged].clip(
+        best.fitter.lowest, best.fitter.highest
+    )
+    if (others := follows & ~unchanged).any():
         start = np.where(np.isnan(in_proportion), centre, in_proportion)[:, others]
         minima = Minima.join([minima, fitted(others, start)])
     return ends[poi], extremes(best, minima), lower_start(best, minima)

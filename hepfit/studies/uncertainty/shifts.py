@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.inference.best_fit import BestFit, centres, constrained, prior_widths
 from hepfit.inference.uncertainties import AGREEMENT
 from hepfit.minimize import REFIT
@@ -44,8 +44,7 @@ def global_impacts(best: BestFit, total: float, postfit: Floats, pool: Pool) -> 
     unproven = widened | ~agrees(linear_impacts(best), postfit, total)
     if not len(doubtful := np.flatnonzero(exists & np.isfinite(postfit) & unproven)):
         return shifts
-    size = best.fitter.batch_rows // 2
-    blocks = [doubtful[first : first + size] for first in range(0, len(doubtful), size)]
+    blocks = [doubtful[part] for part in slices(len(doubtful), best.fitter.batch_rows // 2)]
     up, down = np.hstack(pool.map(partial(_moves, best), blocks, "Global impacts"))
     finite = np.copysign((abs(up) + abs(down)) / 2, np.where(abs(up) >= abs(down), up, -down))
     stands = np.isnan(finite) | agrees(shifts[doubtful], finite, total)
