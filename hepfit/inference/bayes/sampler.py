@@ -19,9 +19,9 @@ from hepfit.parallel import Pool
 # A small model gets more chains, since a batch of them costs little more than one. It is small
 # with at most this many bins times nuisance parameters.
 CHAINS, CHAINS_IF_SMALL, SMALL_MODEL = 32, 64, 1000
-# A large model, of which so many points overflow the cache, pays for each chain in full. With fewer
-# of them the warm-up is shorter, and the same number of draws gives a smaller R-hat.
-CHAINS_IF_LARGE = 16
+# A large model, of which so many points overflow the cache, pays for each chain in full, so its
+# bands get fewer. A precise result does not: a warm-up with fewer draws leaves a noisier frame.
+CHAINS_FOR_LARGE_BANDS = 16
 # Every fourth chain may start on a rival peak, so that R-hat shows it if the chains cannot cross.
 RIVAL_SPACING = 4
 # A start with too high a potential is drawn again this much closer to the fit, so many times.
@@ -50,11 +50,13 @@ LEAST_DENSITY = 1e-7
 START_MARGIN = 10
 
 
-def _chain_count(laplace: Laplace) -> int:
-    model = laplace.fitter.model
-    if (~model.masked).sum() * len(laplace.nuisances) <= SMALL_MODEL:
+def _chain_count(sets: Sequence[Laplace]) -> int:
+    model = sets[0].fitter.model
+    if (~model.masked).sum() * len(sets[0].nuisances) <= SMALL_MODEL:
         return CHAINS_IF_SMALL
-    return CHAINS_IF_LARGE if model.likelihood.kernel.batch_size < CHAINS_IF_LARGE else CHAINS
+    if len(sets) > 1 and model.likelihood.kernel.batch_size < CHAINS_FOR_LARGE_BANDS:
+        return CHAINS_FOR_LARGE_BANDS
+    return CHAINS
 
 
 class MarkovChains:
@@ -69,7 +71,7 @@ class MarkovChains:
         pool: Pool,
     ) -> None:
         self.sets, self.sketch, self.generator, self.pool = len(sets), sketch, generator, pool
-        self.count = _chain_count(sets[0])
+        self.count = _chain_count(sets)
         self.target = Target.of(sets, sketch, guide, self.count)
         self.step_size, self.path_factor = FIRST_STEP_SIZE, 1.0
         self.state = self._start()
