@@ -15,6 +15,7 @@ from hepfit.errors import ComputationError, check_count
 from hepfit.results.base import Outcome
 
 if TYPE_CHECKING:
+    from hepfit.results.recasting import BestSearch, Reinterpretation
     from hepfit.studies.grids.signals import Signals
 
 MOST_POINTS = 10_000
@@ -88,11 +89,20 @@ def _values(text: str) -> list[float]:
 
 def check_complete(result: Outcome) -> None:
     """Let the exit status say that some points failed."""
-    if failed := getattr(result, "failed", None):
-        first = f"{failed[0].name}: {failed[0].cause}"
-        if len(failed) == 1:
-            raise ComputationError(f"one point failed, {first}")
-        raise ComputationError(f"{len(failed)} points failed. The first is {first}")
+    _report([f"{point.name}: {point.cause}" for point in getattr(result, "failed", ())])
+
+
+def check_tested(result: "Reinterpretation | BestSearch") -> None:
+    """Do the same for signals that have no CLs. As in a grid, a limit need not exist."""
+    failures = result.failures.items()
+    _report([f"{index}: {cause}" for index, cause in failures if None in result.CLs_exp[index]])
+
+
+def _report(failed: Sequence[str]) -> None:
+    if len(failed) == 1:
+        raise ComputationError(f"one point failed, {failed[0]}")
+    if failed:
+        raise ComputationError(f"{len(failed)} points failed. The first is {failed[0]}")
 
 
 def load_signals(sources: Sequence[str], options: dict[str, Any]) -> "Signals":

@@ -15,7 +15,7 @@ SECTIONS = {
         "report yields pulls correlations components impacts gof jackknife compatibility channels"
     ),
     "Searches and papers": "grid exclusion elsewhere visible plot export",
-    "Reinterpretation": "reinterpret simplify",
+    "Reinterpretation": "reinterpret best-search simplify",
     "Further methods": "posterior evidence power coverage belt merge",
     "Models": "examples convert combine edit rebin symmetrize prune rescale",
 }
@@ -33,8 +33,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in (names := self.list_commands(ctx)):
-            module = importlib.import_module(f"hepfit.cli.commands.{cmd_name}")
-            command: click.Command = getattr(module, cmd_name)
+            name = cmd_name.replace("-", "_")
+            module = importlib.import_module(f"hepfit.cli.commands.{name}")
+            command: click.Command = getattr(module, name)
             return command
         if ctx.resilient_parsing:  # a shell is completing the name
             return None

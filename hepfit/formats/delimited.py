@@ -121,11 +121,11 @@ class Table:
                 yield line
 
     def _is_row_of_text(self, line: Line) -> bool:
-        """Whether a line without numbers fills every column, or only those that hold labels."""
+        """Whether a line without numbers fills every column, or begins in one that holds labels."""
         if len(line.cells) == self.width:
             return line.cells != self.header
-        pairs = zip(line.cells, self._first.cells, strict=False)
-        return not any(cell and is_number(usual) for cell, usual in pairs)
+        column = next(index for index, cell in enumerate(line.cells) if cell)
+        return not is_number(self._first.cell(column))
 
     def filled_columns(self) -> list[int]:
         return sorted({i for line in self.rows() for i, cell in enumerate(line.cells) if cell})

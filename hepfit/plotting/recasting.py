@@ -55,8 +55,8 @@ def _axes(result: Reinterpretation | BestSearch) -> list[tuple[str, Floats]]:
     axes = []
     for name, texts in result.labels.items():
         with suppress(ValueError):
-            if len(set(texts)) > 1:
-                axes.append((name, np.array(texts, dtype=float)))
+            if len(set(texts) - {""}) > 1:
+                axes.append((name, np.array([text or "nan" for text in texts], dtype=float)))
     return axes or [("Point", np.arange(len(result), dtype=float))]
 
 

@@ -22,6 +22,7 @@ class _Points(Outcome, frozen=True, kw_only=True):
     cl: float
     failures: dict[int, str]  # why a point lacks some numbers
     labels: dict[str, list[str]]  # columns that describe the points, such as masses
+    few_events: list[int]  # the points at which the asymptotic formulas are unreliable
 
     def __len__(self) -> int:
         return len(self.CLs_obs)
@@ -53,6 +54,8 @@ class _Points(Outcome, frozen=True, kw_only=True):
         columns.append(Column("log likelihood ratio", self.log_likelihood_ratio))
         if self.observed and self.expected:
             columns += [Column("limit", self.observed), *_bands("limit", self.expected)]
+        few = dict.fromkeys(self.few_events, "yes")
+        columns.append(Column("few events", [few.get(index) for index in range(len(self))]))
         columns.append(Column("failure", [self.failures.get(index) for index in range(len(self))]))
         return [Sheet("points", "Asymptotic CLs of each signal", keys, columns)]
 

@@ -51,7 +51,7 @@ def load_result(path: PathLike) -> Outcome:
     if (tag := str(document.get("kind"))) not in kinds:
         raise InputError(f"{describe(path)} holds the unknown kind of result {tag!r}")
     try:
-        return msgspec.convert(document, kinds[tag])
+        return msgspec.convert(document, kinds[tag], str_keys=True)
     except msgspec.ValidationError as error:
         raise InputError(f"{describe(path)} is a damaged result: {error}") from None
 

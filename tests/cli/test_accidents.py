@@ -61,7 +61,7 @@ def contents():
 @pytest.mark.parametrize("name", WRITERS)
 def test_unwritable_output_is_refused_before_the_work(name, monkeypatch):
     if name not in ("export", "report"):  # these two functions check their own output
-        work = "rename" if name == "edit" else name
+        work = "rename" if name == "edit" else name.replace("-", "_")
         monkeypatch.setattr(hepfit, work, lambda *_, **__: pytest.fail("the work began"))
     suffix = SUFFIXES.get(name, ".json")
     Path(f"folder{suffix}").mkdir()

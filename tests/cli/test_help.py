@@ -25,6 +25,7 @@ GRID = "1=WS 2=WS --workers 1"
 # A quick run of each command that gives all its pictures.
 ARGUMENTS = {
     "belt": "poisson --observed 2",
+    "best-search": "scan.json",
     "cls": "WS --method toys --toys 50",
     "compatibility": f"{EXAMPLES / 'search.json'} --poi ttbar_norm --fix mu --fix wjets_norm",
     "coverage": "WS --toys 5 --points 2 --workers 1",
@@ -44,7 +45,8 @@ ARGUMENTS = {
 
 
 def test_every_command_is_listed_in_full_on_one_line():
-    assert sorted(COMMANDS) == [item.name for item in pkgutil.iter_modules(commands.__path__)]
+    modules = pkgutil.iter_modules(commands.__path__)
+    assert sorted(COMMANDS) == [item.name.replace("_", "-") for item in modules]
     lines = CliRunner().invoke(cli, ["--help"], terminal_width=78).output.splitlines()
     listed = [line.split(maxsplit=1) for line in lines]
     for name, command in COMMANDS.items():
@@ -67,7 +69,8 @@ SPELT_OTHERWISE = {"values", "path", "models", "signals", "labels", "sources"}
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"edit", "examples", "plot"}))
 def test_options_agree_with_the_function(name):
     options = {option.name: option for option in COMMANDS[name].params}
-    _source, *keywords = inspect.signature(getattr(hepfit, name)).parameters.values()
+    function = getattr(hepfit, name.replace("-", "_"))
+    _source, *keywords = inspect.signature(function).parameters.values()
     assert {keyword.name for keyword in keywords} - SPELT_OTHERWISE <= options.keys()
     defaults = {keyword.name: keyword.default for keyword in keywords}
     if defaults.get("cl"):
@@ -78,6 +81,7 @@ def test_options_agree_with_the_function(name):
 def test_pictures_offered_are_those_of_the_result(name):
     workspace = EXAMPLES / "control_region.json"
     hepfit.grid(hepfit.load_grid({1: workspace, 2: workspace}), workers=1).save("grid.json")
+    hepfit.reinterpret(workspace, {"signal_region": [5]}).save("scan.json")
     Path("signals.csv").write_text("signal_region\n5\n")
     words = [word.replace("WS", str(workspace)) for word in ARGUMENTS.get(name, "WS").split()]
     cli.main([name, *words, "-o", "result.json"], standalone_mode=False)

@@ -173,11 +173,67 @@ def test_a_failed_point_leaves_the_others():
     assert_same(result, 3, hepfit.counting(SIGNALS[1], **search))
 
 
-def test_points_with_few_events_are_counted():
+def test_points_with_few_events_are_named():
     search = {"background": [100, 1], "observed": [100, 1]}
-    (note,) = hepfit.reinterpret(search, {"counts": [[20, 0], [0, 3], [0, 4]]}).notes
+    result = hepfit.reinterpret(search, {"counts": [[20, 0], [0, 3], [0, 4]]})
+    (note,) = result.notes
     assert note.kind == "few-events"
-    assert note.startswith("at 2 of")
+    assert note.startswith("at 2 of the points (1, 2)")
+    assert [line.split(",")[-1] for line in result.csv().splitlines()][1:] == ["", "yes", "yes"]
+    other = hepfit.reinterpret(search, {"counts": [[1, 0], [90, 0], [1, 0]]})
+    assert hepfit.best_search([result, other]).few_events == [2]
+
+
+def test_each_cause_of_failure_is_named():
+    notes = hepfit.reinterpret(SEARCH, {"counts": [[0, 0, 0], [np.nan] * 3]}, True).notes
+    first, second = (note for note in notes if note.kind == "missing")
+    assert "point 0: no rate" in first
+    assert "point 1: a yield is missing" in second
+
+
+@pytest.mark.parametrize("threshold", [0, 1000])
+def test_signals_keep_the_mc_statistics_of_a_datacard(threshold, tmp_path):
+    uproot, hist = pytest.importorskip("uproot"), pytest.importorskip("hist")
+
+    def card(signal):
+        contents = {"data_obs": [33, 9], "top": [30, 11], "new": signal}
+        contents |= {"new_jesUp": signal * [1.2, 1.2], "new_jesDown": signal * [0.9, 0.9]}
+        with uproot.recreate(tmp_path / "shapes.root") as file:
+            for name, values in contents.items():
+                histogram = hist.Hist.new.Reg(2, 0, 2).Weight()
+                histogram[...] = np.column_stack([values, np.square(values) / 25])
+                file[name] = histogram
+        (tmp_path / "card.txt").write_text(
+            "shapes * * shapes.root $PROCESS $PROCESS_$SYSTEMATIC\nbin SR\nobservation -1\n"
+            "bin SR SR\nprocess new top\nprocess 0 1\nrate -1 -1\n"
+            f"lumi lnN 1.1 1.1\njes shape 1 -\n* autoMCStats {threshold}\n"
+        )
+        return hepfit.load(tmp_path / "card.txt")
+
+    signals = np.array([[12.0, 2.0], [1.0, 15.0]])
+    published = card(np.array([4.0, 6.0]))
+    result = hepfit.reinterpret(published, {"SR": signals}, True, keep_modifiers=True)
+    for index, signal in enumerate(signals):
+        assert_same(result, index, card(signal))
+
+
+def test_the_command_takes_the_best_of_saved_searches(tmp_path):
+    paths = [str(tmp_path / name) for name in ("jets.json", "leptons.json")]
+    for path, signals in zip(paths, ([5, 20], [15, 10]), strict=True):
+        hepfit.reinterpret({"background": [50], "observed": [52]}, {"counts": signals}).save(path)
+    result = json.loads(CliRunner().invoke(cli, ["best-search", *paths, "--json"]).stdout)
+    assert result["labels"] == {"search": ["leptons", "jets"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "what"),
+    [({"asimov": "prefit"}, "Asimov"), ({"cl": 0.9}, "level"), ({"labels": {"m": [2]}}, "'m'")],
+)
+def test_unlike_searches_are_not_compared(options, what):
+    signals, usual = {"counts": SIGNALS[:1]}, {"labels": {"m": [1]}}
+    results = [hepfit.reinterpret(SEARCH, signals, **own) for own in (usual, options)]
+    with pytest.raises(hepfit.InputError, match=what):
+        hepfit.best_search(results)
 
 
 def test_workers_and_a_store_give_the_same_points(tmp_path, monkeypatch):
@@ -269,6 +325,7 @@ def test_the_command_reads_tables_as_people_save_them(text, tmp_path):
         ("m,CR\n1,2\n1,x", "line 3, column 'CR'"),
         ("m,CR\n1,2,5", "line 2: it does not split into 2 cells"),
         ("m,CR\na,2\nb,#REF!", "line 3, column 'CR'"),
+        ("m,SR[0],SR[1]\na,2,1\nb,crashed,", "line 3.*'crashed' is not a number"),
         ("m;CR\n1;2\n1;1.200", "line 3.*decimals or thousands"),
         ("m\tCR\n1,5\t1,250", "line 2.*decimals or thousands"),
     ],
@@ -284,6 +341,31 @@ def test_a_row_with_only_its_label_is_a_point_without_yields(tmp_path):
     table = read_signals(path, {"CR": 1})
     assert table.labels == {"name": ["a", "b", "c"]}
     np.testing.assert_array_equal(table.signals["CR"], [[np.nan], [2], [np.nan]])
+
+
+def test_a_point_without_yields_fails_the_command_but_is_saved(tmp_path):
+    search, table, output = (tmp_path / name for name in ("search.json", "in.csv", "out.json"))
+    search.write_text('{"background": [50], "observed": [52]}')
+    table.write_text("name,counts\nnone,0\nlost,\nfine,20\n")
+    arguments = ["reinterpret", str(search), str(table), "--limits", "-o", str(output)]
+    with pytest.raises(ComputationError, match="one point failed, 1: a yield is missing"):
+        cli.main(arguments, standalone_mode=False)
+    assert len(hepfit.load_result(output)) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("share;CR\n0,25;3\n1;4\n", {"share": ["0.25", "1"]}),
+        ('share,CR\n"0,25","3,5"\n', {"share": ["0.25"]}),
+        ('masses,CR\n"500,100",3\n', {"masses": ["500,100"]}),
+        (",m,CR\n0,5,3\n1,6,4\n", {"m": ["5", "6"]}),
+        (",m,CR\n17,5,3\n40,6,4\n", {"m": ["5", "6"], "column 1": ["17", "40"]}),
+    ],
+)
+def test_labels_are_those_of_a_clean_table(text, labels, tmp_path):
+    (path := tmp_path / "signals.csv").write_text(text)
+    assert list(read_signals(path, {"CR": 1}).labels.items()) == list(labels.items())
 
 
 def test_only_a_patch_set_in_memory_may_lack_digests(tmp_path):

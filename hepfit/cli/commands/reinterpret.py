@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 import hepfit
+from hepfit.cli.grids import check_tested
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import asimov
 from hepfit.cli.models import MODEL, inputs_of, shaping
@@ -47,3 +48,4 @@ def reinterpret(workspace: str, table: str, **options: Any) -> None:
         note = Note(f"the table puts no signal in {listed(empty)}", "input")
         result = replace(result, notes=[*result.notes, note])
     deliver(result)
+    check_tested(result)

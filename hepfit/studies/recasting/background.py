@@ -61,32 +61,32 @@ def opened(
     taken = {item.name for item in model.parameters}
     taken |= {item.name for item in model.measurement.config.parameters}
     poi = model.poi or unused("mu", taken)
-    factors = {name: unused(f"signal_yields_{name}", taken) for name in channels}
     extra: list[spec.Modifier] = []
     if uncertainty:
         size = spec.Factors(1.0 + float(uncertainty), 1 / (1.0 + float(uncertainty)))
         extra.append(spec.NormSys(unused("signal_uncertainty", taken), size))
-    changed, replaced = [], []
+    changed, replaced, factors = [], [], []
     for channel in model.workspace.channels:
         own = [sample for sample in channel.samples if model.poi and depends_on_poi(model, sample)]
         samples = [sample for sample in channel.samples if sample not in own]
         replaced += [sample.name for sample in own]
-        if channel.name in factors:
+        if channel.name in channels:
             name = unused("signal", {sample.name for sample in samples})
             plain = spec.Sample(name, [1.0] * channel.bins, [spec.NormFactor(poi)])
-            added = [spec.ShapeFactor(factors[channel.name]), *extra]
             signals = [_filled(sample) for sample in own] if keep_modifiers else []
+            factor, names = _factor_in_each_bin(channel, signals, taken)
+            factors += names
             for sample in signals or [plain]:
-                samples.append(replace(sample, modifiers=[*sample.modifiers, *added]))
+                samples.append(replace(sample, modifiers=[*sample.modifiers, factor, *extra]))
         changed.append(replace(channel, samples=samples))
-    held = [spec.Setting(name, fixed=True) for name in factors.values()]
+    held = [spec.Setting(name, fixed=True) for name in factors]
     new = _recompiled(model, changed, poi, held)
-    columns = np.array([index for name in factors.values() for index in new.select(name)])
+    columns = np.array([index for name in factors for index in new.select(name)])
     notes = []
     if replaced:
         text = f"the signals take the place of {listed(list(dict.fromkeys(replaced)))}"
         notes.append(Note(text, "input"))
-    with_signal = np.repeat([x.name in factors for x in changed], [x.bins for x in changed])
+    with_signal = np.repeat([x.name in channels for x in changed], [x.bins for x in changed])
     # Before the options, since one that holds a parameter elsewhere moves the signal too.
     nominal = np.array([[item.nominal] for item in new.declared])
     unit = signal_yields(new, nominal)[with_signal]
@@ -114,6 +114,18 @@ def _check(model: Model, uncertainty: float, keep: bool) -> None:
         )
     if keep and not model.poi:
         raise InputError("there is no signal whose modifiers could be kept; add one with --patch")
+
+
+def _factor_in_each_bin(
+    channel: spec.Channel, signals: list[spec.Sample], taken: Collection[str]
+) -> tuple[spec.Modifier, list[str]]:
+    """Return a modifier that scales each bin on its own, and the names of its parameters."""
+    name = unused(f"signal_yields_{channel.name}", taken)
+    if not any(type(item) is spec.MCStat for sample in signals for item in sample.modifiers):
+        return spec.ShapeFactor(name), [name]
+    # The shifts of autoMCStats follow a formula, which is slower, but not a shapefactor.
+    names = [unused(f"{name}_bin{index}", taken) for index in range(channel.bins)]
+    return spec.Formula(name, "factor", parameters={"factor": names}), names
 
 
 def _filled(sample: spec.Sample) -> spec.Sample:

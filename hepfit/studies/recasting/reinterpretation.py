@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_choice, check_loaded, listed
+from hepfit.errors import InputError, check_choice, listed, unused
 from hepfit.files import PathLike
 from hepfit.formats.reading import Source
 from hepfit.inference.asymptotics import check_level
@@ -19,6 +19,7 @@ from hepfit.inference.records import input_notes, origin
 from hepfit.inference.settings import AsimovKind
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
+from hepfit.results.collections import Several, by_name
 from hepfit.results.hypotheses import BANDS, MEDIAN
 from hepfit.results.notes import Note
 from hepfit.results.recasting import BestSearch, Reinterpretation
@@ -28,6 +29,8 @@ from hepfit.studies.recasting.points import Point, Recaster
 
 # Only so many batches are cut from the signals at a time, however many those are.
 BATCHES_AT_A_TIME = 400
+# So many causes of failure get a note each.
+MOST_CAUSES, OTHER_CAUSES = 5, "CSV and JSON have the causes"
 
 
 def reinterpret(
@@ -71,7 +74,8 @@ def reinterpret(
     -------
     Reinterpretation
         `CLs_obs`, `CLs_exp`, `log_likelihood_ratio`, `observed` and `expected` are indexed by
-        point. A point that fails has None there, and its reason in `failures`.
+        point. A point that fails has None there, and its reason in `failures`. `few_events` lists
+        the points at which the asymptotic formulas are unreliable.
 
     Raises
     ------
@@ -165,15 +169,16 @@ class _Columns:
         if limits:
             self.names += ["observed", "expected"]
         self.fields: dict[str, Any] = {"observed": None, "expected": None, "failures": {}}
-        self.fields |= {name: [] for name in self.names}
+        self.fields |= {name: [] for name in (*self.names, "few_events")}
         self.bounds: Counter[str] = Counter()
-        self.few_events = 0
 
     def add(self, points: Sequence[Point]) -> None:
         for point in points:
+            index = len(self.fields["CLs_obs"])
             if point.failure:
-                self.fields["failures"][len(self.fields["CLs_obs"])] = point.failure
-            self.few_events += point.few_events
+                self.fields["failures"][index] = point.failure
+            if point.few_events:
+                self.fields["few_events"].append(index)
             self.bounds.update(point.bound_notes)
             for name in self.names:
                 value = getattr(point, name)
@@ -182,24 +187,28 @@ class _Columns:
 
     def notes(self) -> list[Note]:
         notes = [Note(f"at {n:,} of the points, {x}", "bound") for x, n in self.bounds.items()]
-        if self.few_events:
+        if few := self.fields["few_events"]:
             text = (
-                f"at {self.few_events:,} of the points few events carry the sensitivity, so the "
-                "asymptotic formulas are unreliable there; `cls --method toys` checks a point"
+                f"at {len(few):,} of the points ({listed(list(map(str, few)))}) few events carry "
+                "the sensitivity, so the asymptotic formulas are unreliable there; CSV and JSON "
+                "mark each"
             )
             notes.append(Note(text, "few-events"))
         return [*_failure_notes(self.fields["failures"]), *notes]
 
 
 def _failure_notes(failures: Mapping[int, str]) -> list[Note]:
-    if not failures:
-        return []
-    first = min(failures)
-    points = listed([str(index) for index in failures])
-    return [Note(f"these points lack numbers: {points}. At {first}, {failures[first]}", "missing")]
+    points: dict[str, list[str]] = {}
+    for index, cause in failures.items():
+        is_named = cause in points or len(points) < MOST_CAUSES
+        points.setdefault(cause if is_named else OTHER_CAUSES, []).append(str(index))
+    return [
+        Note(f"numbers are missing at point {listed(own)}: {cause}", "missing")
+        for cause, own in points.items()
+    ]
 
 
-def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
+def best_search(results: Several) -> BestSearch:
     """Take for each signal the search that expects most, which holds even if they share events.
 
     That is the one with the lowest expected limit, or the lowest expected CLs unless all have
@@ -208,7 +217,8 @@ def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
     Parameters
     ----------
     results
-        What `reinterpret` gave for the same points, by the name of the search.
+        What `reinterpret` gave for the same points, or the paths of such results, in a list or by
+        the name of the search.
 
     Returns
     -------
@@ -218,7 +228,7 @@ def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
     Raises
     ------
     InputError
-        If the results differ in their points or their confidence level.
+        If the results differ in their points, confidence level, blinding or Asimov data.
 
     Examples
     --------
@@ -227,16 +237,9 @@ def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
     >>> hepfit.best_search({"one": one, "two": two}).labels["search"]
     ['two', 'one']
     """
-    if not (isinstance(results, Mapping) and results):
-        raise InputError("give the results as {name of the search: result}")
-    first = next(iter(results.values()))
-    labels: dict[str, list[str]] = {}
-    for name, result in results.items():
-        check_loaded(result, Reinterpretation, "reinterpret")
-        clash = any(labels.setdefault(key, own) != own for key, own in result.labels.items())
-        if clash or (len(result), result.cl) != (len(first), first.cl):
-            raise InputError(f"the search {name!r} has other points, or another confidence level")
-    limits = all(result.expected for result in results.values())
+    searches, labels = _comparable(results)
+    first = next(iter(searches.values()))
+    limits = all(result.expected for result in searches.values())
 
     def expectation(result: Reinterpretation, index: int) -> list[float]:
         """CLs decides where no search has a limit."""
@@ -244,18 +247,48 @@ def best_search(results: Mapping[str, Reinterpretation]) -> BestSearch:
         return [math.inf if (median := x[index][MEDIAN]) is None else median for x in rows]
 
     chosen = [
-        min(results, key=lambda name: expectation(results[name], index))
+        min(searches, key=lambda name: expectation(searches[name], index))
         for index in range(len(first))
     ]
+    few = {(name, index) for name, result in searches.items() for index in result.few_events}
     found = _Columns(limits)
     for index, name in enumerate(chosen):
-        own = {field: getattr(results[name], field)[index] for field in found.names}
-        found.add([Point(**own, failure=results[name].failures.get(index))])
-    notes = [note.prefixed(f"{name}: ") for name, own in results.items() for note in own.notes]
+        own = {field: getattr(searches[name], field)[index] for field in found.names}
+        failure = searches[name].failures.get(index)
+        found.add([Point(**own, failure=failure, few_events=(name, index) in few)])
+    notes = [
+        note.prefixed(f"{name}: ")
+        for name, result in searches.items()
+        for note in result.notes
+        if note.kind != "few-events"
+    ]
     return BestSearch(
         **found.fields,
         cl=first.cl,
-        labels=labels | {"search": chosen},
-        origins={name: result.origin for name, result in results.items()},
-        notes=notes,
+        labels=labels | {unused("search", labels): chosen},
+        origins={name: result.origin for name, result in searches.items()},
+        notes=[*notes, *(note for note in found.notes() if note.kind == "few-events")],
     )
+
+
+def _comparable(results: Several) -> tuple[dict[str, Reinterpretation], dict[str, list[str]]]:
+    """Return the searches by name, and all their labels."""
+    searches: dict[str, Reinterpretation] = {}
+    known: dict[str, object] = {}
+    labels: dict[str, list[str]] = {}
+    for name, result in by_name(results).items():
+        if not isinstance(result, Reinterpretation):
+            raise InputError(f"{name} is no result of `reinterpret`")
+        conditions = {
+            "number of points": len(result),
+            "confidence level": result.cl,
+            "blinding": (result.origin.blind, result.origin.control_fit),
+            "Asimov data": result.asimov,
+        }
+        conditions |= {f"label {key!r}": values for key, values in result.labels.items()}
+        for what, own in conditions.items():
+            if known.setdefault(what, own) != own:
+                raise InputError(f"the search {name!r} differs from those before it in its {what}")
+        searches[name] = result
+        labels |= result.labels
+    return searches, labels
