@@ -57,7 +57,7 @@ class Width(NamedTuple):
         """
         sides = np.array([self.below, self.above])
         differ = abs(sides[sides != 0] - self.parabola).max(initial=0) > AGREEMENT * self.parabola
-        return (-self.below, self.above) if differ else None
+        return (0.0 - self.below, self.above) if differ else None
 
 
 def own_range(profile: Profile, ranges: list[Range]) -> Range:

@@ -11,12 +11,16 @@ from hepfit.errors import InputError, check_choice
 from hepfit.plotting import rows
 from hepfit.plotting.legends import add_columns
 from hepfit.plotting.pictures import Picture
-from hepfit.plotting.stacks import dots, garwood
+from hepfit.plotting.stacks import axis_unit, dots, garwood
 from hepfit.plotting.style import BAND_COLOURS, PLAIN, RED, STEEP, literal, shortened
+from hepfit.results.layout import ChannelLayout
+from hepfit.results.styling import layout_of
 from hepfit.results.yields import ChannelYields, Prediction, Yields
 
 # Finer bins are merged for the points, which would otherwise be a cloud. The curves keep them all.
 MOST_POINTS = 100
+# The lower panel reaches at least this many √b from 0, and this factor past the furthest point.
+LEAST_REACH, HEADROOM = 3.0, 1.3
 
 
 def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None = None) -> None:
@@ -27,7 +31,7 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
     x, firsts = (edges[1:] + edges[:-1]) / 2, np.arange(0, len(own.data), _merging(own))
     wide = np.append(edges[firsts], edges[-1])
     # Everything is shown as the events in a bin of this width.
-    unit = float(np.median(np.diff(wide)))
+    unit = _round_width(np.diff(wide))
     fine, coarse = unit / np.diff(edges), unit / np.diff(wide)
     total, background = (fine * item.values for item in (prediction.total, prediction.background))
     error = fine * rows.numbers(prediction.background.uncertainties)
@@ -45,10 +49,17 @@ def draw_curve(ax: Axes, result: Yields, log: bool | None, channel: str | None =
         point_scale = np.sqrt(expected * coarse)
         scale = np.sqrt(background * coarse.repeat(_merging(own))[: len(x)])
     _curves(lower, x, (total - background) / scale, 0 * x, error / scale)
-    dots(lower, wide, *((points - expected) / point_scale))
+    residuals = (points - expected) / point_scale
+    dots(lower, wide, *residuals)
+    if steep:  # the error bars of empty bins in the tail would set the range
+        shown = [LEAST_REACH, *abs(residuals[0]), *abs(total - background) / scale]
+        lower.set_ylim(
+            -HEADROOM * np.nanmax([LEAST_REACH, *-residuals[0]]), HEADROOM * np.nanmax(shown)
+        )
 
     _event_axis(ax, total, points[2], steep if log is None else log)
-    ax.set_ylabel(f"Events / {unit:.3g}" if own.edges else "Events / bin")
+    name = axis_unit(own, layout_of(result).channels.get(own.name, ChannelLayout()))
+    ax.set_ylabel(f"Events / {unit:.3g} {name}".strip() if own.edges else "Events / bin")
     label = r"(Data − b) / $\sqrt{\mathrm{b}}$" if steep else "Data − b"
     lower.set_ylabel(label, size=rows.POINTS + 2, loc="center")
     lower.yaxis.set_major_locator(MaxNLocator(5))
@@ -73,6 +84,14 @@ def _chosen(result: Yields, channel: str | None) -> ChannelYields:
 
 def _merging(channel: ChannelYields) -> int:
     return math.ceil(len(channel.data) / MOST_POINTS)
+
+
+def _round_width(widths: Floats) -> float:
+    """Return the width that most bins have, or else the power of ten nearest to their median."""
+    median = float(np.median(widths))
+    if np.isclose(widths, median).sum() > len(widths) / 2:
+        return median
+    return 10.0 ** round(math.log10(median))
 
 
 def _curves(ax: Axes, x: Floats, total: Floats, background: Floats, error: Floats) -> None:

@@ -91,12 +91,16 @@ def _lines(result: Yields) -> dict[str, SampleLayout]:
     return {name: own for name, own in layout_of(result).samples.items() if own.line}
 
 
+def axis_unit(channel: ChannelYields, own: ChannelLayout) -> str:
+    """Return the layout's unit, or else that in brackets at the end of the axis's label."""
+    found = re.search(r"\[([^][$]+)\]$", channel.axis or "")
+    return literal(Label.of(own.unit) if own.unit else found[1] if found else "")
+
+
 def _event_label(channel: ChannelYields | None, own: ChannelLayout) -> str:
-    """A width's unit is the layout's, or else that in brackets at the end of the axis's label."""
     if channel is None or own.per is None:
         return "Events / bin" if channel else "Events"
-    found = re.search(r"\[([^][$]+)\]$", channel.axis or "")
-    unit = literal(Label.of(own.unit) if own.unit else found[1] if found else "")
+    unit = axis_unit(channel, own)
     return f"Events / {unit}" if unit and own.per == 1 else f"Events / {own.per:g} {unit}".strip()
 
 

@@ -272,6 +272,7 @@ class Spectrum(_Record, frozen=True, omit_defaults=True):
     edges: list[float]
     label: str | None = None  # of the axis
     title: str | None = None  # of what is measured
+    normalised: bool | str = False  # whether to measure its shape too, or the title of that
 
     def __post_init__(self) -> None:
         if not len(self.parameters) == len(self.prediction) == len(self.edges) - 1 > 0:

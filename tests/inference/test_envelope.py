@@ -127,3 +127,29 @@ def test_a_functions_own_parameter_has_its_impact_within_that_function():
     assert (got.postfit_up, got.postfit_down) == pytest.approx(
         (alone.postfit_up, alone.postfit_down), abs=1e-3
     )
+
+
+def test_a_steep_curve_has_a_round_unit_and_residuals_that_empty_bins_do_not_dwarf():
+    edges = np.geomspace(100, 1000, 31)
+    builder = hepfit.Builder()
+    observed = np.round(2000 * np.diff(-np.exp(-edges / 50)))
+    channel = builder.channel("c", observed, edges=edges, label="m [GeV]")
+    channel.density("signal", "gaussian(200, 9)", 5).normfactor("mu")
+    channel.density("bkg", "exponential(c)", observed.sum()).normfactor("n")
+    result = hepfit.yields(hepfit.load(builder))
+    upper, lower = hepfit.plot(result, "curve.png", picture="curve").figure.axes
+    assert upper.get_ylabel() == "Events / 10 GeV"
+    assert max(np.abs(lower.get_ylim())) < 5
+
+
+def test_a_scan_expects_its_signals_over_the_fitted_function():
+    def expected(start):
+        builder = hepfit.Builder()
+        channel = builder.channel("c", counts(4), edges=EDGES)
+        channel.density("signal", "gaussian(mass, 4)", 100).normfactor("mu")
+        channel.density("bkg", "exponential(c)", 5000).normfactor("n")
+        builder.parameter("c", start).parameter("mass", 125, fixed=True)
+        signals = hepfit.load_grid(builder, scan={"mass": [140, 150]})
+        return hepfit.elsewhere(signals, toys=0, workers=1).points[1].expected
+
+    assert expected(-0.1) == pytest.approx(expected(0.01), rel=1e-4)

@@ -125,3 +125,22 @@ def test_toys_bear_out_the_bias_and_the_spread_of_a_regularisation():
     bump = hepfit.coverage(model, each=True, truth=truth, toys=100, workers=1).points[1]
     assert bump.mu == 1.05
     assert bump.coverage < 0.1
+
+
+def test_a_normalised_spectrum_is_multinomial(tmp_path):
+    counts, widths = np.array([5200, 2900, 900]), np.array([1, 2, 5])
+    builder = hepfit.Builder()
+    truth = [5000, 3000, 1000]
+    spectrum = builder.spectrum("p t", truth, edges=[0, 1, 3, 8], luminosity=7, normalised="shape")
+    builder.channel("reco", counts).unfold(spectrum, events=np.diag(truth)).normsys("lumi", 1.1)
+    builder.save(tmp_path / "model.json")
+    result = hepfit.measure(hepfit.load(tmp_path / "model.json"), derive={"twice": "2 * lumi"})
+    shape, shares = result.spectra[1], counts / counts.sum()
+    covariance = (np.diag(shares) - np.outer(shares, shares)) / counts.sum()
+    assert (shape.name, shape.title) == ("p t_normalised", "shape")
+    assert [item.value for item in shape.bins] == pytest.approx(shares / widths)
+    assert shape.covariance * np.outer(widths, widths) == pytest.approx(covariance, rel=1e-4)
+    lengths = [item.upper - item.lower for item in shape.bins]
+    assert lengths * widths == pytest.approx(2 * np.diag(covariance) ** 0.5, rel=1e-3)
+    assert [item.name for item in result.derived] == ["twice"]
+    assert np.shape(result.covariance) == (3, 3)

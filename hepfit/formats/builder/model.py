@@ -171,15 +171,18 @@ class Builder:
         luminosity: float = 1.0,
         label: str | None = None,
         title: str | None = None,
+        normalised: bool | str = False,
     ) -> unfolding.Spectrum:
         """Add a spectrum to unfold, given the predicted events in its true bins.
 
         Each bin gets a strength: NAME_1, NAME_2 and so on. `measure` gives the events divided by
         the `luminosity` and the bin's width. `title` names that quantity, and `label` the axis.
+        If `normalised` is True, or a title, it also gives that divided by its integral, as the
+        spectrum NAME_normalised.
         """
         if any(item.name == name for item in self._spectra):
             raise InputError(f"there is a spectrum {name!r} already")
-        spectrum = unfolding.new_spectrum(name, truth, edges, luminosity, label, title)
+        spectrum = unfolding.new_spectrum(name, truth, edges, luminosity, label, title, normalised)
         self._spectra.append(spectrum.record)
         self._declared.pois += spectrum.parameters
         return spectrum

@@ -34,7 +34,13 @@ class Spectrum(NamedTuple):
 
 
 def new_spectrum(
-    name: str, truth: Any, edges: Any, luminosity: float, label: str | None, title: str | None
+    name: str,
+    truth: Any,
+    edges: Any,
+    luminosity: float,
+    label: str | None,
+    title: str | None,
+    normalised: bool | str,
 ) -> Spectrum:
     where = f"spectrum {name!r}"
     histogram = as_histogram(truth, where)
@@ -43,6 +49,8 @@ def new_spectrum(
         raise InputError(f"{where}: each true bin needs a positive number of events")
     if not 0 < luminosity < math.inf:
         raise InputError(f"{where}: the luminosity must be positive")
+    if normalised and len(events) < 2:
+        raise InputError(f"{where} needs two bins to be normalised")
     if edges is None:
         edges = histogram.edges or np.arange(len(events) + 1)
     edges = np.asarray(edges, dtype=float)
@@ -51,7 +59,8 @@ def new_spectrum(
     names = [f"{name}_{number}" for number in range(1, len(events) + 1)]
     prediction = (events / luminosity / np.diff(edges)).tolist()
     label = label or histogram.label
-    return Spectrum(events, spec.Spectrum(name, names, prediction, edges.tolist(), label, title))
+    record = spec.Spectrum(name, names, prediction, edges.tolist(), label, title, normalised)
+    return Spectrum(events, record)
 
 
 def penalties(spectrum: Spectrum, tau: float, kind: Regularisation) -> list[spec.FormulaConstraint]:

@@ -5,12 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from hepfit.arrays import Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
-from hepfit.inference.api import significance
 from hepfit.inference.expectation import Experiment
+from hepfit.inference.hypotheses import significance_of
 from hepfit.inference.toys.blocks import check_seed, divided
 from hepfit.inference.toys.engine import check_failures, failures
 from hepfit.minimize import MinimizerName
@@ -18,6 +19,7 @@ from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.elsewhere import Elsewhere, Local
 from hepfit.results.hypotheses import Significance
+from hepfit.results.notes import Note
 from hepfit.results.points import rank
 from hepfit.store import Store
 from hepfit.studies.grids import shared_toys, trials
@@ -30,6 +32,29 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MOST_FITS = 10**8
+
+FEW_EVENTS = Note(
+    "few events carry the sensitivity, so the local p-value is rough, as are the global ones but "
+    "for that from toys. `hepfit significance` gives the local one from toys",
+    "few-events",
+)
+
+
+class _Search(Experiment):
+    """Expects each signal without a fit of it, which makes no sense if it is long excluded."""
+
+    def fitted_background(self) -> Floats:
+        if self.observed is None:
+            raise InputError(
+                "the look-elsewhere effect needs the observations, but the model is blind"
+            )
+        return self.observed.anchor(0.0)
+
+    def truth(self, mu: float) -> Floats:
+        """Add the signal to the pre-fit background, or to the fitted one if that is a function."""
+        if self.model.likelihood.shapes:
+            return self.fitter.with_mu(self.fitted_background(), mu)
+        return super().truth(mu)
 
 
 class _Tested(NamedTuple):
@@ -120,13 +145,11 @@ def elsewhere(
 
 
 def _test(minimizer: MinimizerName, model: Model) -> _Tested:
-    if model.options.blind:
-        raise InputError("the look-elsewhere effect needs the observations, but the model is blind")
-    experiment = Experiment(model, None, 0.0, minimizer)
-    theta = experiment.truth(0.0)
-    # A signal that is long excluded has no sensible fit to take its expectation from.
-    result = significance(model, method="asymptotic", asimov="prefit", minimizer=minimizer)
-    return _Tested(result, Background.of(experiment.fitter, theta))
+    search = _Search(model, "prefit", 1.0, minimizer)
+    background = Background.of(search.fitter, search.fitted_background())
+    result = significance_of(search)
+    notes = [FEW_EVENTS if note.kind == FEW_EVENTS.kind else note for note in result.notes]
+    return _Tested(replace(result, notes=notes), background)
 
 
 def _local(signal: Signal, result: Significance) -> Local:

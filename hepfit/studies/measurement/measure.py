@@ -29,7 +29,7 @@ from hepfit.studies.measurement.regularisation import (
     penalties,
     regularised,
 )
-from hepfit.studies.measurement.spectra import spectra
+from hepfit.studies.measurement.spectra import shape_formulas, spectra
 from hepfit.workspace.formulas import names_in
 
 # The covariance misleads where an interval's length is not its own to within this share.
@@ -99,7 +99,8 @@ def measure(
     check_loaded(model, Model)
     check_level(cl)
     check_factors(model, regularisation)
-    derive, pois, sigmas = derive or {}, model.poi_indices, -quantile((1 - cl) / 2)
+    own_formulas, pois, sigmas = derive or {}, model.poi_indices, -quantile((1 - cl) / 2)
+    derive = _with_shapes(model, own_formulas)
     texts, named_groups = written_out(model, derive), parameter_groups(model, groups)
     intervals = Intervals.of(BestFit(_fitter(model, minimizer)), pois, sigmas)
     best = intervals.best
@@ -136,8 +137,10 @@ def measure(
         for row, name in enumerate([*model.pois, *derive])
     ]
     statistic, dof = _agreement(best, predicted)
-    own, rest = slice(len(pois)), slice(len(pois), None)
-    total, statistical = _block(covariances.total, own), _block(covariances.statistical, own)
+    own, rest = slice(len(pois)), slice(len(pois), len(pois) + len(own_formulas))
+    total, statistical = (
+        _block(x, slice(None)) for x in (covariances.total, covariances.statistical)
+    )
     with np.errstate(invalid="ignore"):
         correlations = covariances.total / np.outer(widths, widths)
     record = best.record(_notes(quantities, sigmas, predicted))
@@ -147,9 +150,9 @@ def measure(
         parameters=quantities[own],
         derived=quantities[rest],
         cl=float(cl),
-        covariance=total,
+        covariance=_block(covariances.total, own),
         correlations=_block(correlations, own),
-        statistical_covariance=statistical,
+        statistical_covariance=_block(covariances.statistical, own),
         systematic_covariance=_block(covariances.systematic, own),
         group_covariances={name: _block(part, own) for name, part in covariances.groups.items()},
         derived_covariance=_block(covariances.total, rest),
@@ -158,7 +161,7 @@ def measure(
         statistic=statistic,
         dof=dof,
         p_value=None if statistic is None else chi2_tail(statistic, dof),
-        spectra=spectra(model, quantities[own], total, statistical),
+        spectra=spectra(model, quantities, total, statistical),
         directions=directions(asimov) if asimov and len(pois) > 1 else [],
         regularisation=[at_strength(best, factor) for factor in regularisation],
         **record,
@@ -176,6 +179,14 @@ def _fitter(model: Model, minimizer: MinimizerName) -> Fitter:
         if not model.parameters[index].fixed:
             fitter.bounds[:, index, 0] = poi_range(model, index, signed=True)
     return fitter
+
+
+def _with_shapes(model: Model, derive: Mapping[str, str]) -> dict[str, str]:
+    """Return the user's formulas, followed by those of the normalised spectra."""
+    shapes = shape_formulas(model)
+    if taken := [name for name in derive if name in shapes]:
+        raise InputError(f"a normalised spectrum already has the name {listed(taken)}")
+    return {**derive, **shapes}
 
 
 def _is_coupling(model: Model, index: int) -> bool:
