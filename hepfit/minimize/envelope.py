@@ -103,7 +103,8 @@ class EnvelopeMinimizer(Minimizer):
         if not allowed.any(axis=1).all():
             names = listed([index.name for index in group])
             raise InputError(f"{names} chooses among alternatives, and takes only their numbers")
-        owner, combination = allowed.nonzero()
+        # In this order a batch has one function to evaluate, and not a few rows of each.
+        combination, owner = allowed.T.nonzero()
         trials = fits.take(owner)
         trials.theta = trials.theta.clip(trials.lower, trials.upper)
         trials.theta[columns] = combinations[:, combination]
