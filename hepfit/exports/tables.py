@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hepfit.errors import InputError, unused
+from hepfit.errors import InputError
 from hepfit.exports.fit_sheets import FIT_SHEETS
+from hepfit.names import unused
 from hepfit.results.base import Outcome
 from hepfit.results.elsewhere import Elsewhere
 from hepfit.results.hypotheses import Limit

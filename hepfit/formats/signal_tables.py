@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, listed, unknown, unused
+from hepfit.errors import InputError, listed, unknown
 from hepfit.files import MAX_BYTES, PathLike
 from hepfit.formats.delimited import Table
+from hepfit.names import unused
 
 # A title that is this like a bin's is taken for a slip of the pen, and not for a label.
 ALIKE = 0.85

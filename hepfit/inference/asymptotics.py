@@ -39,14 +39,17 @@ def deficit(root: float, separation: float) -> float:
 
 
 def log_clsb(deficit: float) -> float:
+    """Return ln CLs+b, where CLs+b = 1 − Φ((μ − μ̂)/σ)."""
     return log_cdf(-deficit)
 
 
 def log_clb(deficit: float, separation: float) -> float:
+    """Return ln CLb, where CLb = Φ(√q_A − (μ − μ̂)/σ)."""
     return log_cdf(separation - deficit)
 
 
 def log_cls(deficit: float, separation: float) -> float:
+    """Return ln CLs, where CLs = CLs+b / CLb."""
     return log_clsb(deficit) - log_clb(deficit, separation)
 
 

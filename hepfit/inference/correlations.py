@@ -3,7 +3,8 @@
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit
+from hepfit.model.auxiliary import constrained
 
 # With more per-bin parameters than this, the correlation matrix leaves them out.
 MOST_LOCAL = 500
@@ -16,9 +17,10 @@ def correlation_matrix(best: BestFit) -> tuple[list[str], Floats]:
     """Return the labels of the determined parameters, and their correlations."""
     model, sigma, shared = best.model, best.sigma, best.model.likelihood.kernel.shared
     listing = np.array(model.listing)
-    kept = listing[
-        best.determined[listing] & ((listing < shared) | (len(sigma) - shared <= MOST_LOCAL))
-    ]
+    wanted = best.determined.copy()
+    if len(sigma) - shared > MOST_LOCAL:
+        wanted[shared:] = False
+    kept = listing[wanted[listing]]
     if len(kept) > MOST_CORRELATED + MOST_LOCAL:
         with_poi = abs(best.covariances([best.fitter.index])[kept, 0]) / sigma[kept]
         merit = np.where(constrained(model)[kept], with_poi, np.inf)

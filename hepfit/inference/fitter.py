@@ -11,6 +11,7 @@ import numpy as np
 
 from hepfit.arrays import NEGLIGIBLE, Floats, Ints
 from hepfit.errors import ComputationError, InputError, listed
+from hepfit.inference.poi_bounds import keeps_bounds, poi_range
 from hepfit.minimize import (
     DISTINCT,
     REPORTED,
@@ -27,12 +28,9 @@ from hepfit.minimize import (
 from hepfit.model.kernel import MANY_PARAMETERS
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
-from hepfit.workspace.parameters import UNIFORM_KINDS
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
 RUNAWAY = 100.0
-# A strength under a square root is often kept off 0, by no more than this.
-NEAR_ZERO = 0.1
 # A batch of fits holds about this many numbers, which fit in a cache, within a range of rows.
 BATCH_NUMBERS, FEWEST_ROWS, MOST_ROWS = 2**19, 16, 512
 
@@ -244,7 +242,7 @@ class Fitter:
 
     def check_possible(self, theta: Floats, data: Data) -> None:
         own = self.model.parameters[self.index].constraint
-        if own == "poisson" and theta[self.index, 0] == 0 < data.auxiliary[self.index, 0]:
+        if own == "poisson" and theta[self.index, 0] == 0 and data.auxiliary[self.index, 0] > 0:
             raise ComputationError(
                 f"at {self.name} = 0 the likelihood is 0, because its Poisson constraint has "
                 "events; choose another parameter with --poi"
@@ -255,41 +253,6 @@ class Fitter:
                 f"{place} has events and no expected rate; give that bin a background, or merge "
                 "it with a neighbour"
             )
-
-
-def bounded_by_user(model: Model, index: int) -> bool:
-    if model.options.map and model.labels[index] in model.measurement.config.pois:
-        return True
-    return any(index in model.select(pattern) for pattern in model.options.bounds)
-
-
-def keeps_bounds(model: Model, index: int) -> bool:
-    """Whether a POI's upper bound means something. That of a free strength is a leftover."""
-    parameter = model.parameters[index]
-    if parameter.constraint or parameter.kind in UNIFORM_KINDS or bounded_by_user(model, index):
-        return True
-    # A strength with interference, or a coupling modifier, runs from 0 through its start at 1.
-    # The range of a mass, a fraction or a phase is where its formula holds.
-    lower, upper = parameter.bounds
-    is_strength = lower <= NEAR_ZERO and model.declared[index].init == 1 < upper
-    turn = model.likelihood.turns.get(index)
-    return turn is not None and (turn.periodic or not is_strength)
-
-
-def poi_range(model: Model, index: int, *, signed: bool = False) -> tuple[float, float]:
-    """Return a POI's bounds, without a leftover upper one.
-
-    If `signed`, a plain factor may be negative unless a lower bound was written for it.
-    """
-    parameter = model.parameters[index]
-    lower, upper = parameter.bounds
-    if keeps_bounds(model, index):
-        return lower, upper
-    settings = model.measurement.config.parameters
-    written = any(item.name == parameter.name and item.bounds for item in settings)
-    if signed and not written and index not in model.likelihood.turns:
-        return -math.inf, math.inf
-    return lower, math.inf
 
 
 def _floating_poi(model: Model) -> int:

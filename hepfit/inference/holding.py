@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepfit.errors import InputError
-from hepfit.inference.best_fit import BestFit, measured
+from hepfit.inference.best_fit import BestFit
+from hepfit.model.auxiliary import measured
 
 
 def with_held(

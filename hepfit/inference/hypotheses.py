@@ -27,17 +27,17 @@ def cls_at(experiment: Experiment, mu: float) -> CLs:
 def cls_result(experiment: Experiment, mu: float) -> CLs:
     """Describe the test of a μ at which the experiment's profiles have been fitted."""
     observed, background = experiment.observed, experiment.background
-    values: list[float | None] = [None] * 3
+    observed_cls = clsb = clb = None
     if observed:
         separation = background.root(mu)
         found = deficit(max(observed.root(mu), 0.0), separation)
-        logs = log_cls(found, separation), log_clsb(found), log_clb(found, separation)
-        values = [math.exp(log) for log in logs]
+        observed_cls = math.exp(log_cls(found, separation))
+        clsb, clb = math.exp(log_clsb(found)), math.exp(log_clb(found, separation))
     root, separation = (profile.root(mu) for profile in experiment.injected)
     return CLs(
-        CLs_obs=values[0],
-        CLsb=values[1],
-        CLb=values[2],
+        CLs_obs=observed_cls,
+        CLsb=clsb,
+        CLb=clb,
         CLs_exp=[math.exp(log_cls(deficit(root, separation) - n, separation)) for n in BANDS],
         mu=mu,
         **experiment.record("asymptotic", experiment.few_events(mu, share=0.5)),

@@ -17,7 +17,8 @@ from msgspec.structs import replace as edited
 
 from hepfit.arrays import Floats, Ints
 from hepfit.inference.active import active_parameters
-from hepfit.inference.fitter import Fitter, bounded_by_user
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.poi_bounds import bounded_by_user
 from hepfit.inference.scale import rough_uncertainty
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model

@@ -20,6 +20,10 @@ SUSPICIOUS = 0.01
 NEIGHBOURS = 0.5, 100.0
 # An interpolation needs fits at these shares of the way from the best fit, where it curves most.
 KNOT_SHARES = (0.03, 0.1, 0.3, 0.6)
+# A fit serves for one of those if it misses it by no more than this share of its own way.
+NEAR_ENOUGH = 1 / 3
+# A lower branch discredits the fits around it, to this share of its distance from the best fit.
+DISCREDITED = 0.25
 
 
 class Knot(NamedTuple):
@@ -64,6 +68,11 @@ class Profile:
         # Signal in a bin with no background gives the likelihood a slope even at its maximum.
         slope = 2 * float(point.gradient[fitter.index, 0])
         return cls(fitter, data, Knot(float(theta[fitter.index, 0]), 0.0, slope, theta[:, 0]))
+
+    @property
+    def is_asimov(self) -> bool:
+        """Whether the best fit describes the data exactly."""
+        return self.best.value == 0
 
     def ratio(self, mu: float) -> float:
         """Return −2 ln λ at a μ that has been evaluated."""
@@ -137,7 +146,9 @@ class Profile:
         best = self.best.mu
         grid = [best + (end - best) * share for share in KNOT_SHARES]
         missing = [
-            mu for mu in grid if all(abs(known - mu) > abs(mu - best) / 3 for known in self.knots)
+            mu
+            for mu in grid
+            if all(abs(known - mu) > NEAR_ENOUGH * abs(mu - best) for known in self.knots)
         ]
         if not any(end <= known <= 2 * end for known in self.knots):
             missing.append(end)
@@ -162,6 +173,7 @@ Request = tuple[Profile, float]
 
 
 def knots(fitter: Fitter, minima: Minima) -> list[Knot]:
+    """Return a knot for each fit."""
     columns = (minima.theta[fitter.index], 2 * minima.value, 2 * minima.gradient[fitter.index])
     return list(map(Knot, *(column.tolist() for column in columns), minima.theta.T.copy()))
 
@@ -191,7 +203,7 @@ def verify(
     before = minima.value.copy()
     # Asimov data are strained most at the farthest μ, and a branch found there is tried at all.
     far = dict(sorted(requests, key=lambda pair: abs(pair[1] - pair[0].best.mu)))
-    spared = np.array([not profile.best.value and mu != far[profile] for profile, mu in requests])
+    spared = np.array([profile.is_asimov and mu != far[profile] for profile, mu in requests])
     minima = fitter.minimizer.search(minima, policy, cold=fitter.model.start, spared=spared)
     for row, (profile, mu) in enumerate(requests):
         profile.verified.add(mu)
@@ -200,7 +212,7 @@ def verify(
     lowered = [requests[row] for row in np.flatnonzero(minima.value < before - DISTINCT).tolist()]
     for profile, mu in lowered:
         # The neighbours lie on the wrong branch, and would lead later fits back to it.
-        near = abs(mu - profile.best.mu) / 4
+        near = DISCREDITED * abs(mu - profile.best.mu)
         profile.knots = {key: knot for key, knot in profile.knots.items() if abs(key - mu) >= near}
     _remember(requests, minima, every=True)
     for profile, mu in lowered:
@@ -233,7 +245,8 @@ def _failures(requests: Sequence[Request], minima: Minima) -> dict[Request, Mini
 
 
 def _check(failures: dict[Request, Minima]) -> None:
-    for (profile, _), failed in failures.items():
+    if failures:
+        (profile, _), failed = next(iter(failures.items()))
         raise profile.fitter.failure(failed)
 
 

@@ -18,7 +18,8 @@ from hepfit.results.notes import Note
 ON_BOUND = 1e-6
 
 # The parts of an uncertainty that exist without any group, and can have labels too.
-PARTS = ("statistical", "systematic", "MC statistics", "other systematics")
+MC_STATISTICS, OTHER_SYSTEMATICS = "MC statistics", "other systematics"
+PARTS = ("statistical", "systematic", MC_STATISTICS, OTHER_SYSTEMATICS)
 
 BLIND = Note("the model is blind, so this describes Asimov data in place of what it hides", "blind")
 

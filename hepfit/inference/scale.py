@@ -18,6 +18,8 @@ RETURN = 0.5
 # A profile has no structure within this many Poisson widths. But another parameter may give μ an
 # effect that it now lacks, so one in so many trial values is kept: about one in two decades.
 RESOLVED, SPARSEST = 0.25, 10
+# A free factor counts as if a constraint gave it this many times its own size for a width.
+FREE_WIDTH = 2.0
 
 
 def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
@@ -28,7 +30,7 @@ def rough_uncertainty(fitter: Fitter, theta: Floats, data: Data) -> float:
     unit = fitter.with_mu(np.zeros_like(point.theta), 1.0)
     # A free factor that the data cannot tell from μ makes up for it only until it reaches 0.
     free = (point.penalty_curvature == 0) & (unit == 0)
-    curvature = np.where(free, 0.25 / (point.theta**2 + 1), point.penalty_curvature)
+    curvature = np.where(free, FREE_WIDTH**-2 / (point.theta**2 + 1), point.penalty_curvature)
     held = fitter.bounds[0] == fitter.bounds[1]
     curvature = np.where(held, np.inf, curvature + LEAST_CURVATURE)
     # One more event, shared between the bins, gives a model with no background a scale too.

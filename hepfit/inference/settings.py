@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hepfit.files import PathLike
 
 AsimovKind = Literal["postfit", "prefit"]
+# `hepfit.minimize` has this too, but is too slow to import for a signature.
 MinimizerName = Literal["newton", "migrad"]
 CriterionName = Literal["cls", "clsb"]
 EnsembleName = Literal["frequentist", "hybrid"]

@@ -43,10 +43,10 @@ LEAST_COUNT, LEAST_MOMENT = 1e-30, 1e-100
 class Shape(NamedTuple):
     """How far a likelihood is from a Gaussian one."""
 
-    events: float
-    widening: float = 1.0
-    freedom: float = 0.0
-    penalised: bool = False
+    events: float  # that carry the sensitivity
+    widening: float = 1.0  # of the profile, between the near fit and the far one
+    freedom: float = 0.0  # the degrees of freedom that a signal brings, besides its strength
+    penalised: bool = False  # whether a constraint that is no measurement acts on the POI
 
     def objection(self) -> str | None:
         """Say why the formulas do not hold, if they do not."""

@@ -12,12 +12,13 @@ from msgspec.structs import replace as edited
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Bools, Floats, read_only
-from hepfit.errors import InputError, matches, natural_order, unknown
+from hepfit.errors import InputError, unknown
 from hepfit.model.compiler import compile_likelihood
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.observations import checked_data, with_counts
 from hepfit.model.options import Held, Options, Ranges
 from hepfit.model.roles import Roles, with_marks
+from hepfit.names import matches, natural_order
 from hepfit.results.layout import LayoutSource
 from hepfit.workspace.blinding import Blinding
 from hepfit.workspace.checks import LARGEST, check_model, observed_counts

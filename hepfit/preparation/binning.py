@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.errors import ComputationError, InputError, check_count, matching
+from hepfit.errors import ComputationError, InputError, check_count
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.inference.api import limit
 from hepfit.model.signal import cells_of, is_searched_for, is_signal, prefit_cells
+from hepfit.names import matching
 from hepfit.preparation.comparison import blind_model, reported
 from hepfit.preparation.rebinning import Binning, rebinned
 from hepfit.workspace.editing import uses

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, as_list, listed, matches, matching, unused
+from hepfit.errors import InputError, as_list, listed
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
+from hepfit.names import matches, matching, unused
 from hepfit.preparation.sharing import are_alike, by_name, renamed
 from hepfit.workspace import moments
 from hepfit.workspace.editing import (

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, listed, unused
+from hepfit.errors import InputError, listed
 from hepfit.formats.to_pyhf import to_pyhf
 from hepfit.formats.writing import as_document
 from hepfit.model.model import Model
 from hepfit.model.signal import is_signal
+from hepfit.names import unused
 from hepfit.results.points import Value
 from hepfit.workspace.masks import with_role
 from hepfit.workspace.spec import Config

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, matching
+from hepfit.errors import InputError
+from hepfit.names import matching
 from hepfit.workspace.editing import Transform, map_settings, transformed, uses
 from hepfit.workspace.formulas import names_in
 from hepfit.workspace.parameters import declare

@@ -6,10 +6,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Bools, Floats
-from hepfit.errors import as_list, listed, matching
+from hepfit.errors import as_list, listed
 from hepfit.formats.reading import Source, read
 from hepfit.formats.writing import checked
 from hepfit.model.signal import is_signal
+from hepfit.names import matching
 from hepfit.preparation.comparison import blind_model, reported
 from hepfit.preparation.rebinning import refit_settings
 from hepfit.workspace.editing import map_samples

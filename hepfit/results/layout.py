@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from hepfit.errors import InputError, as_list, matches
+from hepfit.errors import InputError, as_list
 from hepfit.files import PathLike, as_text, read_bytes
+from hepfit.names import matches
 from hepfit.results.labels import Label
 
 MOST_BYTES = 2**20

@@ -42,6 +42,8 @@ from hepfit.studies.uncertainty.impacts import impacts
 MOST_LIMITS = 50
 # The shapes of this many parameters are drawn, which takes about ten seconds.
 MOST_SHAPES = 60
+# The points of the scan, and of each side of the plane: enough for a picture on the page.
+SCAN_POINTS, PLANE_POINTS = 31, 19
 
 
 def review(
@@ -60,7 +62,7 @@ def review(
     check_level(cl)
     check_toys(toys)
     check_seed(seed)
-    with Pool(**pool):
+    with Pool(**pool):  # this checks the workers and the scheduler
         pass
     results: dict[str, Any] = {
         "yields": yields(model),
@@ -70,7 +72,7 @@ def review(
     studies: dict[str, Callable[[Model], Result]] = {
         "limit": partial(limit, cl=cl, seed=seed, **pool),
         "significance": partial(significance, seed=seed, **pool),
-        "scan": partial(scan, points=31),
+        "scan": partial(scan, points=SCAN_POINTS),
         "correlations": correlations,
         "components": components,
         "impacts": partial(impacts, groups=groups, **pool),
@@ -150,4 +152,4 @@ def _plane(model: Model, ranked: Impacts | None, **pool: Any) -> Scan2D:
     """Scan the POI against the parameter with the largest impact on it."""
     if not (ranked and ranked.ranking):
         raise InputError("this scans the POI against the first of the impacts, and there is none")
-    return scan2d(model, model.poi, ranked.ranking[0].name, points=19, **pool)
+    return scan2d(model, model.poi, ranked.ranking[0].name, points=PLANE_POINTS, **pool)

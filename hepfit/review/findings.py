@@ -8,6 +8,7 @@ from hepfit.results.parameters import CorrelationMatrix, Pulls
 from hepfit.results.report import Finding, Report
 from hepfit.results.summary import Summary
 
+# Where a reviewer begins to ask. The first two are in units of the constraint's width.
 LARGE_PULL = 1.5
 TIGHT_CONSTRAINT = 0.5
 STRONG_CORRELATION = 0.9
@@ -26,7 +27,8 @@ def findings(report: Report) -> list[Finding]:
         cases = [f"p = {channels.p_value:.2g} for a common {report.poi}"]
         checks.append(("compatibility", "The channels disagree", cases))
     checks += _parameters(report.pulls)
-    checks += _correlations(report.correlations) if report.correlations else []
+    if report.correlations:
+        checks += _correlations(report.correlations)
     bare = [f"{item.channel}[{item.bin}]" for item in report.inspect.without_background]
     checks.append(("inspect", "Signal with no background", bare))
     checks += _templates(report.inspect)
@@ -45,7 +47,9 @@ def _goodness(result: Goodness) -> Iterator[Check]:
     if result.p_value is not None and result.p_value < SMALL_P:
         yield "gof", "Poor fit", [f"p = {result.p_value:.2g} against the saturated model"]
     # Among many channels some p-values are small by chance: Bonferroni's correction.
-    least = max(SMALL_P / len(result.channels), 1.5 / (result.toys - result.failed + 1))
+    # Toys give no p-value below one step, so that one counts too, and two steps do not.
+    step = 1 / (result.toys - result.failed + 1)
+    least = max(SMALL_P / len(result.channels), 1.5 * step)
     poor = sorted((item.saturated.p_value or 1.0, item.name) for item in result.channels)
     cases = [f"{name} (p = {p:.2g})" for p, name in poor if p < min(least, SMALL_P)]
     yield "gof", "Poorly described channels", cases
@@ -54,11 +58,8 @@ def _goodness(result: Goodness) -> Iterator[Check]:
 def _parameters(result: Pulls) -> Iterator[Check]:
     items = result.parameters
     yield "pulls", "Undetermined", [item.name for item in items if item.uncertainty is None]
-    yield (
-        "pulls",
-        "At a bound",
-        [f"{item.name} = {item.value:.3g}" for item in items if item.at_bound],
-    )
+    cases = [f"{item.name} = {item.value:.3g}" for item in items if item.at_bound]
+    yield "pulls", "At a bound", cases
     pulls = sorted(((item.pull or 0.0, item.name) for item in items), key=lambda x: -abs(x[0]))
     cases = [f"{name} ({pull:+.1f}σ)" for pull, name in pulls if abs(pull) > LARGE_PULL]
     yield "pulls", "Large pulls", cases

@@ -14,6 +14,8 @@ from hepfit.review.sections import Section
 
 # A table with more rows than this is folded away, and so are more tables than this.
 OPEN_ROWS, OPEN_TABLES = 30, 6
+# Figures are drawn for print, and shown with this many pixels to a point.
+PIXELS_PER_POINT = 0.8
 
 
 def render(report: Report, sections: Sequence[Section], images: Mapping[str, bytes]) -> str:
@@ -45,4 +47,4 @@ def _image(svg: bytes) -> tuple[str, int]:
     """Return a figure's data, and a width at which all the figures have type of one size."""
     match = re.search(rb'<svg [^>]*width="([\d.]+)pt"', svg)
     assert match
-    return base64.b64encode(svg).decode(), round(0.8 * float(match[1]))
+    return base64.b64encode(svg).decode(), round(PIXELS_PER_POINT * float(match[1]))

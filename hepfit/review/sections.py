@@ -19,7 +19,10 @@ from hepfit.results.yields import Yields
 
 # The pulls go on pictures of up to this many rows; beyond the last page, only the table has them.
 PAGE_ROWS, PAGES = 65, 12
+# A picture of variations has so many systematics.
 SHAPE_ROWS = 4
+# A channel gives so many characters to the name of a file, which must stay within 255.
+LONGEST_NAME = 60
 # The bins of so many channels are drawn, which takes about half a minute.
 MOST_STACKS = 100
 
@@ -131,12 +134,12 @@ def _shapes(result: Summary) -> Iterator[Drawing]:
 
 def _stacks(result: Yields) -> Iterator[Drawing]:
     """Draw the summary, and each channel that has more to show than the summary does."""
-    views: list[tuple[str, str, str | None]] = [
-        # The number keeps the files apart, whatever is left of the names.
-        (f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', item.name)[:60]}", item.label, item.name)
-        for number, item in enumerate(result.channels, 1)
-        if len(item.data) > 1 or len(result.channels) == 1
-    ]
+    views: list[tuple[str, str, str | None]] = []
+    for number, item in enumerate(result.channels, 1):
+        if len(item.data) > 1 or len(result.channels) == 1:
+            # The number keeps the files apart, whatever is left of the names.
+            name = re.sub(r"[^A-Za-z0-9_]+", "-", item.name)[:LONGEST_NAME]
+            views.append((f"{number}-{name}", item.label, item.name))
     views = views[:MOST_STACKS]
     if len(result.channels) > 1:
         views.insert(0, ("summary", "All channels", None))

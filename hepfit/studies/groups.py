@@ -6,8 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from hepfit.arrays import Bools
-from hepfit.errors import InputError, as_list, matching
+from hepfit.errors import InputError, as_list
+from hepfit.inference.records import MC_STATISTICS, OTHER_SYSTEMATICS
 from hepfit.model.model import Model
+from hepfit.names import matching
 
 Groups = Mapping[str, str | Sequence[str]]
 Member = TypeVar("Member")
@@ -51,10 +53,7 @@ def with_default_groups(model: Model, named: dict[str, Bools], every: Bools) -> 
     rest = every & ~np.any([np.zeros_like(every), *named.values()], axis=0)
     per_bin = np.array([parameter.channel is not None for parameter in model.parameters])
     groups = dict(named)
-    for name, members in (
-        ("MC statistics", rest & per_bin),
-        ("other systematics", rest & ~per_bin),
-    ):
+    for name, members in ((MC_STATISTICS, rest & per_bin), (OTHER_SYSTEMATICS, rest & ~per_bin)):
         if members.any():
             groups[f"{name} (the rest)" if name in groups else name] = members
     return groups

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hepfit.errors import matches
+from hepfit.names import matches
 from hepfit.workspace.masks import Mask, channels_with, select_bins, without_counts
 from hepfit.workspace.spec import Workspace
 

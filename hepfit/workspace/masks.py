@@ -9,7 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Bools
-from hepfit.errors import InputError, matching
+from hepfit.errors import InputError
+from hepfit.names import matching
 from hepfit.workspace.spec import Observation, Role, Workspace
 
 Item = TypeVar("Item")

@@ -19,8 +19,9 @@ from hepfit.inference.bayes.priors import Prior, make_prior
 from hepfit.inference.bayes.quadrature import MOST_DIMENSIONS, Quadrature
 from hepfit.inference.bayes.sampler import MarkovChains
 from hepfit.inference.bayes.survey import COARSE_CELLS, SETTLED, Survey
-from hepfit.inference.fitter import Fitter, keeps_bounds
+from hepfit.inference.fitter import Fitter
 from hepfit.inference.mc_priors import GammaPriors, with_gamma_priors
+from hepfit.inference.poi_bounds import keeps_bounds
 from hepfit.inference.profile import Profile, knots
 from hepfit.inference.ranges import allowed_ranges
 from hepfit.inference.records import BLIND, record

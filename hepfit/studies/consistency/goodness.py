@@ -9,7 +9,7 @@ import numpy as np
 from hepfit.arrays import NEGLIGIBLE, Floats
 from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import control_regions
 from hepfit.inference.settings import MinimizerName, Settings
 from hepfit.inference.toys import fits
@@ -18,6 +18,7 @@ from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize import TOY, Minima, Policy
+from hepfit.model.auxiliary import constrained
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic

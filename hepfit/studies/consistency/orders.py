@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, as_list, check_loaded, matching
+from hepfit.errors import InputError, as_list, check_loaded
 from hepfit.files import PathLike
-from hepfit.inference.best_fit import BestFit, constrained
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import control_regions
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import origin
@@ -21,8 +21,10 @@ from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
 from hepfit.inference.toys.sampler import Sampler
+from hepfit.model.auxiliary import constrained
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.names import matching
 from hepfit.results.notes import Note
 from hepfit.results.orders import FTest, Order
 from hepfit.studies.consistency.goodness import FEW_EVENTS, check_toys

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from hepfit.errors import ComputationError, InputError, as_list, check_loaded, matching
+from hepfit.errors import ComputationError, InputError, as_list, check_loaded
 from hepfit.inference.methods import Method
 from hepfit.inference.settings import (
     AsimovKind,
@@ -17,6 +17,7 @@ from hepfit.inference.settings import (
 )
 from hepfit.model.model import Model
 from hepfit.model.signal import poi_templates
+from hepfit.names import matching
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Row

@@ -31,6 +31,7 @@ from hepfit.studies.grids.summaries import joint_result
 if TYPE_CHECKING:
     from distributed import Client
 
+# The significance of every toy at every point is kept, which then takes nearly a gigabyte.
 MOST_FITS = 10**8
 
 FEW_EVENTS = Note(

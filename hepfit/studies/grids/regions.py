@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hepfit.errors import InputError, matches, matching
+from hepfit.errors import InputError
 from hepfit.model.roles import Roles
+from hepfit.names import matches, matching
 from hepfit.workspace.formulas import names_in
 from hepfit.workspace.parameters import declare
 from hepfit.workspace.spec import Channel, Measurement, NormFactor, Sample, StatError, Workspace

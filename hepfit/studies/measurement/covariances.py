@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.inference.best_fit import BestFit, measured
+from hepfit.inference.best_fit import BestFit
+from hepfit.model.auxiliary import measured
 from hepfit.studies.groups import with_default_groups
 
 # A quantity is level along a flat direction if its slopes cancel there to within this share.

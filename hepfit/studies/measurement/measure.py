@@ -8,7 +8,8 @@ from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError, InputError, check_loaded, listed
 from hepfit.inference.asymptotics import ONE_SIGMA, check_level, quantile
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.fitter import Fitter, poi_range
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.poi_bounds import poi_range
 from hepfit.inference.records import label_notes
 from hepfit.inference.settings import MinimizerName
 from hepfit.minimize import REFIT, Minima

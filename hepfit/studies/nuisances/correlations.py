@@ -11,6 +11,11 @@ from hepfit.model.model import Model
 from hepfit.results.notes import Note
 from hepfit.results.parameters import Component, Components, CorrelationMatrix
 
+# No matrix is this large, so it limits nothing.
+MOST_PARAMETERS = 10**6
+# Weights that agree to so many decimals keep the parameters' order, whatever their rounding.
+DECIMALS = 9
+
 
 def correlations(
     model: Model, threshold: float = 0.2, *, size: int = 25, minimizer: MinimizerName = "newton"
@@ -54,14 +59,14 @@ def correlations(
         raise InputError(
             f"the threshold of a correlation lies from 0 to 1, as 0.2; not {threshold}"
         )
-    size = check_count("the size of the matrix", size, 2, 10**6)
+    size = check_count("the size of the matrix", size, 2, MOST_PARAMETERS)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
-    strength = np.triu(abs(matrix) + 1, 1).ravel() - 1
-    strong = np.flatnonzero(strength >= threshold)
+    pairs = np.argwhere(np.triu(abs(matrix) >= threshold, 1))
+    strongest_first = (-abs(matrix[pairs[:, 0], pairs[:, 1]])).argsort(kind="stable")
     kept = {labels.index(model.poi)} if model.poi in labels else set()
-    for place in strong[(-strength[strong]).argsort(kind="stable")].tolist():
-        if len(larger := kept.union(divmod(place, len(labels)))) <= size:
+    for pair in pairs[strongest_first].tolist():
+        if len(larger := kept.union(pair)) <= size:
             kept = larger
     rows = sorted(kept)
     return CorrelationMatrix(
@@ -108,7 +113,7 @@ def components(model: Model, count: int = 3, *, minimizer: MinimizerName = "newt
     ['ttbar_norm', 'b_tagging']
     """
     check_loaded(model, Model)
-    count = check_count("the number of components", count, 1, 10**6)
+    count = check_count("the number of components", count, 1, MOST_PARAMETERS)
     best = BestFit.of(model, minimizer)
     labels, matrix = _matrix(best)
     variances, vectors = np.linalg.eigh(matrix)
@@ -116,7 +121,7 @@ def components(model: Model, count: int = 3, *, minimizer: MinimizerName = "newt
 
     def component(index: int) -> Component:
         vector = vectors[:, index]
-        order = (-abs(vector).round(9)).argsort(kind="stable")
+        order = (-abs(vector).round(DECIMALS)).argsort(kind="stable")
         weights = (vector * np.sign(vector[order[0]])).tolist()
         return Component(width=widths[index], weights={labels[i]: weights[i] for i in order})
 

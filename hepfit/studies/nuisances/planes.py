@@ -12,8 +12,9 @@ import numpy as np
 from hepfit.arrays import Floats, slices
 from hepfit.errors import ComputationError, InputError, as_list, check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
-from hepfit.inference.fitter import Fitter, poi_range
+from hepfit.inference.fitter import Fitter
 from hepfit.inference.holding import with_held
+from hepfit.inference.poi_bounds import poi_range
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import interval_ends

@@ -6,9 +6,10 @@ import numpy as np
 
 from hepfit.arrays import Floats
 from hepfit.errors import check_loaded
-from hepfit.inference.best_fit import BestFit, centres, prior_widths
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.uncertainties import uncertainties
 from hepfit.minimize import MinimizerName
+from hepfit.model.auxiliary import centres, prior_widths
 from hepfit.model.model import Model
 from hepfit.results.base import optional
 from hepfit.results.parameters import Pull, Pulls

@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints
-from hepfit.inference.best_fit import BestFit, prior_widths
+from hepfit.inference.best_fit import BestFit
+from hepfit.model.auxiliary import prior_widths
 from hepfit.model.chords import Chords
 from hepfit.model.kernel import Hessian
 from hepfit.model.model import Model
@@ -34,8 +35,8 @@ class Spread:
     hessian: Hessian | None  # the inverse covariance in the chords' coordinates, or else 1
     odd: Floats  # (B, S, K): what the covariance sees of a step of each
     even: Floats  # (B, S, K)
-    loose: Bools  # (B, S): the cell depends on an undetermined parameter
-    edges: Chords | None = None  # the one-sided steps of the local parameters on a bound
+    undetermined: Bools  # (B, S): the cell depends on an undetermined parameter
+    on_bound: Chords | None = None  # the one-sided steps of the local parameters on a bound
     conditioned: bool = False  # whether the covariance was made anew from the finite changes
 
     @classmethod
@@ -45,22 +46,16 @@ class Spread:
         chords = Chords.of(model.unmasked.kernel, model.nominal[:, 0], widths, model.bounds[..., 0])
         uneven = np.flatnonzero(chords.uneven(widths))
         chords = chords.scaled(widths)
-        odd, loose = chords.times(_units(chords, uneven)), np.zeros(chords.yields.shape, dtype=bool)
-        return cls(chords, None, odd, chords.even_parts(uneven), loose)
+        odd = chords.times(_units(chords, uneven))
+        undetermined = np.zeros(chords.yields.shape, dtype=bool)
+        return cls(chords, None, odd, chords.even_parts(uneven), undetermined)
 
     @classmethod
     def postfit(cls, best: BestFit) -> Self:
         """Vary the parameters by their covariance, and those on a bound by their one side."""
         hessian, scale, *_ = best.curvature.determined
         flat, on_bound = np.isnan(best.sigma), best.curvature.at_bound
-        steps = np.where(flat, PROBE * (1 + abs(best.theta)), best.sigma)
-        # The free parameters of a density or a formula may undo each other almost wholly. A step of
-        # one alone by its uncertainty would go far beyond what the data allow, so it takes that
-        # with the rest held.
-        turns, parameters = best.model.likelihood.turns, best.model.parameters
-        curved = (index for index, turn in turns.items() if not turn.quadratic)
-        shapes = [i for i in curved if best.determined[i] and not parameters[i].constraint]
-        steps[shapes] = np.minimum(steps, scale)[shapes]
+        steps = _steps(best, scale)
         lower, upper = bounds = best.fitter.bounds[..., 0]
         chords = Chords.of(best.model.unmasked.kernel, best.theta, steps, bounds)
         prior = abs(best.curvature.point.penalty_curvature[:, 0]) * scale**2
@@ -78,22 +73,22 @@ class Spread:
             odd = fit.chords.times(covariances / np.sqrt(abs((covariances * units).sum(axis=0))))
             even = fit.constrained(even * best.determined[uneven])
             even += fit.absorbed(chords.times(units * inward[:, None]))[0]
-        edges = chords.scaled(np.where(shared, 0.0, inward)) if inward[~shared].any() else None
-        return cls(fit.chords, hessian, odd, even, chords.depends_on(flat), edges, conditioned)
+        one_sided = chords.scaled(np.where(shared, 0.0, inward)) if inward[~shared].any() else None
+        return cls(fit.chords, hessian, odd, even, chords.depends_on(flat), one_sided, conditioned)
 
     def sums(self, bins: slice, weights: Floats) -> tuple[Floats, Floats, Bools]:
-        """Add samples up by `weights` (sums, S). Return yields, uncertainties and `loose`.
+        """Add samples up by `weights` (sums, S). Return yields, uncertainties and `undetermined`.
 
         Each is (bins + 1, sums), and ends with the sum over the bins.
         """
         variances = self.chords.variances(self.hessian, bins, weights)
-        if self.edges:
-            variances += self.edges.variances(None, bins, weights)
+        if self.on_bound:
+            variances += self.on_bound.variances(None, bins, weights)
         odd, even = (_with_total(weights @ part[bins]) for part in (self.odd, self.even))
         return (
             _with_total(self.chords.yields[bins] @ weights.T),
             np.sqrt(variances + np.maximum(even**2 - odd**2, 0.0).sum(axis=-1)),
-            _with_total(self.loose[bins] @ weights.T) > 0,
+            _with_total(self.undetermined[bins] @ weights.T) > 0,
         )
 
 
@@ -143,6 +138,18 @@ class _ChordFit:
         # The symmetric root keeps each as near to its own parameter as can be.
         root = vectors / np.sqrt(1 + np.maximum(values, 0.0)) @ vectors.T
         return np.tensordot(left, root, axes=1)
+
+
+def _steps(best: BestFit, scale: Floats) -> Floats:
+    """Return how far each parameter moves. `scale` is its uncertainty with the others held."""
+    steps = np.where(np.isnan(best.sigma), PROBE * (1 + abs(best.theta)), best.sigma)
+    # The free parameters of a density or a formula may undo each other almost wholly. A step of
+    # one alone by its whole uncertainty would go far beyond what the data allow.
+    turns, parameters = best.model.likelihood.turns, best.model.parameters
+    curved = (index for index, turn in turns.items() if not turn.quadratic)
+    shapes = [i for i in curved if best.determined[i] and not parameters[i].constraint]
+    steps[shapes] = np.minimum(steps, scale)[shapes]
+    return steps
 
 
 def _units(chords: Chords, indices: Ints) -> Floats:

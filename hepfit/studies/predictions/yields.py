@@ -11,7 +11,8 @@ from hepfit.arrays import NEGLIGIBLE, Bools, Floats
 from hepfit.errors import InputError, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import CONTROL_SHARE
-from hepfit.inference.fitter import Fitter, bounded_by_user
+from hepfit.inference.fitter import Fitter
+from hepfit.inference.poi_bounds import bounded_by_user
 from hepfit.inference.records import input_notes, origin
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
@@ -106,7 +107,7 @@ def yields(
         channels.append(_channel(model, channel, own, settings, fitted[own], stages, signal[own]))
         if background_only:
             regions += regions_of(channels[-1], predictors[-1], by_bin)
-    if spreads[-1].loose.any():
+    if spreads[-1].undetermined.any():
         text = "a yield with ± ? depends on a parameter that the fit does not determine"
         notes.append(Note(text, "missing"))
     index = model.poi_index if model.poi else None
@@ -163,15 +164,16 @@ def _prediction(
     bins = slice(bins.start + part.start, bins.start + part.stop)
     names = [sample.name for sample in channel.samples]
     present = {row: np.isin(names, own) for row, own in rows.items() if set(own) & set(names)}
+    # One sum for each row of the table, then the background and the total.
     weights = np.zeros((len(present) + 2, len(signal)))
     weights[:-2, : len(names)] = list(present.values())
     weights[-2], weights[-1] = ~signal, 1.0
-    values, errors, loose = spread.sums(bins, weights)
+    values, errors, undetermined = spread.sums(bins, weights)
     # However the samples share it, the data determine the total of a bin that is fitted.
-    loose[:, -1] &= ~np.append(fitted[bins], fitted[bins].all())
+    undetermined[:, -1] &= ~np.append(fitted[bins], fitted[bins].all())
     values[abs(values) < NEGLIGIBLE] = 0.0
     errors[errors < NEGLIGIBLE] = 0.0
-    errors[loose] = math.nan
+    errors[undetermined] = math.nan
     *samples, background, total = (
         Yield(
             values=own[:-1],

@@ -14,13 +14,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from hepfit.arrays import NEGLIGIBLE, Floats, Ints
-from hepfit.errors import InputError, listed, unused
+from hepfit.errors import InputError, listed
 from hepfit.formats.reading import Source, read_in_order
 from hepfit.inference.control import compile_model
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.options import Options
 from hepfit.model.signal import depends_on_poi, is_strength
+from hepfit.names import unused
 from hepfit.results.notes import Note
 from hepfit.workspace import spec
 from hepfit.workspace.editing import formula_parameters, transformed, uses

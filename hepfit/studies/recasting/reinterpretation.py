@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepfit.arrays import Floats
-from hepfit.errors import InputError, check_choice, listed, unused
+from hepfit.errors import InputError, check_choice, listed
 from hepfit.files import PathLike
 from hepfit.formats.reading import Source
 from hepfit.inference.asymptotics import check_level
@@ -18,6 +18,7 @@ from hepfit.inference.control import blinding_notes
 from hepfit.inference.records import input_notes, origin
 from hepfit.inference.settings import AsimovKind
 from hepfit.model.model import Model
+from hepfit.names import unused
 from hepfit.parallel import Pool
 from hepfit.results.collections import Several, by_name
 from hepfit.results.hypotheses import BANDS, MEDIAN

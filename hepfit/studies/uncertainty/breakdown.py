@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from hepfit.arrays import Bools, Floats
-from hepfit.inference.best_fit import BestFit, constrained, measured
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.ranges import find_ranges
 from hepfit.inference.uncertainties import WIDTHS, Width, parabolic_width, profiles_of
+from hepfit.model.auxiliary import constrained, measured
 from hepfit.results.base import optional
 from hepfit.results.impacts import Part
 from hepfit.studies.groups import with_default_groups
@@ -65,7 +66,8 @@ def breakdown(
 def _frozen_shares(best: BestFit, total: Width, masks: list[Bools]) -> list[float]:
     """Return the share of the POI's variance that goes if each group keeps its best fit."""
     index, widths, profiles, parabolas = best.fitter.index, {}, {}, []
-    for key, held in {mask.tobytes(): mask for mask in masks if mask.any()}.items():
+    distinct = {mask.tobytes(): mask for mask in masks if mask.any()}
+    for key, held in distinct.items():
         frozen = best.holding(held)
         profile = profiles_of(frozen, [index])[0]
         if best.fitter.is_large and (width := parabolic_width(frozen, profile)):
@@ -78,7 +80,8 @@ def _frozen_shares(best: BestFit, total: Width, masks: list[Bools]) -> list[floa
     # Against a rate of 0, the curvature can be far too large to say where to look.
     guesses = [size if best.emptied is None and size > 0 else total.sigma for size in parabolas]
     ranges = find_ranges(list(profiles.values()), 1.0, guesses, WIDTHS, every=False)
-    widths |= zip(profiles, map(Width.of, profiles.values(), ranges, parabolas), strict=True)
+    for key, own, parabola in zip(profiles, ranges, parabolas, strict=True):
+        widths[key] = Width.of(profiles[key], own, parabola)
     return [_share(total, widths[mask.tobytes()]) if mask.any() else 0.0 for mask in masks]
 
 

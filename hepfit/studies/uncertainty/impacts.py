@@ -21,6 +21,7 @@ from hepfit.studies.uncertainty.shifts import global_impacts
 if TYPE_CHECKING:
     from distributed import Client
 
+# No model has this many parameters, so it limits nothing.
 MOST_REFITS = 10**9
 
 

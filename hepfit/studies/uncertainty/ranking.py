@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints, slices
-from hepfit.inference.best_fit import BestFit, prior_widths
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import uncertainties
 from hepfit.minimize import Minima
+from hepfit.model.auxiliary import prior_widths
 from hepfit.model.chords import Chords
 from hepfit.parallel import Pool
 from hepfit.results.notes import Note

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from hepfit.arrays import Bools, Floats, Ints, slices
-from hepfit.inference.best_fit import BestFit, centres, constrained, prior_widths
+from hepfit.inference.best_fit import BestFit
 from hepfit.inference.uncertainties import AGREEMENT
 from hepfit.minimize import REFIT
+from hepfit.model.auxiliary import centres, constrained, prior_widths
 from hepfit.model.likelihood import Data
 from hepfit.parallel import Pool
 from hepfit.studies.uncertainty.ranking import linear_impacts
