@@ -11,7 +11,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, FuncFormatter, LogFormatter, MaxNLocator, ScalarFormatter
+from matplotlib.ticker import (
+    AutoLocator,
+    FuncFormatter,
+    LogFormatter,
+    LogFormatterSciNotation,
+    MaxNLocator,
+    ScalarFormatter,
+)
 from matplotlib.transforms import Bbox
 
 from hepfit.arrays import Floats
@@ -216,6 +223,14 @@ class _RoomyTicks(AutoLocator):
         return ticks
 
 
+class _BetweenDecades(LogFormatterSciNotation):
+    """Where a short axis numbers its minor ticks too, write 0.3 and 20 in full."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        text = super().__call__(x, pos)
+        return f"{x:g}" if text and abs(math.log10(x)) < 2 else text
+
+
 def write_decades(ax: Axes) -> None:
     """Number a logarithmic axis as papers do: 0.1, 1 and 10 in full, and the rest as powers."""
 
@@ -226,6 +241,8 @@ def write_decades(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         if axis.get_scale() == "log" and isinstance(axis.get_major_formatter(), LogFormatter):
             axis.set_major_formatter(written)
+            if isinstance(axis.get_minor_formatter(), LogFormatter):
+                axis.set_minor_formatter(_BetweenDecades())
 
 
 def relabel(axis: Axis, text: str) -> None:

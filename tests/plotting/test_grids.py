@@ -132,3 +132,11 @@ def test_no_curve_reaches_across_a_failed_point():
     observed = next(line for line in ax.lines if line.get_label() == "Observed")
     assert np.isnan(observed.get_ydata()).tolist() == [False, False, True, False, False]
     assert "Failed" in legend(ax)
+
+
+def test_a_short_logarithmic_axis_is_numbered_in_full():
+    models = {mass: hepfit.counting(signal, 100, 100) for mass, signal in ((1, 40), (2, 15))}
+    ax = hepfit.plot(hepfit.grid(hepfit.load_grid(models), workers=1), log=True)
+    ax.set_ylim(0.25, 3.5)
+    ax.figure.draw_without_rendering()
+    assert {"0.3", "1", "2"} <= {text.get_text() for text in ax.get_yticklabels(which="both")}
