@@ -155,6 +155,19 @@ def test_signals_keep_the_modifiers_of_a_published_one():
         assert_same(result, index, hepfit.load(full(signal, 0.1, tilt=True)))
 
 
+def test_a_channel_may_be_blinded_in_part():
+    def blinded(signal):
+        builder = hepfit.Builder()
+        region = builder.channel("SR", [55, 16, 5])
+        region.sample("top", [40, 20, 4]).normfactor("k")
+        region.sample("new", signal).normfactor("mu")
+        return hepfit.load(builder, blind=True, signal_region="SR[1:]")
+
+    result = hepfit.reinterpret(blinded(SIGNALS[0]), {"SR": SIGNALS[:2]}, True)
+    for index, signal in enumerate(SIGNALS[:2]):
+        assert_same(result, index, blinded(signal))
+
+
 def test_a_derived_model_keeps_its_changes():
     def changed(signal):
         return hepfit.load(full(signal), fix="jes").derive(data={"SR": [45, 11]}, luminosity=2)

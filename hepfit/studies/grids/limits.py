@@ -169,7 +169,7 @@ def _test(calculator: Calculator, partition: Partition | None, model: Model) -> 
 
 
 def _test_together(calculator: Calculator, models: list[Model]) -> list[_TestedPoint | None]:
-    """Do as `_test` for models that share a likelihood. Those that need toys get None."""
+    """Do as `_test` for models that share a likelihood. Those to test alone get None."""
     settings, is_auto = calculator.settings, calculator.method.name == "auto"
     method = "asymptotic" if is_auto else calculator.method.name
     every = [
@@ -177,7 +177,9 @@ def _test_together(calculator: Calculator, models: list[Model]) -> list[_TestedP
     ]
     if not every[0].blind:
         observe(every)
-    chosen = [item for item in every if not (is_auto and of_search(item).objection())]
+    # If the data rule out μ = 0 altogether, the fit there depends on the way to it.
+    possible = [x for x in every if not (x.observed and x.observed.impossible_bin(0.0))]
+    chosen = [item for item in possible if not (is_auto and of_search(item).objection())]
     searches = solved_together(chosen, CRITERIA[method], calculator.cl)
     limits = {
         experiment: limit_result(experiment, crossings, method, calculator.cl, curve=False)

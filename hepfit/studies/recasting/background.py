@@ -146,6 +146,9 @@ def _recompiled(
     settings = [item for item in model.measurement.config.parameters if item.name != poi]
     measurement = replace(model.measurement, config=spec.Config(poi, [*settings, *held]))
     workspace = replace(model.workspace, channels=channels, measurements=[measurement])
+    if model.observed is not None:  # the counts follow below
+        empty = [spec.Observation(item.name, [0.0] * item.bins) for item in channels]
+        workspace = replace(workspace, observations=empty)
     new = compile_model(workspace, model.options.adding(poi=poi))
     if model.observed is None or new.observed is None:
         return new

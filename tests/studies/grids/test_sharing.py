@@ -130,3 +130,12 @@ def test_a_yield_that_is_not_a_number_fails_only_its_point(encoding):
     path.write_bytes(path.read_text().encode(encoding))
     result = hepfit.grid(hepfit.load_grid(search(), path), workers=1)
     assert ["not a finite number" in item.cause for item in result.failed] == [True]
+
+
+def test_data_that_rule_out_no_signal_are_tested_alone():
+    """With k as the POI, nothing fills the control region at 0."""
+    changes = {(1,): patches()[1,], (2,): [add(1, "signal", [0.0, 9.0], modifier("mu"))]}
+    signals = hepfit.load_grid(search(), patchset(search(), changes), poi="k")
+    result = hepfit.grid(signals, method="asymptotic", workers=1)
+    assert len(result.points) == 2
+    assert_as_alone(result, changes, {"poi": "k"}, method="asymptotic")
