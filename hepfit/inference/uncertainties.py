@@ -13,6 +13,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.profile import Profile, attempt, knots
 from hepfit.inference.ranges import Range, find_ranges, step_to_level
 from hepfit.minimize import LOOSE, REFIT, REPORTED, Policy
+from hepfit.model.auxiliary import prior_widths
 from hepfit.model.chords import Chords
 
 # The parabola stands for the profile where both give ±1σ to within this share.
@@ -23,6 +24,9 @@ WIDTHS = replace(REFIT, tolerance=1e-5)
 QUOTED = replace(REPORTED, tolerance=WIDTHS.tolerance, distant_starts=False)
 # The fits that test a parabola.
 PARABOLA_TEST = replace(LOOSE, flips=REFIT.flips)
+# With no more shared parameters than this, those fits are so cheap that every parameter gets them.
+# Only a fit sees how the others give way, as by leaving a bound or by a one-sided variation.
+FEW_PARAMETERS = 40
 
 
 class Width(NamedTuple):
@@ -132,7 +136,8 @@ def uncertainties(best: BestFit) -> Floats:
     """
     kernel, sigma = best.model.likelihood.kernel, best.sigma.copy()
     indices = np.flatnonzero((_suspect(best) & (best.sigma > 0))[: kernel.shared])
-    indices = indices[~_is_quadratic(best, indices)]
+    if kernel.shared > FEW_PARAMETERS:
+        indices = indices[~_is_quadratic(best, indices)]
     if not len(indices):
         return sigma
     profiles = profiles_of(best, indices.tolist())
@@ -181,7 +186,9 @@ def _suspect(best: BestFit) -> Bools:
         return np.ones(len(best.sigma), dtype=bool)
     model, steps, bounds = best.model, np.nan_to_num(best.sigma), best.fitter.bounds[..., 0]
     gaussian = np.array([item.constraint == "gaussian" for item in model.parameters])
-    lopsided = Chords.of(model.likelihood.kernel, best.theta, steps, bounds).uneven(steps)
+    # A variation that the data constrain may be lopsided just beyond its fitted uncertainty.
+    wide = np.maximum(steps, prior_widths(model))
+    lopsided = Chords.of(model.likelihood.kernel, best.theta, wide, bounds).uneven(wide)
     # The rates' own curvature changes within a step, so it must be a small part of the Hessian.
     point = best.curvature.point
     curved = abs(point.rates.curvature(1 - point.ratio)[:, 0]) * steps**2 > AGREEMENT
@@ -200,5 +207,6 @@ def _is_quadratic(best: BestFit, indices: Ints) -> Bools:
             with np.errstate(all="ignore"):  # a step may leave the likelihood's domain
                 rise = likelihood.at(theta, best.model.data).value - best.minimum.value
                 sides.append((2 * rise) ** -0.5)
-        result[part] = abs(np.mean(sides, axis=0) - 1) < AGREEMENT / 2
+        misses = np.array(sides) - 1  # large ones may cancel in their mean by chance
+        result[part] = abs(misses.mean(axis=0)) + (misses**2).max(axis=0) < AGREEMENT / 2
     return result

@@ -88,3 +88,18 @@ def test_a_pull_does_not_depend_on_where_the_fit_starts(shift):
     model = hepfit.load(counting(5, 50, 60, shift, settings=[{"name": "a", "inits": [0.8]}]))
     assert hepfit.pulls(model).parameters[-1].pull == pytest.approx(0, abs=1e-4)
     assert hepfit.impacts(model, workers=1).ranking[0].pull == pytest.approx(0, abs=1e-4)
+
+
+def test_an_uncertainty_is_the_profiles_where_another_parameter_leaves_its_bound():
+    builder = hepfit.Builder()
+    channel = builder.channel("SR", [0, 0, 1])
+    channel.sample("signal", [1.35, 0.77, 0.9]).normfactor("mu")
+    channel.sample("known", [0.56, 0.49, 0.45])
+    free = channel.sample("free", [0.71, 0.22, 0.73]).normfactor("k")
+    free.histosys("shape", [1.52, 0.35, 1.82], [0.09, 0.054, 0.41])
+    model = hepfit.load(builder)
+    best = hepfit.fit(model, minos="shape")
+    below, above = best.minos["shape"]
+    assert best.uncertainties["shape"][0] == pytest.approx(1)  # k = 0 hides it from the Hessian
+    assert above - below > 2.4
+    assert hepfit.pulls(model)["shape"].uncertainty == pytest.approx((above - below) / 2, rel=2e-3)
