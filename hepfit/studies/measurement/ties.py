@@ -106,7 +106,9 @@ class Tied:
                     continue
                 if abs(self._reached(row, further) - reached) < STUCK * abs(gap):
                     extreme = sorted([reached, profile.best.mu])[side]
-                    self.best.fitter.bounds[side, profile.fitter.index], bounded = extreme, True
+                    for fitter in (self.best.fitter, *(item.fitter for item in self.profiles)):
+                        fitter.bounds[side, profile.fitter.index] = extreme
+                    bounded = True
         if bounded:
             ranges = find_ranges(self.profiles, sigmas, self.scales, REFIT)
         for row, own in enumerate(ranges):
