@@ -15,5 +15,5 @@ def test_examples_are_copied_and_an_edited_one_is_kept():
     edited.write_text("mine")
     refused = run("examples", "new/folder")
     assert (refused.returncode, edited.read_text()) == (2, "mine")
-    assert "search.json exists" in refused.stderr
+    assert "search.json. They may be edited, or from an earlier hepfit. Move" in refused.stderr
     assert "cannot write" in run("examples", edited).stderr

@@ -6,7 +6,7 @@ import click
 
 import hepfit
 from hepfit.cli.group import subcommand
-from hepfit.errors import InputError
+from hepfit.errors import InputError, listed
 from hepfit.files import write_file
 
 
@@ -25,9 +25,17 @@ def examples(folder: Path) -> None:
     files = [path for path in sorted(source.rglob("*")) if path.is_file()]
     contents = {folder / path.relative_to(source): path.read_bytes() for path in files}
     try:
-        for target, content in contents.items():
-            if target.exists() and target.read_bytes() != content:
-                raise InputError(f"{target} exists and is not the example; name another folder")
+        others = [
+            str(target)
+            for target, content in contents.items()
+            if target.exists() and target.read_bytes() != content
+        ]
+        if others:
+            raise InputError(
+                "nothing was copied, since these files are not this version's examples: "
+                f"{listed(others)}. They may be edited, or from an earlier hepfit. Move them away "
+                "and run this again, or name a new folder, as in `hepfit examples FOLDER`"
+            )
         for target, content in contents.items():
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
