@@ -1,6 +1,7 @@
 """The back end "hepfit" of spey (arXiv:2307.06996), which spey finds through its entry point."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -102,7 +103,8 @@ class Backend(BackendBase):  # type: ignore[misc]
     def negative_loglikelihood(
         self, poi_test: Any = 1.0, expected: Any = ExpectationType.observed, **options: Any
     ) -> Any:
-        return self._held(self._data(expected, options.get("data")), poi_test, options)
+        data = self._data(expected, options.get("data"))
+        return self._held(data, poi_test, options, _wants_nll())
 
     def asimov_negative_loglikelihood(
         self,
@@ -111,7 +113,7 @@ class Backend(BackendBase):  # type: ignore[misc]
         test_statistics: str = "qtilde",
         **options: Any,
     ) -> Any:
-        return self._held(self._asimov(expected, test_statistics), poi_test, options)
+        return self._held(self._asimov(expected, test_statistics), poi_test, options, _wants_nll())
 
     def minimize_negative_loglikelihood(
         self,
@@ -119,7 +121,8 @@ class Backend(BackendBase):  # type: ignore[misc]
         allow_negative_signal: bool = True,
         **options: Any,
     ) -> tuple[float, float]:
-        return self._free(self._data(expected, options.get("data")), allow_negative_signal, options)
+        data = self._data(expected, options.get("data"))
+        return self._free(data, allow_negative_signal, options, _wants_nll())
 
     def minimize_asimov_negative_loglikelihood(
         self,
@@ -128,7 +131,7 @@ class Backend(BackendBase):  # type: ignore[misc]
         **options: Any,
     ) -> tuple[float, float]:
         signed = test_statistics in ("q", "qmu")
-        return self._free(self._asimov(expected, test_statistics), signed, options)
+        return self._free(self._asimov(expected, test_statistics), signed, options, _wants_nll())
 
     def _data(self, expected: Any, data: ArrayLike | None = None) -> Data:
         if data is not None:
@@ -146,22 +149,33 @@ class Backend(BackendBase):  # type: ignore[misc]
             self._asimov_sets[key] = self.model.asimov(truth.theta)
         return self._asimov_sets[key]
 
-    def _held(self, data: Data, mu: Any, options: Mapping[str, Any]) -> Any:
+    def _held(self, data: Data, mu: Any, options: Mapping[str, Any], as_nll: bool) -> Any:
         if isinstance(mu, Mapping):
             raise NotImplementedError
         _check_options(options)
         minimum = one_blas_thread(self.fitter.conditional)(data, float(mu))
-        value = self._nll(minimum, data)
+        value = self._value(minimum, data, as_nll)
         return (value, minimum.theta[:, 0]) if options.get("return_parameters") else value
 
-    def _free(self, data: Data, signed: bool, options: Mapping[str, Any]) -> tuple[float, float]:
+    def _free(
+        self, data: Data, signed: bool, options: Mapping[str, Any], as_nll: bool
+    ) -> tuple[float, float]:
         _check_options(options)
         fitter = Fitter.for_tests(self.model, "newton", -math.inf if signed else 0.0)
         minimum = one_blas_thread(fitter.free)(data)
-        return fitter.mu(minimum), self._nll(minimum, data)
+        return fitter.mu(minimum), self._value(minimum, data, as_nll)
 
-    def _nll(self, minimum: Minima, data: Data) -> float:
-        return float(minimum.value[0]) + self.model.likelihood.constant(data)
+    def _value(self, minimum: Minima, data: Data, as_nll: bool) -> float:
+        nll = float(minimum.value[0]) + self.model.likelihood.constant(data)
+        return nll if as_nll else math.exp(-nll)
+
+
+def _wants_nll() -> bool:
+    """Return the `return_nll` of the method of spey that has called the back end.
+
+    spey neither passes it on nor applies it to the answer, so only that method's frame has it.
+    """
+    return bool(sys._getframe(2).f_locals.get("return_nll", True))
 
 
 def _check_options(options: Mapping[str, Any]) -> None:
