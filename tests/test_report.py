@@ -195,3 +195,26 @@ def test_a_partly_blind_report_says_which_data_are_real():
     page = Path("a.html").read_text(encoding="utf-8")
     assert "the control regions have their data" in page
     assert "pre-fit Asimov data stand in" not in page
+
+
+def test_a_normalised_spectrum_is_reported():
+    builder = hepfit.Builder()
+    spectrum = builder.spectrum("pt", [500, 300], edges=[0, 50, 100], normalised=True)
+    channel = builder.channel("region", [210, 130])
+    channel.unfold(spectrum, events=[[200, 0], [0, 100]], mc_stat=False)
+    channel.sample("top", [10, 10])
+    result = hepfit.report(hepfit.load(builder.workspace), "unfolded.html", toys=20, workers=1)
+    absolute, shape = result.measure.spectra
+    assert (absolute.name, shape.name) == ("pt", "pt_normalised")
+    assert [item.value for item in shape.bins] == pytest.approx(
+        [500 / 860 / 50, 360 / 860 / 50], rel=1e-4
+    )
+    assert "The spectrum of pt_normalised" in Path("unfolded.html").read_text(encoding="utf-8")
+
+
+def test_every_study_takes_the_minimizer():
+    model = hepfit.counting(signal=[10], background=[100], observed=[120], uncertainty=[5])
+    result = hepfit.report(model, minimizer="migrad", toys=20, workers=1).to_dict()
+    used = [x["minimizer"] for x in result.values() if isinstance(x, dict) and "minimizer" in x]
+    assert len(used) > 5
+    assert set(used) == {"migrad"}

@@ -1,7 +1,6 @@
 """The default method: the asymptotic formulas where they hold, and toys where they do not."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -13,14 +12,11 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile
 from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
-from hepfit.inference.validity import objection_to_wilks, of_search
+from hepfit.inference.validity import Found, objection_to_wilks, of_search
 from hepfit.model.model import Model
-from hepfit.results.base import Result
 from hepfit.results.hypotheses import CLs, Limit, Significance
 from hepfit.results.intervals import Interval
 from hepfit.results.notes import Note
-
-Found = TypeVar("Found", bound=Result)
 
 
 def limit(model: Model, cl: float, settings: Settings) -> Limit:
@@ -102,7 +98,7 @@ def _chosen(
 def accepted(formulas: Found, settings: Settings) -> Found:
     """Return the result of the formulas, to which there is no objection."""
     _check_toys(settings)
-    notes = [note for note in formulas.notes if note.kind != "few-events"]
+    notes = list(formulas.notes)
     if settings.toys is not None or settings.precision is not None:
         text = "no toys were thrown where the asymptotic formulas hold; --method can ask for them"
         notes.append(Note(text, "choice"))

@@ -158,7 +158,9 @@ class BestFit:
     def notes(self, refits: Sequence[Floats] = ()) -> list[Note]:
         """Return the cautions that go with anything read from this fit, and from some `refits`."""
         model = self.model
-        notes = fit_notes(self.fitter, np.hstack([self.reported_fits(), *refits]))
+        notes = fit_notes(
+            self.fitter, np.hstack([self.reported_fits(), *refits]), self.minimum.theta
+        )
         lower, upper = model.bounds[..., 0]
         margin = ON_BOUND * np.nan_to_num(self.sigma)
         beyond = (lower < upper) & ((self.theta < lower - margin) | (self.theta > upper + margin))

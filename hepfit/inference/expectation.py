@@ -19,23 +19,8 @@ from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.results.notes import Note
 
-# Below this many events, asymptotic p-values are off by tens of percent.
-FEW_EVENTS = 10.0
 # Data this many standard deviations from the background are a measurement, not a search.
 FAR = 20.0
-# Rates are raised to this, so that an empty bin can be divided by.
-LEAST_COUNT = 1e-30
-
-
-def effective_events(background: Floats, total: Floats, share: float) -> float:
-    """Return the count of a single bin whose score has the same skewness as that of these rates.
-
-    That is (Σ ν p²)³ / (Σ ν p³)², for the purity p and the rate ν with `share` of the signal.
-    """
-    background, total = np.maximum([background, total], LEAST_COUNT)
-    purity = abs(total - background) / np.maximum(total, background)
-    rate = background + share * (total - background)
-    return float((rate @ purity**2) ** 3 / (rate @ purity**3) ** 2) if purity.any() else np.inf
 
 
 class Experiment:
@@ -157,15 +142,3 @@ class Experiment:
         notes += bound_notes(self.fitter, np.hstack(fits))
         settings = {"method": method, "asimov": self.kind, "inject": self.inject}
         return record(self.fitter, notes) | settings
-
-    def few_events(self, mu: float, share: float, null: float = 0.0) -> list[Note]:
-        """Advise toys if few events carry the sensitivity to μ, counting `share` of the signal."""
-        theta = np.hstack([self.fitter.with_mu(self.truth(null), value) for value in (0.0, mu)])
-        background, total = self.model.likelihood.rates(theta).total.T
-        if (count := effective_events(background, total, share)) >= FEW_EVENTS:
-            return []
-        text = (
-            f"only about {max(count, 0.1):.1f} events carry the sensitivity, so the asymptotic "
-            "formulas are unreliable here; toys are the better method (--method toys)"
-        )
-        return [Note(text, "few-events")]

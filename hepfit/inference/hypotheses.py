@@ -7,6 +7,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import verify
 from hepfit.inference.settings import Settings
 from hepfit.inference.statistics import check_mu
+from hepfit.inference.validity import advised
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BANDS, CLs, Significance
 from hepfit.results.notes import Note
@@ -16,7 +17,7 @@ def cls(model: Model, mu: float, settings: Settings) -> CLs:
     """Test the signal strength `mu` with q̃_μ."""
     check_mu("the tested signal strength", mu)
     experiment = Experiment.for_exclusion(model, settings)
-    return cls_at(experiment, float(mu))
+    return advised(cls_at(experiment, float(mu)), experiment, float(mu))
 
 
 def cls_at(experiment: Experiment, mu: float) -> CLs:
@@ -40,13 +41,14 @@ def cls_result(experiment: Experiment, mu: float) -> CLs:
         CLb=clb,
         CLs_exp=[math.exp(log_cls(deficit(root, separation) - n, separation)) for n in BANDS],
         mu=mu,
-        **experiment.record("asymptotic", experiment.few_events(mu, share=0.5)),
+        **experiment.record("asymptotic", []),
     )
 
 
 def significance(model: Model, settings: Settings) -> Significance:
     """Test the background with q₀. The expected significance is that of the injected signal."""
-    return significance_of(Experiment.for_discovery(model, settings))
+    experiment = Experiment.for_discovery(model, settings)
+    return advised(significance_of(experiment), experiment, experiment.inject or 1.0)
 
 
 def significance_of(experiment: Experiment) -> Significance:
@@ -54,7 +56,7 @@ def significance_of(experiment: Experiment) -> Significance:
     if observed:
         observed.check_possible(0.0)
     z = abs(observed.root(0.0)) if observed else None
-    notes = experiment.few_events(experiment.inject or 1.0, share=0.0, null=experiment.inject)
+    notes = []
     if place := signal.impossible_bin(0.0):
         text = (
             f"{place} has signal and no background, so the formulas' expected significance is "

@@ -12,6 +12,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import attempt
 from hepfit.inference.scale import check_rising, rough_uncertainty
 from hepfit.inference.settings import Settings
+from hepfit.inference.validity import advised
 from hepfit.minimize import LOOSE, TIGHT
 from hepfit.model.model import Model
 from hepfit.results.hypotheses import BAND_NAMES, BANDS, MEDIAN, Curve, Limit
@@ -30,7 +31,13 @@ def limit(model: Model, cl: float, settings: Settings, method: str) -> Limit:
     """Set the limits by one of the `CRITERIA`."""
     check_level(cl, method)
     experiment = Experiment.for_exclusion(model, settings)
-    return limit_of(experiment, method, cl, curve=True)
+    found = limit_of(experiment, method, cl, curve=True)
+    return advised(found, experiment, signal_scale(found))
+
+
+def signal_scale(limit: Limit) -> float:
+    """Return the median expected limit, or else the largest limit that exists."""
+    return limit.expected[MEDIAN] or max(x or 0.0 for x in (*limit.expected, limit.observed))
 
 
 def limit_of(experiment: Experiment, method: str, cl: float, curve: bool) -> Limit:
@@ -44,16 +51,14 @@ def limit_result(
 ) -> Limit:
     """Describe the limits that `solved_limits` has found."""
     limits = [crossing.answer for crossing in crossings]
-    existing = [limit for limit in limits if limit is not None]
-    # The median sets the scale of the signal, or else the nearest limit that exists.
-    notes = experiment.few_events(limits[MEDIAN] or max(existing), share=0.5)
+    notes = []
     missing = [crossing.name.removesuffix(" limit") for crossing in crossings if crossing.error]
     if missing:
         text = (
             f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
             f"cancel any {experiment.fitter.name} at less cost than an exclusion needs"
         )
-        notes.insert(0, Note(text, "missing"))
+        notes.append(Note(text, "missing"))
     fields = experiment.record(method, notes)
     empty = Curve(mu=[], observed=None, expected=[])
     return Limit(

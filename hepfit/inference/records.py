@@ -75,11 +75,11 @@ def label_notes(model: Model, names: Collection[str]) -> list[Note]:
     ]
 
 
-def fit_notes(fitter: Fitter, theta: Floats) -> list[Note]:
+def fit_notes(fitter: Fitter, theta: Floats, best: Floats | None = None) -> list[Note]:
     """Return the notes on a result that rests on fits to the model's data, (parameters, fits)."""
     model = fitter.model
     notes = [BLIND, *blinding_notes(model)] if (model.blinded & ~model.masked).any() else []
-    return notes + envelope_notes(model, theta) + bound_notes(fitter, theta)
+    return notes + envelope_notes(model, theta) + bound_notes(fitter, theta, best)
 
 
 def envelope_notes(model: Model, theta: Floats) -> list[Note]:
@@ -94,8 +94,21 @@ def envelope_notes(model: Model, theta: Floats) -> list[Note]:
     return notes
 
 
-def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
-    """Name the parameters that rest on a bound in any of some fits, (parameters, fits)."""
+def bound_notes(fitter: Fitter, theta: Floats, best: Floats | None = None) -> list[Note]:
+    """Name the parameters that rest on a bound in any of some fits, (parameters, fits).
+
+    Those that do not in the `best` fit, if that is given, get a note that says so.
+    """
+    names = _resting(fitter, theta)
+    at_best = names if best is None else _resting(fitter, best)
+    texts = [f"a bound holds {listed(at_best)}"] if at_best else []
+    if others := [name for name in names if name not in at_best]:
+        where = "not at the best fit but in a refit, as at the end of an interval"
+        texts.append(f"a bound holds {listed(others)}, {where}")
+    return [Note(f"{x}, and so shapes this result; --bounds moves it", "bound") for x in texts]
+
+
+def _resting(fitter: Fitter, theta: Floats) -> list[str]:
     model, (lower, upper) = fitter.model, fitter.bounds
     # A range that an inference gave the POI is part of the method, and no bound of the model's.
     own = (fitter.bounds == model.bounds) & (lower < upper)
@@ -109,10 +122,7 @@ def bound_notes(fitter: Fitter, theta: Floats) -> list[Note]:
         for side, index in np.argwhere(resting).tolist()
         if not (at_zero[side, index] and _ends_at_zero(fitter, index))
     ]
-    if not names:
-        return []
-    held = listed(list(dict.fromkeys(names)))
-    return [Note(f"a bound holds {held}, and so shapes this result; --bounds moves it", "bound")]
+    return list(dict.fromkeys(names))
 
 
 def _ends_at_zero(fitter: Fitter, index: int) -> bool:

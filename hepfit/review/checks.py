@@ -12,6 +12,7 @@ from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.intervals import scan
 from hepfit.inference.records import origin
+from hepfit.inference.settings import MinimizerName
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.uncertainties import poi_width
 from hepfit.model.model import Model
@@ -53,6 +54,7 @@ def review(
     cl: float,
     toys: int,
     seed: int,
+    minimizer: MinimizerName,
     **pool: Any,
 ) -> Report:
     """Return the report's numbers. A study that fails, or does not apply, is listed as missing."""
@@ -65,11 +67,11 @@ def review(
     with Pool(**pool):  # this checks the workers and the scheduler
         pass
     results: dict[str, Any] = {
-        "yields": yields(model),
+        "yields": yields(model, minimizer=minimizer),
         "inspect": _inspection(model, original),
-        "pulls": pulls(model),
+        "pulls": pulls(model, minimizer=minimizer),
     }
-    studies: dict[str, Callable[[Model], Result]] = {
+    studies: dict[str, Callable[..., Result]] = {
         "limit": partial(limit, cl=cl, seed=seed, **pool),
         "significance": partial(significance, seed=seed, **pool),
         "scan": partial(scan, points=SCAN_POINTS),
@@ -79,7 +81,7 @@ def review(
         "jackknife": partial(_jackknife, cl=cl, **pool),
         "compatibility": partial(compatibility, seed=seed, **pool),
         "gof": partial(gof, toys=toys, seed=seed, **pool),
-        "scan2d": lambda model: _plane(model, results.get("impacts"), **pool),
+        "scan2d": lambda model, **options: _plane(model, results.get("impacts"), **options, **pool),
     }
     if len(model.pois) > 1:
         studies["measure"] = partial(measure, groups=groups)
@@ -90,7 +92,7 @@ def review(
             missing[name] = reason
     for name, study in studies.items():
         try:
-            results[name] = study(model)
+            results[name] = study(model, minimizer=minimizer)
         except (InputError, ComputationError) as error:
             missing[name] = str(error)
             if isinstance(error, ComputationError):
@@ -100,7 +102,7 @@ def review(
         poi=model.poi,
         attention=[],
         missing=missing,
-        profile_errors=_profile_errors(model),
+        profile_errors=_profile_errors(model, minimizer),
         **results,
     )
     return msgspec.structs.replace(report, attention=findings(report) + failures)
@@ -131,25 +133,25 @@ def _inspection(model: Model, original: Model | None) -> Summary:
     return msgspec.structs.replace(result, variations=kept, notes=notes)
 
 
-def _profile_errors(model: Model) -> tuple[float, float] | None:
+def _profile_errors(model: Model, minimizer: MinimizerName) -> tuple[float, float] | None:
     """Return those of `fit`, but free of the POI's upper bound like the rest of the report."""
-    best = BestFit.of(model, "newton")
+    best = BestFit.of(model, minimizer)
     return poi_width(best).errors if model.poi and best.sigma[model.poi_index] > 0 else None
 
 
-def _jackknife(model: Model, cl: float, **pool: Any) -> Jackknife:
+def _jackknife(model: Model, cl: float, **options: Any) -> Jackknife:
     if len(fitted_groups(model, None)) <= MOST_LIMITS:
         # Toys for each channel could take longer than all the rest, and only the shifts matter.
-        return jackknife(model, cl, method="asymptotic", **pool)
-    result = jackknife(model, limits=False, **pool)
+        return jackknife(model, cl, method="asymptotic", **options)
+    result = jackknife(model, limits=False, **options)
     note = (
         f"with over {MOST_LIMITS} channels the report sets no limits here; `hepfit jackknife` does"
     )
     return msgspec.structs.replace(result, notes=[*result.notes, Note(note, "missing")])
 
 
-def _plane(model: Model, ranked: Impacts | None, **pool: Any) -> Scan2D:
+def _plane(model: Model, ranked: Impacts | None, **options: Any) -> Scan2D:
     """Scan the POI against the parameter with the largest impact on it."""
     if not (ranked and ranked.ranking):
         raise InputError("this scans the POI against the first of the impacts, and there is none")
-    return scan2d(model, model.poi, ranked.ranking[0].name, points=PLANE_POINTS, **pool)
+    return scan2d(model, model.poi, ranked.ranking[0].name, points=PLANE_POINTS, **options)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
+from hepfit.inference.settings import MinimizerName
 from hepfit.model.model import Model
 from hepfit.plotting.figures import plot
 from hepfit.results.layout import LayoutSource
@@ -32,6 +33,7 @@ def report(
     cl: float = 0.95,
     toys: int = 500,
     seed: int = 0,
+    minimizer: MinimizerName = "newton",
     figures: PathLike | None = None,
     figure_format: str = "pdf",
     experiment: str | None = None,
@@ -57,6 +59,8 @@ def report(
         The confidence level of the limits.
     toys, seed
         For the goodness of fit.
+    minimizer
+        As for `fit`.
     figures, figure_format
         A folder in which to save each figure too, as "pdf", "png" or "svg".
     experiment, label
@@ -90,7 +94,8 @@ def report(
         _make_folder(figures)
     if layout is not None:
         model = model.derive(layout=layout)
-    result = review(model, original, groups, cl, toys, seed, workers=workers, scheduler=scheduler)
+    pool = {"workers": workers, "scheduler": scheduler}
+    result = review(model, original, groups, cl, toys, seed, minimizer, **pool)
     parts = list(sections(styled(result)))
     drawings = [drawing for part in parts for drawing in part.drawings]
     style = {"experiment": experiment, "label": label}

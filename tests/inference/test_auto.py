@@ -135,3 +135,11 @@ def test_penalty_on_the_poi_takes_toys():
     assert result.method == "toys"
     assert "penalty" in result.notes[0]
     assert result.expected[2] < 0.8 * result.asymptotic.expected[2]
+
+
+@pytest.mark.parametrize("infer", [hepfit.limit, hepfit.cls, hepfit.significance])
+def test_the_formulas_quote_the_count_that_chooses_toys(infer):
+    model = hepfit.counting(signal=[3, 2], background=[2, 4], observed=[3, 5], uncertainty=[1, 1])
+    chosen, formulas = infer(model, toys=200, workers=1), infer(model, method="asymptotic")
+    assert "events carry" in formulas.notes[0]
+    assert chosen.notes[0].split(",")[0] == formulas.notes[0].split(",")[0]

@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from kinds import KINDS
 from support import close, counting, limits, modifier, on_off, sample, workspace
 
 import hepfit
@@ -118,3 +119,21 @@ def test_every_interval_of_one_profile_is_the_same(observed):
 
 def test_fit_gives_no_interval_that_is_the_parabolas():
     assert hepfit.fit(hepfit.load(counting(100, 1e4, 1.1e4))).profile_errors is None
+
+
+@pytest.mark.parametrize("study", [hepfit.pulls, hepfit.impacts])
+def test_a_bound_that_only_a_refit_meets_is_said_to_be_so(study):
+    spec = KINDS["several_pois"]()  # nu is less than one standard deviation above 0
+    (note,) = bound_notes(study(hepfit.load(spec)))
+    assert note.startswith("a bound holds nu, not at the best fit but in a refit")
+    assert not bound_notes(study(hepfit.load(spec, bounds={"nu": (-9, 9)})))
+
+
+def test_a_grid_says_that_a_bound_holds_only_its_cls():
+    signal = sample(
+        "signal", [2000], modifier("mu"), modifier("a", "normsys", {"hi": 1.1, "lo": 0.9})
+    )
+    spec = workspace({"SR": ([signal, sample("background", [100])], [100])})
+    assert not bound_notes(hepfit.limit(hepfit.load(spec)))
+    (note,) = bound_notes(hepfit.grid(hepfit.load_grid({500: spec}), workers=1))
+    assert note.startswith("500: in a fit for CLs at mu = 1, a bound holds a,")

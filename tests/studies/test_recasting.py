@@ -435,6 +435,29 @@ def test_spey_finds_the_back_end_and_gets_the_same_numbers(tmp_path, monkeypatch
     assert median == pytest.approx(limit.expected[2], rel=1e-3)
     bounds = theirs.backend.config().suggested_bounds  # with these, spey makes the fit itself
     assert theirs.likelihood(par_bounds=bounds) == pytest.approx(theirs.likelihood(), abs=1e-3)
+    for likelihood in (theirs.likelihood, theirs.asimov_likelihood):
+        assert -np.log(likelihood(return_nll=False)) == pytest.approx(likelihood())
+    for maximum in (theirs.maximize_likelihood, theirs.maximize_asimov_likelihood):
+        assert -np.log(maximum(return_nll=False)[1]) == pytest.approx(maximum()[1])
+
+
+def test_migrad_gives_the_same_numbers(monkeypatch):
+    model = hepfit.counting(signal=[6], background=[50], observed=[52], uncertainty=[5])
+    signals = {"counts": [6, 12]}
+    usual = hepfit.reinterpret(model, signals, limits=True), hepfit.simplify(model)
+    monkeypatch.delattr("hepfit.minimize.ladder.descend")  # no Newton step may be taken
+    points = hepfit.reinterpret(model, signals, limits=True, minimizer="migrad", workers=1)
+    simple = hepfit.simplify(model, minimizer="migrad")
+    assert points.observed == pytest.approx(usual[0].observed, rel=1e-3)
+    assert points.CLs_obs == pytest.approx(usual[0].CLs_obs, rel=1e-3)
+    assert simple.full_limits == pytest.approx(usual[1].full_limits, rel=1e-3)
+
+
+def test_searches_that_differ_in_blinding_are_not_compared():
+    models = [hepfit.load(full(SIGNALS[0]), signal_region="SR", blind=x) for x in (False, True)]
+    results = [hepfit.reinterpret(model, {"SR": [6, 2]}) for model in models]
+    with pytest.raises(hepfit.InputError, match="in its blinding"):
+        hepfit.best_search(results)
 
 
 def test_a_signal_that_is_impossible_at_one_keeps_its_limits():

@@ -10,7 +10,7 @@ from hepfit.cli.grids import check_tested
 from hepfit.cli.group import subcommand
 from hepfit.cli.methods import asimov
 from hepfit.cli.models import MODEL, inputs_of, shaping
-from hepfit.cli.options import STORE, WORKERS, confidence_level, given, together
+from hepfit.cli.options import MINIMIZER, STORE, WORKERS, confidence_level, given, together
 from hepfit.cli.output import OUTPUT, delivery, pictures
 from hepfit.errors import listed
 from hepfit.formats.signal_tables import read_signals
@@ -30,7 +30,8 @@ from hepfit.studies.recasting.background import background_model
 @click.option(
     "--keep-modifiers", is_flag=True, help="Give them the modifiers of the workspace's signal."
 )
-@together(confidence_level("0.95"), asimov(), WORKERS, STORE, pictures("points"), MODEL, OUTPUT)
+@together(confidence_level("0.95"), asimov(), WORKERS, STORE, MINIMIZER)
+@together(pictures("points"), MODEL, OUTPUT)
 def reinterpret(workspace: str, table: str, **options: Any) -> None:
     """Test every signal of a table against one search.
 

@@ -7,13 +7,14 @@ import click
 import hepfit
 from hepfit.cli.group import subcommand
 from hepfit.cli.models import on_model
-from hepfit.cli.options import SEED
+from hepfit.cli.options import MINIMIZER, SEED
 from hepfit.results.base import Result
 
 
 @subcommand
 @click.option("--third-moments/--symmetric", default=True, help="Whether to keep the skew.")
 @SEED
+@MINIMIZER
 @on_model
 def simplify(model: hepfit.Model, **options: Any) -> Result:
     """Find the simplified likelihood of the signal regions.

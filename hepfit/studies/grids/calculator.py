@@ -91,9 +91,13 @@ class Calculator:
 
 
 def further_bounds(limit: Limit, *tests: CLs | Significance | None) -> list[Note]:
-    """Return the notes on bounds that some tests have, and the limit beside them lacks."""
-    notes = dict.fromkeys(note for test in tests if test for note in test.notes)
-    return [note for note in notes if note.kind == "bound" and note not in limit.notes]
+    """Return the notes on bounds that the limit lacks, each with the test that has it."""
+    notes = []
+    for test in filter(None, tests):
+        what = f"CLs at {test.poi} = {test.mu:g}" if isinstance(test, CLs) else "the significance"
+        further = [note for note in test.notes if note.kind == "bound" and note not in limit.notes]
+        notes += [note.prefixed(f"in a fit for {what}, ") for note in further]
+    return notes
 
 
 def _run(

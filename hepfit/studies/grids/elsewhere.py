@@ -14,6 +14,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import significance_of
 from hepfit.inference.toys.blocks import check_seed, divided
 from hepfit.inference.toys.engine import check_failures, failures
+from hepfit.inference.validity import advised
 from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
@@ -148,7 +149,7 @@ def elsewhere(
 def _test(minimizer: MinimizerName, model: Model) -> _Tested:
     search = _Search(model, "prefit", 1.0, minimizer)
     background = Background.of(search.fitter, search.fitted_background())
-    result = significance_of(search)
+    result = advised(significance_of(search), search, search.inject or 1.0)
     notes = [FEW_EVENTS if note.kind == FEW_EVENTS.kind else note for note in result.notes]
     return _Tested(replace(result, notes=notes), background)
 

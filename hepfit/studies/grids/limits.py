@@ -12,7 +12,7 @@ from hepfit.inference import auto
 from hepfit.inference.asymptotics import CRITERIA
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.hypotheses import cls_at, cls_result
-from hepfit.inference.limits import limit_of, limit_result
+from hepfit.inference.limits import limit_of, limit_result, signal_scale
 from hepfit.inference.methods import Method
 from hepfit.inference.profile import verify
 from hepfit.inference.records import origin
@@ -24,7 +24,7 @@ from hepfit.inference.settings import (
     MinimizerName,
     PriorLike,
 )
-from hepfit.inference.validity import of_search
+from hepfit.inference.validity import advised, few_event_notes, of_search
 from hepfit.model.model import Model
 from hepfit.parallel import Pool
 from hepfit.results.base import Record
@@ -186,6 +186,11 @@ def _test_together(calculator: Calculator, models: list[Model]) -> list[_TestedP
         for experiment, crossings in zip(chosen, searches, strict=True)
         if not isinstance(crossings, ComputationError)
     }
+    if not is_auto:
+        scales = {experiment: signal_scale(limit) for experiment, limit in limits.items()}
+        for experiment, note in few_event_notes(scales).items():
+            limit = limits[experiment]
+            limits[experiment] = replace(limit, notes=[*limit.notes, note])
     if limits:
         verify([(profile, 1.0) for experiment in limits for profile in experiment.profiles()])
     points = {}
@@ -231,6 +236,7 @@ def _limit_and_cls(calculator: Calculator, model: Model) -> tuple[Limit, CLs | C
             limit = auto.limit_of(experiment, calculator.cl, settings, curve=False)
         else:
             limit = limit_of(experiment, method.name, calculator.cl, curve=False)
+            limit = advised(limit, experiment, signal_scale(limit))
         test = partial(cls_at, experiment)
         if limit.method == "toys":
             test = partial(calculator.cls, model, limit=limit)

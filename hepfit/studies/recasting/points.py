@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from hepfit.arrays import Floats
 from hepfit.errors import ComputationError
 from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
-from hepfit.inference.expectation import FEW_EVENTS, Experiment, effective_events
+from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import Knot, Profile, Request, evaluate, verify
 from hepfit.inference.records import bound_notes
-from hepfit.inference.settings import AsimovKind
+from hepfit.inference.settings import AsimovKind, MinimizerName
+from hepfit.inference.validity import ENOUGH_EVENTS, effective_events
 from hepfit.minimize import LOOSE, REPORTED, Policy
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BANDS
@@ -55,10 +56,16 @@ class Point(Record, frozen=True, kw_only=True):
 class Recaster:
     """Holds what all signals share: the compiled model, the background's fit and Asimov data."""
 
-    def __init__(self, source: OpenModel, asimov: AsimovKind | None, cl: float | None) -> None:
+    def __init__(
+        self,
+        source: OpenModel,
+        asimov: AsimovKind | None,
+        cl: float | None,
+        minimizer: MinimizerName,
+    ) -> None:
         """Limits are set if there is a `cl`."""
         self.source, self.cl = source, cl
-        self.shared = shared = Experiment(source.model, asimov, 0.0, "newton")
+        self.shared = shared = Experiment(source.model, asimov, 0.0, minimizer)
         self.null = None if shared.blind else shared.fitter.conditional(source.model.data, 0.0)
         self.truth = self.null.theta if self.null and shared.kind == "postfit" else shared.truth(0)
         # With events in a bin that has no background, no ratio to it is finite.
@@ -139,9 +146,10 @@ class Recaster:
         return fields
 
     def _has_few_events(self, yields: Floats) -> bool:
+        """Count with the other parameters held, since a fit for this alone would slow a scan."""
         fitted, bins = ~self.source.model.masked[self.source.bins], self.source.bins
         background = self.asimov.counts[bins, 0][fitted]
-        return effective_events(background, background + yields[fitted], share=0.5) < FEW_EVENTS
+        return effective_events(background, background + yields[fitted], background) < ENOUGH_EVENTS
 
     def _bound_notes(self, experiment: Experiment) -> list[str]:
         fits = [self.truth, *(profile.reported_fits() for profile in experiment.profiles())]

@@ -16,7 +16,7 @@ from hepfit.formats.reading import Source
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.control import blinding_notes
 from hepfit.inference.records import input_notes, origin
-from hepfit.inference.settings import AsimovKind
+from hepfit.inference.settings import AsimovKind, MinimizerName
 from hepfit.model.model import Model
 from hepfit.names import unused
 from hepfit.parallel import Pool
@@ -43,6 +43,7 @@ def reinterpret(
     keep_modifiers: bool = False,
     cl: float = 0.95,
     asimov: AsimovKind | None = None,
+    minimizer: MinimizerName = "newton",
     labels: Mapping[str, Sequence[object]] | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -64,7 +65,7 @@ def reinterpret(
         The relative uncertainty of each signal's normalisation, as 0.2. It is log-normal.
     keep_modifiers
         Give each signal the modifiers of the model's own, at the same relative size in each bin.
-    cl, asimov
+    cl, asimov, minimizer
         As in `limit`.
     labels
         Columns that describe the points in tables, such as their masses.
@@ -101,13 +102,14 @@ def reinterpret(
         if len(values) != count:
             raise InputError(f"the label {name!r} has {len(values)} values for {count} points")
     source = opened(background, list(arrays), uncertainty, keep_modifiers)
-    recaster = Recaster(source, asimov, cl if limits else None)
+    recaster = Recaster(source, asimov, cl if limits else None, minimizer)
     identity = {
         "command": "reinterpret",
         "origin": origin(source.model),
         "channels": list(arrays),
         "asimov": recaster.shared.kind,
         "cl": recaster.cl,
+        "minimizer": minimizer,
     }
     kept = None if store is None else Store(store, identity)
     found = _Columns(limits)

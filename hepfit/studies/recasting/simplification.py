@@ -16,6 +16,7 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.limits import solved_limits
 from hepfit.inference.records import bound_notes, input_notes, origin
+from hepfit.inference.settings import MinimizerName
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.model.model import Model
 from hepfit.model.options import Options
@@ -28,7 +29,9 @@ from hepfit.studies.recasting.background import signal_yields
 DRAWS, BLOCK = 100_000, 1000
 
 
-def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simplified:
+def simplify(
+    model: Model, *, third_moments: bool = True, seed: int = 0, minimizer: MinimizerName = "newton"
+) -> Simplified:
     """Return the simplified likelihood of a model's signal regions (arXiv:1809.05548).
 
     The background is fitted to the control regions and the auxiliary data. Its moments are those of
@@ -43,6 +46,8 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
         Whether to keep the skew of each bin.
     seed
         Of the draws.
+    minimizer
+        As for `fit`.
 
     Returns
     -------
@@ -73,7 +78,7 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
         chosen &= model.roles.signal
     if chosen.sum() > MOST_BINS:
         raise InputError(f"a simplified likelihood may have {MOST_BINS} bins, not {chosen.sum()}")
-    best = _control_fit(model, chosen)
+    best = _control_fit(model, chosen, minimizer)
     mean, covariance, third = _moments(model, best, chosen, np.random.default_rng(seed))
     counts = model.known_counts[chosen]
     signal = signal_yields(model, best.minimum.theta)[chosen].tolist() if model.poi else None
@@ -93,7 +98,7 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
     if model.poi:
         simple = compile_model(workspace, Options(blind=numbers["observed"] is None))
         try:
-            limits = [_limits(model), _limits(simple)]
+            limits = [_limits(model, minimizer), _limits(simple, minimizer)]
         except ComputationError as error:
             notes.append(Note(f"the limits are not compared, because {error}", "missing"))
     channels = model.workspace.channels
@@ -109,7 +114,7 @@ def simplify(model: Model, *, third_moments: bool = True, seed: int = 0) -> Simp
     )
 
 
-def _control_fit(model: Model, chosen: Bools) -> BestFit:
+def _control_fit(model: Model, chosen: Bools, minimizer: MinimizerName) -> BestFit:
     """Fit the background to all but the chosen bins."""
     if not model.parameters or model.likelihood.choices:
         raise InputError("a simplified likelihood needs a model with parameters, and no envelope")
@@ -122,7 +127,7 @@ def _control_fit(model: Model, chosen: Bools) -> BestFit:
         options=dataclasses.replace(model.options, blind=False, mask=(), validation=()),
     )
     index, span = (model.poi_index, (0.0, 0.0)) if model.poi else (0, ())
-    best = BestFit(Fitter(control, "newton", index, span))
+    best = BestFit(Fitter(control, minimizer, index, span))
     slopes = model.likelihood.rates(best.minimum.theta).jacobian
     acting = slopes.information_diagonal(chosen[:, None].astype(float))[:, 0] > NEGLIGIBLE
     unmeasured = acting & ~best.curvature.fixed & ~best.curvature.at_bound & ~best.determined
@@ -160,6 +165,6 @@ def _moments(
     return centre[:, 0] + first, covariance, third_central
 
 
-def _limits(model: Model) -> list[float | None]:
-    crossings = solved_limits(Experiment(model, None, 0.0, "newton"), CRITERIA["asymptotic"], 0.95)
+def _limits(model: Model, minimizer: MinimizerName) -> list[float | None]:
+    crossings = solved_limits(Experiment(model, None, 0.0, minimizer), CRITERIA["asymptotic"], 0.95)
     return [crossing.answer for crossing in crossings]

@@ -15,6 +15,7 @@ from hepfit.inference.settings import AsimovKind, MinimizerName, Settings
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Engine
+from hepfit.inference.validity import few_event_notes
 from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
 from hepfit.results.notes import Note
@@ -130,7 +131,7 @@ def power(
     if not (bounded := math.isfinite(divergences[0])):
         text = "a bin has signal and no background, so one event there is a discovery"
         notes.append(Note(text, "few-events"))
-    elif experiment.few_events(mu, share=0.0):
+    elif few_event_notes({experiment: mu}):
         text = (
             "few events carry the sensitivity, so the asymptotic figures are rough; "
             "`hepfit significance --inject MU` checks one with toys"
