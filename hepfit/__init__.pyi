@@ -4,8 +4,8 @@ from .errors import InputError as InputError
 from .exports.api import export as export
 from .formats.builder.model import Builder as Builder
 from .formats.reading import read as read
-from .grid_loading import load_grid as load_grid
-from .grid_loading import load_regions as load_regions
+from .grid_loading.points import load_grid as load_grid
+from .grid_loading.regions import load_regions as load_regions
 from .inference.api import cls as cls
 from .inference.api import interval as interval
 from .inference.api import limit as limit

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from hepfit.errors import unknown
+
+# It is here because `hepfit.minimize` is too slow to import for a signature.
+MinimizerName = Literal["newton", "migrad"]
 
 
 def matches(name: str, pattern: str) -> bool:

@@ -12,7 +12,8 @@ from hepfit.preparation.patch_sets import Likelihoods, Point, split
 from hepfit.results.base import Result
 from hepfit.results.collections import Several, by_name, paths_of
 from hepfit.results.layout import LayoutSource, read_layout
-from hepfit.results.styling import layout_of, misspelt, styled
+from hepfit.results.misspellings import misspelt
+from hepfit.results.styling import layout_of, styled
 from hepfit.results.yields import Yields
 from hepfit.studies.grids.signals import Signals
 

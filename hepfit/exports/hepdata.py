@@ -15,8 +15,9 @@ from hepfit.exports.tables import Exported
 from hepfit.preparation.patch_sets import Likelihoods
 from hepfit.results.labels import Label, typeset
 from hepfit.results.layout import Keywords, Layout, TableLayout
+from hepfit.results.misspellings import UNUSED
 from hepfit.results.sheets import Column
-from hepfit.results.styling import UNUSED, layout_of
+from hepfit.results.styling import layout_of
 
 GEV_PER_TEV = 1000
 BACKGROUND, PATCHSET = "BkgOnly.json", "patchset.json"

@@ -14,11 +14,11 @@ from hepfit.inference.settings import (
     CriterionName,
     EnsembleName,
     Integration,
-    MinimizerName,
     PriorLike,
     Settings,
 )
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -15,10 +15,10 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.poi_bounds import poi_range
 from hepfit.inference.profile import Profile
 from hepfit.inference.records import ON_BOUND, fit_notes, record
-from hepfit.inference.settings import MinimizerName
 from hepfit.minimize import DISTINCT, TIGHT, Curvature, Nearby
 from hepfit.model.auxiliary import constrained
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 
 # A barrier keeps a rate just above 0, so one below this many events counts as empty.

@@ -7,10 +7,11 @@ import numpy as np
 from hepfit.arrays import Bools, Floats
 from hepfit.errors import ComputationError, listed
 from hepfit.inference.fitter import Fitter
-from hepfit.minimize import DISTINCT, MinimizerName
+from hepfit.minimize import DISTINCT
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
 from hepfit.model.options import Options
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 from hepfit.workspace.masks import patterns_of
 from hepfit.workspace.spec import Workspace

@@ -15,8 +15,8 @@ from hepfit.inference.records import bound_notes, envelope_notes, record
 from hepfit.inference.scale import rough_uncertainty
 from hepfit.inference.settings import AsimovKind, Settings
 from hepfit.inference.statistics import check_mu
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 
 # Data this many standard deviations from the background are a measurement, not a search.

@@ -21,13 +21,13 @@ from hepfit.minimize import (
     Fits,
     Minima,
     Minimizer,
-    MinimizerName,
     Nearby,
     Policy,
 )
 from hepfit.model.kernel import MANY_PARAMETERS
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 
 # A fit that fails with a free factor this many times its start has lost it to infinity.
 RUNAWAY = 100.0

@@ -8,7 +8,6 @@ from hepfit.errors import as_list, check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.correlations import correlation_matrix
 from hepfit.inference.profile import Profile, attempt
-from hepfit.inference.settings import MinimizerName
 from hepfit.inference.uncertainties import (
     Width,
     own_range,
@@ -18,6 +17,7 @@ from hepfit.inference.uncertainties import (
 )
 from hepfit.minimize import TIGHT, minos_errors
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.fits import Correlations, Fit
 from hepfit.results.notes import Note

@@ -12,9 +12,10 @@ from hepfit.inference.holding import with_held
 from hepfit.inference.profile import Profile, evaluate, knots, verify
 from hepfit.inference.ranges import ends, ranges_of
 from hepfit.inference.records import fit_notes, record
-from hepfit.inference.settings import MinimizerName, Settings
+from hepfit.inference.settings import Settings
 from hepfit.minimize import LOOSE
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.fits import Scan
 from hepfit.results.intervals import Interval
 from hepfit.results.notes import Note

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from hepfit.names import MinimizerName
+
 if TYPE_CHECKING:
     from distributed import Client
 
     from hepfit.files import PathLike
 
 AsimovKind = Literal["postfit", "prefit"]
-# `hepfit.minimize` has this too, but is too slow to import for a signature.
-MinimizerName = Literal["newton", "migrad"]
 CriterionName = Literal["cls", "clsb"]
 EnsembleName = Literal["frequentist", "hybrid"]
 Integration = Literal["quadrature", "mcmc"]

@@ -9,8 +9,8 @@ import math
 from hepfit.errors import InputError, check_loaded
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.profile import Profile, verify
-from hepfit.inference.settings import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.workspace.checks import LARGEST
 
 

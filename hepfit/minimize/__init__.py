@@ -2,7 +2,6 @@
 
 from hepfit.minimize.curvature import Curvature
 from hepfit.minimize.envelope import EnvelopeMinimizer
-from hepfit.minimize.ladder import MinimizerName
 from hepfit.minimize.minimizer import Minimizer
 from hepfit.minimize.minuit import minos_errors
 from hepfit.minimize.nearby import Nearby
@@ -24,7 +23,6 @@ __all__ = [
     "Fits",
     "Minima",
     "Minimizer",
-    "MinimizerName",
     "Nearby",
     "Policy",
     "minos_errors",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from hepfit.minimize.problems import Fits, Minima
 from hepfit.minimize.steps import StepRule, gauss_newton, newton
 from hepfit.minimize.walls import EAGER, PATIENT, Schedule
 from hepfit.model.likelihood import Likelihood
-
-MinimizerName = Literal["newton", "migrad"]
+from hepfit.names import MinimizerName
 
 
 class Rung(NamedTuple):

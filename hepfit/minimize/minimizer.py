@@ -10,7 +10,7 @@ from hepfit.arrays import Bools, Floats, Ints
 from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
-from hepfit.minimize.ladder import Ladder, MinimizerName
+from hepfit.minimize.ladder import Ladder
 from hepfit.minimize.nearby import LIGHT_ROWS, Nearby
 from hepfit.minimize.policy import DISTINCT, REPORTED, TIGHT, Policy
 from hepfit.minimize.problems import Fits, Minima
@@ -19,6 +19,7 @@ from hepfit.minimize.starts import Starts
 from hepfit.minimize.starts.flips import Flips, promising_flips
 from hepfit.minimize.starts.lagrangian import best_of_each_row
 from hepfit.model.likelihood import Likelihood
+from hepfit.names import MinimizerName
 
 # A fit that its last checks have lowered this many times is sliding away, and has failed.
 MOST_FINISHES = 10

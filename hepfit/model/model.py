@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace as edited
 from numpy.typing import ArrayLike
@@ -14,19 +13,19 @@ from numpy.typing import ArrayLike
 from hepfit.arrays import Bools, Floats, read_only
 from hepfit.errors import InputError, unknown
 from hepfit.model.compiler import compile_likelihood
+from hepfit.model.digests import digest_of
+from hepfit.model.hiding import hidden_patterns, read_counts, without_hidden
 from hepfit.model.likelihood import Data, Likelihood
 from hepfit.model.observations import checked_data, with_counts
 from hepfit.model.options import Held, Options, Ranges
 from hepfit.model.roles import Roles, with_marks
-from hepfit.names import matches, natural_order
+from hepfit.model.selection import listing_order, named, selected
+from hepfit.names import natural_order
 from hepfit.results.layout import LayoutSource
-from hepfit.workspace.blinding import Blinding
-from hepfit.workspace.checks import LARGEST, check_model, observed_counts
-from hepfit.workspace.editing import map_samples
-from hepfit.workspace.masks import named_bins, without_counts
+from hepfit.workspace.checks import LARGEST, check_model
+from hepfit.workspace.masks import named_bins
 from hepfit.workspace.parameters import Parameter, declare
-from hepfit.workspace.plugins import Plugin
-from hepfit.workspace.spec import Channel, Measurement, Reading, Workspace, savable
+from hepfit.workspace.spec import Channel, Measurement, Workspace
 
 # Makes the data of a model whose signal regions are blinded. That takes a fit, so it is handed in.
 Filler = Callable[["Model"], Data]
@@ -56,7 +55,7 @@ class Model:
     def compile(cls, workspace: Workspace, options: Options, filler: Filler | None = None) -> Self:
         """Check a workspace, and turn it into arrays."""
         check_model(workspace)
-        workspace, counts = _read_counts(with_marks(workspace, options.layout), options)
+        workspace, counts = read_counts(with_marks(workspace, options.layout), options)
         measurement = workspace.measurement(options.measurement)
         likelihood, declared = compile_likelihood(
             workspace.channels, declare(workspace, measurement)
@@ -68,7 +67,7 @@ class Model:
                 likelihood, workspace.channels, measurement.constraints, declared
             )
         auxiliary = _column(parameter.auxdata for parameter in declared)
-        observed = None if counts is None else Data(counts, auxiliary)
+        observed = None if counts is None else Data(_column(counts), auxiliary)
         return cls(workspace, options, likelihood, tuple(declared), observed, filler=filler)
 
     def __post_init__(self) -> None:
@@ -150,12 +149,12 @@ class Model:
         changed = replace(options, layout=self.options.layout) != self.options
         if not changed and data is None and luminosity == 1:  # styles part no model from its toys
             return replace(self, workspace=workspace, options=options)
-        workspace, digest = _without_hidden(workspace, options), self.digest
+        workspace, digest = without_hidden(workspace, options), self.digest
         if (options.mask, options.signal_region) != (self.options.mask, self.options.signal_region):
-            digest = _digest(workspace)  # the old one depends on the counts that are now hidden
+            digest = digest_of(workspace)  # the old one depends on the counts that are now hidden
         lineage = hashlib.sha256(repr((digest, likelihood.kernel.luminosity, options)).encode())
         if observed is not None:
-            hidden = named_bins(workspace, _hidden(workspace, options))[:, None]
+            hidden = named_bins(workspace, hidden_patterns(workspace, options))[:, None]
             observed = Data(np.where(hidden, 0.0, observed.counts), observed.auxiliary)
             lineage.update(observed.counts.tobytes() + observed.auxiliary.tobytes())
         return replace(
@@ -301,8 +300,8 @@ class Model:
             for index in self.select(pattern):
                 parameter = self.declared[index]
                 # A wildcard is meant for nuisance parameters.
-                named = pattern in (parameter.name, parameter.label)
-                if parameter.idle or (index in pois and not named):
+                is_named = pattern in (parameter.name, parameter.label)
+                if parameter.idle or (index in pois and not is_named):
                     continue
                 held[index] = held.get(index) if value is None else value
         return held
@@ -331,26 +330,10 @@ class Model:
 
     def select(self, pattern: str) -> list[int]:
         """Return the parameters of this name, label or group, or else those that match * and ?."""
-        names = [(item.name, label) for item, label in zip(self.declared, self.labels, strict=True)]
-        group = set(self.workspace.groups.get(pattern, ()))
-        if pattern == "autoMCStats":  # Combine's group
-            group |= {item.name for item in self.declared if item.kind == "mcstat"}
-        found = (
-            [index for index, pair in enumerate(names) if pattern in pair]
-            or [index for index, (name, _) in enumerate(names) if name in group]
-            or [
-                index
-                for index, pair in enumerate(names)
-                if any(matches(name, pattern) for name in pair)
-            ]
-        )
-        if not found:
-            raise unknown("parameter", pattern, sorted({name for name, _ in names}))
-        return found
+        return selected(pattern, self.declared, self.labels, self.workspace.groups)
 
     def _named(self, name: str) -> list[int]:
-        pairs = enumerate(zip(self.declared, self.labels, strict=True))
-        return [index for index, (item, label) in pairs if name in (item.name, label)]
+        return named(name, self.declared, self.labels)
 
     @cached_property
     def poi_indices(self) -> list[int]:
@@ -439,15 +422,7 @@ class Model:
     @cached_property
     def listing(self) -> list[int]:
         """The parameters in the order for people: the POIs, free factors, then the rest by name."""
-
-        places = {index: place for place, index in enumerate(self.poi_indices)}
-
-        def rank(index: int) -> tuple[int, bool, bool, str]:
-            item = self.parameters[index]
-            per_bin = item.index is not None or item.channel is not None
-            return places.get(index, len(places)), per_bin, bool(item.constraint), item.name
-
-        return sorted(range(len(self.parameters)), key=rank)
+        return listing_order(self.parameters, self.poi_indices)
 
     @cached_property
     def digest(self) -> str:
@@ -455,45 +430,9 @@ class Model:
         if self.lineage:
             return self.lineage
         if not self.options.blind or self.observed is None:
-            return _digest(self.workspace)
-        content = _digest(self.workspace).encode() + self.observed.counts.tobytes()
+            return digest_of(self.workspace)
+        content = digest_of(self.workspace).encode() + self.observed.counts.tobytes()
         return hashlib.sha256(content).hexdigest()
-
-
-def _hidden(workspace: Workspace, options: Options) -> list[str]:
-    """Return the patterns of the counts that are discarded."""
-    blinded = Blinding(options.signal_region).patterns(workspace) if options.blind else []
-    return [*options.mask, *blinded]
-
-
-def _read_counts(workspace: Workspace, options: Options) -> tuple[Workspace, Floats | None]:
-    """Return the workspace without what is hidden, and the counts, if any are known."""
-    blinding = Blinding(options.signal_region)
-    if options.blind and not (workspace.observations and blinding.open_channels(workspace)):
-        return without_counts(edited(workspace, observations=[]), options.mask), None
-    counts = observed_counts(without_counts(workspace, _hidden(workspace, options)))
-    return _without_hidden(workspace, options), _column(counts)
-
-
-def _without_hidden(workspace: Workspace, options: Options) -> Workspace:
-    """A channel with a blinded bin loses its observation, so that no 0 can pass for its count."""
-    if not options.blind:
-        return without_counts(workspace, options.mask)
-    blinded = Blinding(options.signal_region).bins(workspace)
-    kept = [item for item in workspace.observations if item.name not in blinded]
-    return without_counts(edited(workspace, observations=kept), options.mask)
-
-
-def _digest(workspace: Workspace) -> str:
-    content = edited(workspace, reading=Reading())
-    if any(sample.signal for channel in content.channels for sample in channel.samples):
-        # The marks change no likelihood, so they must not part a model from its toys.
-        content = map_samples(content, lambda _, sample: edited(sample, signal=False))
-    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_fingerprint)).hexdigest()
-
-
-def _fingerprint(item: object) -> object:
-    return item.fingerprint() if isinstance(item, Plugin) else savable(item)
 
 
 def _column(values: Iterable[float]) -> Floats:

@@ -18,7 +18,8 @@ from hepfit.results.collections import Several, by_name
 from hepfit.results.fits import Scan
 from hepfit.results.labels import DRAWING, Label
 from hepfit.results.layout import LayoutSource, read_layout
-from hepfit.results.styling import layout_of, misspelt, styled
+from hepfit.results.misspellings import misspelt
+from hepfit.results.styling import layout_of, styled
 
 # Without a date, the same result gives the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}

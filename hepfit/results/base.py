@@ -12,6 +12,7 @@ from hepfit.files import PathLike, encode_json, write_file
 from hepfit.results.labels import printable
 from hepfit.results.layout import Layout
 from hepfit.results.notes import Note, NoteKind
+from hepfit.results.styling import Styleable, Styler, styled
 from hepfit.results.tables import Table
 from hepfit.version import __version__
 
@@ -32,7 +33,7 @@ def _with_kind(note: str, saved: NoteKind) -> Note:
     return note if isinstance(note, Note) else Note(note, saved)
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class Record(Styleable, frozen=True, kw_only=True):
     """A part of a result."""
 
 
@@ -48,11 +49,14 @@ class Origin(Record, frozen=True, kw_only=True):
     mask: list[str]
     mass: float | None = None
     per_signal: bool = False
-    other_pois: list[str] = []
-    validation: list[str] = []
-    signal_region: list[str] = []
+    other_pois: list[str] = msgspec.field(default_factory=list)
+    validation: list[str] = msgspec.field(default_factory=list)
+    signal_region: list[str] = msgspec.field(default_factory=list)
     control_fit: bool = False  # blind, with expectations from a fit to the control regions
     layout: Layout | None = None  # for its labels and styles; it identifies nothing
+
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        return {"layout": styler.layout}
 
 
 class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
@@ -60,8 +64,9 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
 
     format: int = FORMAT
     hepfit_version: str = __version__
-    notes: Notes = []
-    note_kinds: list[NoteKind] = []  # JSON has the notes as text, and their kinds here
+    notes: Notes = msgspec.field(default_factory=list)
+    # JSON has the notes as text, and their kinds here.
+    note_kinds: list[NoteKind] = msgspec.field(default_factory=list)
 
     def __post_init__(self) -> None:
         saved: Iterable[NoteKind] = chain(self.note_kinds, repeat("other"))
@@ -72,20 +77,15 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
     def tables(self) -> list[Table]:
         raise NotImplementedError
 
-    def _labelled_tables(self) -> list[Table]:
-        from hepfit.results.styling import styled
-
-        return styled(self).tables()
-
     def text(self) -> str:
         """Return the tables as text, without the notes."""
         return "\n\n".join(table.text() for table in self.tables())
 
     def markdown(self) -> str:
-        return "\n\n".join(table.markdown() for table in self._labelled_tables())
+        return "\n\n".join(table.markdown() for table in styled(self).tables())
 
     def latex(self) -> str:
-        return "\n\n".join(table.latex() for table in self._labelled_tables())
+        return "\n\n".join(table.latex() for table in styled(self).tables())
 
     def csv(self) -> str:
         """Return the first table, which is the main one, as CSV."""
@@ -98,7 +98,7 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="kind", tag=str.lower
         from html import escape
 
         notes = "".join(f"<p><i>Note: {escape(note)}</i></p>" for note in self.notes)
-        tables = "".join(table.html() for table in self._labelled_tables())
+        tables = "".join(table.html() for table in styled(self).tables())
         # These classes keep notebooks from reading a $ in a name as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{tables}{notes}</div>'
 
@@ -120,3 +120,6 @@ class Result(Outcome, frozen=True, kw_only=True):
 
     origin: Origin
     poi: str
+
+    def _layout(self) -> Layout | None:
+        return self.origin.layout

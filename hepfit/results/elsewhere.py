@@ -1,8 +1,10 @@
 """The significance of the largest excess, before and after the look-elsewhere effect."""
 
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import Label
 from hepfit.results.points import Value, shown
 from hepfit.results.sheets import Column, Sheet
+from hepfit.results.styling import Styler
 from hepfit.results.tables import Table, probability
 
 _TITLES = {
@@ -94,3 +96,8 @@ class Elsewhere(Result, frozen=True, kw_only=True):
 
     def csv(self) -> str:
         return self.sheets()[0].csv()
+
+    def _labels(self, field: str, styler: Styler) -> dict[str, Label]:
+        if field == "labels":
+            return styler.parameters | styler.axes
+        return super()._labels(field, styler)

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, field
 
 from hepfit.results.base import Record
-from hepfit.results.labels import joined
+from hepfit.results.labels import Label, joined
 from hepfit.results.limits import (
     CURVE_NAMES,
     HEADER,
@@ -17,6 +17,7 @@ from hepfit.results.limits import (
 )
 from hepfit.results.points import Failure, Point, rank, shown
 from hepfit.results.sheets import Column, Sheet
+from hepfit.results.styling import Styler
 from hepfit.results.tables import Table, number, percent
 
 Line = list[tuple[float, float]]
@@ -191,3 +192,8 @@ class Grid(Limits, frozen=True, kw_only=True):
                 suffix = f"_piece_{piece}" if piece > 1 else ""
                 sheets.append(Sheet(f"contour_{name}{suffix}", title, [x], [y]))
         return sheets
+
+    def _labels(self, field: str, styler: Styler) -> dict[str, Label]:
+        if field == "labels":
+            return styler.parameters | styler.axes
+        return super()._labels(field, styler)

@@ -1,8 +1,9 @@
 """What makes up the uncertainty of the POI."""
 
 from hepfit.results.base import Record, Result
-from hepfit.results.labels import joined
+from hepfit.results.labels import Label, joined
 from hepfit.results.parameters import Fitted
+from hepfit.results.styling import Styler
 from hepfit.results.tables import Table, decimals_for, fixed, signed, with_errors
 
 
@@ -33,6 +34,9 @@ class Part(Record, frozen=True, kw_only=True):
     parameters: int
     global_impact: float | None  # these add up in quadrature
     frozen: float | None  # what holding the parameters at their best fit takes off, in quadrature
+
+    def _labels(self, field: str, styler: Styler) -> dict[str, Label]:
+        return styler.parameters if field == "name" else super()._labels(field, styler)
 
 
 class Impacts(Result, frozen=True, kw_only=True):

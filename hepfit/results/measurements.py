@@ -1,13 +1,15 @@
 """The measurement of several parameters of interest."""
 
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 from msgspec import field
 from msgspec.structs import replace
 
 from hepfit.errors import unknown
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import Label
+from hepfit.results.styling import Styler, label_or
 from hepfit.results.tables import Table, decimals_for, fixed, number, percent, probability, signed
 
 # None stands for an entry that the data do not determine.
@@ -79,6 +81,9 @@ class Quantity(Record, frozen=True, kw_only=True):
             alone=alone and Alone(value=alone.value * factor, ranges=stretched(alone.ranges)),
         )
 
+    def _labels(self, field: str, styler: Styler) -> dict[str, Label]:
+        return styler.parameters if field == "name" else super()._labels(field, styler)
+
 
 class UnfoldedSpectrum(Record, frozen=True, kw_only=True):
     """A true spectrum per unit of its axis: each bin's strength times its prediction."""
@@ -92,6 +97,10 @@ class UnfoldedSpectrum(Record, frozen=True, kw_only=True):
     covariance: Matrix
     statistical_covariance: Matrix
     response: dict[str, list[list[float]]]  # each channel's events, as (reconstructed, true)
+
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        label, title = styler.layout.axes.get(self.name), styler.layout.parameters.get(self.name)
+        return {"label": label_or(label, self.label), "title": label_or(title, self.title)}
 
 
 class Direction(Record, frozen=True, kw_only=True):

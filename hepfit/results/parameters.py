@@ -1,8 +1,11 @@
 """What a fit did to the parameters: pulls, correlations and principal components."""
 
 import itertools
+from typing import Any
 
 from hepfit.results.base import Record, Result
+from hepfit.results.labels import Label
+from hepfit.results.styling import Styler
 from hepfit.results.tables import Table, fixed, measured, signed
 
 # The text shows this many pairs of a correlation matrix.
@@ -17,6 +20,9 @@ class Fitted(Record, frozen=True, kw_only=True):
     uncertainty: float | None  # None if undetermined
     pull: float | None  # (post-fit value − the constraint's centre) / pre-fit uncertainty
     constraint: float | None  # post-fit / pre-fit uncertainty
+
+    def _labels(self, field: str, styler: Styler) -> dict[str, Label]:
+        return styler.parameters if field == "name" else super()._labels(field, styler)
 
 
 class Pull(Fitted, frozen=True, kw_only=True):
@@ -119,6 +125,9 @@ class Component(Record, frozen=True, kw_only=True):
         """Return the few parameters that make up most of the combination."""
         pairs = list(self.weights.items())[:most]
         return [pair for pair in pairs if abs(pair[1]) >= abs(pairs[0][1]) / 4]
+
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        return {"weights": {styler.parameters.get(x, x): w for x, w in self.weights.items()}}
 
 
 class Components(Result, frozen=True, kw_only=True):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import field
 
 from hepfit.results.base import Record, Result
-from hepfit.results.labels import joined, legible
+from hepfit.results.labels import Label, joined, legible
+from hepfit.results.layout import ChannelLayout, SampleLayout
+from hepfit.results.styling import Styler, label_or
 from hepfit.results.tables import Table, number
 
 # A table has at most this many columns of yields; more go on in the next.
@@ -62,12 +64,27 @@ class ChannelYields(Record, frozen=True, kw_only=True):
             return f"{self.edges[bins.start]:g} to {self.edges[bins.stop]:g}"
         return None
 
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        own = styler.layout.channels.get(self.name, ChannelLayout())
+        own.check(self.name, len(self.data))
+        return {
+            "label": label_or(own.label, self.label),
+            "axis": label_or(own.axis, self.axis),
+            "edges": own.edges or self.edges,
+            "bin_labels": [Label.of(text) for text in own.bins] if own.bins else self.bin_labels,
+        }
+
 
 class SampleStyle(Record, frozen=True, kw_only=True):
     name: str
     label: str
     colour: str | None
     signal: bool
+
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        sample = styler.layout.samples.get(self.name, SampleLayout())
+        colour = sample.color or sample.colour or self.colour
+        return {"label": label_or(sample.label, self.label), "colour": colour}
 
 
 class _Column(NamedTuple):
@@ -200,6 +217,10 @@ class Yields(Result, frozen=True, kw_only=True):
                         rows.append([*place, stage, kind, name, *numbers])
         header = ["channel", "bin", "stage", "kind", "sample", "yield", "uncertainty"]
         return Table("", header, rows).csv()
+
+    def _looks(self, fields: dict[str, Any], styler: Styler) -> dict[str, Any]:
+        ranks = {name: rank for rank, name in enumerate(styler.layout.order)}
+        return {"samples": sorted(fields["samples"], key=lambda x: ranks.get(x.name, len(ranks)))}
 
 
 def events_text(value: float, uncertainty: float | None) -> str:

@@ -12,11 +12,11 @@ from hepfit.inference.asymptotics import check_level
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.intervals import scan
 from hepfit.inference.records import origin
-from hepfit.inference.settings import MinimizerName
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.uncertainties import poi_width
 from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import Result
 from hepfit.results.channels import Jackknife

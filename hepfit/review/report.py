@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from hepfit.errors import InputError, check_choice, check_loaded
 from hepfit.files import FIGURE_FORMATS, PathLike, check_writable, write_file
-from hepfit.inference.settings import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.plotting.figures import plot
 from hepfit.results.layout import LayoutSource
 from hepfit.results.report import Report

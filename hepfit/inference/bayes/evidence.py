@@ -22,9 +22,10 @@ from hepfit.inference.bayes.nested import log_evidence
 from hepfit.inference.bayes.priors import Prior
 from hepfit.inference.bayes.propriety import endless, signal_factors
 from hepfit.inference.bayes.survey import Survey
-from hepfit.inference.settings import Integration, MinimizerName, PriorLike, Settings
+from hepfit.inference.settings import Integration, PriorLike, Settings
 from hepfit.inference.toys.blocks import generator
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.evidence import Evidence
 from hepfit.results.notes import Note
 

@@ -9,9 +9,10 @@ from hepfit.inference.bayes.density import Density
 from hepfit.inference.bayes.integration import LEVEL, PRECISION, PREDICTIVE_STREAM, Integrator
 from hepfit.inference.bayes.nuisance_priors import prior_quantile
 from hepfit.inference.bayes.priors import Prior
-from hepfit.inference.settings import Integration, MinimizerName, PriorLike, Settings
+from hepfit.inference.settings import Integration, PriorLike, Settings
 from hepfit.inference.toys.blocks import generator
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.chains import Chains, Posterior, Predictive, Shape
 from hepfit.results.hypotheses import BANDS
 from hepfit.results.notes import Note

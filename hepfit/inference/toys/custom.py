@@ -15,7 +15,7 @@ from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.inference.control import ControlFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import record
-from hepfit.inference.settings import EnsembleName, MinimizerName, Settings
+from hepfit.inference.settings import EnsembleName, Settings
 from hepfit.inference.toys.blocks import divided, generator
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, check_settings, draw_block
 from hepfit.inference.toys.fits import TIE
@@ -24,6 +24,7 @@ from hepfit.inference.toys.sampler import Sampler
 from hepfit.minimize import TOY
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.toys import ToyDistribution
 from hepfit.workspace.parameters import DATUM

@@ -25,7 +25,6 @@ from hepfit.inference.settings import (
     CriterionName,
     EnsembleName,
     Integration,
-    MinimizerName,
     PriorLike,
     Settings,
 )
@@ -37,6 +36,7 @@ from hepfit.inference.toys.released import had_other_bounds
 from hepfit.inference.toys.sampler import Sampler
 from hepfit.inference.validity import objection_to_wilks, of_search
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.coverage import Coverage, CoveragePoint
 from hepfit.store import as_json
 from hepfit.studies.calibration.verdicts import Judge, Repeats

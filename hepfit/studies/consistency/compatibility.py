@@ -18,9 +18,9 @@ from hepfit.inference.settings import Settings
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, check_settings, failures
 from hepfit.inference.toys.fits import TIE, minima
 from hepfit.inference.uncertainties import interval_ends
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.signal import is_strength
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.channels import Compatibility, Strength
 from hepfit.results.notes import Note

@@ -11,7 +11,7 @@ from hepfit.errors import InputError, check_count, check_loaded
 from hepfit.files import PathLike
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import control_regions
-from hepfit.inference.settings import MinimizerName, Settings
+from hepfit.inference.settings import Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.bounds import toy_bound_notes
@@ -21,6 +21,7 @@ from hepfit.minimize import TOY, Minima, Policy
 from hepfit.model.auxiliary import constrained
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.goodness import ChannelGoodness, Goodness, Statistic
 from hepfit.results.notes import Note
 from hepfit.studies.channels import channel_bins

@@ -16,9 +16,9 @@ from hepfit.inference.methods import TESTS
 from hepfit.inference.records import bound_notes
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.uncertainties import poi_width
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.channels import Jackknife, Omission

@@ -16,7 +16,7 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import control_regions
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.records import origin
-from hepfit.inference.settings import MinimizerName, Settings
+from hepfit.inference.settings import Settings
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.engine import Drawn, Engine, Measurement, failures
@@ -24,7 +24,7 @@ from hepfit.inference.toys.sampler import Sampler
 from hepfit.model.auxiliary import constrained
 from hepfit.model.likelihood import Data
 from hepfit.model.model import Model
-from hepfit.names import matching
+from hepfit.names import MinimizerName, matching
 from hepfit.results.notes import Note
 from hepfit.results.orders import FTest, Order
 from hepfit.studies.consistency.goodness import FEW_EVENTS, check_toys

@@ -12,12 +12,11 @@ from hepfit.inference.settings import (
     CriterionName,
     EnsembleName,
     Integration,
-    MinimizerName,
     PriorLike,
 )
 from hepfit.model.model import Model
 from hepfit.model.signal import poi_templates
-from hepfit.names import matching
+from hepfit.names import MinimizerName, matching
 from hepfit.parallel import Pool
 from hepfit.results.hypotheses import Limit
 from hepfit.results.limits import Channels, Row

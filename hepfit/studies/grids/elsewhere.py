@@ -15,8 +15,8 @@ from hepfit.inference.hypotheses import significance_of
 from hepfit.inference.toys.blocks import check_seed, divided
 from hepfit.inference.toys.engine import check_failures, failures
 from hepfit.inference.validity import advised
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.elsewhere import Elsewhere, Local
 from hepfit.results.hypotheses import Significance

@@ -21,11 +21,11 @@ from hepfit.inference.settings import (
     CriterionName,
     EnsembleName,
     Integration,
-    MinimizerName,
     PriorLike,
 )
 from hepfit.inference.validity import advised, few_event_notes, of_search
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import Record
 from hepfit.results.grids import Grid

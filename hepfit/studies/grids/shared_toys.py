@@ -15,8 +15,8 @@ from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys import fits
 from hepfit.inference.toys.blocks import Block, generator
 from hepfit.inference.toys.sampler import Sampler
-from hepfit.minimize import MinimizerName
 from hepfit.model.likelihood import Data
+from hepfit.names import MinimizerName
 from hepfit.studies.grids.signals import Signal
 
 # The toys in a block. Stores count in blocks, so this is part of their format.

@@ -14,10 +14,10 @@ from hepfit.inference.settings import (
     CriterionName,
     EnsembleName,
     Integration,
-    MinimizerName,
     PriorLike,
 )
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import Limit

@@ -11,9 +11,9 @@ from hepfit.inference.best_fit import BestFit
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.poi_bounds import poi_range
 from hepfit.inference.records import label_notes
-from hepfit.inference.settings import MinimizerName
 from hepfit.minimize import REFIT, Minima
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.measurements import Expectation, Matrix, Measurement, Quantity
 from hepfit.results.notes import Note

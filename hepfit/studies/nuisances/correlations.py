@@ -6,8 +6,8 @@ from hepfit.arrays import Floats
 from hepfit.errors import ComputationError, InputError, check_count, check_loaded, listed
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.correlations import MOST_LOCAL, correlation_matrix
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 from hepfit.results.parameters import Component, Components, CorrelationMatrix
 

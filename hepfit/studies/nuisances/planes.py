@@ -18,8 +18,8 @@ from hepfit.inference.poi_bounds import poi_range
 from hepfit.inference.records import fit_notes, record
 from hepfit.inference.refits import extremes, lower_start, refits
 from hepfit.inference.uncertainties import interval_ends
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.notes import Note

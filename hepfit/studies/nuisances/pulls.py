@@ -8,9 +8,9 @@ from hepfit.arrays import Floats
 from hepfit.errors import check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.uncertainties import uncertainties
-from hepfit.minimize import MinimizerName
 from hepfit.model.auxiliary import centres, prior_widths
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.parameters import Pull, Pulls
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from hepfit.errors import InputError
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.control import control_regions
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
+from hepfit.names import MinimizerName
 from hepfit.results.regions import RegionYield
 from hepfit.results.yields import ChannelYields, Prediction
 from hepfit.workspace.masks import bins_text, runs

@@ -14,9 +14,9 @@ from hepfit.inference.control import CONTROL_SHARE
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.poi_bounds import bounded_by_user
 from hepfit.inference.records import input_notes, origin
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
 from hepfit.model.signal import cells_of, is_signal, is_strength, prefit_cells, strengths
+from hepfit.names import MinimizerName
 from hepfit.results.base import optional
 from hepfit.results.layout import ChannelLayout, Layout, LayoutSource, SampleLayout
 from hepfit.results.notes import Note

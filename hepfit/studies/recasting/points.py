@@ -16,9 +16,10 @@ from hepfit.inference.asymptotics import CRITERIA, deficit, log_cls
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.profile import Knot, Profile, Request, evaluate, verify
 from hepfit.inference.records import bound_notes
-from hepfit.inference.settings import AsimovKind, MinimizerName
+from hepfit.inference.settings import AsimovKind
 from hepfit.inference.validity import ENOUGH_EVENTS, effective_events
 from hepfit.minimize import LOOSE, REPORTED, Policy
+from hepfit.names import MinimizerName
 from hepfit.results.base import Record
 from hepfit.results.hypotheses import BANDS
 from hepfit.studies.recasting.background import OpenModel

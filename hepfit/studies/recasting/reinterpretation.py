@@ -16,9 +16,9 @@ from hepfit.formats.reading import Source
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.control import blinding_notes
 from hepfit.inference.records import input_notes, origin
-from hepfit.inference.settings import AsimovKind, MinimizerName
+from hepfit.inference.settings import AsimovKind
 from hepfit.model.model import Model
-from hepfit.names import unused
+from hepfit.names import MinimizerName, unused
 from hepfit.parallel import Pool
 from hepfit.results.collections import Several, by_name
 from hepfit.results.hypotheses import BANDS, MEDIAN

@@ -16,11 +16,11 @@ from hepfit.inference.expectation import Experiment
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.limits import solved_limits
 from hepfit.inference.records import bound_notes, input_notes, origin
-from hepfit.inference.settings import MinimizerName
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.model.model import Model
 from hepfit.model.options import Options
 from hepfit.model.signal import is_strength
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 from hepfit.results.recasting import Simplified
 from hepfit.studies.recasting.background import signal_yields

@@ -11,13 +11,14 @@ from hepfit.errors import ComputationError, InputError, check_count, check_loade
 from hepfit.files import PathLike
 from hepfit.inference.expectation import Experiment
 from hepfit.inference.records import record
-from hepfit.inference.settings import AsimovKind, MinimizerName, Settings
+from hepfit.inference.settings import AsimovKind, Settings
 from hepfit.inference.toys.blocks import check_seed
 from hepfit.inference.toys.bounds import toy_bound_notes
 from hepfit.inference.toys.engine import Engine
 from hepfit.inference.validity import few_event_notes
 from hepfit.model.model import Model
 from hepfit.model.signal import is_searched_for
+from hepfit.names import MinimizerName
 from hepfit.results.notes import Note
 from hepfit.results.power import Cut, Decision, Performance, Power, Stakes
 from hepfit.studies.sensitivity.outcomes import Outcomes, enumerated, thrown

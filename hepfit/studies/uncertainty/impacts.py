@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from hepfit.errors import check_count, check_loaded
 from hepfit.inference.best_fit import BestFit
 from hepfit.inference.uncertainties import poi_width
-from hepfit.minimize import MinimizerName
 from hepfit.model.model import Model
+from hepfit.names import MinimizerName
 from hepfit.parallel import Pool
 from hepfit.results.base import optional
 from hepfit.results.impacts import Impact, Impacts

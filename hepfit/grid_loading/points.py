@@ -4,30 +4,26 @@ import numbers
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
-
-import msgspec
+from typing import Any
 
 from hepfit.errors import InputError, as_list
 from hepfit.formats import patchset as patchsets
 from hepfit.formats import pyhf_json
 from hepfit.formats.reading import Source
 from hepfit.formats.workspace_list import read_workspace_list
+from hepfit.grid_loading.kept import Kept
 from hepfit.loading import blinding, collector_paused, load_with, read_with
 from hepfit.model.model import Model
 from hepfit.model.options import Held, Options, Ranges
-from hepfit.model.roles import Roles, with_marks
 from hepfit.results.layout import LayoutSource
-from hepfit.results.notes import Note
 from hepfit.results.points import Value, shown
-from hepfit.studies.grids.regions import POI, choose_regions, poi_names, with_signal, without_signal
 from hepfit.studies.grids.signals import Loader, Signal, Signals
-from hepfit.workspace.checks import LARGEST, check_model
-from hepfit.workspace.spec import Workspace, savable
+from hepfit.workspace.checks import LARGEST
+from hepfit.workspace.spec import Workspace
 
 
 def load_grid(
@@ -133,7 +129,7 @@ def _patched(
         points = []
         for about, patched in entries:
             # The background has the blinded counts, so it must not be kept.
-            source = _Kept.of(patched) if options.blind else patched
+            source = Kept.of(patched) if options.blind else patched
             loader = Loader(partial(_read, source, options), options)
             points.append(Signal(about.name, about.values, loader))
     return labels, points
@@ -173,7 +169,7 @@ def _scanned(
     workspace: Workspace, scan: Mapping[str, Iterable[float]], options: Options
 ) -> list[Signal]:
     options = replace(options, per_signal=False, map=())  # they have been applied
-    loader = Loader(_Kept(workspace), options)
+    loader = Loader(Kept(workspace), options)
     model, axes = loader(), [list(values) for values in scan.values()]
     for name, values in zip(scan, axes, strict=True):
         if model.poi and model.poi_index in model.select(name):
@@ -201,101 +197,3 @@ def _check_points(points: Sequence[Signal], count: int) -> None:
     values, times = Counter(tuple(point.values) for point in points).most_common(1)[0]
     if times > 1:
         raise InputError(f"{times} points have the values {', '.join(map(shown, values))}")
-
-
-def load_regions(
-    workspace: Source,
-    regions: str | Sequence[str] = (),
-    *,
-    measurement: str | None = None,
-    patches: Sequence[pyhf_json.Patch] = (),
-    poi: str | Sequence[str] | None = None,
-    fix: Held = (),
-    bounds: Ranges | None = None,
-    stat_only: bool = False,
-    blind: bool = False,
-    mask: str | Sequence[str] = (),
-    validation: str | Sequence[str] = (),
-    signal_region: str | Sequence[str] = (),
-    layout: LayoutSource = None,
-    mass: float | None = None,
-    per_signal: bool = False,
-    map: str | Sequence[str] = (),
-) -> Signals:
-    """Read a workspace for `visible`, with an unknown signal in each of the regions in turn.
-
-    While one region is tested the others are masked, and the remaining channels are control
-    regions. The workspace's own signal, if any, is taken out.
-
-    Parameters
-    ----------
-    workspace
-        Anything that `load` reads.
-    regions
-        Channels with one bin, or bins such as "SR[2]", with * and ?. By default they are the
-        bins of the signal regions, or the one bin that has signal.
-    measurement, patches, poi, fix, bounds, stat_only, mass, per_signal, map
-        As in `load`.
-    blind, mask, validation, signal_region, layout
-        As in `load`.
-
-    Returns
-    -------
-    Signals
-        One point for each region, whose parameter of interest is its number of signal events.
-
-    Raises
-    ------
-    InputError
-        If a region is unknown or has several bins, or the POI is more than a factor on the signal.
-
-    Examples
-    --------
-    >>> hepfit.load_regions("workspaces/two_masses.json", ["soft", "medium", "hard"])
-    <hepfit signals: 3 points in region>
-    """
-    options = Options.of(locals())
-    content = with_marks(read_with(workspace, patches, options), options.layout)
-    check_model(content)
-    chosen, roles = content.measurement(measurement), Roles.of(content, options)
-    pois = poi_names(content, chosen, options.poi or chosen.config.pois)
-    bins = choose_regions(content, as_list(regions), pois, roles)
-    background, removed = without_signal(content, chosen, pois)
-    options = replace(options, per_signal=False, map=())  # they have been applied
-    if roles.signal.any():
-        options = options.adding(signal_region=[region.name for region in bins])
-    points = []
-    for region in bins:
-        tested, masks = with_signal(background, region, bins, roles)
-        own = options.adding(poi=POI, mask=masks)
-        points.append(Signal(region.name, [region.name], Loader(_Kept(tested), own)))
-    notes = [Note(f"the signal was taken out: {', '.join(removed)}", "input")] if removed else []
-    return Signals(["region"], [""], points, notes, content.reading.files)
-
-
-@dataclass(frozen=True)
-class _Kept:
-    """Returns a workspace when called, or raises the error that took its place."""
-
-    workspace: Workspace | bytes | InputError
-
-    @classmethod
-    def of(cls, source: Callable[[], Workspace]) -> Self:
-        try:
-            return cls(source())
-        except InputError as error:
-            return cls(InputError(str(error)))
-
-    def __call__(self) -> Workspace:
-        if isinstance(self.workspace, InputError):
-            raise self.workspace
-        if isinstance(self.workspace, bytes):
-            with collector_paused():
-                return msgspec.msgpack.decode(self.workspace, type=Workspace)
-        return self.workspace
-
-    def __reduce__(self) -> tuple[type[Self], tuple[Any]]:
-        content = self.workspace
-        if isinstance(content, Workspace):  # it travels many times faster so than as a pickle
-            content = msgspec.msgpack.encode(content, enc_hook=savable)
-        return type(self), (content,)
