@@ -262,6 +262,31 @@ def test_a_factor_without_a_domain_has_no_bounds(document):
     assert (found["Lumi"].bounds, found["g[0]"].bounds[1]) == ((-np.inf, np.inf), np.inf)
 
 
+def with_exponential_normsys(document, hi, lo, observed):
+    """Leave a fixed signal of 50 events and its normsys, as ROOT 5 interpolates it."""
+    normsys = {"name": "xs", "type": "normsys", "interpolation": 1, "data": {"hi": hi, "lo": lo}}
+    signal_modifiers(document)[1:] = [normsys]
+    channel = document["distributions"][1]
+    channel["samples"] = [{**channel["samples"][0], "data": {"contents": [25, 25]}}]
+    document["data"][1]["contents"] = [observed / 2] * 2
+    return hepfit.load(document, fix={"mu": 1})
+
+
+@pytest.mark.parametrize("alpha", [-2, -0.3, 0, 0.4, 3])
+def test_an_exponential_normsys(document, alpha):
+    model = with_exponential_normsys(document, 1.3, 0.9, observed=50)
+    (xs,) = (item for item in model.parameters if item.label == "xs")
+    assert (xs.init, xs.bounds) == (0, (-5, 5))
+    rate, cost = 50 * (1.3 if alpha > 0 else 0.9) ** abs(alpha), hepfit.Cost(model)
+    rise = (cost([alpha]) - cost([0])) / cost.errordef
+    assert rise == pytest.approx(alpha**2 + 2 * (rate - 50 - 50 * np.log(rate / 50)), abs=1e-9)
+
+
+def test_a_fit_ends_on_the_kink_of_an_exponential_normsys(document):
+    fit = hepfit.fit(with_exponential_normsys(document, 1.3, 1.1, observed=40))
+    assert fit.mle_parameters["xs"] == pytest.approx([0], abs=1e-6)
+
+
 def test_roots_expressions(document):
     signal_modifiers(document)[0] = {"name": "f", "type": "custom"}
     document["functions"][0]["expression"] = "mu*PI"
@@ -310,7 +335,7 @@ def test_the_axes_of_data_are_matched_by_name():
     [
         ('"histfactory_dist"', '"landau_dist"', "'model_SR' is a landau_dist"),
         ('"gaussian_dist"', '"landau_dist"', "a landau_dist, is not read"),
-        ('"normsys"', '"normsys", "interpolation": 1', "modifier 'xs': the interpolation code 1"),
+        ('"normsys"', '"normsys", "interpolation": 2', "modifier 'xs': the interpolation code 2"),
         (
             '"normsys"',
             '"normsys", "interpolation": "poly6"',

@@ -249,3 +249,50 @@ def test_a_template_is_spread_over_the_fine_bins():
         (hepfit.load(FILES / "densities.root", measurement="TemplateConfig:events"), "mu"),
     ):
         assert shares(model, **{poi: 0}) == want
+
+
+def with_histograms(*inner):
+    """Return 100 events of a flat density and of the sum "both", which is among `inner`."""
+    axes = [{"name": "x", "edges": [0, 1, 2]}]
+    histograms = [
+        {"name": name, "type": "histogram_dist", "data": {"axes": axes, "contents": contents}}
+        for name, contents in {"falling": [3, 1], "rising": [1, 9]}.items()
+    ]
+    flat = {"name": "flat", "type": "uniform_dist", "x": ["x"]}
+    outer = {"name": "all", "type": "mixture_dist", "summands": ["flat", "both"]}
+    values = [{"name": "s", "value": 20}, {"name": "f", "value": 0.25}]
+    return {
+        "metadata": {"hs3_version": "0.2"},
+        "distributions": [*histograms, flat, *inner, {**outer, "coefficients": ["s", 80]}],
+        "data": [{"name": "counts", "type": "binned", "axes": axes, "contents": [30, 70]}],
+        "likelihoods": [{"name": "L", "distributions": ["all"], "data": ["counts"]}],
+        "analyses": [{"name": "A", "likelihood": "L", "parameters_of_interest": ["s"]}],
+        "parameter_points": [{"name": "default_values", "parameters": values}],
+    }
+
+
+def mixture(name, *summands):
+    return {"name": name, "type": "mixture_dist", "summands": list(summands), "coefficients": ["f"]}
+
+
+def test_histograms_in_a_sum_within_a_sum():
+    inner = mixture("both", "falling", "rest"), mixture("rest", "flat", "rising")
+    model = hepfit.load(with_histograms(*inner))
+    for f in (0.25, 0.6):
+        first = 20 * 0.5 + 80 * (f * 0.75 + (1 - f) * (f * 0.5 + (1 - f) * 0.1))
+        assert rates(model, f=f).tolist() == pytest.approx([first, 100 - first])
+
+
+@pytest.mark.parametrize(
+    ("both", "message"),
+    [
+        (mixture("both", "both", "rising"), "'all' depends on itself"),
+        (
+            {"name": "both", "type": "product_dist", "factors": ["rising", "flat"]},
+            "'rising' is a histogram, which is read only by itself or in a sum",
+        ),
+    ],
+)
+def test_histograms_that_are_not_read(both, message):
+    with pytest.raises(hepfit.InputError, match=message):
+        hepfit.load(with_histograms(both))

@@ -8,8 +8,8 @@ from hepfit.errors import InputError
 from hepfit.formats.datacard.workspaces import Source, Workspaces
 from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.densities import Densities
-from hepfit.formats.roofit.datasets import Axes, read_axes, same_edges
-from hepfit.formats.roofit.variables import read_state
+from hepfit.formats.roofit.datasets import DATA_CLASSES, Axes, read_axes, same_edges
+from hepfit.formats.roofit.variables import is_constant, read_state
 from hepfit.formats.roofit.workspace import members, refusal, target
 from hepfit.formats.root.objects import Object
 from hepfit.workspace import densities, formulas
@@ -63,7 +63,7 @@ class Analytic:
         if item.classname != "RooMultiPdf":
             return self._density(channel, source, item, data, where)
         category = target(item["x"])
-        index = Index(read_state(category), "Constant" in category["_boolAttrib"])
+        index = Index(read_state(category), is_constant(category))
         self.indices.setdefault(category.name, index)
         own = [self._density(channel, source, pdf, data, where) for pdf in members(item["c"])]
         # The file counts each one's parameters, and says what one of them adds to −ln L.
@@ -105,7 +105,7 @@ class Analytic:
         return density
 
     def _frame(self, channel: str, data: Object, variables: list[str], where: str) -> Frame:
-        if data.classname not in ("RooDataSet", "RooDataHist"):
+        if data.classname not in DATA_CLASSES:
             raise refusal(data, where, "where data are needed")
         is_binned, columns = data.classname == "RooDataHist", members(data["_vars"])
         used = [node for node in columns if node.name in variables]
@@ -142,10 +142,9 @@ def _missed_at_centres(density: Density, edges: list[float], values: dict[str, f
 
 def _check_sum(source: Source, name: str) -> None:
     record = source.records.distributions[name]
-    if (
-        record["type"] != "mixture_dist"
-        or len(record["coefficients"]) == len(record["summands"]) - 1
-    ):
+    if record["type"] != "mixture_dist":
+        return
+    if len(record["coefficients"]) == len(record["summands"]) - 1:  # the last takes the rest
         return
     values = {item.name: item.value for item in source.records.variables.values()}
     total = sum(source.functions.value(own, values) for own in record["coefficients"])

@@ -21,7 +21,7 @@ from hepfit.formats.roofit import parametric
 from hepfit.formats.roofit.datasets import (
     Axes,
     Binned,
-    in_order,
+    check_axes,
     read_binned,
     read_events,
     read_template,
@@ -162,8 +162,7 @@ class Objects:
         if (frame := self.analytic.frames.get(channel)) is None:
             return None
         axes = self.axes.setdefault(channel, frame.axes)
-        ends = {name: [edges[0], edges[-1]] for name, edges in axes.items()}
-        in_order(np.zeros(1), ends, {frame.observable: frame.edges[:: len(frame.edges) - 1]}, where)
+        check_axes(_ends(axes), _ends(frame.axes), where)
         return _with_axes(Histogram(np.ones(len(axes[frame.observable]) - 1)), axes)
 
     def has(self, path: Path, key: str, where: str) -> bool:
@@ -193,6 +192,10 @@ class Objects:
         write = self.workspaces.norm if pdf.is_summed else self.workspaces.formula
         pdf.bins = [write(source, node, where) for node in nodes]
         return pdf
+
+
+def _ends(axes: Axes) -> Axes:
+    return {name: [edges[0], edges[-1]] for name, edges in axes.items()}
 
 
 def _with_axes(histogram: Histogram, axes: Axes) -> Histogram:

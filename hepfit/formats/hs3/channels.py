@@ -1,16 +1,23 @@
 """An HS3 histfactory_dist as a channel."""
 
+import math
+
+from msgspec.structs import replace
+
 from hepfit.errors import InputError
 from hepfit.formats.histfactory import without_repeats
 from hepfit.formats.hs3 import schema
 from hepfit.formats.hs3.constraints import Constraints
 from hepfit.formats.hs3.data import edges_of
+from hepfit.formats.hs3.functions import term
 from hepfit.formats.hs3.gammas import Gammas
+from hepfit.formats.hs3.interpolation import EXPONENTIAL, SMOOTH, two_exponentials
 from hepfit.workspace import spec
+from hepfit.workspace.parameters import REACH
 
-# The ways to write HistFactory's own interpolations. ROOT's code for a normsys was 4, and is 5.
+# The ways to write HistFactory's own interpolations. ROOT 5 had an exponential normsys too.
 INTERPOLATIONS: dict[str, list[schema.Interpolation | None]] = {
-    "normsys": [None, 4, 5, {"type": "mult", "in": "poly6", "out": "exp"}],
+    "normsys": [None, EXPONENTIAL, *SMOOTH, {"type": "mult", "in": "poly6", "out": "exp"}],
     "histosys": [None, 4, "poly6", {"type": "add", "in": "poly6", "out": "poly1"}],
 }
 
@@ -74,8 +81,21 @@ class Channels:
             )
         data = item.data or schema.Variations()
         match item.type, data.hi, data.lo:
+            case "normsys", float(hi), float(lo) if code == EXPONENTIAL:
+                return self._exponential(name, hi, lo, where)
             case "normsys", float(hi), float(lo):
                 return spec.NormSys(name, spec.Factors(hi, lo))
             case "histosys", schema.Contents(contents=up), schema.Contents(contents=down):
                 return spec.HistoSys(name, spec.Templates(up, down))
         raise InputError(f"{where}: its data need the hi and lo of a {item.type}")
+
+    def _exponential(self, name: str, hi: float, lo: float, where: str) -> spec.Formula:
+        """Return a normsys with a kink at 0. Its α starts and ends where any other does."""
+        if not (0 < hi < math.inf and 0 < lo < math.inf):
+            raise InputError(f"{where}: its hi and lo must be positive and finite")
+        setting, reach = self.parameters.settings[name], REACH[spec.NormSys]
+        self.parameters.settings[name] = replace(
+            setting, inits=setting.inits or [0.0], bounds=setting.bounds or [(-reach, reach)]
+        )
+        factor = two_exponentials(term(name), math.log(hi), math.log(lo))
+        return spec.Formula(f"{name} factor", factor)

@@ -64,7 +64,7 @@ class Constraints:
         elif given in TYPES and given not in self.distributions:
             if TYPES[given] == "poisson" and not is_factor:
                 raise InputError(f"{where}: a Poisson constraint on a {item.type} is not read")
-            term = Term(TYPES[given], self._usual_datum(name, float(is_factor)), 1.0)
+            term = Term(TYPES[given], self._usual_datum(name, 1.0 if is_factor else 0.0), 1.0)
             if self.stated.setdefault(name, term) != term:
                 raise InputError(f"{where}: another modifier constrains {name!r} differently")
         elif given:

@@ -96,6 +96,33 @@ class Densities:
         node = self.distributions.get(name, schema.Mixture)
         return list(zip(node.summands, self._weights(node), strict=True))
 
+    def histograms_apart(self, samples: list[tuple[str, str]], name: str) -> list[tuple[str, str]]:
+        """Replace each sum that holds a histogram by its summands, each with its own yield."""
+        found: list[tuple[str, str]] = []
+        pending = samples[::-1]
+        for _ in range(MOST_TERMS * 2):  # the sums are fewer than their summands
+            if not pending:
+                return found
+            own, count = pending.pop()
+            if len(count) > formulas.LONGEST:
+                break
+            if self._holds_histogram(own):
+                pending += [(x, f"({count})*({share})") for x, share in self.fractions(own)][::-1]
+            else:
+                found.append((own, count))
+        raise InputError(f"distribution {name!r} depends on itself, or has too many terms")
+
+    def _holds_histogram(self, name: str) -> bool:
+        """Say whether a distribution is a sum with a histogram in it, at any depth."""
+        seen: set[str] = set()
+        pending = [name]
+        while pending:
+            if self.distributions.type_of(own := pending.pop()) == "mixture_dist":
+                new = set(self.distributions.get(own, schema.Mixture).summands) - seen
+                seen |= new
+                pending += sorted(new)
+        return any(self.distributions.type_of(own) == "histogram_dist" for own in seen)
+
     def _extended(self, name: str) -> schema.Extended | schema.RootExtended:
         return self.distributions.get(name, EXTENDED[self.distributions.type_of(name)])
 
@@ -184,6 +211,8 @@ class Densities:
                 raise InputError(f"{where} needs an exponent for each coefficient")
             pairs = zip(keys["coefficients"], keys["exponents"], strict=True)
             text = "+".join(f"{factor}*{keys['x']}^{power}" for factor, power in pairs)
+        elif kind == "histogram_dist":
+            raise InputError(f"{where} is a histogram, which is read only by itself or in a sum")
         else:
             raise InputError(f"{where} is a {kind}, which is not read")
         return self._of_the_observable(text, where)

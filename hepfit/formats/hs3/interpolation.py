@@ -1,4 +1,4 @@
-"""A FlexibleInterpVar outside a HistFactory channel, such as the scale of a peak, as a formula."""
+"""A FlexibleInterpVar as a formula: the scale of a peak, say, or a normsys from ROOT 5."""
 
 import math
 from collections.abc import Callable
@@ -21,18 +21,29 @@ def interpolated(node: schema.Interpolated, term: Callable[[schema.Value], str])
     rows = zip(map(term, node.vars), node.high, node.low, node.codes, strict=True)
     for alpha, high, low, code in rows:
         if code == LINEAR:
-            text = f"({text}+{alpha}*({alpha}>0?{high - node.nom!r}:{node.nom - low!r}))"
+            text = f"({text}+{_two_lines(alpha, high - node.nom, low - node.nom)})"
             continue
         if code not in (EXPONENTIAL, *SMOOTH):
             raise InputError(f"{where}: the interpolation code {code} is not read")
         if not (high * node.nom > 0 and low * node.nom > 0):
             raise InputError(f"{where}: its variations must have the sign of its nominal value")
         up, down = math.log(high / node.nom), math.log(low / node.nom)
-        factor = f"exp({alpha}*({alpha}>=0?{up!r}:{-down!r}))"
-        if code in SMOOTH:
-            factor = f"(abs({alpha})<1?{_polynomial(alpha, up, down)}:{factor})"
-        text += f"*{factor}"
+        if code == EXPONENTIAL:
+            text += f"*{two_exponentials(alpha, up, down)}"
+        else:
+            outside = f"exp({alpha}*({alpha}>=0?{up!r}:{-down!r}))"
+            text += f"*(abs({alpha})<1?{_polynomial(alpha, up, down)}:{outside})"
     return f"max({text},0.0)"
+
+
+def two_exponentials(alpha: str, up: float, down: float) -> str:
+    """Write the factor that is e^(α up) above 0, and e^(−α down) below."""
+    return f"exp({_two_lines(alpha, up, down)})"
+
+
+def _two_lines(alpha: str, up: float, down: float) -> str:
+    """Write those from 0 to `up` at 1 and to `down` at −1. A fit knows the kink by its `abs`."""
+    return f"({(up - down) / 2!r})*{alpha}+({(up + down) / 2!r})*abs({alpha})"
 
 
 def _polynomial(alpha: str, up: float, down: float) -> str:

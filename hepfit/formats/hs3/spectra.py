@@ -47,7 +47,7 @@ def read_spectrum(
         total = _free_total(parameters, title, data)
         yields = [(own, f"{total}*({share})") for own, share in writer.fractions(main)]
     summands: dict[str, str] = {}
-    for own, count in yields:  # a density may be there twice
+    for own, count in writer.histograms_apart(yields, main):  # a density may be there twice
         summands[own] = f"({summands[own]})+({count})" if own in summands else count
     templates = {
         own: _template(distributions.get(own, schema.Histogram), x)

@@ -17,6 +17,7 @@ from hepfit.formats.root.objects import Object
 Axes = Mapping[str, list[float]]
 # Edges that differ by this share of the axis are the same, as after a pass through a float.
 SAME_EDGE = 1e-6
+DATA_CLASSES = "RooDataSet", "RooDataHist"
 _BRANCH_TYPES = {"D": ">f8", "I": ">i4"}  # of a variable, and of the state of a category
 _CONVERT = "which is not read; call convertToVectorStore() on it in ROOT"
 
@@ -33,14 +34,19 @@ class Binned(NamedTuple):
 
 def in_order(bins: Any, own: Axes, axes: Axes, where: str) -> Any:
     """Rearrange an array over the bins of some axes for the same axes in another order."""
+    check_axes(own, axes, where)
+    shape = [len(edges) - 1 for edges in own.values()]
+    return bins.reshape(shape).transpose([list(own).index(name) for name in axes]).ravel()
+
+
+def check_axes(own: Axes, axes: Axes, where: str) -> None:
+    """Refuse axes that are not those of the channel."""
     if own.keys() != axes.keys():
         names, wanted = ", ".join(own), ", ".join(axes)
         raise InputError(f"{where} is a function of {names}, but its channel of {wanted}")
     for name, edges in axes.items():
         if not same_edges(own[name], edges):
             raise InputError(f"{where} has other bins in {name} than the rest of its channel")
-    shape = [len(edges) - 1 for edges in own.values()]
-    return bins.reshape(shape).transpose([list(own).index(name) for name in axes]).ravel()
 
 
 def same_edges(first: list[float], second: list[float]) -> bool:
@@ -105,18 +111,15 @@ class Events(NamedTuple):
 
 
 def read_events(data: Object, where: str) -> Events:
-    if data.classname not in ("RooDataSet", "RooDataHist"):
+    if data.classname not in DATA_CLASSES:
         raise refusal(data, where)
-    events = _stored(data["_dstore"], f"{where}, data set {data.name!r}")
-    if data.classname == "RooDataHist" and data["_dstore"].classname != "RooCompositeDataStore":
-        return events._replace(weights=data["_wgt"].astype(float))
-    return events
-
-
-def _stored(store: Object, where: str) -> Events:
+    store, where = data["_dstore"], f"{where}, data set {data.name!r}"
     if store.classname == "RooCompositeDataStore":
         return _joined(store, where)
-    return _single(store, where)
+    events = _single(store, where)
+    if data.classname == "RooDataHist":
+        return events._replace(weights=data["_wgt"].astype(float))
+    return events
 
 
 def _single(store: Object, where: str) -> Events:

@@ -15,6 +15,7 @@ from hepfit.formats.roofit.datasets import Axes, Binned, read_template, volumes
 from hepfit.formats.roofit.inputs import Record
 from hepfit.formats.roofit.records import Records
 from hepfit.formats.roofit.terms import Terms
+from hepfit.formats.roofit.variables import is_constant
 from hepfit.formats.roofit.workspace import factors_of, members, refusal, target
 from hepfit.formats.root.objects import Object
 
@@ -109,7 +110,7 @@ class _Sample:
             widths = volumes(self.axes)
             return 1 / widths if node["_divideByBinWidth"] else widths
         is_width = node.classname == "RooRealVar" and node.name.startswith("binWidth_")
-        if node.classname == "RooConstVar" or (is_width and "Constant" in node["_boolAttrib"]):
+        if node.classname == "RooConstVar" or (is_width and is_constant(node)):
             return float(node["_value"])
         return None
 

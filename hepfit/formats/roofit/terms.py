@@ -19,6 +19,7 @@ from hepfit.formats.root.objects import Object
 ROUNDED = 1e-5
 # A function is known by its values at these points.
 PROBES = (-0.7, 0.0, 1.0, 2.3)
+_NOT_AS_IN_ROOT_6 = "which is read only as the HistFactory of ROOT 6 writes it; give the XML"
 
 
 class Terms:
@@ -71,7 +72,8 @@ class Terms:
         """Record the terms on some parameters, and return their names. The others are constant."""
         names = []
         for pdf, where in self.pdfs.values():
-            if pdf.classname == "RooGamma" and target(pdf["x"]).name in self.betas:
+            x = target(pdf["x"]).name if pdf.classname in ("RooGamma", "RooLognormal") else None
+            if x in self.betas:
                 self._add_gamma(pdf, where)
             elif pdf.classname != "RooUniform":
                 name = str(self.records.add(pdf, where))
@@ -93,12 +95,14 @@ class Terms:
 
     def _add_gamma(self, pdf: Object, where: str) -> None:
         """Gamma(β | k, θ) is Poisson(k − 1 | β/θ), but for a constant."""
+        if pdf.classname != "RooGamma":
+            raise refusal(pdf, where, _NOT_AS_IN_ROOT_6)
         beta = self.records.variables[target(pdf["x"]).name]
         name, spread = self.betas[beta.name]
         nodes = [self.records.add(target(pdf[key]), where) for key in ("gamma", "beta", "mu")]
         shape, scale, origin = map(self._value, nodes)
         if origin or not math.isclose(scale, spread**2, rel_tol=10 * ROUNDED):
-            raise refusal(pdf, where, "which is read only as HistFactory writes it")
+            raise refusal(pdf, where, _NOT_AS_IN_ROOT_6)
         lower, value, upper = (
             (x - 1) / spread for x in (beta.bounds[0], beta.value, beta.bounds[1])
         )

@@ -29,7 +29,12 @@ def read_variable(node: Object) -> Variable:
     lower, upper = binning["_xlo"], binning["_xhi"]
     # Older versions write ±1e30 for no bound.
     bounds = lower if lower > -LARGEST else -math.inf, upper if upper < LARGEST else math.inf
-    return Variable(node.name, node["_value"], bounds, "Constant" in node["_boolAttrib"])
+    return Variable(node.name, node["_value"], bounds, is_constant(node))
+
+
+def is_constant(node: Object) -> bool:
+    """Say whether a variable or a category is held."""
+    return "Constant" in node["_boolAttrib"]
 
 
 def read_edges(node: Object) -> list[float]:

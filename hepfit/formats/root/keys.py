@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hepfit.formats.root.streams import WORD, read_text
+
 # Gives the bytes of a file at a position, up to a length.
 Read = Callable[[int, int], bytes]
 
@@ -15,14 +17,12 @@ _WIDE_FILE = 1_000_000
 # Records of a version above this give their positions in 8 bytes, and the others in 4.
 _WIDE = 1000
 _VERSION = struct.Struct(">h")
-_COUNT = struct.Struct(">I")
 # The length of a folder's list of keys, and its position.
 _FOLDER = struct.Struct(">10xi12xi"), struct.Struct(">10xi20xq")
 # The length of a key with its object, that of the unpacked object, that of the key alone, its
 # cycle and its position. Its class, name and title follow.
 _KEY = struct.Struct(">i2xi4xhhi4x"), struct.Struct(">i2xi4xhhq8x")
 _KEY_VERSION = 4  # bytes into a key
-_LONG_TEXT = 255  # in place of a length, this announces one of 4 bytes
 
 
 class Key(NamedTuple):
@@ -64,8 +64,8 @@ def read_keys(read: Read, folder: int) -> dict[bytes, list[Key]]:
     # Some versions of ROOT understate the length by up to 8 bytes.
     content = read(first, length + 8)
     _, _, position = _read_key(content, 0, first)  # the list has a key of its own
-    (count,) = _COUNT.unpack_from(content, position)
-    position += _COUNT.size
+    (count,) = WORD.unpack_from(content, position)
+    position += WORD.size
     keys: dict[bytes, list[Key]] = {}
     for _ in range(count):
         name, key, position = _read_key(content, position, first)
@@ -82,11 +82,3 @@ def _read_key(content: bytes, position: int, origin: int) -> tuple[bytes, Key, i
     _, end = read_text(content, end)
     record = origin + position, origin + end
     return name, Key(classname, cycle, start + own, start + total, unpacked, own, record), end
-
-
-def read_text(content: bytes, position: int) -> tuple[bytes, int]:
-    """Return a string as ROOT streams it, and the position after it."""
-    length, start = content[position], position + 1
-    if length == _LONG_TEXT:
-        (length,), start = _COUNT.unpack_from(content, start), start + _COUNT.size
-    return content[start : start + length], start + length

@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepfit.formats.root.keys import read_text
+from hepfit.formats.root.streams import HEADER, LENGTH_FLAG, SHORT, WORD, after_tobject, read_text
 
-_SHORT, _WORD, _HEADER = struct.Struct(">H"), struct.Struct(">I"), struct.Struct(">IH")
-# Flags in a word that holds a length, in one that names a class, and in a version.
-_LENGTH, _CLASS, _NEW_CLASS, _MEMBERWISE = 0x40000000, 0x80000000, 0xFFFFFFFF, 0x4000
-_REFERENCED = 1 << 4  # a TObject with this bit has two more bytes
+# Flags in a word that names a class, and in a version.
+_CLASS, _NEW_CLASS, _MEMBERWISE = 0x80000000, 0xFFFFFFFF, 0x4000
 _POINTER_OFFSET = 2  # a pointer is this much above its position, which leaves 0 and 1 free
 _KEY_LENGTH = 14  # bytes into a key
 # The end of a basket's key: its number of entries, and a flag that says what follows.
@@ -132,7 +130,7 @@ class Buffer:
 
     def basket(self, position: int, dtype: str) -> Any:
         """A basket is a key, its counts, and a buffer that begins with room for the key again."""
-        (key_length,) = _SHORT.unpack_from(self.content, position + _KEY_LENGTH)
+        (key_length,) = SHORT.unpack_from(self.content, position + _KEY_LENGTH)
         entries, flag = _BASKET.unpack_from(self.content, position + key_length - _BASKET.size)
         if flag != _WITH_BUFFER:
             return self._array(dtype, 0, position)
@@ -140,29 +138,29 @@ class Buffer:
 
     def _layout(self, classname: str, position: int) -> tuple[Sequence[Member], int]:
         """Return a class's members, and the position of the first."""
-        length, version = _HEADER.unpack_from(self.content, position)
-        position += _HEADER.size
-        if not length & _LENGTH:
+        length, version = HEADER.unpack_from(self.content, position)
+        position += HEADER.size
+        if not length & LENGTH_FLAG:
             raise ValueError(f"a {classname} does not begin with its length")
         if classname in _FIXED_LAYOUTS:
             return _FIXED_LAYOUTS[classname], position
-        if length - _LENGTH == _SHORT.size:  # it has no data
+        if length - LENGTH_FLAG == SHORT.size:  # it has no data
             return (), position
         if version == 0:
-            version, position = self._word(position), position + _WORD.size
+            version, position = self._word(position), position + WORD.size
         return self.layouts[classname, version], position
 
     def _after(self, member: Member, position: int, counts: Mapping[str, int]) -> int:
         code = member.code
         if member.typename == "TObject":
-            return self._after_tobject(position)
+            return after_tobject(self.content, position)
         if member.typename == "TRef":  # a TObject and the number of its process
-            return self._after_tobject(position) + _SHORT.size
+            return after_tobject(self.content, position) + SHORT.size
         if member.typename == "RooLinkedList":  # which is written without its length
             position = self._linked_list(position)[1]
             return read_text(self.content, position)[1]
         if member.typename == "TArrayD":  # and so is this
-            return position + _WORD.size + self._word(position) * _STRUCTS[_DOUBLE].size
+            return position + WORD.size + self._word(position) * _STRUCTS[_DOUBLE].size
         if code in _STRUCTS:
             return position + max(member.length, 1) * _STRUCTS[code].size
         if code - _ARRAY_POINTER in _STRUCTS:
@@ -175,11 +173,7 @@ class Buffer:
     def _after_object(self, position: int) -> int:
         """Step over an object or a container, or over a pointer with any object that it brings."""
         word = self._word(position)
-        return position + _WORD.size + (word - _LENGTH if word & _LENGTH else 0)
-
-    def _after_tobject(self, position: int) -> int:
-        bits = position + _SHORT.size + _WORD.size
-        return bits + _WORD.size + (_SHORT.size if self._word(bits) & _REFERENCED else 0)
+        return position + WORD.size + (word - LENGTH_FLAG if word & LENGTH_FLAG else 0)
 
     def _value(self, member: Member, position: int, counts: Mapping[str, int]) -> Any:
         code, typename = member.code, member.typename
@@ -197,7 +191,7 @@ class Buffer:
         if code in (POINTER, _ANY_POINTER):
             return self._pointed_to(position)
         if typename == "string":
-            return self._text(position + _HEADER.size)[0]
+            return self._text(position + HEADER.size)[0]
         if typename == "RooLinkedList":
             return self._linked_list(position)[0]
         if typename == "TArrayD":
@@ -211,13 +205,13 @@ class Buffer:
         return Object(self, typename.removesuffix("*"), position)
 
     def _word(self, position: int) -> int:
-        word: int = _WORD.unpack_from(self.content, position)[0]
+        word: int = WORD.unpack_from(self.content, position)[0]
         return word
 
     def _count(self, position: int) -> tuple[int, int]:
         count = self._word(position)
         self._spend(count)
-        return count, position + _WORD.size
+        return count, position + WORD.size
 
     def _spend(self, count: int) -> None:
         self.items_left -= count
@@ -244,13 +238,13 @@ class Buffer:
         word = self._word(position)
         if word < _POINTER_OFFSET:  # null, or the key's own object
             return None
-        if not word & _LENGTH:
+        if not word & LENGTH_FLAG:
             position = word - _POINTER_OFFSET
         if position not in self.objects:
-            tag, start = self._word(position + _WORD.size), position + 2 * _WORD.size
-            if not (self._word(position) & _LENGTH and tag & _CLASS):
+            tag, start = self._word(position + WORD.size), position + 2 * WORD.size
+            if not (self._word(position) & LENGTH_FLAG and tag & _CLASS):
                 raise ValueError("a pointer leads to no object")
-            name = start if tag == _NEW_CLASS else tag - _CLASS - _POINTER_OFFSET + _WORD.size
+            name = start if tag == _NEW_CLASS else tag - _CLASS - _POINTER_OFFSET + WORD.size
             end = self.content.index(b"\0", name, name + _LONGEST_NAME)
             classname = self.content[name:end].decode()
             self.objects[position] = Object(self, classname, end + 1 if name == start else start)
@@ -264,13 +258,13 @@ class Buffer:
         return items, position
 
     def _linked_list(self, position: int) -> tuple[list[Object | None], int]:
-        return self._pointers(*self._count(self._after_tobject(position + _SHORT.size)))
+        return self._pointers(*self._count(after_tobject(self.content, position + SHORT.size)))
 
     def collection(self, typename: str, position: int) -> Iterator[Object | None]:
-        position = self._after_tobject(position + _HEADER.size)
+        position = after_tobject(self.content, position + HEADER.size)
         count, position = self._count(self._text(position)[1])
         if typename == "TObjArray":
-            yield from self._pointers(count, position + _WORD.size)[0]  # after its lower bound
+            yield from self._pointers(count, position + WORD.size)[0]  # after its lower bound
             return
         for _ in range(count):
             yield self._pointed_to(position)
@@ -279,15 +273,12 @@ class Buffer:
     def _container(self, typename: str, position: int) -> Any:
         """Read a vector, a set or a map. A memberwise one holds a column for each member."""
         kind, _, inner = typename.removesuffix(">").strip().partition("<")
-        memberwise = _HEADER.unpack_from(self.content, position)[1] & _MEMBERWISE
-        position += _HEADER.size
+        memberwise = HEADER.unpack_from(self.content, position)[1] & _MEMBERWISE
+        position += HEADER.size
         version = 0
         if memberwise:
-            (version,), position = (
-                _SHORT.unpack_from(self.content, position),
-                position + _SHORT.size,
-            )
-            position += 0 if version else _WORD.size  # a checksum
+            (version,) = SHORT.unpack_from(self.content, position)
+            position += SHORT.size + (0 if version else WORD.size)  # or else a checksum follows
         count, position = self._count(position)
         if kind == "map":
             return self._map(inner.split(",", 1), count, position, bool(memberwise))
@@ -299,7 +290,7 @@ class Buffer:
         columns: list[list[Any]] = [[], []]
         for _ in range(min(count, 1) if memberwise else count):
             for column, typename in zip(columns, types, strict=True):
-                position += _HEADER.size if memberwise and typename == "string" else 0
+                position += HEADER.size if memberwise and typename == "string" else 0
                 items, position = self._items(typename, count if memberwise else 1, position)
                 column.extend(items)
         return dict(zip(*columns, strict=True))
@@ -326,7 +317,7 @@ class Buffer:
         for member in layout:
             if member.name == "TObject":
                 for _ in range(count):
-                    position = self._after_tobject(position)
+                    position = after_tobject(self.content, position)
             elif member.code in _STRUCTS and not member.is_base:
                 columns[member.name] = self._array(_STRUCTS[member.code].format, count, position)
                 position += columns[member.name].nbytes

@@ -14,18 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepfit.arrays import Floats
-from hepfit.formats.root.keys import read_text
+from hepfit.formats.root.streams import HEADER, LENGTH_FLAG, WORD, after_tobject, read_text
 
 TYPES: dict[bytes, np.dtype[Any]] = {b"TH1F": np.dtype(">f4"), b"TH1D": np.dtype(">f8")}
 _VERSIONS = (6, 7, 8)  # of TH1, in ROOT 5 and 6
-_HEADER = struct.Struct(">IH")  # a length with a flag, and a version
-_INTEGER = struct.Struct(">I")
-_LENGTH_FLAG = 0x40000000
 _STATISTICS = 2 * 2 + 8 * 8  # bytes, from fBarOffset to fNormFactor
 _RANGE = struct.Struct(">iddI")  # an axis's bins, its two ends, and the number of its listed edges
 _AXIS_SETTINGS = 4 + 4 + 2 + 1  # bytes, from fFirst to fTimeDisplay
-_PLAIN_OBJECT = struct.Struct(">H4xI")  # a TObject's version and its bits
-_IS_REFERENCED = 1 << 4  # with this bit, two more bytes follow
 
 
 class Axis(NamedTuple):
@@ -48,24 +43,23 @@ class Streamed(NamedTuple):
     def variances(self) -> Floats | None:
         """Return Σw², if the histogram keeps it."""
         contours = _after(self.content, self._x_axis, parts=3) + _STATISTICS
-        squares = contours + _INTEGER.size + 8 * _INTEGER.unpack_from(self.content, contours)[0]
-        if _INTEGER.unpack_from(self.content, squares)[0] != self.cells:
+        squares = contours + WORD.size + 8 * WORD.unpack_from(self.content, contours)[0]
+        if WORD.unpack_from(self.content, squares)[0] != self.cells:
             return None
-        own = np.frombuffer(self.content, ">f8", self.cells, squares + _INTEGER.size)
+        own = np.frombuffer(self.content, ">f8", self.cells, squares + WORD.size)
         variances: Floats = np.fmax(own[1:-1], 0.0)
         return variances
 
     def axis(self) -> Axis | None:
         """Return the x axis, or None if its bins have labels."""
-        content, named = self.content, self._x_axis + _HEADER.size
-        _, bits = _PLAIN_OBJECT.unpack_from(content, named + _HEADER.size)
-        name = named + _HEADER.size + _PLAIN_OBJECT.size + (2 if bits & _IS_REFERENCED else 0)
+        content, named = self.content, self._x_axis + HEADER.size
+        name = after_tobject(content, named + HEADER.size)
         title, _ = read_text(content, read_text(content, name)[1])
         position = _after(content, named, parts=2)
         bins, low, high, listed = _RANGE.unpack_from(content, position)
         position += _RANGE.size
         _, labels = read_text(content, position + 8 * listed + _AXIS_SETTINGS)
-        if bins != self.cells - 2 or _INTEGER.unpack_from(content, labels)[0]:
+        if bins != self.cells - 2 or WORD.unpack_from(content, labels)[0]:
             return None
         if listed == bins + 1:
             edges = np.frombuffer(content, ">f8", listed, position).astype(float)
@@ -75,16 +69,16 @@ class Streamed(NamedTuple):
 
     @property
     def _x_axis(self) -> int:
-        return _after(self.content, 2 * _HEADER.size, parts=4) + _INTEGER.size
+        return _after(self.content, 2 * HEADER.size, parts=4) + WORD.size
 
 
 def streamed(content: bytes, dtype: np.dtype[Any]) -> Streamed | None:
     """Find the arrays of a histogram of one of the `TYPES`, or return None for another layout."""
-    length, version = _HEADER.unpack_from(content, _HEADER.size)
-    if version not in _VERSIONS or not length & _LENGTH_FLAG:
+    length, version = HEADER.unpack_from(content, HEADER.size)
+    if version not in _VERSIONS or not length & LENGTH_FLAG:
         return None
-    end = _HEADER.size + _INTEGER.size + length - _LENGTH_FLAG
-    (cells,), start = _INTEGER.unpack_from(content, end), end + _INTEGER.size
+    end = HEADER.size + WORD.size + length - LENGTH_FLAG
+    (cells,), start = WORD.unpack_from(content, end), end + WORD.size
     if cells < 2 or start + cells * dtype.itemsize != len(content):
         return None
     return Streamed(content, dtype, cells, start)
@@ -92,5 +86,5 @@ def streamed(content: bytes, dtype: np.dtype[Any]) -> Streamed | None:
 
 def _after(content: bytes, position: int, parts: int) -> int:
     for _ in range(parts):
-        position += _INTEGER.size + _INTEGER.unpack_from(content, position)[0] - _LENGTH_FLAG
+        position += WORD.size + WORD.unpack_from(content, position)[0] - LENGTH_FLAG
     return position
