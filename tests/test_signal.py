@@ -105,6 +105,14 @@ def test_report_shows_the_profile_interval_and_a_bin_without_background():
     assert "Signal with no background" in [item.title for item in report.attention]
 
 
+def test_the_rest_of_a_fraction_is_a_background():
+    builder = hepfit.Builder(poi="f").parameter("f", 0.1, bounds=(0, 1))
+    channel = builder.channel("SR", observed=[90, 3])
+    channel.sample("peak", [70, 30]).formula("f")
+    channel.sample("rest", [100, 0]).formula("1 - f")
+    assert [item.bin for item in hepfit.inspect(hepfit.load(builder)).without_background] == [1]
+
+
 def test_mask_that_hides_several_signals_holds_them_all():
     builder = hepfit.Builder(poi=["first", "second"])
     region = builder.channel("SR", [30])

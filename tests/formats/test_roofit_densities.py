@@ -10,6 +10,7 @@ from support import close, read
 
 import hepfit
 from hepfit.formats import unbinned
+from hepfit.formats.roofit.records import Records
 
 FILES = Path(__file__).parent / "files/roofit"
 ANSWERS = read(FILES / "answers.json")["densities"]
@@ -296,3 +297,27 @@ def test_histograms_in_a_sum_within_a_sum():
 def test_histograms_that_are_not_read(both, message):
     with pytest.raises(hepfit.InputError, match=message):
         hepfit.load(with_histograms(both))
+
+
+class Node(dict):
+    """Stands in for an object of a class that ROOT alone cannot write."""
+
+    def __init__(self, classname, name, **members):
+        super().__init__(members)
+        self.classname, self.name = classname, name
+
+
+@pytest.mark.parametrize("classname", ["RooTwoSidedCBShape", "HggTwoSidedCBPdf"])
+def test_atlass_crystal_ball(classname):
+    numbers = {"m0": 0.9, "sigma": 0.2, "alphaLo": 1.1, "nLo": 3, "alphaHi": 1.7, "nHi": 6}
+    proxies = {key: {"_arg": Node("RooConstVar", key, _value=x)} for key, x in numbers.items()}
+    binning = Node("RooUniformBinning", "", _xlo=0, _xhi=2)
+    x = Node("RooRealVar", "x", _value=1, _binning=binning, _boolAttrib=[])
+    records = Records()
+    records.add(Node(classname, "both", m={"_arg": x}, **proxies), "")
+    model = hepfit.load(with_histograms(records.distributions["both"]))
+    t = ((np.arange(20_000) + 0.5) / 10_000 - 0.9) / 0.2
+    alpha, n = np.where(t < 0, 1.1, 1.7), np.where(t < 0, 3, 6)
+    tail = np.exp(-(alpha**2) / 2) / (1 + alpha / n * (abs(t) - alpha)) ** n
+    halves = np.where(abs(t) > alpha, tail, np.exp(-(t**2) / 2)).reshape(2, -1).sum(axis=1)
+    assert rates(model, s=0) == pytest.approx(80 * halves / halves.sum(), rel=1e-6)

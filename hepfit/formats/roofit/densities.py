@@ -1,4 +1,4 @@
-"""The density classes of RooFit and Combine, as records of HS3.
+"""The density classes of RooFit, Combine and ATLAS, as records of HS3.
 
 A class for which HS3 has no type becomes a generic distribution.
 """
@@ -82,6 +82,12 @@ def _two_tails(inputs: Inputs) -> Record:
     sides = {"alpha_L": "alpha1", "n_L": "n1", "alpha_R": "alpha2", "n_R": "n2"}
     widths = {"sigma_L": "width", "sigma_R": "width"}
     return inputs.record("crystalball_doublesided_dist", m="x", m0="mean", **widths, **sides)
+
+
+def _two_sided(inputs: Inputs) -> Record:
+    sides = {"alpha_L": "alphaLo", "n_L": "nLo", "alpha_R": "alphaHi", "n_R": "nHi"}
+    widths = {"sigma_L": "sigma", "sigma_R": "sigma"}
+    return inputs.record("crystalball_doublesided_dist", m="m", m0="m0", **widths, **sides)
 
 
 def _johnson(inputs: Inputs) -> Record:
@@ -237,4 +243,7 @@ DENSITIES: dict[str, Callable[[Inputs], Record]] = {
     "RooSumTwoPowerLawPdf": _two_powers,
     "SimpleGaussianConstraint": _GAUSSIAN,
     "SimplePoissonConstraint": _poisson,
+    # ATLAS's
+    "HggTwoSidedCBPdf": _two_sided,
+    "RooTwoSidedCBShape": _two_sided,
 }

@@ -115,7 +115,11 @@ def _without_background(model: Model) -> Iterator[BareBin]:
         return  # the measurement of a mass needs no background
     cells, signal_cells = prefit_cells(model), cells_of(model, partial(is_signal, model))
     signal, background = (cells.sum(axis=1, where=own) for own in (signal_cells, ~signal_cells))
-    bare = (signal > NEGLIGIBLE) & (background < NEGLIGIBLE) & ~model.masked
+    # A sample that depends on the POI may be background all the same, as with a factor 1 − f.
+    null = model.nominal.copy()
+    null[list(model.poi_indices)] = 0.0
+    is_empty = np.fmax(background, model.unmasked.rates(null).total[:, 0]) < NEGLIGIBLE
+    bare = (signal > NEGLIGIBLE) & is_empty & ~model.masked
     for name, bins in channel_bins(model).items():
         for index in (np.flatnonzero(bare[bins]) + bins.start).tolist():
             yield BareBin(
