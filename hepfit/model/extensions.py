@@ -149,8 +149,9 @@ def _morphs(
     renormalised = np.ones(kernel.nominal.shape, bool)
     for cells, (modifier, sample, *_) in {entry[2]: entry for entry in entries}.items():
         assert isinstance(modifier, Shape | ShapeN)
-        nominal.flat[cells], logarithmic.flat[cells] = sample.data, isinstance(modifier, ShapeN)
-        renormalised.flat[cells] = isinstance(modifier, ShapeN) or not modifier.data.hist_mode
+        own = slice(cells.start, cells.stop, cells.step)
+        nominal.flat[own], logarithmic.flat[own] = sample.data, isinstance(modifier, ShapeN)
+        renormalised.flat[own] = isinstance(modifier, ShapeN) or not modifier.data.hist_mode
     variations = _shape_variations(entries, columns, nominal.ravel(), logarithmic.ravel())
     _, shifts = _shifts(variations, kernel.bins, kernel.nominal.shape[1])
     segments = Segments([item.bins for item in channels])

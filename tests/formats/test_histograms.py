@@ -27,7 +27,7 @@ def many_kinds():
         "same axis": histogram(rng.normal(size=3), rng.random(3), [0, 1, 5, 9], "m [GeV]"),
         "other edges": histogram(rng.normal(size=3), rng.random(3), [0, 2, 5, 9], "m [GeV]"),
         "a/b/nested": histogram(rng.random(500)),
-        "no errors": single_precision([9, 1, -2, 3, 9], "t" * 300),
+        "no errors": single_precision([9, 1, 2, 3, 9], "t" * 300),
         "ü" * 150: single_precision([0, 1, 0], ""),
         "integers": np.histogram(rng.random(20), 4),
         "labelled": labelled,
@@ -56,6 +56,13 @@ def test_another_object_is_named(name, kind):
         file["a/text"] = file["text"] = "words"
     with RootFiles() as files, pytest.raises(hepfit.InputError, match=f"is a {kind}"):
         files.get(Path("h.root"), name, "")
+
+
+def test_a_bin_without_weights_has_the_error_of_its_size():
+    with uproot.recreate("h.root") as file:
+        file["h"] = single_precision([9, 1, -4, 9], "")
+    with RootFiles() as files:
+        assert files.get(Path("h.root"), "h", "").errors.tolist() == [1, 2]
 
 
 def test_plain_histograms_need_no_uproot(monkeypatch):

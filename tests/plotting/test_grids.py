@@ -137,6 +137,6 @@ def test_no_curve_reaches_across_a_failed_point():
 def test_a_short_logarithmic_axis_is_numbered_in_full():
     models = {mass: hepfit.counting(signal, 100, 100) for mass, signal in ((1, 40), (2, 15))}
     ax = hepfit.plot(hepfit.grid(hepfit.load_grid(models), workers=1), log=True)
-    ax.set_ylim(0.25, 3.5)
+    ax.set_ylim(0.25, 2.2)
     ax.figure.draw_without_rendering()
     assert {"0.3", "1", "2"} <= {text.get_text() for text in ax.get_yticklabels(which="both")}

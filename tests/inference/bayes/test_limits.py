@@ -26,7 +26,7 @@ def closed_form(n, b, cl=0.95, power=0.0):
 
 def quantile(density, level, low, high):
     def below(x):
-        return integrate.quad(density, low, x, limit=200)[0]
+        return integrate.quad(density, low, x, limit=200)[0] if x > low else 0.0
 
     total = below(high)
     return optimize.brentq(lambda x: below(x) / total - level, low, high, xtol=1e-10)
@@ -122,7 +122,9 @@ def test_chains_agree_with_quadrature(name):
     assert chains.observed == close(exact.observed, 0.01)
 
 
-def test_chains_take_over_where_a_rate_presses_on_zero():
+def test_chains_take_over_from_a_quadrature_that_is_too_coarse(monkeypatch):
+    """A rate presses on 0 here, which gives the posterior an edge."""
+
     def density(mu):
         def joint(alpha):
             counts = np.exp(-0.5 - alpha) * stats.poisson.pmf(30, 6 * mu + 40 + 8 * alpha)
@@ -130,9 +132,12 @@ def test_chains_take_over_where_a_rate_presses_on_zero():
 
         return integrate.fixed_quad(joint, -0.5, 5, n=60)[0]
 
-    result = bayes(CASES / "limit_rate_driven_to_zero.json")
+    source, wanted = CASES / "limit_rate_driven_to_zero.json", quantile(density, 0.95, 0, 12)
+    assert bayes(source).observed == close(wanted, 0.002)
+    monkeypatch.setattr("hepfit.inference.bayes.integration.QUADRATURE_SHARE", 1e-6)
+    result = bayes(source)
     assert result.diagnostics
-    assert result.observed == close(quantile(density, 0.95, 0, 12), 0.015)
+    assert result.observed == close(wanted, 0.015)
 
 
 def test_a_seed_repeats_a_run():
