@@ -195,7 +195,7 @@ class Pool:
             initargs=(os.getpid(),),
             env=dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1"),
         )
-        self.exits.callback(executor.shutdown, kill_workers=True)
+        self.exits.callback(_shut_down, executor, set(threading.enumerate()))
         self.running += others
         return executor, others
 
@@ -212,6 +212,17 @@ class Pool:
         bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
         bar.add_task("")
         return self.exits.enter_context(bar)
+
+
+def _shut_down(executor: Any, earlier_threads: set[threading.Thread]) -> None:
+    """End the workers, and wait for the thread that fed them, which loky leaves to end alone.
+
+    It frees a semaphore as it ends. If Python exited halfway through, loky would report a leak.
+    """
+    executor.shutdown(kill_workers=True)
+    for thread in set(threading.enumerate()) - earlier_threads:
+        if thread.name == "QueueFeederThread":
+            thread.join(POLL_SECONDS)
 
 
 def _is_daemon() -> bool:
