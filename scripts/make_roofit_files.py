@@ -8,6 +8,7 @@ This needs ROOT, and a checkout of Combine for its classes. The tests need neith
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -86,6 +87,12 @@ MODELS = {
 }
 
 
+def save(workspace, name):
+    """A ROOT file records the path that it was written to, so that is only its name."""
+    workspace.writeToFile(name)
+    shutil.move(name, FOLDER / name)
+
+
 def load_combine(checkout):
     lines = [f'#include "{checkout}/src/{name}"' for name in COMBINE_SOURCES]
     headers = "".join(
@@ -155,7 +162,7 @@ def histfactory():
             channel.AddSample(sample)
         measurement.AddChannel(channel)
     workspace = factory.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement)
-    workspace.writeToFile(str(FOLDER / "histfactory.root"))
+    save(workspace, "histfactory.root")
     return likelihood(workspace, "obsData")
 
 
@@ -233,7 +240,7 @@ def densities():
     w.Import(
         ROOT.RooParametricShapeBinPdf("integrated", "", *inner, bins), RecycleConflictNodes=True
     )
-    w.writeToFile(str(FOLDER / "densities.root"))
+    save(w, "densities.root")
     exported = ROOT.RooWorkspace("w")
     for name in (*IN_HS3, *MODELS):
         exported.Import(w[name], RecycleConflictNodes=True)
@@ -347,7 +354,7 @@ def templates():
     w.factory("AsymPow::asymmetric(0.8, 1.1, theta[0.3, -5, 5])")
     w.factory("PolyVar::quadratic(theta, {0.5, t0}, 1)")
     w.factory("prod::times(cubic, asymmetric, 2)")
-    w.writeToFile(str(FOLDER / "templates.root"))
+    save(w, "templates.root")
 
     mass.setVal(126.5)
     names = "cubic", "linear", "long", "joined", "relative", "asymmetric", "quadratic", "times"
