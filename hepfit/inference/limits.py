@@ -51,14 +51,8 @@ def limit_result(
 ) -> Limit:
     """Describe the limits that `solved_limits` has found."""
     limits = [crossing.answer for crossing in crossings]
-    notes = []
     missing = [crossing.name.removesuffix(" limit") for crossing in crossings if crossing.error]
-    if missing:
-        text = (
-            f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
-            f"cancel any {experiment.fitter.name} at less cost than an exclusion needs"
-        )
-        notes.append(Note(text, "missing"))
+    notes = [absence_note(missing, experiment.fitter.name)] if missing else []
     fields = experiment.record(method, notes)
     empty = Curve(mu=[], observed=None, expected=[])
     return Limit(
@@ -68,6 +62,15 @@ def limit_result(
         curve=_curve(experiment, CRITERIA[method], limits) if curve else empty,
         **fields,
     )
+
+
+def absence_note(missing: list[str], poi: str) -> Note:
+    """Say which limits do not exist, and why."""
+    text = (
+        f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
+        f"cancel any {poi} at less cost than an exclusion needs"
+    )
+    return Note(text, "missing")
 
 
 def solved_limits(experiment: Experiment, criterion: Criterion, cl: float) -> list[Crossing]:

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.errors import check_choice
 from hepfit.minimize import minuit
 from hepfit.minimize.curvature import Curvature
@@ -113,7 +113,7 @@ class Minimizer:
             return rows  # there are no flips, or dips besides them
         size = LIGHT_ROWS * likelihood.kernel.batch_size
         with np.errstate(all="ignore"):  # a scan may leave the domain
-            parts = np.split(rows, range(size, len(rows), size))
+            parts = [rows[part] for part in slices(len(rows), size)]
             flips = Flips.join(
                 [promising_flips(likelihood, minima, x, policy.flips) for x in parts]
             )

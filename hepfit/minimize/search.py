@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Bools, Floats, Ints
+from hepfit.arrays import Bools, Floats, Ints, slices
 from hepfit.minimize.ladder import RESTART, Ladder
 from hepfit.minimize.policy import DISTINCT, SURVEY, Policy, RandomStarts
 from hepfit.minimize.problems import Minima
@@ -98,7 +98,7 @@ class Search:
             return []
         starts, size = [], likelihood.kernel.batch_size
         with np.errstate(all="ignore"):  # a scan may leave the domain
-            for part in np.split(rows, range(size, len(rows), size)):
+            for part in (rows[own] for own in slices(len(rows), size)):
                 if policy.flips:
                     starts.append(flipped_starts(likelihood, minima, part, policy.flips))
                     starts.extend(dip_starts(likelihood, minima, part, policy.full_scans))

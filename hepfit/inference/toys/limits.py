@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hepfit.errors import ComputationError, check_choice
 from hepfit.inference.asymptotics import check_level
 from hepfit.inference.expectation import Experiment
-from hepfit.inference.limits import limit_of
+from hepfit.inference.limits import CURVE_MARGIN, absence_note, limit_of
 from hepfit.inference.settings import CriterionName, Settings
 from hepfit.inference.toys.crossings import End, outermost
 from hepfit.inference.toys.engine import Engine, check_settings
@@ -39,9 +39,7 @@ CLEARLY_EXCLUDED, SURELY_EXCLUDED = 0.7, 0.4
 GROWTH, FARTHEST = 3.0, 1000.0
 # The plotted curve has at least this many points.
 CURVE_POINTS = 40
-# The curve of p-values runs this many times as far as the highest limit.
-CURVE_MARGIN = 1.25
-# In this first share of it, the nodes are closer than those points, and are shown too.
+# In this first share of the curve, the nodes are closer than those points, and are shown too.
 STEEP_SHARE = 1 / 6
 
 
@@ -183,11 +181,7 @@ def _result(
         for mu, end in zip(limits, ends, strict=True)
     ]
     if missing := [name for name, mu in zip(NAMES, limits, strict=False) if mu is None]:
-        text = (
-            f"these limits do not exist: {', '.join(missing)}. A nuisance parameter can absorb or "
-            f"cancel any {search.experiment.fitter.name} at less cost than an exclusion needs"
-        )
-        notes.append(Note(text, "missing"))
+        notes.append(absence_note(missing, search.experiment.fitter.name))
     if bounds := [name for name, end in zip(NAMES, ends, strict=False) if end.none_accepted]:
         text = f"every signal that was tested is excluded ({', '.join(bounds)})"
         notes.append(Note(text, "missing"))

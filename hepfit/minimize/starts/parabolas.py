@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepfit.arrays import Floats
+from hepfit.arrays import Floats, slices
 from hepfit.model.likelihood import Point
 from hepfit.workspace.poisson import poisson_deviance
 
@@ -20,7 +20,7 @@ class Parabolas:
         steps[np.arange(len(indices)), indices] = self.unit
         self.first = np.array([point.rates.jacobian.push_forward(step) for step in steps])
         moved, size = np.hstack([*(point.theta + steps)]), point.likelihood.kernel.batch_size
-        parts = np.split(moved, range(size, moved.shape[1], size), axis=1)
+        parts = [moved[:, part] for part in slices(moved.shape[1], size)]
         rates = np.hstack([point.likelihood.rates(part).total for part in parts])
         self.second = np.split(rates, len(indices), axis=1) - self.first - point.rates.total
         # The constraints are taken as parabolas in t.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepfit.arrays import Floats, Ints
+from hepfit.arrays import Floats, Ints, slices
 from hepfit.errors import InputError
 from hepfit.inference.fitter import Fitter
 from hepfit.inference.toys import fits
@@ -104,7 +104,7 @@ def significances(minimizer: MinimizerName, task: Task) -> list[float]:
             source.scales == 1, toys, means + (toys - means) * source.scales
         )
     bins, step = len(fitter.model.masked), Sampler.of(fitter).block_size
-    batches = np.split(values[:, : block.size], range(step, block.size, step), axis=1)
+    batches = [values[:, : block.size][:, part] for part in slices(block.size, step)]
     roots = [
         fits.signed_roots(fitter, Data(batch[:bins], batch[bins:]), task.theta, 0.0, side=-1)
         for batch in batches
